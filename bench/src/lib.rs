@@ -1,0 +1,3 @@
+//! Runs the same workloads on several Vulkan drivers.
+
+#![deny(unsafe_code)]

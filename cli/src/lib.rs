@@ -1,0 +1,3 @@
+//! The cranepipe command.
+
+#![deny(unsafe_code)]

@@ -1,0 +1,3 @@
+//! Runs conformance tests on any Vulkan driver.
+
+#![deny(unsafe_code)]

@@ -1,0 +1,1 @@
+//! A small safe Vulkan client for tools and tests.

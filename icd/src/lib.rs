@@ -1,0 +1,1 @@
+//! The Vulkan driver library: loader interface, handles and pNext chains.

@@ -1,0 +1,3 @@
+//! Data layouts shared with generated code.
+
+#![deny(unsafe_code)]

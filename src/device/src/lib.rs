@@ -1,0 +1,3 @@
+//! Vulkan objects and command recording.
+
+#![deny(unsafe_code)]

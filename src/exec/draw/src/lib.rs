@@ -1,0 +1,1 @@
+//! Runs the draws of a render pass, tile by tile.

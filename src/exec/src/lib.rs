@@ -1,0 +1,1 @@
+//! Replays commands: the queue, timelines, dispatches and queries.

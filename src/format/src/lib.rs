@@ -1,0 +1,3 @@
+//! The format table, texel codecs, and image layout and addressing.
+
+#![deny(unsafe_code)]

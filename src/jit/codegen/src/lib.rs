@@ -1,0 +1,1 @@
+//! Turns shader IR into installed machine code.

@@ -1,0 +1,1 @@
+//! Generates the vertex, fragment and output stages.

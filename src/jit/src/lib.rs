@@ -1,0 +1,1 @@
+//! Shader caching, resource access and the compute stage.

@@ -1,0 +1,1 @@
+//! Generates texel decoding, encoding and filtering.

@@ -1,0 +1,1 @@
+//! Allocations, and the buffers, images and descriptor sets that view them.

@@ -1,0 +1,1 @@
+//! Primitive assembly, clipping, set-up, binning and coverage.

@@ -1,0 +1,3 @@
+//! Translates SPIR-V to the shader IR.
+
+#![deny(unsafe_code)]

@@ -1,0 +1,3 @@
+//! Tests of the driver through the Vulkan loader.
+
+#![deny(unsafe_code)]
