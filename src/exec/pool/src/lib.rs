@@ -1,1 +1,154 @@
-//! The worker threads.
+//! The worker threads: a parallel loop over chunks, in which the caller works too.
+
+mod float_mode;
+mod helpers;
+mod settings;
+mod thread;
+mod worker;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use parking_lot::Mutex;
+
+pub use float_mode::DriverFloatMode;
+pub use settings::setting;
+pub use thread::{spawn_thread, spin_until};
+pub use worker::Worker;
+
+use helpers::{Helpers, Job};
+use worker::Scratch;
+
+/// One device's handle on the process's worker threads, with that device's cancel flag.
+///
+/// The threads start at the first loop that can use them, and are joined when the last pool goes.
+/// Any number of threads may run loops at once.
+pub struct Pool {
+    helpers: Arc<Helpers>,
+    cancel: AtomicU32,
+    /// Scratch for the threads that call in, which have none of their own.
+    spare_scratch: Mutex<Vec<Scratch>>,
+}
+
+impl Pool {
+    /// A pool on the shared threads, as many as `CRANEPIPE_THREADS` says.
+    pub fn shared() -> Self {
+        Self::on(Helpers::shared())
+    }
+
+    /// A pool with threads of its own. The count includes the caller.
+    pub fn with_threads(threads: usize) -> Self {
+        Self::on(Arc::new(Helpers::new(threads.max(1))))
+    }
+
+    fn on(helpers: Arc<Helpers>) -> Self {
+        Self { helpers, cancel: AtomicU32::new(0), spare_scratch: Mutex::default() }
+    }
+
+    /// The number of workers, the caller included. Every [`Worker::index`] is below it.
+    pub fn threads(&self) -> usize {
+        self.helpers.threads()
+    }
+
+    /// Calls `task(worker, chunk)` for each chunk in `0..chunks`, and returns when all are done.
+    ///
+    /// Chunks start in increasing order, under the driver's floating-point mode. Within one call
+    /// no two threads have the same worker index, and the caller's is 0. A single chunk runs on the
+    /// caller and wakes nobody. After [`Pool::cancel`], chunks that have not started are skipped.
+    /// A panic in any worker resumes on the caller.
+    pub fn for_each(&self, chunks: usize, task: impl Fn(&mut Worker<'_>, usize) + Sync) {
+        self.run(chunks, &task);
+    }
+
+    /// As [`Pool::for_each`], giving the results in chunk order. Cancelling skips none of them.
+    pub fn map<T: Send>(&self, chunks: usize, task: impl Fn(usize) -> T + Sync) -> Vec<T> {
+        let results: Vec<_> = (0..chunks).map(|_| Mutex::new(None)).collect();
+        self.for_each(chunks, |_, chunk| *results[chunk].lock() = Some(task(chunk)));
+        let results = results.into_iter().map(Mutex::into_inner).enumerate();
+        results.map(|(chunk, result)| result.unwrap_or_else(|| task(chunk))).collect()
+    }
+
+    /// Runs `task` on the caller alone, as worker 0.
+    pub fn on_caller<T>(&self, task: impl FnOnce(&mut Worker<'_>) -> T) -> T {
+        let _mode = DriverFloatMode::enter();
+        let mut scratch = self.spare_scratch.lock().pop().unwrap_or_default();
+        let result = task(&mut Worker::new(0, &self.cancel, &mut scratch));
+        self.spare_scratch.lock().push(scratch);
+        result
+    }
+
+    /// Makes generated code leave its loops, and skips all further chunks. It is never undone.
+    pub fn cancel(&self) {
+        self.cancel.store(1, Ordering::Relaxed);
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancel.load(Ordering::Relaxed) != 0
+    }
+
+    fn run(&self, chunks: usize, task: &(dyn Fn(&mut Worker<'_>, usize) + Sync)) {
+        let job = Job::new(chunks, task, &self.cancel);
+        self.on_caller(|worker| self.helpers.run(job, worker));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+    use std::sync::Barrier;
+    use std::sync::atomic::AtomicUsize;
+
+    use super::*;
+
+    #[test]
+    fn every_chunk_runs_once_with_many_callers() {
+        let pool = Pool::with_threads(3);
+        std::thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| {
+                    for chunks in 0..100 {
+                        let runs: Vec<_> = (0..chunks).map(|_| AtomicUsize::new(0)).collect();
+                        pool.for_each(chunks, |_, chunk| {
+                            runs[chunk].fetch_add(1, Ordering::Relaxed);
+                        });
+                        assert!(runs.into_iter().all(|count| count.into_inner() == 1));
+                    }
+                });
+            }
+        });
+    }
+
+    #[test]
+    fn all_workers_take_part_under_their_own_index() {
+        let (pool, barrier) = (Pool::with_threads(4), Barrier::new(4));
+        let seen = AtomicUsize::new(0);
+        pool.for_each(4, |worker, _| {
+            barrier.wait();
+            seen.fetch_or(1 << worker.index(), Ordering::Relaxed);
+        });
+        assert_eq!(seen.into_inner(), 0b1111);
+    }
+
+    #[test]
+    fn a_helper_panic_reaches_the_caller_and_the_pool_survives() {
+        let (pool, barrier) = (Pool::with_threads(2), Barrier::new(2));
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            pool.for_each(2, |worker, _| {
+                barrier.wait();
+                assert_eq!(worker.index(), 0);
+            });
+        }));
+        assert!(outcome.is_err());
+        assert_eq!(pool.map(3, |chunk| chunk * 2), [0, 2, 4]);
+    }
+
+    #[test]
+    fn cancelling_skips_the_remaining_chunks() {
+        let (pool, runs) = (Pool::with_threads(1), AtomicUsize::new(0));
+        pool.for_each(10, |_, _| {
+            runs.fetch_add(1, Ordering::Relaxed);
+            pool.cancel();
+        });
+        assert_eq!(runs.into_inner(), 1);
+    }
+}

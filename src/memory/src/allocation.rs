@@ -1,0 +1,220 @@
+//! Blocks of zeroed memory, and shared ranges of them.
+//!
+//! The application and generated code may write to an allocation at any time, so nothing here
+//! hands out a Rust slice of one: access is by raw pointer or by copying.
+
+use std::alloc::Layout;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+/// The largest allocation. Every offset into one fits a signed 32-bit gather index.
+pub const MAX_ALLOCATION_SIZE: u64 = 1 << 31;
+/// Readable bytes after the end of every allocation, so that a vector load may overhang it.
+pub const ALLOCATION_SLACK: usize = 256;
+/// Every allocation starts at a multiple of this.
+pub const ALLOCATION_ALIGNMENT: usize = 256;
+
+/// From this size up, pages come from the kernel, which zeroes them when first touched.
+const MAPPING_THRESHOLD: usize = 64 << 10;
+/// From this size up, huge pages save more in faults and TLB misses than they waste.
+const HUGE_PAGE_THRESHOLD: usize = 4 << 20;
+
+/// The system refused an allocation, or it was larger than [`MAX_ALLOCATION_SIZE`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OutOfMemory;
+
+/// A block of memory that starts out zeroed and never moves.
+#[derive(Debug)]
+pub struct Allocation {
+    start: NonNull<u8>,
+    size: usize,
+}
+
+// SAFETY: the block is plain bytes, reached only through raw pointers; Vulkan makes the
+// application order the accesses.
+unsafe impl Send for Allocation {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Allocation {}
+
+impl Allocation {
+    pub fn new(size: u64) -> Result<Arc<Self>, OutOfMemory> {
+        if size > MAX_ALLOCATION_SIZE {
+            return Err(OutOfMemory);
+        }
+        let size = size as usize;
+        let start = if size < MAPPING_THRESHOLD {
+            // SAFETY: the slack makes the layout's size non-zero.
+            unsafe { std::alloc::alloc_zeroed(heap_layout(size)) }
+        } else {
+            map_pages(size + ALLOCATION_SLACK)
+        };
+        let start = NonNull::new(start).ok_or(OutOfMemory)?;
+        Ok(Arc::new(Self { start, size }))
+    }
+
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.start.as_ptr()
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size as u64
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        if self.size < MAPPING_THRESHOLD {
+            // SAFETY: `new` allocated this block with the same layout.
+            unsafe { std::alloc::dealloc(self.as_ptr(), heap_layout(self.size)) };
+        } else {
+            // SAFETY: `new` mapped exactly this range, and no range refers to it any more.
+            unsafe { libc::munmap(self.as_ptr().cast(), self.size + ALLOCATION_SLACK) };
+        }
+    }
+}
+
+fn heap_layout(size: usize) -> Layout {
+    Layout::from_size_align(size + ALLOCATION_SLACK, ALLOCATION_ALIGNMENT)
+        .expect("a small size with a power-of-two alignment")
+}
+
+/// Maps zero pages, or returns null.
+fn map_pages(size: usize) -> *mut u8 {
+    let protection = libc::PROT_READ | libc::PROT_WRITE;
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+    // SAFETY: an anonymous mapping at an address that the kernel picks disturbs nothing.
+    let start = unsafe { libc::mmap(ptr::null_mut(), size, protection, flags, -1, 0) };
+    if start == libc::MAP_FAILED {
+        return ptr::null_mut();
+    }
+    if size >= HUGE_PAGE_THRESHOLD {
+        // SAFETY: this is advice about our own mapping, and a refusal changes nothing.
+        unsafe { libc::madvise(start, size, libc::MADV_HUGEPAGE) };
+    }
+    start.cast()
+}
+
+/// What an empty range points at, so that it too has readable slack.
+#[repr(align(256))]
+struct Zeros([u8; ALLOCATION_SLACK]);
+static ZEROS: Zeros = Zeros([0; ALLOCATION_SLACK]);
+
+/// Bytes of an allocation, which it keeps alive. A bound buffer is one of these.
+///
+/// Every method clamps to the range. The default is empty, and stands for a null or unbound
+/// resource.
+#[derive(Clone, Debug, Default)]
+pub struct MemoryRange {
+    allocation: Option<Arc<Allocation>>,
+    offset: u32,
+    size: u32,
+}
+
+impl MemoryRange {
+    pub const EMPTY: Self = Self { allocation: None, offset: 0, size: 0 };
+
+    /// All of `allocation`.
+    pub fn new(allocation: Arc<Allocation>) -> Self {
+        let size = allocation.size as u32;
+        Self { allocation: Some(allocation), offset: 0, size }
+    }
+
+    /// All of a new allocation.
+    pub fn allocate(size: u64) -> Result<Self, OutOfMemory> {
+        Allocation::new(size).map(Self::new)
+    }
+
+    /// The part that starts at `offset` and is at most `size` long, so `VK_WHOLE_SIZE` works.
+    pub fn slice(&self, offset: u64, size: u64) -> Self {
+        let (offset, size) = self.clamp(offset, size);
+        Self {
+            allocation: self.allocation.clone(),
+            offset: self.offset + offset as u32,
+            size: size as u32,
+        }
+    }
+
+    /// The first byte. It is never null, and [`ALLOCATION_SLACK`] bytes past the end are readable.
+    pub fn as_ptr(&self) -> *mut u8 {
+        match &self.allocation {
+            Some(allocation) => allocation.as_ptr().wrapping_add(self.offset as usize),
+            None => ZEROS.0.as_ptr().cast_mut(),
+        }
+    }
+
+    /// The first byte as a device address.
+    pub fn address(&self) -> u64 {
+        self.as_ptr() as u64
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size.into()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.size == 0
+    }
+
+    /// Whether `size` bytes at `offset` lie within the range.
+    pub fn contains(&self, offset: u64, size: u64) -> bool {
+        offset.checked_add(size).is_some_and(|end| end <= self.size())
+    }
+
+    /// Copies bytes out. Those past the end read as zero.
+    pub fn read_bytes(&self, offset: u64, bytes: &mut [u8]) {
+        let (offset, size) = self.clamp(offset, bytes.len() as u64);
+        // SAFETY: the source was clamped to the range, and no slice of an allocation exists.
+        unsafe { ptr::copy_nonoverlapping(self.as_ptr().add(offset), bytes.as_mut_ptr(), size) };
+        bytes[size..].fill(0);
+    }
+
+    /// Copies bytes in. Those past the end are dropped.
+    pub fn write_bytes(&self, offset: u64, bytes: &[u8]) {
+        let (offset, size) = self.clamp(offset, bytes.len() as u64);
+        // SAFETY: the destination was clamped to the range, and no slice of an allocation exists.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.as_ptr().add(offset), size) };
+    }
+
+    pub fn read<T: Pod>(&self, offset: u64) -> T {
+        let mut value = T::zeroed();
+        self.read_bytes(offset, bytemuck::bytes_of_mut(&mut value));
+        value
+    }
+
+    pub fn write<T: Pod>(&self, offset: u64, value: T) {
+        self.write_bytes(offset, bytemuck::bytes_of(&value));
+    }
+
+    fn clamp(&self, offset: u64, size: u64) -> (usize, usize) {
+        let offset = offset.min(self.size());
+        (offset as usize, size.min(self.size() - offset) as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn accesses_stay_inside_a_range() {
+        let whole = MemoryRange::allocate(16).unwrap();
+        let part = whole.slice(4, 6);
+        part.write(4, u32::MAX);
+        part.write(u64::MAX, 7u8);
+        assert_eq!(whole.read::<[u32; 4]>(0), [0, 0, 0xffff, 0]);
+        whole.write(10, 0xffu8);
+        assert_eq!(part.read::<u32>(4), 0xffff);
+        assert_eq!(part.slice(2, u64::MAX).size(), 4);
+        assert!(part.slice(100, 1).is_empty());
+    }
+
+    #[test]
+    fn the_largest_allocation_is_zeroed_to_its_end() {
+        let range = MemoryRange::allocate(MAX_ALLOCATION_SIZE).unwrap();
+        assert_eq!(range.size(), MAX_ALLOCATION_SIZE);
+        assert_eq!(range.read::<u64>(MAX_ALLOCATION_SIZE - 8), 0);
+        assert!(Allocation::new(MAX_ALLOCATION_SIZE + 1).is_err());
+    }
+}
