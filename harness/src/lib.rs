@@ -1,1 +1,50 @@
-//! A small safe Vulkan client for tools and tests.
+//! A small Vulkan client for tools and tests, on any driver.
+//!
+//! It takes care of lifetimes, memory, image layouts and barriers, and every submission waits, so
+//! its callers need no `unsafe`. It does not check Vulkan's other valid-usage rules: turn on
+//! [`Options::validation`] for that. Each object's `raw` method leads to ash.
+//!
+//! ```text
+//! let gpu = Gpu::open(&Options { manifest: Some(path), ..Options::default() })?;
+//! let stage = vk::ShaderStageFlags::COMPUTE;
+//! let shader = Shader::new(stage, Source::glsl(stage, text).compile()?);
+//! let numbers = gpu.buffer_with(&[1u32, 2, 3])?;
+//! let set = gpu.descriptor_set(&[Binding::storage_buffer(0, &numbers)])?;
+//! let pipeline = gpu.compute_pipeline(&shader, &[&set])?;
+//! gpu.run(|commands| {
+//!     commands.bind(&pipeline, &[&set]);
+//!     commands.dispatch([3, 1, 1]);
+//! })?;
+//! let results: Vec<u32> = numbers.read();
+//! ```
+
+mod buffer;
+mod commands;
+mod descriptor;
+mod features;
+mod files;
+pub mod format;
+mod gpu;
+mod graphics;
+mod image;
+mod instance;
+mod pass;
+mod pipeline;
+mod source;
+mod transfer;
+
+pub use ash::{self, vk};
+pub use buffer::{Buffer, BufferView};
+pub use commands::{Commands, Recording};
+pub use descriptor::{Binding, DescriptorSet, Resource};
+pub use features::Features;
+pub use files::{
+    DRIVER_LIBRARY, build_folder, built_driver_manifest, driver_manifest, write_atomically,
+};
+pub use gpu::{Destructor, Gpu, Options, Owned};
+pub use graphics::GraphicsState;
+pub use image::{Image, ImageDescription, ImageView, Sampler};
+pub use instance::{LOADER_LIBRARY, MessageLog, loader};
+pub use pass::{Attachment, Pass};
+pub use pipeline::{Pipeline, Shader};
+pub use source::{Language, Source, words};

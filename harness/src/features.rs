@@ -1,0 +1,195 @@
+//! Chooses the extensions and features of a device: everything supported that we know by name.
+
+use std::ffi::{CStr, CString};
+
+use anyhow::Result;
+use ash::{ext, khr, vk};
+
+use crate::Options;
+use crate::instance::Instance;
+
+/// The core features that a device was created with. Those of a later version than its own are off.
+#[derive(Clone, Copy, Default)]
+pub struct Features {
+    pub core: vk::PhysicalDeviceFeatures,
+    pub vulkan11: vk::PhysicalDeviceVulkan11Features<'static>,
+    pub vulkan12: vk::PhysicalDeviceVulkan12Features<'static>,
+    pub vulkan13: vk::PhysicalDeviceVulkan13Features<'static>,
+}
+
+/// Any extension's feature structure: the common header, then nothing but booleans.
+#[repr(C)]
+struct FeatureBlock {
+    header: vk::BaseOutStructure<'static>,
+    booleans: [vk::Bool32; 32],
+}
+
+struct Extension {
+    name: &'static CStr,
+    features: Option<vk::StructureType>,
+    /// A validation layer built on an earlier header revision than this rejects the extension.
+    revision: u32,
+}
+
+/// The header revision of the oldest validation layer that we run under.
+const OLDEST_REVISION: u32 = 239;
+
+const fn plain(name: &'static CStr) -> Extension {
+    Extension {
+        name,
+        features: None,
+        revision: OLDEST_REVISION,
+    }
+}
+
+const fn with(name: &'static CStr, features: vk::StructureType) -> Extension {
+    since(OLDEST_REVISION, name, features)
+}
+
+const fn since(revision: u32, name: &'static CStr, features: vk::StructureType) -> Extension {
+    Extension {
+        name,
+        features: Some(features),
+        revision,
+    }
+}
+
+#[rustfmt::skip]
+const EXTENSIONS: &[Extension] = {
+    use vk::StructureType as S;
+    &[
+        plain(ext::shader_stencil_export::NAME),
+        plain(khr::push_descriptor::NAME),
+        with(ext::_4444_formats::NAME, S::PHYSICAL_DEVICE_4444_FORMATS_FEATURES_EXT),
+        with(ext::color_write_enable::NAME, S::PHYSICAL_DEVICE_COLOR_WRITE_ENABLE_FEATURES_EXT),
+        with(ext::conditional_rendering::NAME, S::PHYSICAL_DEVICE_CONDITIONAL_RENDERING_FEATURES_EXT),
+        with(ext::custom_border_color::NAME, S::PHYSICAL_DEVICE_CUSTOM_BORDER_COLOR_FEATURES_EXT),
+        with(ext::depth_clip_control::NAME, S::PHYSICAL_DEVICE_DEPTH_CLIP_CONTROL_FEATURES_EXT),
+        with(ext::depth_clip_enable::NAME, S::PHYSICAL_DEVICE_DEPTH_CLIP_ENABLE_FEATURES_EXT),
+        with(ext::extended_dynamic_state2::NAME, S::PHYSICAL_DEVICE_EXTENDED_DYNAMIC_STATE_2_FEATURES_EXT),
+        with(ext::extended_dynamic_state3::NAME, S::PHYSICAL_DEVICE_EXTENDED_DYNAMIC_STATE_3_FEATURES_EXT),
+        with(ext::image_view_min_lod::NAME, S::PHYSICAL_DEVICE_IMAGE_VIEW_MIN_LOD_FEATURES_EXT),
+        with(ext::index_type_uint8::NAME, S::PHYSICAL_DEVICE_INDEX_TYPE_UINT8_FEATURES_EXT),
+        with(ext::line_rasterization::NAME, S::PHYSICAL_DEVICE_LINE_RASTERIZATION_FEATURES_EXT),
+        with(ext::multi_draw::NAME, S::PHYSICAL_DEVICE_MULTI_DRAW_FEATURES_EXT),
+        with(ext::non_seamless_cube_map::NAME, S::PHYSICAL_DEVICE_NON_SEAMLESS_CUBE_MAP_FEATURES_EXT),
+        with(ext::primitive_topology_list_restart::NAME, S::PHYSICAL_DEVICE_PRIMITIVE_TOPOLOGY_LIST_RESTART_FEATURES_EXT),
+        with(ext::provoking_vertex::NAME, S::PHYSICAL_DEVICE_PROVOKING_VERTEX_FEATURES_EXT),
+        with(ext::robustness2::NAME, S::PHYSICAL_DEVICE_ROBUSTNESS_2_FEATURES_EXT),
+        with(ext::shader_atomic_float::NAME, S::PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT),
+        with(ext::shader_atomic_float2::NAME, S::PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_2_FEATURES_EXT),
+        with(ext::shader_image_atomic_int64::NAME, S::PHYSICAL_DEVICE_SHADER_IMAGE_ATOMIC_INT64_FEATURES_EXT),
+        with(ext::transform_feedback::NAME, S::PHYSICAL_DEVICE_TRANSFORM_FEEDBACK_FEATURES_EXT),
+        with(ext::vertex_attribute_divisor::NAME, S::PHYSICAL_DEVICE_VERTEX_ATTRIBUTE_DIVISOR_FEATURES_EXT),
+        with(ext::vertex_input_dynamic_state::NAME, S::PHYSICAL_DEVICE_VERTEX_INPUT_DYNAMIC_STATE_FEATURES_EXT),
+        with(khr::shader_clock::NAME, S::PHYSICAL_DEVICE_SHADER_CLOCK_FEATURES_KHR),
+        with(khr::shader_subgroup_uniform_control_flow::NAME, S::PHYSICAL_DEVICE_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_FEATURES_KHR),
+        with(khr::workgroup_memory_explicit_layout::NAME, S::PHYSICAL_DEVICE_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_FEATURES_KHR),
+        since(260, khr::maintenance5::NAME, S::PHYSICAL_DEVICE_MAINTENANCE_5_FEATURES_KHR),
+        since(274, khr::maintenance6::NAME, S::PHYSICAL_DEVICE_MAINTENANCE_6_FEATURES_KHR),
+        since(276, khr::shader_expect_assume::NAME, S::PHYSICAL_DEVICE_SHADER_EXPECT_ASSUME_FEATURES_KHR),
+        since(276, khr::shader_float_controls2::NAME, S::PHYSICAL_DEVICE_SHADER_FLOAT_CONTROLS_2_FEATURES_KHR),
+        since(276, khr::shader_maximal_reconvergence::NAME, S::PHYSICAL_DEVICE_SHADER_MAXIMAL_RECONVERGENCE_FEATURES_KHR),
+        since(276, khr::shader_quad_control::NAME, S::PHYSICAL_DEVICE_SHADER_QUAD_CONTROL_FEATURES_KHR),
+        since(276, khr::shader_subgroup_rotate::NAME, S::PHYSICAL_DEVICE_SHADER_SUBGROUP_ROTATE_FEATURES_KHR),
+    ]
+};
+
+pub(crate) struct CreatedDevice {
+    pub raw: ash::Device,
+    pub features: Features,
+    pub extensions: Vec<CString>,
+}
+
+pub(crate) fn create_device(
+    instance: &Instance,
+    physical: vk::PhysicalDevice,
+    version: u32,
+    queue_family: u32,
+    options: &Options,
+) -> Result<CreatedDevice> {
+    // SAFETY: the physical device came from this instance.
+    let supported = unsafe { instance.raw.enumerate_device_extension_properties(physical) }?;
+    let supported: Vec<_> = supported
+        .iter()
+        .filter_map(|each| each.extension_name_as_c_str().ok())
+        .collect();
+    let known: Vec<_> = EXTENSIONS
+        .iter()
+        .filter(|each| version >= vk::API_VERSION_1_2 && supported.contains(&each.name))
+        .filter(|each| {
+            instance
+                .layer_revision
+                .is_none_or(|layer| each.revision <= layer)
+        })
+        .filter(|each| options.robustness || each.name != ext::robustness2::NAME)
+        .collect();
+    let requested = options.extensions.iter().map(CString::as_c_str);
+    let mut extensions: Vec<CString> = (known.iter().map(|each| each.name))
+        .chain(requested.filter(|name| supported.contains(name)))
+        .map(CString::from)
+        .collect();
+    extensions.sort();
+    extensions.dedup();
+
+    let mut blocks: Vec<_> = (known.iter().filter_map(|each| each.features))
+        .map(|s_type| FeatureBlock {
+            header: vk::BaseOutStructure {
+                s_type,
+                ..Default::default()
+            },
+            booleans: [vk::FALSE; 32],
+        })
+        .collect();
+    let mut features = Features::default();
+    let mut chain = vk::PhysicalDeviceFeatures2::default();
+    for block in &mut blocks {
+        block.header.p_next = chain.p_next.cast();
+        chain.p_next = std::ptr::from_mut(block).cast();
+    }
+    if version >= vk::API_VERSION_1_2 {
+        chain = chain
+            .push_next(&mut features.vulkan11)
+            .push_next(&mut features.vulkan12);
+    }
+    let mut vulkan13 = vk::PhysicalDeviceVulkan13Features::default();
+    // SAFETY: each chained structure is large enough, and of a version or extension of the device.
+    unsafe {
+        if version >= vk::API_VERSION_1_3 {
+            let mut query = vk::PhysicalDeviceFeatures2::default().push_next(&mut vulkan13);
+            instance
+                .raw
+                .get_physical_device_features2(physical, &mut query);
+        }
+        instance
+            .raw
+            .get_physical_device_features2(physical, &mut chain);
+    }
+    if !options.robustness {
+        chain.features.robust_buffer_access = vk::FALSE;
+        vulkan13.robust_image_access = vk::FALSE;
+    }
+    features.core = chain.features;
+    features.vulkan13 = vulkan13;
+    if version >= vk::API_VERSION_1_3 {
+        chain = chain.push_next(&mut vulkan13);
+    }
+
+    let queues = [vk::DeviceQueueCreateInfo::default()
+        .queue_family_index(queue_family)
+        .queue_priorities(&[1.0])];
+    let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
+    let info = vk::DeviceCreateInfo::default()
+        .queue_create_infos(&queues)
+        .enabled_extension_names(&names)
+        .push_next(&mut chain);
+    // SAFETY: only supported features and extensions are named, and the chain is still alive.
+    let raw = unsafe { instance.raw.create_device(physical, &info, None) }?;
+    features.vulkan11.p_next = std::ptr::null_mut();
+    features.vulkan12.p_next = std::ptr::null_mut();
+    Ok(CreatedDevice {
+        raw,
+        features,
+        extensions,
+    })
+}

@@ -1,0 +1,128 @@
+//! Turns GLSL and SPIR-V assembly into SPIR-V with the installed glslang and SPIRV-Tools.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use ash::vk::ShaderStageFlags as Stage;
+
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
+pub enum Language {
+    Glsl,
+    Assembly,
+}
+
+/// The text of a shader, and how to compile it.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct Source<'a> {
+    pub language: Language,
+    pub stage: Stage,
+    pub text: &'a str,
+    /// `vulkan1.0` to `vulkan1.3`, `vulkan1.1spv1.4`, or `spv1.0` to `spv1.6`.
+    pub target: &'a str,
+    /// More arguments for the tool, such as `-g` or `-DNAME=1`.
+    pub arguments: &'a [&'a str],
+}
+
+impl<'a> Source<'a> {
+    /// GLSL for Vulkan 1.1, which gives SPIR-V 1.3.
+    pub fn glsl(stage: Stage, text: &'a str) -> Self {
+        Self {
+            language: Language::Glsl,
+            stage,
+            text,
+            target: "vulkan1.1",
+            arguments: &[],
+        }
+    }
+
+    /// SPIR-V 1.3 assembly.
+    pub fn assembly(stage: Stage, text: &'a str) -> Self {
+        Self {
+            language: Language::Assembly,
+            ..Self::glsl(stage, text)
+        }
+    }
+
+    pub fn target(self, target: &'a str) -> Self {
+        Self { target, ..self }
+    }
+
+    /// Runs the tool. An error carries its diagnostics.
+    pub fn compile(&self) -> Result<Vec<u32>> {
+        let (mut command, package) = match self.language {
+            Language::Glsl => (self.glslang()?, "glslang-tools"),
+            Language::Assembly => {
+                let mut command = Command::new("spirv-as");
+                command.args(["--target-env", self.target, "-"]);
+                (command, "spirv-tools")
+            }
+        };
+        let tool = command.get_program().display().to_string();
+        // glslang keeps standard output for its log, so the module comes back on the other pipe.
+        let mut child = (command.args(self.arguments).args(["-o", "/dev/stderr"]))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .with_context(|| format!("cannot run {tool} (in Debian's {package})"))?;
+        // Both tools read all their input before they write. One that rejects its arguments
+        // closes the pipe, and its own message says more than that error does.
+        let sent = child
+            .stdin
+            .take()
+            .context("no pipe")?
+            .write_all(self.text.as_bytes());
+        let output = child.wait_with_output()?;
+        ensure!(
+            output.status.success(),
+            "{tool} failed:\n{}{}",
+            String::from_utf8_lossy(&output.stdout),
+            String::from_utf8_lossy(&output.stderr)
+        );
+        sent?;
+        words(&output.stderr)
+    }
+
+    /// Like [`Self::compile`], but keeps modules in `folder`: glslang takes long to start.
+    pub fn compile_cached(&self, folder: &Path) -> Result<Vec<u32>> {
+        let mut hasher = DefaultHasher::new();
+        self.hash(&mut hasher);
+        let path = folder.join(format!("{:016x}.spv", hasher.finish()));
+        if let Ok(bytes) = std::fs::read(&path) {
+            return words(&bytes);
+        }
+        let module = self.compile()?;
+        crate::write_atomically(&path, bytemuck::cast_slice(&module))?;
+        Ok(module)
+    }
+
+    fn glslang(&self) -> Result<Command> {
+        let stage = match self.stage {
+            Stage::VERTEX => "vert",
+            Stage::TESSELLATION_CONTROL => "tesc",
+            Stage::TESSELLATION_EVALUATION => "tese",
+            Stage::GEOMETRY => "geom",
+            Stage::FRAGMENT => "frag",
+            Stage::COMPUTE => "comp",
+            other => bail!("GLSL for the stage {other:?} is not supported"),
+        };
+        let mut command = Command::new("glslangValidator");
+        command.args(["-V", "--quiet", "--stdin", "-S", stage]);
+        let (vulkan, spirv) = self.target.split_once("spv").unwrap_or((self.target, ""));
+        if !vulkan.is_empty() {
+            command.args(["--target-env", vulkan]);
+        }
+        if !spirv.is_empty() {
+            command.args(["--target-env", &format!("spirv{spirv}")]);
+        }
+        Ok(command)
+    }
+}
+
+/// The words of a SPIR-V file.
+pub fn words(bytes: &[u8]) -> Result<Vec<u32>> {
+    ash::util::read_spv(&mut std::io::Cursor::new(bytes)).context("not a SPIR-V module")
+}

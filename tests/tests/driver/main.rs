@@ -1,0 +1,3 @@
+//! Tests of the driver through the Vulkan loader, one module for each area.
+
+mod first_use;
