@@ -1,3 +1,15 @@
 //! The format table, texel codecs, and image layout and addressing.
 
 #![deny(unsafe_code)]
+
+mod codec;
+mod description;
+mod features;
+mod layout;
+pub mod srgb;
+mod table;
+
+pub use codec::{SHARED_EXPONENT_BIAS, SHARED_EXPONENT_OFFSET, Texel};
+pub use description::{Channel, Compression, Format, Kind, Numeric};
+pub use features::*;
+pub use layout::*;

@@ -1,8 +1,18 @@
 //! Allocations, and the buffers, images and descriptor sets that view them.
 
 mod allocation;
+mod descriptor_set;
+mod image;
+mod sampler;
+mod set_layout;
+mod view;
 
 pub use allocation::{
     ALLOCATION_ALIGNMENT, ALLOCATION_SLACK, Allocation, MAX_ALLOCATION_SIZE, MemoryRange,
-    OutOfMemory,
+    OutOfMemory, system_memory_size,
 };
+pub use descriptor_set::{Descriptor, DescriptorSet};
+pub use image::{Image, Surface};
+pub use sampler::{Sampler, YcbcrConversion};
+pub use set_layout::{SetBinding, SetLayout};
+pub use view::{BufferView, ImageView};
