@@ -61,6 +61,22 @@ impl Allocation {
     pub fn size(&self) -> u64 {
         self.size as u64
     }
+
+    /// Gives the pages back to the system, for memory that was freed while a stale descriptor or
+    /// command still names it. They stay safe to use, and read as zeros.
+    pub fn discard(&self) {
+        if self.size >= MAPPING_THRESHOLD {
+            // SAFETY: the range is our own private mapping, of which no slice exists.
+            unsafe { libc::madvise(self.as_ptr().cast(), self.size, libc::MADV_DONTNEED) };
+        }
+    }
+}
+
+/// The machine's physical memory, in bytes.
+pub fn system_memory_size() -> u64 {
+    // SAFETY: `sysconf` only reads.
+    let [pages, page_size] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    pages.max(0) as u64 * page_size.max(0) as u64
 }
 
 impl Drop for Allocation {
@@ -175,6 +191,13 @@ impl MemoryRange {
         let (offset, size) = self.clamp(offset, bytes.len() as u64);
         // SAFETY: the destination was clamped to the range, and no slice of an allocation exists.
         unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.as_ptr().add(offset), size) };
+    }
+
+    /// Copies as many bytes as both ranges have.
+    pub fn copy_from(&self, source: &Self) {
+        let size = self.size.min(source.size) as usize;
+        // SAFETY: both ranges have that many bytes.
+        unsafe { ptr::copy(source.as_ptr(), self.as_ptr(), size) };
     }
 
     pub fn read<T: Pod>(&self, offset: u64) -> T {

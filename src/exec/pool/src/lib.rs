@@ -8,6 +8,7 @@ mod worker;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -28,6 +29,28 @@ pub struct Pool {
     cancel: AtomicU32,
     /// Scratch for the threads that call in, which have none of their own.
     spare_scratch: Mutex<Vec<Scratch>>,
+    untimed: Mutex<UntimedClock>,
+}
+
+/// Runs while any thread is inside [`Pool::untimed`].
+#[derive(Default)]
+struct UntimedClock {
+    threads: usize,
+    running_since: Option<Instant>,
+    total: Duration,
+}
+
+struct UntimedSpan<'a>(&'a Mutex<UntimedClock>);
+
+impl Drop for UntimedSpan<'_> {
+    fn drop(&mut self) {
+        let mut clock = self.0.lock();
+        clock.threads -= 1;
+        if clock.threads == 0 {
+            let span = clock.running_since.take().map(|start| start.elapsed());
+            clock.total += span.unwrap_or_default();
+        }
+    }
 }
 
 impl Pool {
@@ -42,7 +65,8 @@ impl Pool {
     }
 
     fn on(helpers: Arc<Helpers>) -> Self {
-        Self { helpers, cancel: AtomicU32::new(0), spare_scratch: Mutex::default() }
+        let (cancel, spare_scratch, untimed) = Default::default();
+        Self { helpers, cancel, spare_scratch, untimed }
     }
 
     /// The number of workers, the caller included. Every [`Worker::index`] is below it.
@@ -75,6 +99,22 @@ impl Pool {
         let result = task(&mut Worker::new(0, &self.cancel, &mut scratch));
         self.spare_scratch.lock().push(scratch);
         result
+    }
+
+    /// Runs `task`, such as compiling during a submission, with the time-out's clock stopped.
+    pub fn untimed<T>(&self, task: impl FnOnce() -> T) -> T {
+        let mut clock = self.untimed.lock();
+        clock.threads += 1;
+        clock.running_since.get_or_insert_with(Instant::now);
+        drop(clock);
+        let _span = UntimedSpan(&self.untimed);
+        task()
+    }
+
+    /// All the time spent inside [`Pool::untimed`] so far.
+    pub fn untimed_total(&self) -> Duration {
+        let clock = self.untimed.lock();
+        clock.total + clock.running_since.map(|start| start.elapsed()).unwrap_or_default()
     }
 
     /// Makes generated code leave its loops, and skips all further chunks. It is never undone.

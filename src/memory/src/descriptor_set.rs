@@ -1,0 +1,197 @@
+//! Descriptor sets: the flat memory that shaders read, and the resources that it keeps alive.
+
+use std::sync::Arc;
+
+use ash::vk::DescriptorType as Type;
+use cranepipe_abi::{BufferSlot, DESCRIPTOR_BYTES, ImageSlot, MAX_RANGE_BYTES};
+use parking_lot::Mutex;
+
+use crate::set_layout::Place;
+use crate::{BufferView, ImageView, MemoryRange, OutOfMemory, Sampler, SetLayout};
+
+#[derive(Clone, Debug, Default)]
+pub enum Descriptor {
+    #[default]
+    Null,
+    /// `memory` runs to the buffer's end, because a dynamic offset moves the range along it.
+    Buffer { memory: MemoryRange, range: u64 },
+    Image { view: Option<Arc<ImageView>>, sampler: Option<Arc<Sampler>> },
+    TexelBuffer(Arc<BufferView>),
+}
+
+impl Descriptor {
+    /// What `place` holds once this is written to it. A descriptor of the wrong kind becomes null,
+    /// so that generated code never takes a buffer's address for an image's.
+    fn fitted_to(self, place: &Place<'_>) -> Self {
+        let immutable = place.binding.immutable_samplers.get(place.element as usize).cloned();
+        match (place.binding.kind, self) {
+            (Type::UNIFORM_BUFFER | Type::STORAGE_BUFFER, buffer @ Self::Buffer { .. }) => buffer,
+            (_, buffer @ Self::Buffer { .. }) if place.binding.is_dynamic() => buffer,
+            (Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER, view @ Self::TexelBuffer(_)) => view,
+            (
+                Type::SAMPLER
+                | Type::COMBINED_IMAGE_SAMPLER
+                | Type::SAMPLED_IMAGE
+                | Type::STORAGE_IMAGE
+                | Type::INPUT_ATTACHMENT,
+                Self::Image { view, sampler },
+            ) => Self::Image { view, sampler: immutable.or(sampler) },
+            _ => Self::Image { view: None, sampler: immutable },
+        }
+    }
+
+    fn slot(&self) -> [u64; 2] {
+        match self {
+            Self::Null => [0; 2],
+            Self::Buffer { memory, range } => {
+                let available = memory.size().min(MAX_RANGE_BYTES.into());
+                let size = available.min(*range) as u32;
+                let available = available as u32;
+                bytemuck::cast(BufferSlot { address: memory.address(), size, available })
+            }
+            Self::Image { view, sampler } => bytemuck::cast(ImageSlot {
+                image: view.as_ref().map_or(0, |view| view.descriptor_address()),
+                sampler: sampler.as_ref().map_or(0, |sampler| sampler.descriptor_address()),
+            }),
+            Self::TexelBuffer(view) => {
+                bytemuck::cast(ImageSlot { image: view.descriptor_address(), sampler: 0 })
+            }
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct DescriptorSet {
+    layout: Arc<SetLayout>,
+    memory: MemoryRange,
+    /// What each slot names. It grows as far as the last slot written.
+    descriptors: Mutex<Vec<Descriptor>>,
+}
+
+impl DescriptorSet {
+    pub fn new(layout: Arc<SetLayout>, variable_count: u32) -> Result<Self, OutOfMemory> {
+        let memory = MemoryRange::allocate(layout.set_size(variable_count).into())?;
+        let set = Self { layout, memory, descriptors: Mutex::default() };
+        for (binding, _) in set.layout.bindings() {
+            if !binding.immutable_samplers.is_empty() {
+                let nulls = std::iter::repeat_n(Descriptor::Null, binding.count as usize);
+                set.write(binding.number, 0, nulls);
+            }
+        }
+        Ok(set)
+    }
+
+    /// A set that starts out with the same contents.
+    pub fn duplicate(&self) -> Result<Self, OutOfMemory> {
+        let memory = MemoryRange::allocate(self.memory.size())?;
+        memory.copy_from(&self.memory);
+        let descriptors = Mutex::new(self.descriptors.lock().clone());
+        Ok(Self { layout: self.layout.clone(), memory, descriptors })
+    }
+
+    pub fn layout(&self) -> &SetLayout {
+        &self.layout
+    }
+
+    /// What goes in a shader's bindings.
+    pub fn slot(&self) -> BufferSlot {
+        let size = self.memory.size() as u32;
+        BufferSlot { address: self.memory.address(), size, available: size }
+    }
+
+    /// Whether `binding` ignores the samplers of a write, which may then be any bits at all.
+    pub fn has_immutable_samplers(&self, binding: u32, element: u32) -> bool {
+        let place = self.layout.places(binding, element).next();
+        place.is_some_and(|place| !place.binding.immutable_samplers.is_empty())
+    }
+
+    /// Writes consecutive descriptors. Those that fall outside the set are dropped.
+    pub fn write(&self, binding: u32, element: u32, new: impl Iterator<Item = Descriptor>) {
+        let mut descriptors = self.descriptors.lock();
+        for (descriptor, place) in new.zip(self.places(binding, element, false)) {
+            let descriptor = descriptor.fitted_to(&place);
+            let index = (place.offset / DESCRIPTOR_BYTES) as usize;
+            if index >= descriptors.len() {
+                descriptors.resize(index + 1, Descriptor::Null);
+            }
+            self.memory.write(place.offset.into(), descriptor.slot());
+            descriptors[index] = descriptor;
+        }
+    }
+
+    /// Writes to an inline uniform block.
+    pub fn write_bytes(&self, binding: u32, offset: u32, bytes: &[u8]) {
+        for (&byte, place) in bytes.iter().zip(self.places(binding, offset, true)) {
+            self.memory.write(place.offset.into(), byte);
+        }
+    }
+
+    /// Copies `count` descriptors, or bytes of inline uniform blocks. Each end is a binding and an
+    /// element.
+    pub fn copy(&self, to: (u32, u32), source: &Self, from: (u32, u32), count: u32) {
+        let places = |inline| source.places(from.0, from.1, inline).take(count as usize);
+        let bytes: Vec<u8> = places(true).map(|at| source.memory.read(at.offset.into())).collect();
+        self.write_bytes(to.0, to.1, &bytes);
+
+        let held = source.descriptors.lock();
+        let read = |at: Place<'_>| held.get((at.offset / DESCRIPTOR_BYTES) as usize).cloned();
+        let descriptors: Vec<_> = places(false).map(|at| read(at).unwrap_or_default()).collect();
+        drop(held);
+        self.write(to.0, to.1, descriptors.into_iter());
+    }
+
+    fn places(&self, binding: u32, element: u32, inline: bool) -> impl Iterator<Item = Place<'_>> {
+        self.layout.places(binding, element).take_while(move |place| {
+            place.binding.is_inline() == inline && u64::from(place.offset) < self.memory.size()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::SetBinding;
+
+    fn set_of(bindings: &[(u32, Type, u32)]) -> DescriptorSet {
+        let bindings = bindings.iter().map(|&(number, kind, count)| SetBinding {
+            number,
+            kind,
+            count,
+            has_variable_count: false,
+            immutable_samplers: Vec::new(),
+        });
+        DescriptorSet::new(Arc::new(SetLayout::new(bindings.collect()).unwrap()), 0).unwrap()
+    }
+
+    fn buffers(ranges: std::ops::Range<u64>) -> impl Iterator<Item = Descriptor> {
+        ranges.map(|range| Descriptor::Buffer { memory: MemoryRange::allocate(64).unwrap(), range })
+    }
+
+    fn sizes<const N: usize>(set: &DescriptorSet) -> [u32; N] {
+        set.memory.read::<[BufferSlot; N]>(0).map(|slot| slot.size)
+    }
+
+    #[test]
+    fn a_write_runs_over_into_the_next_binding_that_is_not_empty() {
+        let storage = Type::STORAGE_BUFFER;
+        let set = set_of(&[(5, storage, 2), (0, storage, 2), (1, storage, 0)]);
+        set.write(0, 1, buffers(1..9));
+        assert_eq!(sizes(&set), [0, 1, 2, 3]);
+    }
+
+    #[test]
+    fn a_descriptor_of_the_wrong_kind_is_null() {
+        let set = set_of(&[(0, Type::SAMPLED_IMAGE, 1), (1, Type::UNIFORM_BUFFER, 1)]);
+        set.write(0, 0, buffers(1..2));
+        set.write_bytes(1, 0, &[0xff; 16]);
+        assert_eq!(set.memory.read::<[u64; 4]>(0), [0; 4]);
+    }
+
+    #[test]
+    fn a_set_copies_within_itself() {
+        let set = set_of(&[(0, Type::UNIFORM_BUFFER, 4)]);
+        set.write(0, 0, buffers(63..66));
+        set.copy((0, 2), &set, (0, 0), 2);
+        assert_eq!(sizes(&set), [63, 64, 63, 64]);
+    }
+}

@@ -1,0 +1,118 @@
+//! Descriptor set layouts: where each binding lies in a set's memory.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use ash::vk;
+use cranepipe_abi::DESCRIPTOR_BYTES;
+
+use crate::{OutOfMemory, Sampler};
+
+/// Far above the device's limits, and small enough for 32-bit offsets.
+const MAX_SET_BYTES: u32 = 1 << 30;
+
+#[derive(Debug)]
+pub struct SetBinding {
+    pub number: u32,
+    pub kind: vk::DescriptorType,
+    /// Descriptors, or bytes of an inline uniform block. The upper bound, if the count is variable.
+    pub count: u32,
+    pub has_variable_count: bool,
+    /// Empty, or one for each descriptor.
+    pub immutable_samplers: Vec<Arc<Sampler>>,
+}
+
+impl SetBinding {
+    pub fn is_inline(&self) -> bool {
+        self.kind == vk::DescriptorType::INLINE_UNIFORM_BLOCK
+    }
+
+    pub fn is_dynamic(&self) -> bool {
+        use vk::DescriptorType as Type;
+        matches!(self.kind, Type::UNIFORM_BUFFER_DYNAMIC | Type::STORAGE_BUFFER_DYNAMIC)
+    }
+
+    /// The bytes that one of `count` takes.
+    pub fn stride(&self) -> u32 {
+        if self.is_inline() { 1 } else { DESCRIPTOR_BYTES }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct SetLayout {
+    /// Those that are not empty, by number, each with its byte offset.
+    bindings: Vec<(SetBinding, u32)>,
+    dynamic_count: u32,
+    signature: u64,
+}
+
+impl SetLayout {
+    pub fn new(mut bindings: Vec<SetBinding>) -> Result<Self, OutOfMemory> {
+        bindings.retain(|binding| binding.count > 0);
+        bindings.sort_by_key(|binding| binding.number);
+        let mut layout = Self::default();
+        let mut hasher = DefaultHasher::new();
+        let mut end = 0;
+        for binding in bindings {
+            let size = u64::from(binding.count) * u64::from(binding.stride());
+            let offset = end as u32;
+            end += size.next_multiple_of(DESCRIPTOR_BYTES.into());
+            if end > MAX_SET_BYTES.into() {
+                return Err(OutOfMemory);
+            }
+            if binding.is_dynamic() {
+                layout.dynamic_count += binding.count;
+            }
+            (binding.number, binding.kind, binding.count).hash(&mut hasher);
+            layout.bindings.push((binding, offset));
+        }
+        layout.signature = hasher.finish();
+        Ok(layout)
+    }
+
+    /// The bindings in order of number, each with its byte offset.
+    pub fn bindings(&self) -> &[(SetBinding, u32)] {
+        &self.bindings
+    }
+
+    /// How many dynamic offsets a set of this layout takes.
+    pub fn dynamic_count(&self) -> u32 {
+        self.dynamic_count
+    }
+
+    /// Whether code compiled for one layout finds the same kinds of descriptor in a set of the other.
+    pub fn matches(&self, other: &Self) -> bool {
+        self.signature == other.signature
+    }
+
+    /// The bytes of a set, given the count of its last binding if that is variable.
+    pub(crate) fn set_size(&self, variable_count: u32) -> u32 {
+        self.bindings.last().map_or(0, |(last, offset)| {
+            let count = if last.has_variable_count { variable_count } else { last.count };
+            offset + count.min(last.count) * last.stride()
+        })
+    }
+
+    /// The elements from `element` of `binding` on. As an update does, they run over into the
+    /// bindings that follow.
+    pub(crate) fn places(&self, binding: u32, element: u32) -> impl Iterator<Item = Place<'_>> {
+        let first = self.bindings.partition_point(|(found, _)| found.number < binding);
+        let mut skip = element;
+        self.bindings[first..].iter().flat_map(move |(binding, offset)| {
+            let start = skip.min(binding.count);
+            skip -= start;
+            (start..binding.count).map(move |element| Place {
+                binding,
+                element,
+                offset: offset + element * binding.stride(),
+            })
+        })
+    }
+}
+
+/// One descriptor of a set, or one byte of an inline uniform block.
+pub(crate) struct Place<'a> {
+    pub binding: &'a SetBinding,
+    pub element: u32,
+    pub offset: u32,
+}
