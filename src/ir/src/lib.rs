@@ -1,3 +1,32 @@
-//! The shader IR, with its builder, passes, verifier, printer and interpreter.
+//! The shader IR: structured, scalarised SSA that describes one invocation.
+//!
+//! Shaders are translated into it, and the driver writes its own generated code (stages, sampling,
+//! blending) in it too, so that one set of passes, one interpreter and one lane builder serve all.
 
 #![deny(unsafe_code)]
+
+mod alu;
+mod builder;
+mod fold;
+mod function;
+mod image;
+pub mod math;
+mod op;
+mod rewrite;
+mod shader;
+mod typed;
+mod types;
+
+pub use alu::{Alu, Typing};
+pub use builder::Builder;
+pub use function::{
+    Block, Exit, Function, Instruction, Label, Node, PrivateArray, Value, ValueData, Values,
+    Variable,
+};
+pub use image::*;
+pub use math::Math;
+pub use op::{Access, AtomicOp, Bounds, LaneOp, LanePattern, Op, Reduction, Sharing};
+pub use rewrite::{Expansion, rewrite};
+pub use shader::*;
+pub use typed::{Bool, Float, Int, Memory, Operand, Typed, Var};
+pub use types::Type;

@@ -1,0 +1,42 @@
+//! What a shader finds bound when it runs: descriptor sets, dynamic offsets and push constants.
+
+use bytemuck::{Pod, Zeroable};
+
+pub const MAX_BOUND_SETS: usize = 8;
+pub const MAX_PUSH_CONSTANT_BYTES: usize = 256;
+/// Dynamic uniform and storage buffers together, in one pipeline layout.
+pub const MAX_DYNAMIC_BUFFERS: usize = 32;
+/// Generated code relies on every checked range being no larger than this.
+pub const MAX_RANGE_BYTES: u32 = i32::MAX as u32;
+/// The size of every descriptor in a set. An inline uniform block is its plain bytes instead.
+pub const DESCRIPTOR_BYTES: u32 = 16;
+
+/// Memory that generated code checks every access against. All zeros is null, and safe to use.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+pub struct BufferSlot {
+    pub address: u64,
+    pub size: u32,
+    /// For a dynamic buffer: the bytes from `address` to the buffer's end, which cap `size` once
+    /// the dynamic offset is added.
+    pub available: u32,
+}
+
+/// The descriptor of an image, a texel buffer or a sampler: the addresses of an image descriptor and
+/// of a sampler descriptor, each zero when null.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+pub struct ImageSlot {
+    pub image: u64,
+    pub sampler: u64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+pub struct Bindings {
+    /// Each set's memory. A set that is unbound, or whose layout is not the pipeline's, must be null.
+    pub sets: [BufferSlot; MAX_BOUND_SETS],
+    /// In the order of the pipeline layout's dynamic buffers: by set, binding and element.
+    pub dynamic_offsets: [u32; MAX_DYNAMIC_BUFFERS],
+    pub push_constants: [u8; MAX_PUSH_CONSTANT_BYTES],
+}

@@ -1,0 +1,362 @@
+//! Builds a function in program order, simplifying as it goes.
+//!
+//! Methods take `&self` so that typed values can hold the builder and overload operators. After a
+//! break, whatever is built in the same block is dropped.
+
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::{
+    Alu, Block, Exit, Function, Instruction, Label, Node, Op, PrivateArray, Type, Typing, Value,
+    ValueData, Values, Variable, fold,
+};
+
+pub struct Builder {
+    state: RefCell<State>,
+}
+
+struct State {
+    function: Function,
+    current: OpenBlock,
+    enclosing: Vec<(Construct, OpenBlock)>,
+    constants: FxHashMap<(Type, u64), Value>,
+    /// The result types of each label, once something reachable leaves through it.
+    label_types: Vec<Option<Types>>,
+    source: u32,
+}
+
+type Types = SmallVec<[Type; 8]>;
+
+#[derive(Default)]
+struct OpenBlock {
+    nodes: Vec<Node>,
+    exit: Option<Exit>,
+}
+
+enum Construct {
+    Then(Value),
+    Else(Value, Block),
+    Scope(Label),
+    Loop {
+        label: Label,
+        parameters: Vec<Value>,
+        initial: Vec<Value>,
+        bounded: bool,
+    },
+    Batches(u32, Value),
+}
+
+impl State {
+    fn new_value(&mut self, ty: Type, constant: Option<u64>) -> Value {
+        self.function.values.push(ValueData { ty, constant });
+        Value(self.function.values.len() as u32 - 1)
+    }
+
+    fn types_of(&self, values: &[Value]) -> Types {
+        values
+            .iter()
+            .map(|&value| self.function.type_of(value))
+            .collect()
+    }
+
+    fn yielded_types(&self, block: &Block) -> Option<Types> {
+        match &block.exit {
+            Exit::Yield(values) => Some(self.types_of(values)),
+            _ => None,
+        }
+    }
+
+    fn new_label(&mut self) -> Label {
+        self.label_types.push(None);
+        self.function.label_count += 1;
+        Label(self.function.label_count - 1)
+    }
+
+    fn open(&mut self, construct: Construct) {
+        let exit = self.current.exit.as_ref().map(|_| Exit::Unreachable);
+        let outer = std::mem::replace(
+            &mut self.current,
+            OpenBlock {
+                nodes: Vec::new(),
+                exit,
+            },
+        );
+        self.enclosing.push((construct, outer));
+    }
+
+    fn close(&mut self, yielded: &[Value]) -> (Construct, Block) {
+        let (construct, outer) = self.enclosing.pop().expect("a construct is open");
+        let OpenBlock { nodes, exit } = std::mem::replace(&mut self.current, outer);
+        let exit = exit.unwrap_or_else(|| Exit::Yield(yielded.into()));
+        (construct, Block { nodes, exit })
+    }
+
+    /// Appends a construct; `types` is `None` if it never completes.
+    fn push(&mut self, types: Option<Types>, node: impl FnOnce(Values) -> Node) -> Values {
+        let results: Values = types
+            .iter()
+            .flatten()
+            .map(|&ty| self.new_value(ty, None))
+            .collect();
+        if self.current.exit.is_none() {
+            self.current.nodes.push(node(results.clone()));
+            if types.is_none() {
+                self.current.exit = Some(Exit::Unreachable);
+            }
+        }
+        results
+    }
+}
+
+impl Builder {
+    pub fn new(name: &str) -> Self {
+        let state = State {
+            function: Function {
+                name: name.into(),
+                ..Function::default()
+            },
+            current: OpenBlock::default(),
+            enclosing: Vec::new(),
+            constants: FxHashMap::default(),
+            label_types: Vec::new(),
+            source: 0,
+        };
+        Self {
+            state: RefCell::new(state),
+        }
+    }
+
+    /// Starts a function that is entered through [`Op::Call`].
+    pub fn new_routine(name: &str) -> Self {
+        let builder = Self::new(name);
+        builder.state.borrow_mut().function.is_routine = true;
+        builder
+    }
+
+    pub fn finish(self) -> Function {
+        let State {
+            mut function,
+            current,
+            enclosing,
+            ..
+        } = self.state.into_inner();
+        assert!(enclosing.is_empty(), "a construct is still open");
+        function.body = Block {
+            nodes: current.nodes,
+            exit: current.exit.unwrap_or_default(),
+        };
+        function
+    }
+
+    pub fn type_of(&self, value: Value) -> Type {
+        self.state.borrow().function.type_of(value)
+    }
+
+    pub fn constant_of(&self, value: Value) -> Option<u64> {
+        self.state.borrow().function.constant(value)
+    }
+
+    /// How many values exist so far, as a measure of the function's size.
+    pub fn value_count(&self) -> usize {
+        self.state.borrow().function.values.len()
+    }
+
+    /// Whether what is built now can run.
+    pub fn is_reachable(&self) -> bool {
+        self.state.borrow().current.exit.is_none()
+    }
+
+    /// Sets [`Instruction::source`] for the instructions that follow.
+    pub fn set_source(&self, source: u32) {
+        self.state.borrow_mut().source = source;
+    }
+
+    pub fn constant(&self, ty: Type, bits: u64) -> Value {
+        let state = &mut *self.state.borrow_mut();
+        let bits = bits & ty.mask();
+        if let Some(&value) = state.constants.get(&(ty, bits)) {
+            return value;
+        }
+        let value = state.new_value(ty, Some(bits));
+        state.constants.insert((ty, bits), value);
+        value
+    }
+
+    /// The float of type `ty` that is nearest to `number`.
+    pub fn float_constant(&self, ty: Type, number: f64) -> Value {
+        let bits = match ty {
+            Type::F16 => half::f16::from_f64(number).to_bits().into(),
+            Type::F32 => (number as f32).to_bits().into(),
+            _ => number.to_bits(),
+        };
+        self.constant(ty, bits)
+    }
+
+    pub fn variable(&self, ty: Type) -> Variable {
+        let variables = &mut self.state.borrow_mut().function.variables;
+        variables.push(ty);
+        Variable(variables.len() as u32 - 1)
+    }
+
+    pub fn load_variable(&self, variable: Variable) -> Value {
+        let ty = self.state.borrow().function.variables[variable.index()];
+        self.emit_one(Op::LoadVariable(variable), &[], ty)
+    }
+
+    pub fn store_variable(&self, variable: Variable, value: Value) {
+        self.emit(Op::StoreVariable(variable), &[value], &[]);
+    }
+
+    pub fn private_array(&self, words: u32) -> PrivateArray {
+        let arrays = &mut self.state.borrow_mut().function.private_arrays;
+        arrays.push(words);
+        PrivateArray(arrays.len() as u32 - 1)
+    }
+
+    /// Any operation but a conversion, whose result type does not follow from its operands.
+    pub fn alu(&self, op: Alu, args: &[Value]) -> Value {
+        let ty = match op.typing() {
+            Typing::IntegerCompare | Typing::FloatCompare => Type::Bool,
+            Typing::Select => self.type_of(args[1]),
+            _ => self.type_of(args[0]),
+        };
+        self.emit_one(Op::Alu(op), args, ty)
+    }
+
+    pub fn convert(&self, op: Alu, value: Value, ty: Type) -> Value {
+        self.emit_one(Op::Alu(op), &[value], ty)
+    }
+
+    pub fn emit_one(&self, op: Op, args: &[Value], ty: Type) -> Value {
+        self.emit(op, args, &[ty])[0]
+    }
+
+    /// Appends an instruction with results of these types.
+    pub fn emit(&self, op: Op, args: &[Value], types: &[Type]) -> Values {
+        if let Op::Alu(op) = op
+            && let Some(simpler) = fold::simplify(self, op, types[0], args)
+        {
+            return Values::from_slice(&[simpler]);
+        }
+        let state = &mut *self.state.borrow_mut();
+        let source = state.source;
+        state.push(Some(types.into()), |results| {
+            Node::Instruction(Instruction {
+                op,
+                args: args.into(),
+                results,
+                source,
+            })
+        })
+    }
+
+    /// Followed by [`Self::begin_else`] and then [`Self::end`].
+    pub fn begin_if(&self, condition: Value) {
+        self.state.borrow_mut().open(Construct::Then(condition));
+    }
+
+    /// Ends the first arm, which yields these values.
+    pub fn begin_else(&self, yielded: &[Value]) {
+        let state = &mut *self.state.borrow_mut();
+        let (Construct::Then(condition), then) = state.close(yielded) else {
+            panic!("an else needs an open if");
+        };
+        state.open(Construct::Else(condition, then));
+    }
+
+    pub fn begin_scope(&self) -> Label {
+        let state = &mut *self.state.borrow_mut();
+        let label = state.new_label();
+        state.open(Construct::Scope(label));
+        label
+    }
+
+    /// Gives the loop's label and parameters.
+    pub fn begin_loop(&self, initial: &[Value], bounded: bool) -> (Label, Vec<Value>) {
+        let state = &mut *self.state.borrow_mut();
+        let label = state.new_label();
+        let types = state.types_of(initial);
+        let parameters: Vec<Value> = types.iter().map(|&ty| state.new_value(ty, None)).collect();
+        let initial = initial.to_vec();
+        state.open(Construct::Loop {
+            label,
+            parameters: parameters.clone(),
+            initial,
+            bounded,
+        });
+        (label, parameters)
+    }
+
+    /// Gives the batch's index.
+    pub fn begin_batches(&self, count: u32) -> Value {
+        let state = &mut *self.state.borrow_mut();
+        let index = state.new_value(Type::I32, None);
+        state.open(Construct::Batches(count, index));
+        index
+    }
+
+    /// Ends the innermost construct, whose block yields these values if its end is reachable. Gives
+    /// the construct's results, or none if it never completes. An `if` may end without an else.
+    pub fn end(&self, yielded: &[Value]) -> Values {
+        let state = &mut *self.state.borrow_mut();
+        let (construct, body) = state.close(yielded);
+        let yielded_types = state.yielded_types(&body);
+        let body = Box::new(body);
+        match construct {
+            Construct::Then(condition) => state.push(Some(Types::new()), |results| Node::If {
+                condition,
+                then: body,
+                otherwise: Box::default(),
+                results,
+            }),
+            Construct::Else(condition, then) => {
+                let types = yielded_types.or_else(|| state.yielded_types(&then));
+                let then = Box::new(then);
+                state.push(types, |results| Node::If {
+                    condition,
+                    then,
+                    otherwise: body,
+                    results,
+                })
+            }
+            Construct::Scope(label) => {
+                let types = yielded_types.or_else(|| state.label_types[label.index()].take());
+                state.push(types, |results| Node::Scope {
+                    label,
+                    body,
+                    results,
+                })
+            }
+            Construct::Loop {
+                label,
+                parameters,
+                initial,
+                bounded,
+            } => {
+                let types = state.label_types[label.index()].take();
+                state.push(types, |results| Node::Loop {
+                    label,
+                    parameters,
+                    initial,
+                    body,
+                    results,
+                    bounded,
+                })
+            }
+            Construct::Batches(count, index) => {
+                state.push(Some(Types::new()), |_| Node::Batches { count, index, body })
+            }
+        }
+    }
+
+    /// Ends the current block by leaving the scope or loop `label` with these results.
+    pub fn break_to(&self, label: Label, results: &[Value]) {
+        let state = &mut *self.state.borrow_mut();
+        if state.current.exit.is_none() {
+            state.label_types[label.index()] = Some(state.types_of(results));
+            state.current.exit = Some(Exit::Break(label, results.into()));
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! A translated shader, and the operations through which it meets its stage and its resources.
+
+use crate::{Function, ImageInstruction};
+
+/// The same on every CPU. A shader that can observe its subgroup runs this many lanes at a time.
+pub const SUBGROUP_SIZE: u32 = 16;
+
+#[derive(Clone, Debug)]
+pub struct Shader {
+    pub stage: Stage,
+    pub function: Function,
+    pub workgroup_size: [u32; 3],
+    pub workgroup_memory_bytes: u32,
+    /// Whether results may depend on which invocations share a subgroup.
+    pub observes_subgroup: bool,
+    pub early_fragment_tests: bool,
+    /// Whether the shader's interface asks for one invocation per sample.
+    pub sample_shading: bool,
+    pub clip_distances: u8,
+    pub cull_distances: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stage {
+    Vertex,
+    Fragment,
+    Compute,
+}
+
+/// Inputs and outputs are 32-bit words, `F32` or `I32`: a narrower value is widened, and a 64-bit one
+/// takes two components. Each output is written once, in the function's outermost block, which every
+/// invocation reaches, even one that was discarded. Derivatives are quad permutes, with lanes 0 to 3
+/// of a quad at (0, 0), (1, 0), (0, 1) and (1, 1).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ShaderOp {
+    /// One component of a built-in input.
+    BuiltIn(BuiltIn, u8),
+    /// A vertex attribute or a fragment input. Takes the operands that its [`Position`] names.
+    Input(Slot, Interpolation, Position),
+    /// `(value)`. The index is 1 for the second source of dual-source blending.
+    Output { slot: Slot, index: u8 },
+    /// `(value)`: one component of a built-in output.
+    BuiltInOutput(BuiltInOutput, u8),
+    /// `(index: I32)` gives `(base: I64, size: I32)` of a uniform or storage buffer.
+    Buffer(Binding),
+    /// Gives `(base: I64, size: I32)`.
+    PushConstants,
+    /// Gives the `I64` base of the workgroup's memory, which starts as zeros.
+    WorkgroupMemory,
+    /// `(index: I32)` gives the `I64` handle of an image or a texel buffer.
+    Image(Binding),
+    /// `(index: I32)` gives the `I64` handle of a sampler.
+    Sampler(Binding),
+    /// Takes [`crate::ImageOperands`].
+    ImageAccess(ImageInstruction),
+    /// Makes the invocation a helper. A discard is this and then a break out of the shader's body.
+    Demote,
+    /// Gives whether the invocation is a helper at this point.
+    IsHelper,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Binding {
+    pub set: u32,
+    pub binding: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Slot {
+    pub location: u8,
+    pub component: u8,
+}
+
+/// Vertex attributes are `Flat`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Interpolation {
+    Flat,
+    Perspective,
+    Linear,
+}
+
+/// Where in the pixel a fragment input is interpolated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Position {
+    Default,
+    Centroid,
+    /// At the sample that is being shaded.
+    OwnSample,
+    /// `(sample: I32)`.
+    Sample,
+    /// `(x: F32, y: F32)` from the pixel's centre.
+    Offset,
+}
+
+/// `I32` unless stated. The front end derives the subgroup's size, lane index and masks itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BuiltIn {
+    NumWorkgroups,
+    WorkgroupId,
+    LocalInvocationId,
+    LocalInvocationIndex,
+    GlobalInvocationId,
+    SubgroupId,
+    NumSubgroups,
+    VertexIndex,
+    InstanceIndex,
+    BaseVertex,
+    BaseInstance,
+    DrawIndex,
+    ViewIndex,
+    /// `F32`.
+    FragCoord,
+    /// `F32`.
+    PointCoord,
+    /// `Bool`.
+    FrontFacing,
+    PrimitiveId,
+    Layer,
+    ViewportIndex,
+    SampleId,
+    /// `F32`.
+    SamplePosition,
+    SampleMask,
+    /// `F32`.
+    ClipDistance,
+    /// `F32`.
+    CullDistance,
+}
+
+/// `F32` unless stated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BuiltInOutput {
+    Position,
+    PointSize,
+    ClipDistance,
+    CullDistance,
+    /// `I32`.
+    Layer,
+    /// `I32`.
+    ViewportIndex,
+    FragDepth,
+    /// `I32`.
+    SampleMask,
+    /// `I32`.
+    FragStencilRef,
+}

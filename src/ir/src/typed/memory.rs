@@ -1,0 +1,107 @@
+//! Typed loads and stores.
+
+use super::{Float, Int, Operand};
+use crate::{Access, AtomicOp, Bounds, Op, Sharing, Type, Value, Values};
+
+/// A region of memory, addressed by 32-bit byte offsets.
+#[derive(Clone, Copy)]
+pub struct Memory<'b> {
+    pub base: Int<'b>,
+    pub size: Int<'b>,
+    pub bounds: Bounds,
+    pub sharing: Sharing,
+}
+
+impl<'b> Memory<'b> {
+    /// See [`Bounds::Checked`].
+    pub fn checked(base: Int<'b>, size: Int<'b>, sharing: Sharing) -> Self {
+        Self {
+            base,
+            size,
+            bounds: Bounds::Checked,
+            sharing,
+        }
+    }
+
+    /// See [`Bounds::Trusted`].
+    pub fn trusted(base: Int<'b>, sharing: Sharing) -> Self {
+        Self {
+            base,
+            size: base.0.u32(0),
+            bounds: Bounds::Trusted,
+            sharing,
+        }
+    }
+
+    /// See [`Bounds::ActiveLanes`].
+    pub fn active_lanes(base: Int<'b>, sharing: Sharing) -> Self {
+        Self {
+            bounds: Bounds::ActiveLanes,
+            ..Self::trusted(base, sharing)
+        }
+    }
+
+    fn access(self, bytes: u32) -> Access {
+        Access {
+            bytes: bytes as u8,
+            bounds: self.bounds,
+            sharing: self.sharing,
+        }
+    }
+
+    fn args(self, offset: impl Operand<'b, Int<'b>>, data: &[Value]) -> Values {
+        let address = [self.base.1, offset.like(self.size).1, self.size.1];
+        address.iter().chain(data).copied().collect()
+    }
+
+    /// One to four consecutive elements. Prefer this to separate loads: it becomes fewer accesses.
+    pub fn load(self, offset: impl Operand<'b, Int<'b>>, ty: Type, count: usize) -> Values {
+        let op = Op::Load(self.access(ty.bytes()));
+        self.base
+            .0
+            .emit(op, &self.args(offset, &[]), &[ty; 4][..count])
+    }
+
+    /// An element of one or two bytes, zero-extended to an `I32`.
+    pub fn load_narrow(self, offset: impl Operand<'b, Int<'b>>, bytes: u32) -> Int<'b> {
+        let builder = self.base.0;
+        let args = self.args(offset, &[]);
+        Int(
+            builder,
+            builder.emit_one(Op::Load(self.access(bytes)), &args, Type::I32),
+        )
+    }
+
+    pub fn load_u32(self, offset: impl Operand<'b, Int<'b>>) -> Int<'b> {
+        Int(self.base.0, self.load(offset, Type::I32, 1)[0])
+    }
+
+    pub fn load_u64(self, offset: impl Operand<'b, Int<'b>>) -> Int<'b> {
+        Int(self.base.0, self.load(offset, Type::I64, 1)[0])
+    }
+
+    pub fn load_f32(self, offset: impl Operand<'b, Int<'b>>) -> Float<'b> {
+        Float(self.base.0, self.load(offset, Type::F32, 1)[0])
+    }
+
+    /// One to four consecutive elements of one type.
+    pub fn store(self, offset: impl Operand<'b, Int<'b>>, elements: &[Value]) {
+        self.store_narrow(offset, self.base.0.type_of(elements[0]).bytes(), elements);
+    }
+
+    /// As [`Self::store`], keeping the low `bytes` of each element.
+    pub fn store_narrow(self, offset: impl Operand<'b, Int<'b>>, bytes: u32, elements: &[Value]) {
+        self.base.0.emit(
+            Op::Store(self.access(bytes)),
+            &self.args(offset, elements),
+            &[],
+        );
+    }
+
+    /// `operands` is the value, then the comparator of a compare-exchange.
+    pub fn atomic(self, op: AtomicOp, offset: Int<'b>, operands: &[Value]) -> Value {
+        let ty = self.base.0.type_of(operands[0]);
+        let op = Op::Atomic(op, self.access(ty.bytes()));
+        self.base.0.emit_one(op, &self.args(offset, operands), ty)
+    }
+}
