@@ -1,0 +1,187 @@
+//! The command line.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use clap::{Args, Parser};
+use serde::{Deserialize, Serialize};
+
+/// Runs conformance tests on any Vulkan driver.
+#[derive(Parser)]
+#[command(
+    name = "cts-runner",
+    version,
+    after_help = "Exit status: 0 when all is as expected, 1 for an unexpected result, \
+                  2 when the tests could not be run."
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Subcommand,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
+    /// Run cases of Khronos's deqp-vk
+    Deqp(DeqpOptions),
+    /// Merge the shards of a run into one report
+    Report(ReportOptions),
+    /// List what changed between two runs or two drivers
+    Compare(CompareOptions),
+    /// Print the name of the selected driver's device (the runner calls this in a child process)
+    #[command(hide = true)]
+    DescribeDevice,
+}
+
+/// What the two ways of running tests have in common.
+#[derive(Args)]
+pub struct RunOptions {
+    /// Folder for the results; an interrupted run found there is resumed
+    #[arg(long, short, value_name = "DIR")]
+    pub output: PathBuf,
+    /// Replace the results that the output folder holds
+    #[arg(long)]
+    pub overwrite: bool,
+    /// The driver's ICD manifest [default: cranepipe's]
+    #[arg(long, value_name = "MANIFEST")]
+    pub icd: Option<PathBuf>,
+    /// Time limit of one case
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = parse_seconds)]
+    pub timeout: Duration,
+    /// Processes to run at once [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Expected failures, as `name,Status` rows
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Vec<PathBuf>,
+    /// Patterns of cases that are not run, one a line
+    #[arg(long, value_name = "FILE", num_args = 1)]
+    pub skips: Vec<PathBuf>,
+    /// Patterns of cases whose failures are excused, one a line
+    #[arg(long, value_name = "FILE", num_args = 1)]
+    pub flakes: Vec<PathBuf>,
+    /// Run only the cases that contain a match of one of these regular expressions
+    #[arg(long, value_name = "PATTERN")]
+    pub filter: Vec<String>,
+    /// Run every Nth case, starting at the Ith (counted from 1)
+    #[arg(long, value_name = "I/N", default_value = "1/1")]
+    pub shard: Shard,
+    #[command(flatten)]
+    pub summary: SummaryOptions,
+}
+
+impl RunOptions {
+    pub fn jobs(&self) -> usize {
+        self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct SummaryOptions {
+    /// Cases to print under each heading of the summary; 0 prints all
+    #[arg(long, value_name = "N", default_value_t = 25)]
+    summary_limit: usize,
+}
+
+impl SummaryOptions {
+    pub fn limit(self) -> usize {
+        NonZeroUsize::new(self.summary_limit).map_or(usize::MAX, NonZeroUsize::get)
+    }
+}
+
+#[derive(Args)]
+pub struct DeqpOptions {
+    /// The deqp-vk program, in the folder that holds its data
+    #[arg(long, value_name = "DEQP_VK")]
+    pub deqp: PathBuf,
+    /// Files that name one case a line
+    #[arg(long, value_name = "FILE", required = true, num_args = 1..)]
+    pub caselist: Vec<PathBuf>,
+    /// Most cases to give to one process [default: chosen to keep all jobs busy]
+    #[arg(long, value_name = "N")]
+    pub batch_size: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub run: RunOptions,
+    /// Further arguments for deqp-vk
+    #[arg(last = true, value_name = "DEQP_ARGUMENT")]
+    pub arguments: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct ReportOptions {
+    /// Folder for the merged results
+    #[arg(long, short, value_name = "DIR")]
+    pub output: PathBuf,
+    /// Replace the results that the output folder holds
+    #[arg(long)]
+    pub overwrite: bool,
+    /// The shards' output folders, or a folder that holds them
+    #[arg(required = true, value_name = "SHARD_DIR")]
+    pub shards: Vec<PathBuf>,
+    #[command(flatten)]
+    pub summary: SummaryOptions,
+}
+
+#[derive(Args)]
+pub struct CompareOptions {
+    /// The earlier run: an output folder or a results.csv
+    #[arg(value_name = "A")]
+    pub before: PathBuf,
+    /// The later run
+    #[arg(value_name = "B")]
+    pub after: PathBuf,
+    /// Compare only the cases that both runs have
+    #[arg(long)]
+    pub common: bool,
+    /// Count the changes by their message instead of listing the cases
+    #[arg(long)]
+    pub by_message: bool,
+}
+
+/// One of `count` equal parts of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    /// Counted from 1.
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Shard {
+    pub const WHOLE: Self = Self { index: 1, count: 1 };
+
+    /// Deals the cases out in turn, so that every shard gets its share of each slow group.
+    pub fn take(self, cases: Vec<String>) -> Vec<String> {
+        let from_first = cases.into_iter().skip(self.index - 1);
+        from_first.step_by(self.count).collect()
+    }
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number = |part: &str| part.trim().parse::<usize>().ok();
+        text.split_once('/')
+            .and_then(|(index, count)| number(index).zip(number(count)))
+            .filter(|&(index, count)| (1..=count).contains(&index))
+            .map(|(index, count)| Self { index, count })
+            .ok_or_else(|| "expected I/N with I from 1 to N, such as 2/4".to_owned())
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}/{}", self.index, self.count)
+    }
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, String> {
+    const YEAR: f64 = 365.0 * 24.0 * 3600.0;
+    text.parse::<f64>()
+        .ok()
+        .filter(|&seconds| seconds > 0.0)
+        .map(|seconds| Duration::from_secs_f64(seconds.min(YEAR)))
+        .ok_or_else(|| "expected a number of seconds above 0".to_owned())
+}

@@ -1,0 +1,173 @@
+//! The HTML report: one file with no script, which holds its own style and pictures.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io::{Result, Write};
+
+use deqp_runner::{RunnerStatus, TestStatus};
+
+use super::{by_group, counted, escape, is_notable};
+use crate::options::Shard;
+use crate::record::{self, Record};
+use crate::store::{Records, RunDescription};
+
+/// Passes and skips are named up to this many a heading; `results.csv` has them all.
+const MAX_NAMED_CASES: usize = 200;
+/// A group with more unexpected results than this starts with their logs folded.
+const MAX_UNFOLDED_CASES: usize = 5;
+
+/// Each stands for all the statuses that are counted with it.
+const COLUMNS: [(&str, RunnerStatus); 10] = [
+    ("Pass", RunnerStatus::Pass),
+    ("Fail", RunnerStatus::Fail),
+    ("Crash", RunnerStatus::Crash),
+    ("Timeout", RunnerStatus::Timeout),
+    ("Missing", RunnerStatus::Missing),
+    ("Improved", RunnerStatus::UnexpectedImprovement(TestStatus::Pass)),
+    ("Flake", RunnerStatus::Flake),
+    ("Expected fail", RunnerStatus::ExpectedFail),
+    ("Warn", RunnerStatus::Warn),
+    ("Skip", RunnerStatus::Skip),
+];
+
+fn class(status: RunnerStatus) -> &'static str {
+    match status {
+        RunnerStatus::Pass => "good",
+        RunnerStatus::Skip => "skip",
+        _ if status.is_success() => "warn",
+        _ => "bad",
+    }
+}
+
+fn unexpected(records: &[&Record]) -> usize {
+    records.iter().filter(|r| !r.status.is_success()).count()
+}
+
+pub fn write(
+    file: &mut impl Write,
+    run: &RunDescription,
+    records: &Records,
+    gaps: &[String],
+) -> Result<()> {
+    let mut title = escape(&format!("{} on {}", run.suite, run.device));
+    if run.shard != Shard::WHOLE {
+        title += &format!(", shard {}", run.shard);
+    }
+    let style = include_str!("report.css");
+    writeln!(
+        file,
+        r#"<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>{style}</style>
+<h1>{title}</h1>"#
+    )?;
+    for gap in gaps {
+        writeln!(file, r#"<p class="verdict bad">{}</p>"#, escape(gap))?;
+    }
+    let everything: Vec<&Record> = records.values().collect();
+    let cases = counted(everything.len(), "case");
+    match unexpected(&everything) {
+        0 if !gaps.is_empty() => {}
+        0 => writeln!(file, r#"<p class="verdict good">{cases}, as expected</p>"#)?,
+        number => {
+            let results = counted(number, "unexpected result");
+            writeln!(file, r#"<p class="verdict bad">{results} in {cases}</p>"#)?;
+        }
+    }
+
+    let mut groups = Vec::from_iter(by_group(records));
+    groups.sort_by_key(|(_, records)| unexpected(records) == 0);
+    write_table(file, &groups, &everything)?;
+    for (index, (name, records)) in groups.iter().enumerate() {
+        write_group(file, index, name, records)?;
+    }
+    writeln!(file, "</html>")
+}
+
+fn write_table(
+    file: &mut impl Write,
+    groups: &[(&str, Vec<&Record>)],
+    everything: &[&Record],
+) -> Result<()> {
+    let totals = record::count(everything.iter().copied());
+    let columns = || COLUMNS.iter().filter(|c| totals.get_count(c.1) > 0);
+    let cells = |records: &[&Record]| -> String {
+        let counts = record::count(records.iter().copied());
+        let cells = columns().map(|&(_, status)| match counts.get_count(status) {
+            0 => "<td>".to_owned(),
+            count => format!(r#"<td class="{}">{count}"#, class(status)),
+        });
+        cells.chain([format!("<td>{}", counts.total)]).collect()
+    };
+    let headings: String = columns().flat_map(|column| ["<th>", column.0]).collect();
+    writeln!(file, "<table><thead><tr><th>Group{headings}<th>Total<tbody>")?;
+    for (index, (name, records)) in groups.iter().enumerate() {
+        let (name, cells) = (escape(name), cells(records));
+        writeln!(file, r##"<tr><th><a href="#g{index}">{name}</a>{cells}"##)?;
+    }
+    writeln!(file, "<tfoot><tr><th>All{}</table>", cells(everything))
+}
+
+fn write_group(file: &mut impl Write, index: usize, name: &str, records: &[&Record]) -> Result<()> {
+    let counts = record::count(records.iter().copied());
+    let name = escape(name);
+    writeln!(file, r#"<section id="g{index}"><h2>{name} <small>{counts}</small></h2>"#)?;
+    let unfold = unexpected(records) <= MAX_UNFOLDED_CASES;
+    let mut notable: Vec<_> = records.iter().filter(|r| is_notable(r)).collect();
+    notable.sort_by_key(|record| record.status.is_success());
+    for record in notable {
+        write_case(file, record, unfold && !record.status.is_success())?;
+    }
+
+    let mut ordinary = BTreeMap::<_, Vec<&Record>>::new();
+    for record in records.iter().filter(|record| !is_notable(record)) {
+        let key = (record.status == RunnerStatus::Skip, &record.message);
+        ordinary.entry(key).or_default().push(record);
+    }
+    let mut ordinary = Vec::from_iter(ordinary);
+    ordinary.sort_by_key(|((skipped, _), records)| (*skipped, Reverse(records.len())));
+    for ((_, message), records) in ordinary {
+        let (badge, cases) = (badge(records[0].status), counted(records.len(), "case"));
+        let message = escape(message);
+        writeln!(file, "<details><summary>{badge} {cases} <i>{message}</i></summary><pre>")?;
+        for record in records.iter().take(MAX_NAMED_CASES) {
+            writeln!(file, "{}", escape(&record.name))?;
+        }
+        if records.len() > MAX_NAMED_CASES {
+            writeln!(file, "and {} more", records.len() - MAX_NAMED_CASES)?;
+        }
+        writeln!(file, "</pre></details>")?;
+    }
+    writeln!(file, "</section>")
+}
+
+fn badge(status: RunnerStatus) -> String {
+    format!(r#"<b class="{}">{status}</b>"#, class(status))
+}
+
+fn write_case(file: &mut impl Write, record: &Record, unfolded: bool) -> Result<()> {
+    writeln!(
+        file,
+        "<details{}><summary>{} <code>{}</code> <small>{:.2} s</small> <i>{}</i></summary>",
+        if unfolded { " open" } else { "" },
+        badge(record.status),
+        escape(&record.name),
+        record.seconds,
+        escape(&record.message),
+    )?;
+    for picture in &record.pictures {
+        let (title, png) = (escape(&picture.title), escape(&picture.png));
+        writeln!(
+            file,
+            r#"<figure><img alt="{title}" src="data:image/png;base64,{png}"><figcaption>{title}</figcaption></figure>"#
+        )?;
+    }
+    if !record.log.is_empty() {
+        writeln!(file, "<pre>{}</pre>", escape(&record.log))?;
+    }
+    writeln!(file, "</details>")
+}
