@@ -57,9 +57,7 @@ impl Gpu {
         if self.has_extension(ash::ext::conditional_rendering::NAME) {
             usage |= Usage::CONDITIONAL_RENDERING_EXT;
         }
-        let info = vk::BufferCreateInfo::default()
-            .size(size.max(1) as u64)
-            .usage(usage);
+        let info = vk::BufferCreateInfo::default().size(size.max(1) as u64).usage(usage);
         let device = self.raw();
         // SAFETY: the memory meets the buffer's requirements, and Vulkan promises a host-visible,
         // coherent memory type for every buffer.
@@ -77,12 +75,7 @@ impl Gpu {
             let mapping = device
                 .map_memory(memory.raw(), 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty())
                 .context("vkMapMemory")?;
-            Ok(Buffer {
-                handle,
-                _memory: memory,
-                mapping: mapping.expose_provenance(),
-                size,
-            })
+            Ok(Buffer { handle, _memory: memory, mapping: mapping.expose_provenance(), size })
         }
     }
 }
@@ -112,11 +105,7 @@ impl Buffer {
             "a write past the end of the buffer"
         );
         // SAFETY: the range lies in the mapping.
-        unsafe {
-            self.pointer()
-                .add(offset)
-                .copy_from(bytes.as_ptr(), bytes.len())
-        };
+        unsafe { self.pointer().add(offset).copy_from(bytes.as_ptr(), bytes.len()) };
     }
 
     /// Copies out as many whole elements as the buffer holds.
@@ -149,10 +138,7 @@ impl Buffer {
                 ash::Device::destroy_buffer_view,
             )
         }?;
-        Ok(BufferView {
-            handle,
-            _buffer: self.clone(),
-        })
+        Ok(BufferView { handle, _buffer: self.clone() })
     }
 
     fn pointer(&self) -> *mut u8 {

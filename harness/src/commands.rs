@@ -56,23 +56,13 @@ impl Gpu {
             let info = vk::CommandBufferAllocateInfo::default()
                 .command_pool(pool.raw())
                 .command_buffer_count(1);
-            let handle = device
-                .allocate_command_buffers(&info)
-                .context("vkAllocateCommandBuffers")?[0];
+            let handle =
+                device.allocate_command_buffers(&info).context("vkAllocateCommandBuffers")?[0];
             device
                 .begin_command_buffer(handle, &Default::default())
                 .context("vkBeginCommandBuffer")?;
-            let commands = Commands {
-                gpu: self.clone(),
-                handle,
-                bound: None,
-                kept: Vec::new(),
-            };
-            Ok(Recording {
-                _pool: pool,
-                fence,
-                commands,
-            })
+            let commands = Commands { gpu: self.clone(), handle, bound: None, kept: Vec::new() };
+            Ok(Recording { _pool: pool, fence, commands })
         }
     }
 }
@@ -91,12 +81,8 @@ impl Recording {
         // SAFETY: the queue's lock is held until the work is done, so neither the command buffer
         // nor the fence is pending when it is used again.
         unsafe {
-            gpu.raw()
-                .queue_submit(*queue, &[submit], fences[0])
-                .context("vkQueueSubmit")?;
-            gpu.raw()
-                .wait_for_fences(&fences, true, u64::MAX)
-                .context("vkWaitForFences")?;
+            gpu.raw().queue_submit(*queue, &[submit], fences[0]).context("vkQueueSubmit")?;
+            gpu.raw().wait_for_fences(&fences, true, u64::MAX).context("vkWaitForFences")?;
             gpu.raw().reset_fences(&fences).context("vkResetFences")
         }
     }
@@ -140,9 +126,7 @@ impl Commands {
         self.bound = Some((pipeline.bind_point, pipeline.layout()));
         // SAFETY: the command buffer is recording, and keeps the pipeline.
         unsafe {
-            self.gpu
-                .raw()
-                .cmd_bind_pipeline(self.handle, pipeline.bind_point, pipeline.raw())
+            self.gpu.raw().cmd_bind_pipeline(self.handle, pipeline.bind_point, pipeline.raw())
         };
         if !sets.is_empty() {
             self.bind_sets(0, sets, &[]);
@@ -169,9 +153,7 @@ impl Commands {
 
     /// Sets push constants from offset 0 for the pipeline that was bound last. Panics if there is none.
     pub fn push_constants<T: Pod>(&mut self, values: &[T]) {
-        let (_, layout) = self
-            .bound
-            .expect("a pipeline is bound before its push constants");
+        let (_, layout) = self.bound.expect("a pipeline is bound before its push constants");
         let bytes = bytemuck::cast_slice(values);
         // SAFETY: the command buffer is recording, and keeps the layout.
         unsafe {
@@ -194,11 +176,8 @@ impl Commands {
     /// Records `draw` inside a pass.
     pub fn render(&mut self, pass: &Pass, draw: impl FnOnce(&mut Self)) {
         self.keep(pass);
-        let clears: Vec<_> = pass
-            .attachments
-            .iter()
-            .map(|each| each.clear.unwrap_or_default())
-            .collect();
+        let clears: Vec<_> =
+            pass.attachments.iter().map(|each| each.clear.unwrap_or_default()).collect();
         let mut info = vk::RenderPassBeginInfo::default()
             .render_pass(pass.raw())
             .framebuffer(pass.framebuffer.raw())
@@ -208,9 +187,7 @@ impl Commands {
         }
         // SAFETY: the command buffer is recording, and keeps the pass.
         unsafe {
-            self.gpu
-                .raw()
-                .cmd_begin_render_pass(self.handle, &info, vk::SubpassContents::INLINE)
+            self.gpu.raw().cmd_begin_render_pass(self.handle, &info, vk::SubpassContents::INLINE)
         };
         draw(self);
         // SAFETY: the pass was begun above.
@@ -224,9 +201,7 @@ impl Commands {
             self.keep(buffer);
             // SAFETY: the command buffer is recording, and keeps the buffer.
             unsafe {
-                self.gpu
-                    .raw()
-                    .cmd_bind_vertex_buffers(self.handle, binding, &[buffer.raw()], &[0])
+                self.gpu.raw().cmd_bind_vertex_buffers(self.handle, binding, &[buffer.raw()], &[0])
             };
         }
     }
@@ -234,11 +209,7 @@ impl Commands {
     pub fn bind_index_buffer(&mut self, buffer: &Buffer, index_type: vk::IndexType) {
         self.keep(buffer);
         // SAFETY: the command buffer is recording, and keeps the buffer.
-        unsafe {
-            self.gpu
-                .raw()
-                .cmd_bind_index_buffer(self.handle, buffer.raw(), 0, index_type)
-        };
+        unsafe { self.gpu.raw().cmd_bind_index_buffer(self.handle, buffer.raw(), 0, index_type) };
     }
 
     pub fn draw(&mut self, vertices: std::ops::Range<u32>, instances: std::ops::Range<u32>) {

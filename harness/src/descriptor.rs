@@ -27,27 +27,15 @@ pub struct Binding {
 
 impl Binding {
     pub fn new(number: u32, kind: Type, resource: Resource) -> Self {
-        Self {
-            number,
-            kind,
-            resources: vec![resource],
-        }
+        Self { number, kind, resources: vec![resource] }
     }
 
     pub fn storage_buffer(number: u32, buffer: &Buffer) -> Self {
-        Self::new(
-            number,
-            Type::STORAGE_BUFFER,
-            Resource::Buffer(buffer.clone(), 0, vk::WHOLE_SIZE),
-        )
+        Self::new(number, Type::STORAGE_BUFFER, Resource::Buffer(buffer.clone(), 0, vk::WHOLE_SIZE))
     }
 
     pub fn uniform_buffer(number: u32, buffer: &Buffer) -> Self {
-        Self::new(
-            number,
-            Type::UNIFORM_BUFFER,
-            Resource::Buffer(buffer.clone(), 0, vk::WHOLE_SIZE),
-        )
+        Self::new(number, Type::UNIFORM_BUFFER, Resource::Buffer(buffer.clone(), 0, vk::WHOLE_SIZE))
     }
 
     pub fn storage_image(number: u32, view: &ImageView) -> Self {
@@ -94,23 +82,16 @@ impl Gpu {
             })
             .collect();
         // A pool may not be empty, even for an empty set.
-        let spare = vk::DescriptorPoolSize {
-            ty: Type::SAMPLER,
-            descriptor_count: 1,
-        };
-        let sizes: Vec<_> = (layout_bindings
-            .iter()
-            .filter(|each| each.descriptor_count > 0))
-        .map(|each| vk::DescriptorPoolSize {
-            ty: each.descriptor_type,
-            descriptor_count: each.descriptor_count,
-        })
-        .chain([spare])
-        .collect();
+        let spare = vk::DescriptorPoolSize { ty: Type::SAMPLER, descriptor_count: 1 };
+        let sizes: Vec<_> = (layout_bindings.iter().filter(|each| each.descriptor_count > 0))
+            .map(|each| vk::DescriptorPoolSize {
+                ty: each.descriptor_type,
+                descriptor_count: each.descriptor_count,
+            })
+            .chain([spare])
+            .collect();
         let layout_info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&layout_bindings);
-        let pool_info = vk::DescriptorPoolCreateInfo::default()
-            .max_sets(1)
-            .pool_sizes(&sizes);
+        let pool_info = vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes);
         let device = self.raw();
         // SAFETY: the pool has room for the one set, which goes with it.
         let set = unsafe {
@@ -128,15 +109,9 @@ impl Gpu {
             let info = vk::DescriptorSetAllocateInfo::default()
                 .descriptor_pool(pool.raw())
                 .set_layouts(&layouts);
-            let handle = device
-                .allocate_descriptor_sets(&info)
-                .context("vkAllocateDescriptorSets")?[0];
-            DescriptorSet {
-                handle,
-                _pool: pool,
-                layout,
-                _bindings: bindings.into(),
-            }
+            let handle =
+                device.allocate_descriptor_sets(&info).context("vkAllocateDescriptorSets")?[0];
+            DescriptorSet { handle, _pool: pool, layout, _bindings: bindings.into() }
         };
         for binding in bindings {
             for (element, resource) in binding.resources.iter().enumerate() {

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString};
 
 use anyhow::Result;
-use ash::{ext, khr, vk};
+use ash::{amd, ext, khr, vk};
 
 use crate::Options;
 use crate::instance::Instance;
@@ -35,11 +35,7 @@ struct Extension {
 const OLDEST_REVISION: u32 = 239;
 
 const fn plain(name: &'static CStr) -> Extension {
-    Extension {
-        name,
-        features: None,
-        revision: OLDEST_REVISION,
-    }
+    Extension { name, features: None, revision: OLDEST_REVISION }
 }
 
 const fn with(name: &'static CStr, features: vk::StructureType) -> Extension {
@@ -47,11 +43,7 @@ const fn with(name: &'static CStr, features: vk::StructureType) -> Extension {
 }
 
 const fn since(revision: u32, name: &'static CStr, features: vk::StructureType) -> Extension {
-    Extension {
-        name,
-        features: Some(features),
-        revision,
-    }
+    Extension { name, features: Some(features), revision }
 }
 
 #[rustfmt::skip]
@@ -60,10 +52,12 @@ const EXTENSIONS: &[Extension] = {
     &[
         plain(ext::shader_stencil_export::NAME),
         plain(khr::push_descriptor::NAME),
+        with(amd::shader_early_and_late_fragment_tests::NAME, S::PHYSICAL_DEVICE_SHADER_EARLY_AND_LATE_FRAGMENT_TESTS_FEATURES_AMD),
         with(ext::_4444_formats::NAME, S::PHYSICAL_DEVICE_4444_FORMATS_FEATURES_EXT),
         with(ext::color_write_enable::NAME, S::PHYSICAL_DEVICE_COLOR_WRITE_ENABLE_FEATURES_EXT),
         with(ext::conditional_rendering::NAME, S::PHYSICAL_DEVICE_CONDITIONAL_RENDERING_FEATURES_EXT),
         with(ext::custom_border_color::NAME, S::PHYSICAL_DEVICE_CUSTOM_BORDER_COLOR_FEATURES_EXT),
+        with(ext::depth_clamp_zero_one::NAME, S::PHYSICAL_DEVICE_DEPTH_CLAMP_ZERO_ONE_FEATURES_EXT),
         with(ext::depth_clip_control::NAME, S::PHYSICAL_DEVICE_DEPTH_CLIP_CONTROL_FEATURES_EXT),
         with(ext::depth_clip_enable::NAME, S::PHYSICAL_DEVICE_DEPTH_CLIP_ENABLE_FEATURES_EXT),
         with(ext::extended_dynamic_state2::NAME, S::PHYSICAL_DEVICE_EXTENDED_DYNAMIC_STATE_2_FEATURES_EXT),
@@ -110,18 +104,12 @@ pub(crate) fn create_device(
 ) -> Result<CreatedDevice> {
     // SAFETY: the physical device came from this instance.
     let supported = unsafe { instance.raw.enumerate_device_extension_properties(physical) }?;
-    let supported: Vec<_> = supported
-        .iter()
-        .filter_map(|each| each.extension_name_as_c_str().ok())
-        .collect();
+    let supported: Vec<_> =
+        supported.iter().filter_map(|each| each.extension_name_as_c_str().ok()).collect();
     let known: Vec<_> = EXTENSIONS
         .iter()
         .filter(|each| version >= vk::API_VERSION_1_2 && supported.contains(&each.name))
-        .filter(|each| {
-            instance
-                .layer_revision
-                .is_none_or(|layer| each.revision <= layer)
-        })
+        .filter(|each| instance.layer_revision.is_none_or(|layer| each.revision <= layer))
         .filter(|each| options.robustness || each.name != ext::robustness2::NAME)
         .collect();
     let requested = options.extensions.iter().map(CString::as_c_str);
@@ -134,10 +122,7 @@ pub(crate) fn create_device(
 
     let mut blocks: Vec<_> = (known.iter().filter_map(|each| each.features))
         .map(|s_type| FeatureBlock {
-            header: vk::BaseOutStructure {
-                s_type,
-                ..Default::default()
-            },
+            header: vk::BaseOutStructure { s_type, ..Default::default() },
             booleans: [vk::FALSE; 32],
         })
         .collect();
@@ -148,22 +133,16 @@ pub(crate) fn create_device(
         chain.p_next = std::ptr::from_mut(block).cast();
     }
     if version >= vk::API_VERSION_1_2 {
-        chain = chain
-            .push_next(&mut features.vulkan11)
-            .push_next(&mut features.vulkan12);
+        chain = chain.push_next(&mut features.vulkan11).push_next(&mut features.vulkan12);
     }
     let mut vulkan13 = vk::PhysicalDeviceVulkan13Features::default();
     // SAFETY: each chained structure is large enough, and of a version or extension of the device.
     unsafe {
         if version >= vk::API_VERSION_1_3 {
             let mut query = vk::PhysicalDeviceFeatures2::default().push_next(&mut vulkan13);
-            instance
-                .raw
-                .get_physical_device_features2(physical, &mut query);
+            instance.raw.get_physical_device_features2(physical, &mut query);
         }
-        instance
-            .raw
-            .get_physical_device_features2(physical, &mut chain);
+        instance.raw.get_physical_device_features2(physical, &mut chain);
     }
     if !options.robustness {
         chain.features.robust_buffer_access = vk::FALSE;
@@ -187,9 +166,5 @@ pub(crate) fn create_device(
     let raw = unsafe { instance.raw.create_device(physical, &info, None) }?;
     features.vulkan11.p_next = std::ptr::null_mut();
     features.vulkan12.p_next = std::ptr::null_mut();
-    Ok(CreatedDevice {
-        raw,
-        features,
-        extensions,
-    })
+    Ok(CreatedDevice { raw, features, extensions })
 }

@@ -27,11 +27,7 @@ pub fn driver_manifest() -> String {
 pub fn built_driver_manifest() -> Result<PathBuf> {
     let folder = build_folder()?.join("deps");
     let library = folder.join(DRIVER_LIBRARY);
-    ensure!(
-        library.exists(),
-        "the driver has not been built: there is no {}",
-        library.display()
-    );
+    ensure!(library.exists(), "the driver has not been built: there is no {}", library.display());
     let manifest = folder.join("cranepipe_icd.json");
     write_atomically(&manifest, driver_manifest().as_bytes())?;
     Ok(manifest)

@@ -51,9 +51,6 @@ pub fn texel_size(format: Format, aspect: ImageAspectFlags) -> Option<usize> {
         | Format::A4R4G4B4_UNORM_PACK16
         | Format::A4B4G4R4_UNORM_PACK16
         | Format::A1B5G5R5_UNORM_PACK16_KHR => Some(2),
-        _ => RUNS
-            .iter()
-            .find(|(last, _)| format <= *last)
-            .map(|&(_, size)| size),
+        _ => RUNS.iter().find(|(last, _)| format <= *last).map(|&(_, size)| size),
     }
 }

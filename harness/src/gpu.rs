@@ -78,26 +78,14 @@ impl Gpu {
         let (physical, properties, families) = unsafe {
             let devices = instance.raw.enumerate_physical_devices()?;
             let physical = *devices.first().context("it has no device")?;
-            let families = instance
-                .raw
-                .get_physical_device_queue_family_properties(physical);
-            (
-                physical,
-                instance.raw.get_physical_device_properties(physical),
-                families,
-            )
+            let families = instance.raw.get_physical_device_queue_family_properties(physical);
+            (physical, instance.raw.get_physical_device_properties(physical), families)
         };
         let needed = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
-        let queue_family = (families
-            .iter()
-            .position(|family| family.queue_flags.contains(needed)))
-        .context("it has no queue for both graphics and compute")?
+        let queue_family = (families.iter().position(|family| family.queue_flags.contains(needed)))
+            .context("it has no queue for both graphics and compute")?
             as u32;
-        let features::CreatedDevice {
-            raw,
-            features,
-            extensions,
-        } = features::create_device(
+        let features::CreatedDevice { raw, features, extensions } = features::create_device(
             &instance,
             physical,
             properties.api_version,
@@ -163,10 +151,7 @@ impl Gpu {
         let mut answer = T::default();
         let mut chain = vk::PhysicalDeviceFeatures2::default().push_next(&mut answer);
         // SAFETY: a driver skips the structures that it does not know.
-        unsafe {
-            self.instance()
-                .get_physical_device_features2(self.0.physical, &mut chain)
-        };
+        unsafe { self.instance().get_physical_device_features2(self.0.physical, &mut chain) };
         answer
     }
 
@@ -175,19 +160,13 @@ impl Gpu {
         let mut answer = T::default();
         let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut answer);
         // SAFETY: a driver skips the structures that it does not know.
-        unsafe {
-            self.instance()
-                .get_physical_device_properties2(self.0.physical, &mut chain)
-        };
+        unsafe { self.instance().get_physical_device_properties2(self.0.physical, &mut chain) };
         answer
     }
 
     pub fn format_properties(&self, format: vk::Format) -> vk::FormatProperties {
         // SAFETY: any format may be queried.
-        unsafe {
-            self.instance()
-                .get_physical_device_format_properties(self.0.physical, format)
-        }
+        unsafe { self.instance().get_physical_device_format_properties(self.0.physical, format) }
     }
 
     pub fn messages(&self) -> Arc<MessageLog> {
@@ -199,11 +178,7 @@ impl Gpu {
     /// # Safety
     /// The handle is of this device, `destroy` is its destructor, and nothing else destroys it.
     pub unsafe fn own<H: Copy>(&self, handle: H, destroy: Destructor<H>) -> Owned<H> {
-        Owned(Arc::new(Object {
-            gpu: self.clone(),
-            handle,
-            destroy,
-        }))
+        Owned(Arc::new(Object { gpu: self.clone(), handle, destroy }))
     }
 
     /// Allocates host-visible, coherent memory where the resource allows it.
@@ -213,18 +188,12 @@ impl Gpu {
         flags: vk::MemoryAllocateFlags,
     ) -> Result<Owned<vk::DeviceMemory>> {
         // SAFETY: the physical device is this instance's.
-        let memory = unsafe {
-            self.instance()
-                .get_physical_device_memory_properties(self.0.physical)
-        };
+        let memory =
+            unsafe { self.instance().get_physical_device_memory_properties(self.0.physical) };
         let host = vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
         let index = (0..memory.memory_type_count)
             .filter(|index| requirements.memory_type_bits & (1 << index) != 0)
-            .min_by_key(|&index| {
-                !memory.memory_types[index as usize]
-                    .property_flags
-                    .contains(host)
-            })
+            .min_by_key(|&index| !memory.memory_types[index as usize].property_flags.contains(host))
             .context("no memory type suits the resource")?;
         let mut flags_info = vk::MemoryAllocateFlagsInfo::default().flags(flags);
         let mut info = vk::MemoryAllocateInfo::default()

@@ -71,22 +71,20 @@ impl GraphicsState<'_> {
         let mut offset = 0;
         for &format in formats {
             let location = self.vertex_attributes.len() as u32;
-            self.vertex_attributes
-                .push(vk::VertexInputAttributeDescription {
-                    location,
-                    binding,
-                    format,
-                    offset,
-                });
+            self.vertex_attributes.push(vk::VertexInputAttributeDescription {
+                location,
+                binding,
+                format,
+                offset,
+            });
             offset += format::texel_size(format, vk::ImageAspectFlags::COLOR)
                 .expect("a vertex format") as u32;
         }
-        self.vertex_bindings
-            .push(vk::VertexInputBindingDescription {
-                binding,
-                stride: offset,
-                input_rate,
-            });
+        self.vertex_bindings.push(vk::VertexInputBindingDescription {
+            binding,
+            stride: offset,
+            input_rate,
+        });
         self
     }
 
@@ -157,8 +155,7 @@ impl Gpu {
             // SAFETY: everything that `info` names is alive.
             unsafe {
                 let created =
-                    self.raw()
-                        .create_graphics_pipelines(vk::PipelineCache::null(), &[info], None);
+                    self.raw().create_graphics_pipelines(vk::PipelineCache::null(), &[info], None);
                 self.adopt(
                     "vkCreateGraphicsPipelines",
                     only_pipeline(created),
@@ -166,10 +163,6 @@ impl Gpu {
                 )
             }
         })?;
-        Ok(Pipeline {
-            handle,
-            layout,
-            bind_point: vk::PipelineBindPoint::GRAPHICS,
-        })
+        Ok(Pipeline { handle, layout, bind_point: vk::PipelineBindPoint::GRAPHICS })
     }
 }

@@ -38,19 +38,22 @@ impl ImageDescription {
 
     /// The same image with every mip level.
     pub fn mipmapped(self) -> Self {
-        Self {
-            levels: self.extent.into_iter().fold(1, u32::max).ilog2() + 1,
-            ..self
-        }
+        Self { levels: self.extent.into_iter().fold(1, u32::max).ilog2() + 1, ..self }
     }
 
     pub fn level_extent(&self, level: u32) -> vk::Extent3D {
         let [width, height, depth] = self.extent.map(|size| (size >> level).max(1));
-        vk::Extent3D {
-            width,
-            height,
-            depth,
-        }
+        vk::Extent3D { width, height, depth }
+    }
+
+    fn check(&self, limits: &vk::ImageFormatProperties) -> Result<(), vk::Result> {
+        let vk::Extent3D { width, height, depth } = limits.max_extent;
+        let fits =
+            self.extent.into_iter().zip([width, height, depth]).all(|(size, most)| size <= most)
+                && self.levels <= limits.max_mip_levels
+                && self.layers <= limits.max_array_layers
+                && limits.sample_counts.contains(self.samples);
+        fits.then_some(()).ok_or(vk::Result::ERROR_FORMAT_NOT_SUPPORTED)
     }
 
     /// Every aspect, level and layer.
@@ -109,10 +112,9 @@ impl Gpu {
         let (image_type, flags) = match description.view_type {
             View::TYPE_1D | View::TYPE_1D_ARRAY => (vk::ImageType::TYPE_1D, description.flags),
             View::TYPE_3D => (vk::ImageType::TYPE_3D, description.flags),
-            View::CUBE | View::CUBE_ARRAY => (
-                vk::ImageType::TYPE_2D,
-                description.flags | vk::ImageCreateFlags::CUBE_COMPATIBLE,
-            ),
+            View::CUBE | View::CUBE_ARRAY => {
+                (vk::ImageType::TYPE_2D, description.flags | vk::ImageCreateFlags::CUBE_COMPATIBLE)
+            }
             _ => (vk::ImageType::TYPE_2D, description.flags),
         };
         let usage = if description.usage.is_empty() {
@@ -133,8 +135,7 @@ impl Gpu {
         // SAFETY: the query rejects formats that the device lacks, and the memory meets the
         // image's requirements.
         let image = unsafe {
-            let _limits = self
-                .instance()
+            self.instance()
                 .get_physical_device_image_format_properties(
                     self.physical_device(),
                     info.format,
@@ -143,12 +144,8 @@ impl Gpu {
                     info.usage,
                     flags,
                 )
-                .with_context(|| {
-                    format!(
-                        "the device has no {:?} image for {:?}",
-                        info.format, info.usage
-                    )
-                })?;
+                .and_then(|limits| description.check(&limits))
+                .with_context(|| format!("the device cannot make {description:?}"))?;
             let handle = self.adopt(
                 "vkCreateImage",
                 device.create_image(&info, None),
@@ -156,14 +153,8 @@ impl Gpu {
             )?;
             let requirements = device.get_image_memory_requirements(handle.raw());
             let memory = self.allocate(requirements, vk::MemoryAllocateFlags::empty())?;
-            device
-                .bind_image_memory(handle.raw(), memory.raw(), 0)
-                .context("vkBindImageMemory")?;
-            Image {
-                handle,
-                _memory: memory,
-                description: *description,
-            }
+            device.bind_image_memory(handle.raw(), memory.raw(), 0).context("vkBindImageMemory")?;
+            Image { handle, _memory: memory, description: *description }
         };
         self.run(|commands| {
             commands.change_layout(
@@ -222,24 +213,14 @@ impl Gpu {
 
     fn supported_usage(&self, description: &ImageDescription) -> vk::ImageUsageFlags {
         use vk::{FormatFeatureFlags as Feature, ImageUsageFlags as Usage};
-        let mut features = self
-            .format_properties(description.format)
-            .optimal_tiling_features;
-        if !self
-            .properties()
-            .limits
-            .storage_image_sample_counts
-            .contains(description.samples)
-        {
+        let mut features = self.format_properties(description.format).optimal_tiling_features;
+        if !self.properties().limits.storage_image_sample_counts.contains(description.samples) {
             features &= !Feature::STORAGE_IMAGE;
         }
         [
             (Feature::SAMPLED_IMAGE, Usage::SAMPLED),
             (Feature::STORAGE_IMAGE, Usage::STORAGE),
-            (
-                Feature::COLOR_ATTACHMENT,
-                Usage::COLOR_ATTACHMENT | Usage::INPUT_ATTACHMENT,
-            ),
+            (Feature::COLOR_ATTACHMENT, Usage::COLOR_ATTACHMENT | Usage::INPUT_ATTACHMENT),
             (
                 Feature::DEPTH_STENCIL_ATTACHMENT,
                 Usage::DEPTH_STENCIL_ATTACHMENT | Usage::INPUT_ATTACHMENT,
@@ -328,12 +309,7 @@ impl Image {
 
     fn level_size(&self, aspect: vk::ImageAspectFlags, level: u32) -> Option<usize> {
         let extent = self.description.level_extent(level);
-        let counts = [
-            extent.width,
-            extent.height,
-            extent.depth,
-            self.description.layers,
-        ];
+        let counts = [extent.width, extent.height, extent.depth, self.description.layers];
         let texels: usize = counts.iter().map(|&count| count as usize).product();
         Some(texels * format::texel_size(self.description.format, aspect)?)
     }

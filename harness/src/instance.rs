@@ -32,12 +32,7 @@ pub fn loader() -> Result<&'static ash::Entry> {
     let loaded = LOADER.get_or_init(|| unsafe {
         let library = libloading::Library::new(LOADER_LIBRARY)?;
         let get_instance_proc_addr = *library.get(b"vkGetInstanceProcAddr")?;
-        Ok((
-            ash::Entry::from_static_fn(ash::StaticFn {
-                get_instance_proc_addr,
-            }),
-            library,
-        ))
+        Ok((ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr }), library))
     });
     loaded.as_ref().map(|(entry, _)| entry).map_err(|_| {
         anyhow!("cannot open the Vulkan loader, {LOADER_LIBRARY}: install it (libvulkan1 on Debian and Ubuntu, vulkan-loader on Fedora)")
@@ -61,10 +56,7 @@ impl Instance {
             select_driver(manifest)?;
         }
         let entry = loader()?;
-        let layer_revision = options
-            .validation
-            .then(|| validation_revision(entry))
-            .transpose()?;
+        let layer_revision = options.validation.then(|| validation_revision(entry)).transpose()?;
 
         let messages = Arc::<MessageLog>::default();
         let mut messenger_info = vk::DebugUtilsMessengerCreateInfoEXT::default()
@@ -81,11 +73,8 @@ impl Instance {
         let lasting_messenger_info = messenger_info;
 
         let mut layers = Vec::new();
-        let mut extensions: Vec<_> = options
-            .instance_extensions
-            .iter()
-            .map(|name| name.as_ptr())
-            .collect();
+        let mut extensions: Vec<_> =
+            options.instance_extensions.iter().map(|name| name.as_ptr()).collect();
         let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
         let mut info = vk::InstanceCreateInfo::default().application_info(&application);
         if options.validation {
@@ -93,18 +82,11 @@ impl Instance {
             extensions.push(ash::ext::debug_utils::NAME.as_ptr());
             info = info.push_next(&mut messenger_info);
         }
-        info = info
-            .enabled_layer_names(&layers)
-            .enabled_extension_names(&extensions);
+        info = info.enabled_layer_names(&layers).enabled_extension_names(&extensions);
 
         // SAFETY: everything that `info` points to lives until the call returns.
         let raw = unsafe { entry.create_instance(&info, None) }.context("vkCreateInstance")?;
-        let mut instance = Self {
-            raw,
-            messages,
-            layer_revision,
-            messenger: None,
-        };
+        let mut instance = Self { raw, messages, layer_revision, messenger: None };
         if options.validation {
             let utils = ash::ext::debug_utils::Instance::new(entry, &instance.raw);
             // SAFETY: the log behind the user data outlives the messenger.
@@ -129,9 +111,7 @@ impl Drop for Instance {
 }
 
 fn select_driver(manifest: &Path) -> Result<()> {
-    let manifest = manifest
-        .canonicalize()
-        .context("cannot find the manifest")?;
+    let manifest = manifest.canonicalize().context("cannot find the manifest")?;
     let settings = [
         ("VK_DRIVER_FILES", manifest.as_os_str()),
         ("VK_ICD_FILENAMES", manifest.as_os_str()),
@@ -168,9 +148,6 @@ unsafe extern "system" fn collect_message(
     // SAFETY: Vulkan passes valid callback data, and the user data given with the messenger.
     let (text, log) = unsafe { ((*data).message_as_c_str(), &*log.cast::<MessageLog>()) };
     let text = text.unwrap_or_default().to_string_lossy().into_owned();
-    log.0
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .push(text);
+    log.0.lock().unwrap_or_else(PoisonError::into_inner).push(text);
     vk::FALSE
 }

@@ -19,44 +19,28 @@ pub struct Attachment {
 
 impl Attachment {
     pub fn load(view: &ImageView) -> Self {
-        Self {
-            view: view.clone(),
-            clear: None,
-            store: true,
-            resolve: None,
-        }
+        Self { view: view.clone(), clear: None, store: true, resolve: None }
     }
 
     pub fn clear(view: &ImageView, float32: [f32; 4]) -> Self {
         Self {
-            clear: Some(vk::ClearValue {
-                color: vk::ClearColorValue { float32 },
-            }),
+            clear: Some(vk::ClearValue { color: vk::ClearColorValue { float32 } }),
             ..Self::load(view)
         }
     }
 
     pub fn clear_depth(view: &ImageView, depth: f32, stencil: u32) -> Self {
         let depth_stencil = vk::ClearDepthStencilValue { depth, stencil };
-        Self {
-            clear: Some(vk::ClearValue { depth_stencil }),
-            ..Self::load(view)
-        }
+        Self { clear: Some(vk::ClearValue { depth_stencil }), ..Self::load(view) }
     }
 
     pub fn resolved_to(self, view: &ImageView) -> Self {
-        Self {
-            resolve: Some(view.clone()),
-            ..self
-        }
+        Self { resolve: Some(view.clone()), ..self }
     }
 
     /// The contents are undefined after the pass.
     pub fn transient(self) -> Self {
-        Self {
-            store: false,
-            ..self
-        }
+        Self { store: false, ..self }
     }
 
     fn description(&self) -> vk::AttachmentDescription {
@@ -102,18 +86,9 @@ impl Pass {
 impl Gpu {
     /// A pass over the area and layers that all its attachments share.
     pub fn pass(&self, colors: &[Attachment], depth: Option<Attachment>) -> Result<Pass> {
-        let views = || {
-            colors
-                .iter()
-                .chain(&depth)
-                .map(|attachment| &attachment.view)
-        };
+        let views = || colors.iter().chain(&depth).map(|attachment| &attachment.view);
         let extents = || {
-            views().map(|view| {
-                view.image()
-                    .description()
-                    .level_extent(view.range().base_mip_level)
-            })
+            views().map(|view| view.image().description().level_extent(view.range().base_mip_level))
         };
         let size = [
             extents().map(|extent| extent.width).min(),
@@ -136,10 +111,8 @@ impl Gpu {
         };
         let attachments: Vec<_> = colors.iter().cloned().chain(depth).collect();
         let mut descriptions: Vec<_> = attachments.iter().map(Attachment::description).collect();
-        let mut views: Vec<_> = attachments
-            .iter()
-            .map(|attachment| attachment.view.raw())
-            .collect();
+        let mut views: Vec<_> =
+            attachments.iter().map(|attachment| attachment.view.raw()).collect();
         let mut resolves = vec![reference(vk::ATTACHMENT_UNUSED as usize); colors.len()];
         for (color, resolve) in colors.iter().zip(&mut resolves) {
             if let Some(view) = &color.resolve {
@@ -162,9 +135,8 @@ impl Gpu {
             subpass = subpass.depth_stencil_attachment(&depth_reference);
         }
         let subpasses = [subpass];
-        let info = vk::RenderPassCreateInfo::default()
-            .attachments(&descriptions)
-            .subpasses(&subpasses);
+        let info =
+            vk::RenderPassCreateInfo::default().attachments(&descriptions).subpasses(&subpasses);
         let [width, height, layers] = size;
         // SAFETY: every reference names an attachment, and the pass keeps the views alive.
         let (render_pass, framebuffer) = unsafe {

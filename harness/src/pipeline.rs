@@ -34,8 +34,7 @@ impl Shader {
     }
 
     pub fn with_constant<T: Pod>(mut self, id: u32, value: T) -> Self {
-        self.constants
-            .push((id, bytemuck::bytes_of(&value).to_vec()));
+        self.constants.push((id, bytemuck::bytes_of(&value).to_vec()));
         self
     }
 }
@@ -75,8 +74,7 @@ impl Gpu {
             // SAFETY: the module and the layout are alive.
             unsafe {
                 let created =
-                    self.raw()
-                        .create_compute_pipelines(vk::PipelineCache::null(), &[info], None);
+                    self.raw().create_compute_pipelines(vk::PipelineCache::null(), &[info], None);
                 self.adopt(
                     "vkCreateComputePipelines",
                     only_pipeline(created),
@@ -84,11 +82,7 @@ impl Gpu {
                 )
             }
         })?;
-        Ok(Pipeline {
-            handle,
-            layout,
-            bind_point: vk::PipelineBindPoint::COMPUTE,
-        })
+        Ok(Pipeline { handle, layout, bind_point: vk::PipelineBindPoint::COMPUTE })
     }
 
     pub fn shader_module(&self, spirv: &[u32]) -> Result<Owned<vk::ShaderModule>> {
@@ -119,10 +113,7 @@ impl Gpu {
                 ash::Device::destroy_pipeline_layout,
             )
         }?;
-        Ok(PipelineLayout {
-            handle,
-            _sets: sets.iter().map(|set| set.layout.clone()).collect(),
-        })
+        Ok(PipelineLayout { handle, _sets: sets.iter().map(|set| set.layout.clone()).collect() })
     }
 
     /// Calls `create` with the Vulkan description of each stage, whose modules live that long.
@@ -138,9 +129,7 @@ impl Gpu {
         let constants: Vec<_> = shaders.iter().map(pack_constants).collect();
         let specialisations: Vec<_> = (constants.iter())
             .map(|(entries, data)| {
-                vk::SpecializationInfo::default()
-                    .map_entries(entries)
-                    .data(data)
+                vk::SpecializationInfo::default().map_entries(entries).data(data)
             })
             .collect();
         let mut sizes =
@@ -180,7 +169,5 @@ fn pack_constants(shader: &Shader) -> (Vec<vk::SpecializationMapEntry>, Vec<u8>)
 pub(crate) fn only_pipeline(
     created: Result<Vec<vk::Pipeline>, (Vec<vk::Pipeline>, vk::Result)>,
 ) -> Result<vk::Pipeline, vk::Result> {
-    created
-        .map(|pipelines| pipelines[0])
-        .map_err(|(_, error)| error)
+    created.map(|pipelines| pipelines[0]).map_err(|(_, error)| error)
 }

@@ -29,21 +29,12 @@ pub struct Source<'a> {
 impl<'a> Source<'a> {
     /// GLSL for Vulkan 1.1, which gives SPIR-V 1.3.
     pub fn glsl(stage: Stage, text: &'a str) -> Self {
-        Self {
-            language: Language::Glsl,
-            stage,
-            text,
-            target: "vulkan1.1",
-            arguments: &[],
-        }
+        Self { language: Language::Glsl, stage, text, target: "vulkan1.1", arguments: &[] }
     }
 
     /// SPIR-V 1.3 assembly.
     pub fn assembly(stage: Stage, text: &'a str) -> Self {
-        Self {
-            language: Language::Assembly,
-            ..Self::glsl(stage, text)
-        }
+        Self { language: Language::Assembly, ..Self::glsl(stage, text) }
     }
 
     pub fn target(self, target: &'a str) -> Self {
@@ -70,11 +61,7 @@ impl<'a> Source<'a> {
             .with_context(|| format!("cannot run {tool} (in Debian's {package})"))?;
         // Both tools read all their input before they write. One that rejects its arguments
         // closes the pipe, and its own message says more than that error does.
-        let sent = child
-            .stdin
-            .take()
-            .context("no pipe")?
-            .write_all(self.text.as_bytes());
+        let sent = child.stdin.take().context("no pipe")?.write_all(self.text.as_bytes());
         let output = child.wait_with_output()?;
         ensure!(
             output.status.success(),

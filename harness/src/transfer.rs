@@ -40,21 +40,18 @@ impl Commands {
     ) {
         self.keep(buffer);
         let regions = [whole_level(image, aspect, level)];
-        self.in_layouts(
-            &[(image, level..level + 1, DESTINATION)],
-            |device, handle| {
-                // SAFETY: the command buffer is recording, and keeps the buffer and the image.
-                unsafe {
-                    device.cmd_copy_buffer_to_image(
-                        handle,
-                        buffer.raw(),
-                        image.raw(),
-                        DESTINATION,
-                        &regions,
-                    )
-                };
-            },
-        );
+        self.in_layouts(&[(image, level..level + 1, DESTINATION)], |device, handle| {
+            // SAFETY: the command buffer is recording, and keeps the buffer and the image.
+            unsafe {
+                device.cmd_copy_buffer_to_image(
+                    handle,
+                    buffer.raw(),
+                    image.raw(),
+                    DESTINATION,
+                    &regions,
+                )
+            };
+        });
     }
 
     /// Packs every layer of a level tightly into a buffer.
@@ -78,47 +75,36 @@ impl Commands {
     /// Clears a whole colour, depth or stencil image.
     pub fn clear_image(&mut self, image: &Image, value: vk::ClearValue) {
         let ranges = [image.description().whole_range()];
-        self.in_layouts(
-            &[(image, 0..ranges[0].level_count, DESTINATION)],
-            |device, handle| {
-                // SAFETY: the command buffer is recording and keeps the image, and the union is plain data.
-                unsafe {
-                    if ranges[0].aspect_mask == vk::ImageAspectFlags::COLOR {
-                        device.cmd_clear_color_image(
-                            handle,
-                            image.raw(),
-                            DESTINATION,
-                            &value.color,
-                            &ranges,
-                        );
-                    } else {
-                        device.cmd_clear_depth_stencil_image(
-                            handle,
-                            image.raw(),
-                            DESTINATION,
-                            &value.depth_stencil,
-                            &ranges,
-                        );
-                    }
+        self.in_layouts(&[(image, 0..ranges[0].level_count, DESTINATION)], |device, handle| {
+            // SAFETY: the command buffer is recording and keeps the image, and the union is plain data.
+            unsafe {
+                if ranges[0].aspect_mask == vk::ImageAspectFlags::COLOR {
+                    device.cmd_clear_color_image(
+                        handle,
+                        image.raw(),
+                        DESTINATION,
+                        &value.color,
+                        &ranges,
+                    );
+                } else {
+                    device.cmd_clear_depth_stencil_image(
+                        handle,
+                        image.raw(),
+                        DESTINATION,
+                        &value.depth_stencil,
+                        &ranges,
+                    );
                 }
-            },
-        );
+            }
+        });
     }
 
     /// Scales one whole level, given with its image, onto another.
     pub fn blit(&mut self, source: (&Image, u32), destination: (&Image, u32), filter: vk::Filter) {
         let [from, to] = [source, destination].map(|(image, level)| {
             let description = image.description();
-            let vk::Extent3D {
-                width,
-                height,
-                depth,
-            } = description.level_extent(level);
-            let end = vk::Offset3D {
-                x: width as i32,
-                y: height as i32,
-                z: depth as i32,
-            };
+            let vk::Extent3D { width, height, depth } = description.level_extent(level);
+            let end = vk::Offset3D { x: width as i32, y: height as i32, z: depth as i32 };
             (
                 description.level_layers(description.main_aspect(), level),
                 [vk::Offset3D::default(), end],

@@ -1,0 +1,86 @@
+//! Runs one workload on one driver in this process, for a parent or a profiler.
+
+use std::io::Write;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use cranepipe_harness::{Gpu, Options};
+
+use crate::workloads::{Timing, Workload};
+
+/// How long a child may overrun before its driver counts as hung.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct Run {
+    pub seconds: f64,
+    pub peak_bytes: u64,
+    pub output: Vec<u8>,
+}
+
+/// Repeats the step for `duration` and gives its median time. `on_first_result` is called between
+/// the first step and the rest.
+pub fn run(
+    workload: &Workload,
+    manifest: &Path,
+    duration: Duration,
+    validation: bool,
+    on_first_result: impl FnOnce(),
+) -> Result<Run> {
+    // Programs that care for speed leave robustness off, and the peers are faster so.
+    let gpu = Gpu::open(&Options {
+        manifest: Some(manifest.into()),
+        validation,
+        robustness: false,
+        ..Options::default()
+    })?;
+    let job = (workload.prepare)(&gpu)?;
+    let timed_step = || {
+        let start = Instant::now();
+        (job.step)().map(|()| start.elapsed())
+    };
+    let mut time = timed_step()?;
+    on_first_result();
+    if workload.timing == Timing::Steady && !duration.is_zero() {
+        let start = Instant::now();
+        let mut times = Vec::new();
+        while times.is_empty() || start.elapsed() < duration {
+            times.push(timed_step()?);
+        }
+        times.sort();
+        time = times[(times.len() - 1) / 2];
+    }
+    let peak_bytes = peak_resident_bytes()?;
+    let output = (job.output)()?;
+    let log = gpu.messages();
+    drop((job, gpu));
+    let messages = log.take();
+    ensure!(messages.is_empty(), "the validation layer says:\n{}", messages.join("\n"));
+    Ok(Run { seconds: time.as_secs_f64(), peak_bytes, output })
+}
+
+/// Reports to the parent on standard output: an empty line at the first result, then a line with
+/// the seconds and the peak memory, then the output's bytes.
+pub fn serve(
+    workload: &Workload,
+    manifest: &Path,
+    duration: Duration,
+    validation: bool,
+) -> Result<()> {
+    std::thread::spawn(move || {
+        std::thread::sleep(duration + PATIENCE);
+        eprintln!("no result after {PATIENCE:?}");
+        std::process::exit(1);
+    });
+    let run = run(workload, manifest, duration, validation, || println!())?;
+    println!("{} {}", run.seconds, run.peak_bytes);
+    let mut stdout = std::io::stdout().lock();
+    stdout.write_all(&run.output)?;
+    Ok(stdout.flush()?)
+}
+
+fn peak_resident_bytes() -> Result<u64> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let field = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
+    Ok(field.trim_end_matches("kB").trim().parse::<u64>()? * 1024)
+}

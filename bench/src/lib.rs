@@ -1,3 +1,0 @@
-//! Runs the same workloads on several Vulkan drivers.
-
-#![deny(unsafe_code)]

@@ -1,0 +1,106 @@
+//! Measures a workload on several drivers, each in child processes of its own, in turns.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::str::FromStr;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::child::Run;
+use crate::workloads::{Timing, Workload};
+
+/// A driver, with settings for it.
+#[derive(Clone, Debug)]
+pub struct Driver {
+    pub name: String,
+    pub manifest: PathBuf,
+    pub variables: Vec<(&'static str, String)>,
+}
+
+impl Driver {
+    pub fn with(&self, variable: &'static str, value: usize) -> Self {
+        let mut driver = self.clone();
+        driver.variables.push((variable, value.to_string()));
+        driver
+    }
+}
+
+/// Parses `NAME=MANIFEST`, or a manifest alone, which is then named after its file.
+impl FromStr for Driver {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (name, path) = match text.split_once('=') {
+            Some((name, path)) if !name.contains('/') => (name, path),
+            _ => (text.rsplit('/').next().unwrap_or(text).trim_end_matches(".json"), text),
+        };
+        let manifest = PathBuf::from(path);
+        ensure!(manifest.is_file(), "there is no manifest at {path}");
+        Ok(Self { name: name.into(), manifest, variables: Vec::new() })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// How many processes each driver gets.
+    pub rounds: u32,
+    /// How long each process repeats the step. Zero runs it once.
+    pub duration: Duration,
+    pub validation: bool,
+}
+
+/// For each driver, its fastest round with the highest peak memory of any, or why it failed.
+pub fn measure(workload: &Workload, drivers: &[Driver], effort: Effort) -> Vec<Result<Run>> {
+    // A start is short, and the first finds its files cold.
+    let rounds = effort.rounds * if workload.timing == Timing::ProcessStart { 5 } else { 1 };
+    let mut results: Vec<_> =
+        drivers.iter().map(|driver| run_child(workload, driver, effort)).collect();
+    for _ in 1..rounds {
+        for (driver, result) in drivers.iter().zip(&mut results) {
+            let Ok(best) = result else { continue };
+            match run_child(workload, driver, effort) {
+                Ok(run) => {
+                    best.seconds = best.seconds.min(run.seconds);
+                    best.peak_bytes = best.peak_bytes.max(run.peak_bytes);
+                    best.output = run.output;
+                }
+                Err(error) => *result = Err(error),
+            }
+        }
+    }
+    results
+}
+
+fn run_child(workload: &Workload, driver: &Driver, effort: Effort) -> Result<Run> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args([
+        "child",
+        workload.name,
+        "--seconds",
+        &effort.duration.as_secs_f64().to_string(),
+        "--driver",
+    ]);
+    command.arg(driver.manifest.canonicalize()?).args(effort.validation.then_some("--validate"));
+    command.env("MESA_SHADER_CACHE_DISABLE", "true").envs(driver.variables.iter().cloned());
+
+    let start = Instant::now();
+    let mut child = command.stdout(Stdio::piped()).spawn()?;
+    let mut reader = BufReader::new(child.stdout.take().context("no pipe")?);
+    let (mut figures, mut output) = (String::new(), Vec::new());
+    reader.skip_until(b'\n')?;
+    let until_first_result = start.elapsed();
+    reader.read_line(&mut figures)?;
+    reader.read_to_end(&mut output)?;
+    let status = child.wait()?;
+    ensure!(status.success(), "its process ended with {status}");
+
+    let (seconds, peak_bytes) =
+        figures.trim().split_once(' ').context("its process gave no figures")?;
+    let seconds = match workload.timing {
+        Timing::ProcessStart => until_first_result.as_secs_f64(),
+        _ => seconds.parse()?,
+    };
+    Ok(Run { seconds, peak_bytes: peak_bytes.parse()?, output })
+}

@@ -1,0 +1,133 @@
+//! Reports on how one driver behaves as threads, vector width and the size of the work change.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::machine;
+use crate::measure::{Driver, Effort, measure};
+use crate::table::{Table, figure};
+use crate::workloads::{self, MATRIX_OPERATIONS, SAXPY_BYTES, TENFOLD, Workload};
+
+const THREADS: &str = "CRANEPIPE_THREADS";
+const SIMD: &str = "CRANEPIPE_SIMD";
+
+fn seconds(workload: &Workload, drivers: &[Driver], effort: Effort) -> Result<Vec<f64>> {
+    (measure(workload, drivers, effort).into_iter().zip(drivers))
+        .map(|(run, driver)| {
+            Ok(run.with_context(|| format!("{} on {}", workload.name, driver.name))?.seconds)
+        })
+        .collect()
+}
+
+/// The speed-up from one thread to `count`, and the serial fraction that Amdahl's law gives for it.
+pub fn threads(
+    workloads: &[&Workload],
+    driver: &Driver,
+    count: usize,
+    effort: Effort,
+) -> Result<()> {
+    let many = format!("{count} threads ms");
+    let table = Table::start(
+        ["workload", "1 thread ms", &many, "speed-up", "serial %"].map(String::from).into(),
+    );
+    for workload in workloads {
+        let times =
+            seconds(workload, &[driver.with(THREADS, 1), driver.with(THREADS, count)], effort)?;
+        let speed_up = times[0] / times[1];
+        let serial = (count as f64 / speed_up - 1.0) / (count as f64 - 1.0);
+        let mut cells = vec![workload.name.to_string()];
+        cells.extend(
+            [times[0] * 1e3, times[1] * 1e3, speed_up, serial * 100.0]
+                .map(|value| figure(Some(value))),
+        );
+        table.row(&cells);
+    }
+    Ok(())
+}
+
+/// Returns whether every output is the same at each width and number of threads. Every other
+/// setting reads it after one step, and the rest after many, when specialised code has taken over.
+pub fn bits(workloads: &[&Workload], driver: &Driver, quick: bool, effort: Effort) -> Result<bool> {
+    let settings: Vec<_> = (0..9)
+        .filter(|index| !quick || index % 4 == 0)
+        .map(|index| ([128, 256, 512][index / 3], [1, 2, 7][index % 3]))
+        .collect();
+    let mut headings = vec!["bits/threads".to_string()];
+    headings.extend(
+        settings.iter().map(|(width, threads)| format!("{:>8}", format!("{width}/{threads}"))),
+    );
+    headings.push("result".into());
+    let table = Table::start(headings);
+    let mut all_same = true;
+    for workload in workloads {
+        let mut hashes = Vec::new();
+        for (index, &(width, threads)) in settings.iter().enumerate() {
+            let duration = if index % 2 == 0 { effort.duration } else { Duration::ZERO };
+            let drivers = [driver.with(SIMD, width).with(THREADS, threads)];
+            let run =
+                measure(workload, &drivers, Effort { rounds: 1, duration, ..effort }).remove(0);
+            let mut hasher = DefaultHasher::new();
+            run.with_context(|| format!("{} at {width} bits on {threads} threads", workload.name))?
+                .output
+                .hash(&mut hasher);
+            hashes.push(hasher.finish());
+        }
+        let same = hashes.iter().all(|&hash| hash == hashes[0]);
+        all_same &= same;
+        let mut cells = vec![workload.name.to_string()];
+        cells.extend(hashes.iter().map(|hash| format!("{:08x}", hash >> 32)));
+        cells.push(if same { "same" } else { "DIFFERENT" }.into());
+        table.row(&cells);
+    }
+    Ok(all_same)
+}
+
+/// What ten times the shader, triangles, draws or pixels costs on each driver.
+pub fn scaling(drivers: &[Driver], effort: Effort) -> Result<()> {
+    let mut headings = vec!["ten times the".to_string()];
+    headings.extend(
+        drivers
+            .iter()
+            .flat_map(|driver| [format!("{} ms", driver.name), "then ms".into(), "factor".into()]),
+    );
+    let table = Table::start(headings);
+    for (quantity, [small, large]) in TENFOLD {
+        let before = seconds(workloads::find(small)?, drivers, effort)?;
+        let after = seconds(workloads::find(large)?, drivers, effort)?;
+        let figures = before
+            .iter()
+            .zip(after)
+            .flat_map(|(before, after)| [before * 1e3, after * 1e3, after / before]);
+        table.row(
+            &[quantity.to_string()]
+                .into_iter()
+                .chain(figures.map(Some).map(figure))
+                .collect::<Vec<_>>(),
+        );
+    }
+    Ok(())
+}
+
+/// The matrix products against the machine's peak arithmetic, and streaming against its memory.
+pub fn limits(drivers: &[Driver], threads: usize, effort: Effort) -> Result<()> {
+    let arithmetic = machine::peak_operations_per_second(threads);
+    let bandwidth = Some(machine::streaming_bytes_per_second(threads, SAXPY_BYTES));
+    let mut headings = ["workload", "unit", "machine"].map(String::from).to_vec();
+    headings.extend(drivers.iter().flat_map(|driver| [driver.name.clone(), "% of it".into()]));
+    let table = Table::start(headings);
+    for (name, unit, amount, peak) in [
+        ("matmul", "GFLOP/s", MATRIX_OPERATIONS, arithmetic),
+        ("matmul-blocked", "GFLOP/s", MATRIX_OPERATIONS, arithmetic),
+        ("saxpy", "GB/s", SAXPY_BYTES, bandwidth),
+    ] {
+        let mut cells = vec![name.to_string(), unit.into(), figure(peak.map(|peak| peak / 1e9))];
+        for time in seconds(workloads::find(name)?, drivers, effort)? {
+            let rate = amount as f64 / time;
+            cells.extend([Some(rate / 1e9), peak.map(|peak| 100.0 * rate / peak)].map(figure));
+        }
+        table.row(&cells);
+    }
+    Ok(())
+}
