@@ -124,11 +124,7 @@ fn encode_unsigned_float(value: f32, mantissa_bits: u32) -> u32 {
 
 fn encode_shared_exponent(texel: Texel) -> u32 {
     let clamp = |value: f32| {
-        if value > 0.0 {
-            value.min(SHARED_EXPONENT_MAX)
-        } else {
-            0.0
-        }
+        if value > 0.0 { value.min(SHARED_EXPONENT_MAX) } else { 0.0 }
     };
     let [red, green, blue, _] = texel.map(f32::from_bits).map(clamp);
     let largest = red.max(green).max(blue);

@@ -82,19 +82,11 @@ pub enum Kind {
     /// A plane of format `depth`, and one of `S8_UINT`.
     DepthStencil { depth: vk::Format },
     /// Blocks, which are sampled through a copy of format `decoded`.
-    Compressed {
-        scheme: Compression,
-        decoded: vk::Format,
-    },
+    Compressed { scheme: Compression, decoded: vk::Format },
     /// Blocks of two texels that share red and blue. `second_green` is the second texel's green.
     Interleaved { second_green: Channel },
     /// A plane of green, and blue and red in one or two planes shrunk by `2^chroma_shift`.
-    Planar {
-        luma: vk::Format,
-        chroma: vk::Format,
-        planes: usize,
-        chroma_shift: [u32; 2],
-    },
+    Planar { luma: vk::Format, chroma: vk::Format, planes: usize, chroma_shift: [u32; 2] },
 }
 
 /// One row of the format table.

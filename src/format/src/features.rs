@@ -62,11 +62,7 @@ impl Features {
 }
 
 fn only_if(condition: bool, features: Feature) -> Feature {
-    if condition {
-        features
-    } else {
-        Feature::empty()
-    }
+    if condition { features } else { Feature::empty() }
 }
 
 fn is_scaled(format: &Format) -> bool {
@@ -145,10 +141,7 @@ fn buffer_features(format: &Format) -> Feature {
         | Feature::STORAGE_READ_WITHOUT_FORMAT
         | Feature::STORAGE_WRITE_WITHOUT_FORMAT;
     only_if(is_linear && !has_narrow_channels, Feature::VERTEX_BUFFER)
-        | only_if(
-            is_linear && !is_scaled(format),
-            Feature::UNIFORM_TEXEL_BUFFER,
-        )
+        | only_if(is_linear && !is_scaled(format), Feature::UNIFORM_TEXEL_BUFFER)
         | only_if(is_storable(format), storage)
         | only_if(is_atomic(format), Feature::STORAGE_TEXEL_BUFFER_ATOMIC)
 }
@@ -174,9 +167,7 @@ fn features_of_views(
     Format::all()
         .iter()
         .filter(|view| is_compatible(view))
-        .fold(Feature::empty(), |all, view| {
-            all | Features::of(view.vk).with_tiling(tiling)
-        })
+        .fold(Feature::empty(), |all, view| all | Features::of(view.vk).with_tiling(tiling))
 }
 
 /// The answer to `vkGetPhysicalDeviceImageFormatProperties`, or `None` for an unsupported image.
@@ -203,14 +194,8 @@ pub fn image_properties(
         (Usage::SAMPLED, Feature::SAMPLED_IMAGE),
         (Usage::STORAGE, Feature::STORAGE_IMAGE),
         (Usage::COLOR_ATTACHMENT, Feature::COLOR_ATTACHMENT),
-        (
-            Usage::DEPTH_STENCIL_ATTACHMENT,
-            Feature::DEPTH_STENCIL_ATTACHMENT,
-        ),
-        (
-            Usage::INPUT_ATTACHMENT | Usage::TRANSIENT_ATTACHMENT,
-            attachment,
-        ),
+        (Usage::DEPTH_STENCIL_ATTACHMENT, Feature::DEPTH_STENCIL_ATTACHMENT),
+        (Usage::INPUT_ATTACHMENT | Usage::TRANSIENT_ATTACHMENT, attachment),
     ]
     .into_iter()
     .any(|(uses, needs)| usage.intersects(uses) && !usable.intersects(needs));
@@ -220,22 +205,14 @@ pub fn image_properties(
     }
 
     let (width, height, depth, layers) = match image_type {
-        vk::ImageType::TYPE_2D => (
-            MAX_IMAGE_DIMENSION,
-            MAX_IMAGE_DIMENSION,
-            1,
-            MAX_ARRAY_LAYERS,
-        ),
+        vk::ImageType::TYPE_2D => (MAX_IMAGE_DIMENSION, MAX_IMAGE_DIMENSION, 1, MAX_ARRAY_LAYERS),
         _ if format.is_ycbcr() => return None,
         vk::ImageType::TYPE_1D if !format.is_compressed() => {
             (MAX_IMAGE_DIMENSION, 1, 1, MAX_ARRAY_LAYERS)
         }
-        vk::ImageType::TYPE_3D => (
-            MAX_IMAGE_DIMENSION_3D,
-            MAX_IMAGE_DIMENSION_3D,
-            MAX_IMAGE_DIMENSION_3D,
-            1,
-        ),
+        vk::ImageType::TYPE_3D => {
+            (MAX_IMAGE_DIMENSION_3D, MAX_IMAGE_DIMENSION_3D, MAX_IMAGE_DIMENSION_3D, 1)
+        }
         _ => return None,
     };
     let can_multisample = image_type == vk::ImageType::TYPE_2D
@@ -243,22 +220,10 @@ pub fn image_properties(
         && !flags.contains(Create::CUBE_COMPATIBLE)
         && features.intersects(attachment);
     Some(vk::ImageFormatProperties {
-        max_extent: vk::Extent3D {
-            width,
-            height,
-            depth,
-        },
-        max_mip_levels: if format.is_ycbcr() {
-            1
-        } else {
-            width.ilog2() + 1
-        },
+        max_extent: vk::Extent3D { width, height, depth },
+        max_mip_levels: if format.is_ycbcr() { 1 } else { width.ilog2() + 1 },
         max_array_layers: layers,
-        sample_counts: if can_multisample {
-            SAMPLE_COUNTS
-        } else {
-            vk::SampleCountFlags::TYPE_1
-        },
+        sample_counts: if can_multisample { SAMPLE_COUNTS } else { vk::SampleCountFlags::TYPE_1 },
         max_resource_size: MAX_IMAGE_BYTES,
     })
 }

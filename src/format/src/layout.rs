@@ -77,8 +77,7 @@ pub struct ImageLayout {
 impl ImageShape {
     /// The size of mip level `level`, in texels.
     pub fn level_extent(&self, level: u32) -> [u32; 3] {
-        self.extent
-            .map(|size| size.checked_shr(level).unwrap_or(0).max(1))
+        self.extent.map(|size| size.checked_shr(level).unwrap_or(0).max(1))
     }
 
     /// Lays the image out, unless it is empty or larger than the driver's limits.
@@ -90,27 +89,14 @@ impl ImageShape {
         {
             return None;
         }
-        let stored = (0..self.format.plane_count()).map(|plane| {
-            (
-                self.format.plane_format(plane),
-                self.format.plane_shift(plane),
-                None,
-            )
-        });
-        let decoded = self
-            .decoded_formats()
-            .map(|(scheme, format)| (format, [0, 0], Some(scheme)));
+        let stored = (0..self.format.plane_count())
+            .map(|plane| (self.format.plane_format(plane), self.format.plane_shift(plane), None));
+        let decoded = self.decoded_formats().map(|(scheme, format)| (format, [0, 0], Some(scheme)));
         let mut planes = Vec::new();
         let mut size = 0;
         for (format, shift, decodes) in stored.chain(decoded) {
             let (levels, plane_size) = self.lay_out_plane(format, shift)?;
-            planes.push(PlaneLayout {
-                format,
-                decodes,
-                offset: size,
-                size: plane_size,
-                levels,
-            });
+            planes.push(PlaneLayout { format, decodes, offset: size, size: plane_size, levels });
             size += plane_size;
         }
         Some(ImageLayout { planes, size })
@@ -128,23 +114,16 @@ impl ImageShape {
         };
         let has_twin_scheme = move |format: &&Format| matches!(format.kind, Kind::Compressed { scheme, .. } if Some(scheme) == twin);
         let twin = twin.and_then(|_| Format::all().iter().find(has_twin_scheme));
-        [Some(self.format), twin]
-            .into_iter()
-            .flatten()
-            .filter_map(|format| match format.kind {
-                Kind::Compressed { scheme, .. } => Some((scheme, format.decoded())),
-                _ => None,
-            })
+        [Some(self.format), twin].into_iter().flatten().filter_map(|format| match format.kind {
+            Kind::Compressed { scheme, .. } => Some((scheme, format.decoded())),
+            _ => None,
+        })
     }
 
     fn lay_out_plane(&self, format: &Format, shift: [u32; 2]) -> Option<(Vec<LevelLayout>, usize)> {
         let attachment =
             vk::ImageUsageFlags::COLOR_ATTACHMENT | vk::ImageUsageFlags::DEPTH_STENCIL_ATTACHMENT;
-        let padding = if self.usage.intersects(attachment) {
-            ATTACHMENT_PADDING
-        } else {
-            1
-        };
+        let padding = if self.usage.intersects(attachment) { ATTACHMENT_PADDING } else { 1 };
         let mut levels = Vec::with_capacity(self.levels as usize);
         let mut size = 0u64;
         for level in 0..self.levels {
@@ -182,11 +161,7 @@ impl ImageShape {
 }
 
 fn spread(pitch: u64) -> u64 {
-    if pitch.is_multiple_of(ALIASING_PITCH) {
-        pitch + CACHE_LINE
-    } else {
-        pitch
-    }
+    if pitch.is_multiple_of(ALIASING_PITCH) { pitch + CACHE_LINE } else { pitch }
 }
 
 impl Compression {

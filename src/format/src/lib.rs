@@ -2,13 +2,16 @@
 
 #![deny(unsafe_code)]
 
+mod blocks;
 mod codec;
 mod description;
 mod features;
 mod layout;
+mod rows;
 pub mod srgb;
 mod table;
 
+pub use blocks::DecodedBlock;
 pub use codec::{SHARED_EXPONENT_BIAS, SHARED_EXPONENT_OFFSET, Texel};
 pub use description::{Channel, Compression, Format, Kind, Numeric};
 pub use features::*;

@@ -78,27 +78,11 @@ struct Table(Vec<Format>);
 impl Table {
     fn push(&mut self, vk: Vk, kind: Kind, numeric: Numeric, order: &str, widths: &[u32]) {
         let (channels, bytes) = pack(order, widths);
-        self.0.push(Format {
-            vk,
-            index: 0,
-            kind,
-            numeric,
-            bytes,
-            block: [1, 1],
-            channels,
-        });
+        self.0.push(Format { vk, index: 0, kind, numeric, bytes, block: [1, 1], channels });
     }
 
     fn push_opaque(&mut self, vk: Vk, kind: Kind, numeric: Numeric, bytes: u32, block: [u32; 2]) {
-        self.0.push(Format {
-            vk,
-            index: 0,
-            kind,
-            numeric,
-            bytes,
-            block,
-            channels: [None; 4],
-        });
+        self.0.push(Format { vk, index: 0, kind, numeric, bytes, block, channels: [None; 4] });
     }
 
     fn add_colors(&mut self) {
@@ -164,10 +148,9 @@ impl Table {
 
     /// Adds a format and its sRGB twin, which decode to four bytes a texel.
     fn push_color_blocks(&mut self, first: Vk, scheme: Compression, bytes: u32, block: [u32; 2]) {
-        for (vk, numeric, decoded) in [
-            (first, Unorm, Vk::R8G8B8A8_UNORM),
-            (after(first, 1), Srgb, Vk::R8G8B8A8_SRGB),
-        ] {
+        for (vk, numeric, decoded) in
+            [(first, Unorm, Vk::R8G8B8A8_UNORM), (after(first, 1), Srgb, Vk::R8G8B8A8_SRGB)]
+        {
             let kind = Kind::Compressed { scheme, decoded };
             self.push_opaque(vk, kind, numeric, bytes, block);
         }
@@ -209,12 +192,7 @@ impl Table {
             [10, 5], [10, 6], [10, 8], [10, 10], [12, 10], [12, 12],
         ];
         for (step, block) in footprints.into_iter().enumerate() {
-            self.push_color_blocks(
-                after(Vk::ASTC_4X4_UNORM_BLOCK, 2 * step),
-                C::Astc,
-                16,
-                block,
-            );
+            self.push_color_blocks(after(Vk::ASTC_4X4_UNORM_BLOCK, 2 * step), C::Astc, 16, block);
         }
     }
 
@@ -230,19 +208,14 @@ impl Table {
         ];
         for (bits, first, two_plane_444, luma, pair) in depths {
             let stride = u32::next_power_of_two(bits);
-            let slot = |index: u32| Channel {
-                offset: (index + 1) * stride - bits,
-                bits,
-            };
+            let slot = |index: u32| Channel { offset: (index + 1) * stride - bits, bits };
             for (step, [red, green, blue, second]) in
                 [[3, 0, 1, 2], [2, 1, 0, 3]].into_iter().enumerate()
             {
                 self.0.push(Format {
                     vk: after(first, step),
                     index: 0,
-                    kind: Kind::Interleaved {
-                        second_green: slot(second),
-                    },
+                    kind: Kind::Interleaved { second_green: slot(second) },
                     numeric: Unorm,
                     bytes: stride / 2,
                     block: [2, 1],

@@ -30,9 +30,7 @@ pub struct Surface {
 impl Surface {
     /// The address of a texel. It is only valid for coordinates within the layout.
     pub fn texel(&self, x: u32, y: u32, slice: u32, sample: u32) -> *mut u8 {
-        self.memory
-            .as_ptr()
-            .wrapping_add(self.layout.texel_offset(x, y, slice, sample))
+        self.memory.as_ptr().wrapping_add(self.layout.texel_offset(x, y, slice, sample))
     }
 
     /// At most `count` slices from `first` on, unless there are none.
@@ -58,9 +56,7 @@ impl Image {
             usage: info.usage | stencil_usage,
             flags: info.flags,
         };
-        let layout = shape
-            .layout()
-            .ok_or(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
+        let layout = shape.layout().ok_or(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
         Ok(Self {
             image_type: info.image_type,
             shape,
@@ -93,11 +89,7 @@ impl Image {
     pub fn bind(&self, plane: vk::ImageAspectFlags, memory: &MemoryRange) {
         let only = self.disjoint_plane(plane);
         for (index, plane) in self.layout.planes.iter().enumerate() {
-            let offset = if only.is_some() {
-                0
-            } else {
-                plane.offset as u64
-            };
+            let offset = if only.is_some() { 0 } else { plane.offset as u64 };
             if only.is_none_or(|only| only == index) && memory.contains(offset, plane.size as u64) {
                 self.memory[index].get_or_init(|| memory.slice(offset, plane.size as u64));
             }
@@ -135,14 +127,21 @@ impl Image {
         self.plane_surface(self.shape.format.plane_of(aspect), level)
     }
 
+    /// Whether shaders can write the blocks of this compressed image through an uncompressed view,
+    /// which leaves its decoded copy out of date.
+    pub fn needs_refreshing(&self) -> bool {
+        let ImageShape { format, flags, usage, .. } = self.shape;
+        format.is_compressed()
+            && flags.contains(vk::ImageCreateFlags::BLOCK_TEXEL_VIEW_COMPATIBLE)
+            && usage
+                .intersects(vk::ImageUsageFlags::STORAGE | vk::ImageUsageFlags::COLOR_ATTACHMENT)
+    }
+
     /// The plane that holds the texels of compressed `format`, decoded.
     pub fn decoded_plane(&self, format: &Format) -> Option<usize> {
         let cranepipe_format::Kind::Compressed { scheme, .. } = format.kind else {
             return None;
         };
-        self.layout
-            .planes
-            .iter()
-            .position(|plane| plane.decodes == Some(scheme))
+        self.layout.planes.iter().position(|plane| plane.decodes == Some(scheme))
     }
 }

@@ -1,1 +1,17 @@
 //! Copies, blits, clears and resolves.
+//!
+//! Each function takes one region and clamps it to its resources, so a bad one touches nothing else.
+
+mod blit;
+mod clear;
+mod copy;
+mod decompress;
+mod place;
+mod resolve;
+mod rows;
+
+pub use blit::blit_image;
+pub use clear::{clear_color_image, clear_depth_stencil_image, clear_rect, fill_buffer};
+pub use copy::{copy_buffer, copy_buffer_to_image, copy_image, copy_image_to_buffer};
+pub use decompress::refresh_decoded;
+pub use resolve::{resolve_image, resolve_rect};

@@ -1,0 +1,297 @@
+//! Blits: copies that scale, mirror, filter and convert.
+
+use std::ops::Range;
+
+use ash::vk;
+use cranepipe_format::{Numeric, Texel};
+use cranepipe_memory::{Image, Surface};
+use cranepipe_pool::Pool;
+
+use crate::place::{aspect_pairs, layers_of};
+use crate::rows::{Rows, Size, copy_rows, for_each_band};
+
+/// The two source texels, along one axis, that a destination texel lies between.
+#[derive(Clone, Copy)]
+struct Tap {
+    first: u32,
+    second: u32,
+    /// Of the second. Zero when the first stands alone.
+    weight: f32,
+}
+
+/// How one axis of the destination maps to the source.
+struct Axis {
+    start: u32,
+    taps: Vec<Tap>,
+}
+
+impl Axis {
+    fn new(
+        source: [i32; 2],
+        source_size: u32,
+        destination: [i32; 2],
+        destination_size: u32,
+        is_linear: bool,
+    ) -> Self {
+        let [start, end] = [destination[0].min(destination[1]), destination[0].max(destination[1])]
+            .map(|edge| edge.clamp(0, destination_size as i32) as u32);
+        let [source, destination] = [source, destination].map(|edges| edges.map(f64::from));
+        let clamp = |texel: f64| texel.clamp(0.0, f64::from(source_size - 1)) as u32;
+        let tap = |texel: u32| {
+            let distance = (f64::from(texel) + 0.5 - destination[0]) * (source[1] - source[0]);
+            let position = source[0] + distance / (destination[1] - destination[0])
+                - if is_linear { 0.5 } else { 0.0 };
+            let floor = position.floor();
+            let first = clamp(floor);
+            let second = if is_linear && position > floor { clamp(floor + 1.0) } else { first };
+            let weight = if second == first { 0.0 } else { (position - floor) as f32 };
+            Tap { first, second, weight }
+        };
+        Self { start, taps: (start..end).map(tap).collect() }
+    }
+
+    /// The source texels that are read.
+    fn span(&self) -> Range<u32> {
+        let (first, last) = (self.taps[0], self.taps[self.taps.len() - 1]);
+        first.first.min(last.first)..first.second.max(last.second) + 1
+    }
+
+    /// Whether the taps start `step` texels apart and all have this weight.
+    fn is_regular(&self, step: u32, weight: f32) -> bool {
+        let starts = (self.taps[0].first..).step_by(step as usize);
+        self.taps.iter().zip(starts).all(|(tap, start)| tap.first == start && tap.weight == weight)
+    }
+
+    fn is_unfiltered(&self) -> bool {
+        self.taps.iter().all(|tap| tap.weight == 0.0)
+    }
+}
+
+impl Tap {
+    /// The texels that contribute, with their weights.
+    fn weighted(self) -> impl Iterator<Item = (u32, f32)> {
+        [(self.first, 1.0 - self.weight), (self.second, self.weight)]
+            .into_iter()
+            .filter(|&(_, weight)| weight > 0.0)
+    }
+}
+
+struct Blit<'a> {
+    source: &'a Surface,
+    destination: &'a Surface,
+    axes: [Axis; 3],
+    /// From the first column that is read.
+    from: Rows<'a>,
+    to: Rows<'a>,
+    columns: Range<u32>,
+}
+
+impl Blit<'_> {
+    fn row_buffers(&self) -> (Vec<u8>, Vec<u8>) {
+        let read = self.columns.len() * self.source.layout.texel_bytes;
+        (vec![0; read], vec![0; self.axes[0].taps.len() * self.destination.layout.texel_bytes])
+    }
+
+    fn run(&self, pool: &Pool) {
+        let [x, y, z] = &self.axes;
+        let (format, width) = (self.source.format, x.taps.len());
+        let size = Size {
+            row_bytes: width * self.destination.layout.texel_bytes,
+            rows: y.taps.len() as u32,
+            layers: z.taps.len() as u32,
+        };
+        let keeps_format = format == self.destination.format;
+        let is_bytes =
+            keeps_format && format.has_byte_channels() && format.numeric == Numeric::Unorm;
+        let costing = |cost: usize| Size { row_bytes: size.row_bytes * cost, ..size };
+        if keeps_format && self.axes.iter().all(|axis| axis.is_regular(1, 0.0)) {
+            let corner = self.axes.each_ref().map(|axis| axis.taps[0].first);
+            copy_rows(pool, Rows::of(self.source, corner), self.to, size);
+        } else if keeps_format && self.axes.iter().all(Axis::is_unfiltered) {
+            for_each_band(pool, costing(2), |rows, layer| self.pick(rows, layer));
+        } else if is_bytes && x.is_regular(2, 0.5) && y.is_regular(2, 0.5) && z.is_unfiltered() {
+            for_each_band(pool, costing(4), |rows, layer| self.halve(rows, layer));
+        } else {
+            for_each_band(pool, costing(8), |rows, layer| self.filter(rows, layer));
+        }
+    }
+
+    /// Copies the nearest texel's bytes.
+    fn pick(&self, rows: Range<u32>, layer: u32) {
+        let [x, y, z] = &self.axes;
+        let (mut read, mut written) = self.row_buffers();
+        let size = self.source.layout.texel_bytes;
+        for row in rows {
+            self.from.read(y.taps[row as usize].first, z.taps[layer as usize].first, &mut read);
+            let columns = x.taps.iter().map(|tap| (tap.first - self.columns.start) as usize);
+            if size == 4 {
+                let words = read.as_chunks::<4>().0;
+                written
+                    .as_chunks_mut()
+                    .0
+                    .iter_mut()
+                    .zip(columns)
+                    .for_each(|(word, column)| *word = words[column]);
+            } else {
+                for (texel, column) in written.chunks_exact_mut(size).zip(columns) {
+                    texel.copy_from_slice(&read[column * size..][..size]);
+                }
+            }
+            self.to.write(row, layer, &written);
+        }
+    }
+
+    /// Averages squares of four texels with linear byte channels, as making mipmaps does.
+    fn halve(&self, rows: Range<u32>, layer: u32) {
+        let [_, y, z] = &self.axes;
+        let (mut upper, mut written) = self.row_buffers();
+        let mut lower = upper.clone();
+        for row in rows {
+            let (tap, slice) = (y.taps[row as usize], z.taps[layer as usize].first);
+            self.from.read(tap.first, slice, &mut upper);
+            self.from.read(tap.second, slice, &mut lower);
+            match self.source.layout.texel_bytes {
+                1 => halve_row::<1>(&upper, &lower, &mut written),
+                2 => halve_row::<2>(&upper, &lower, &mut written),
+                3 => halve_row::<3>(&upper, &lower, &mut written),
+                _ => halve_words(&upper, &lower, &mut written),
+            }
+            self.to.write(row, layer, &written);
+        }
+    }
+
+    /// Decodes, blends rows and then columns, and encodes.
+    fn filter(&self, rows: Range<u32>, layer: u32) {
+        let [x, y, z] = &self.axes;
+        let (mut read, mut written) = self.row_buffers();
+        let mut blended: Vec<Texel> = vec![[0; 4]; self.columns.len()];
+        let mut decoded = blended.clone();
+        let mut texels: Vec<Texel> = vec![[0; 4]; x.taps.len()];
+        for row in rows {
+            let mut total = 0.0;
+            for (slice, slice_weight) in z.taps[layer as usize].weighted() {
+                for (source_row, row_weight) in y.taps[row as usize].weighted() {
+                    self.from.read(source_row, slice, &mut read);
+                    let weight = slice_weight * row_weight;
+                    if total == 0.0 {
+                        self.source.format.decode_row(&read, &mut blended);
+                    } else {
+                        self.source.format.decode_row(&read, &mut decoded);
+                        let share = weight / (total + weight);
+                        blended
+                            .iter_mut()
+                            .zip(&decoded)
+                            .for_each(|(old, &new)| *old = mix(*old, new, share));
+                    }
+                    total += weight;
+                }
+            }
+            for (texel, tap) in texels.iter_mut().zip(&x.taps) {
+                let at = |column: u32| blended[(column - self.columns.start) as usize];
+                *texel = if tap.weight == 0.0 {
+                    at(tap.first)
+                } else {
+                    mix(at(tap.first), at(tap.second), tap.weight)
+                };
+            }
+            self.destination.format.encode_row(&texels, &mut written);
+            self.to.write(row, layer, &written);
+        }
+    }
+}
+
+#[inline]
+fn mix(first: Texel, second: Texel, weight: f32) -> Texel {
+    std::array::from_fn(|index| {
+        (f32::from_bits(first[index]) * (1.0 - weight) + f32::from_bits(second[index]) * weight)
+            .to_bits()
+    })
+}
+
+fn halve_row<const BYTES: usize>(upper: &[u8], lower: &[u8], halved: &mut [u8]) {
+    let pairs = upper.chunks_exact(2 * BYTES).zip(lower.chunks_exact(2 * BYTES));
+    for (texel, (upper, lower)) in halved.as_chunks_mut::<BYTES>().0.iter_mut().zip(pairs) {
+        *texel = std::array::from_fn(|index| {
+            let square = [upper[index], upper[BYTES + index], lower[index], lower[BYTES + index]];
+            ((square.map(u16::from).iter().sum::<u16>() + 2) >> 2) as u8
+        });
+    }
+}
+
+/// As [`halve_row`] for four bytes, two channels to each addition.
+fn halve_words(upper: &[u8], lower: &[u8], halved: &mut [u8]) {
+    const EVEN: u32 = 0x00ff_00ff;
+    let pairs = upper.as_chunks::<8>().0.iter().zip(lower.as_chunks::<8>().0);
+    for (texel, (&upper, &lower)) in halved.as_chunks_mut::<4>().0.iter_mut().zip(pairs) {
+        let ([a, b], [c, d]): ([u32; 2], [u32; 2]) = (bytemuck::cast(upper), bytemuck::cast(lower));
+        let average = |shift: u32| {
+            let sum = (a >> shift & EVEN)
+                + (b >> shift & EVEN)
+                + (c >> shift & EVEN)
+                + (d >> shift & EVEN);
+            ((sum + 0x0002_0002) >> 2 & EVEN) << shift
+        };
+        *texel = (average(0) | average(8)).to_ne_bytes();
+    }
+}
+
+/// The surface that a blit reads or writes, and the edges of its box along each axis.
+fn locate(
+    image: &Image,
+    aspect: vk::ImageAspectFlags,
+    layers: &vk::ImageSubresourceLayers,
+    [first, second]: [vk::Offset3D; 2],
+) -> Option<(Surface, [[i32; 2]; 3])> {
+    let format = image.shape.format;
+    let plane = image.decoded_plane(format).unwrap_or(format.plane_of(aspect));
+    let surface = layers_of(
+        image,
+        image.plane_surface(plane, layers.mip_level)?,
+        layers.base_array_layer,
+        layers.layer_count,
+    )?;
+    let slices = match image.image_type {
+        vk::ImageType::TYPE_3D => [first.z, second.z],
+        _ => [0, surface.layout.slices as i32],
+    };
+    let is_blittable = surface.format.is_plain() && surface.layout.samples == 1;
+    is_blittable.then_some((surface, [[first.x, second.x], [first.y, second.y], slices]))
+}
+
+pub fn blit_image(
+    pool: &Pool,
+    source: &Image,
+    destination: &Image,
+    region: &vk::ImageBlit,
+    filter: vk::Filter,
+) {
+    for (from, to) in aspect_pairs(&region.src_subresource, &region.dst_subresource) {
+        let from = locate(source, from, &region.src_subresource, region.src_offsets);
+        let to = locate(destination, to, &region.dst_subresource, region.dst_offsets);
+        let Some(((source, read), (destination, written))) = from.zip(to) else { continue };
+        let is_linear = filter == vk::Filter::LINEAR && !source.format.is_integer();
+        let [source_size, destination_size] = [source.layout, destination.layout]
+            .map(|layout| [layout.width, layout.height, layout.slices]);
+        let axes: [Axis; 3] = std::array::from_fn(|axis| {
+            Axis::new(
+                read[axis],
+                source_size[axis],
+                written[axis],
+                destination_size[axis],
+                is_linear,
+            )
+        });
+        if axes.iter().all(|axis| !axis.taps.is_empty()) {
+            let columns = axes[0].span();
+            let blit = Blit {
+                source: &source,
+                destination: &destination,
+                from: Rows::of(&source, [columns.start, 0, 0]),
+                to: Rows::of(&destination, axes.each_ref().map(|axis| axis.start)),
+                axes,
+                columns,
+            };
+            blit.run(pool);
+        }
+    }
+}

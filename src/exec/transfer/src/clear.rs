@@ -1,0 +1,118 @@
+//! Fills buffers and clears images.
+
+use ash::vk;
+use cranepipe_format::{Format, Numeric, Texel};
+use cranepipe_memory::{Image, MemoryRange, Surface};
+use cranepipe_pool::Pool;
+
+use crate::place::{aspects, layers_of};
+use crate::rows::{CHUNK_BYTES, Rows, clip_rect, for_each_band, size_of};
+
+/// A multiple of every texel size.
+const PATTERN_BYTES: usize = 3072;
+
+/// One texel, repeated.
+struct Pattern {
+    bytes: [u8; PATTERN_BYTES],
+    length: usize,
+}
+
+impl Pattern {
+    /// Long enough to fill runs of `run` bytes quickly.
+    fn new(texel: &[u8], run: usize) -> Self {
+        let length = run.clamp(texel.len(), PATTERN_BYTES);
+        let mut bytes = [0; PATTERN_BYTES];
+        bytes[..texel.len()].copy_from_slice(texel);
+        let mut filled = texel.len();
+        while filled < length {
+            let count = filled.min(length - filled);
+            bytes.copy_within(..count, filled);
+            filled += count;
+        }
+        Self { bytes, length }
+    }
+
+    fn of(format: &Format, texel: Texel, run: usize) -> Self {
+        Self::new(&format.pack(texel).to_le_bytes()[..format.bytes as usize], run)
+    }
+
+    fn fill(&self, memory: &MemoryRange, offset: u64, size: usize) {
+        for done in (0..size).step_by(self.length) {
+            memory.write_bytes(offset + done as u64, &self.bytes[..self.length.min(size - done)]);
+        }
+    }
+}
+
+/// Fills every whole word of `range`.
+pub fn fill_buffer(pool: &Pool, range: &MemoryRange, word: u32) {
+    let size = range.size() as usize & !3;
+    let pattern = Pattern::new(&word.to_ne_bytes(), size);
+    pool.for_each(size.div_ceil(CHUNK_BYTES), |_, chunk| {
+        let offset = chunk * CHUNK_BYTES;
+        pattern.fill(range, offset as u64, CHUNK_BYTES.min(size - offset));
+    });
+}
+
+/// Clears every sample of a rectangle of one slice, on the calling thread.
+pub fn clear_rect(surface: &Surface, rect: vk::Rect2D, slice: u32, texel: Texel) {
+    let (origin, extent) = clip_rect(surface, rect, slice);
+    let (rows, size) = (Rows::of(surface, origin), size_of(surface, extent));
+    let pattern = Pattern::of(surface.format, texel, size.row_bytes);
+    for layer in 0..size.layers {
+        for row in 0..size.rows {
+            pattern.fill(rows.memory, rows.start(row, layer), size.row_bytes);
+        }
+    }
+}
+
+fn clear_aspect(
+    pool: &Pool,
+    image: &Image,
+    aspect: vk::ImageAspectFlags,
+    texel: Texel,
+    range: &vk::ImageSubresourceRange,
+) {
+    let levels = (range.base_mip_level..image.shape.levels).take(range.level_count as usize);
+    let surfaces = levels.filter_map(|level| {
+        layers_of(image, image.surface(aspect, level)?, range.base_array_layer, range.layer_count)
+    });
+    for surface in surfaces.filter(|surface| surface.format.is_plain()) {
+        let layout = surface.layout;
+        let rows = Rows::of(&surface, [0; 3]);
+        let size = size_of(&surface, [layout.width, layout.height, layout.slices]);
+        let pattern = Pattern::of(surface.format, texel, size.row_bytes);
+        for_each_band(pool, size, |band, layer| {
+            band.for_each(|row| pattern.fill(rows.memory, rows.start(row, layer), size.row_bytes));
+        });
+    }
+}
+
+pub fn clear_color_image(
+    pool: &Pool,
+    image: &Image,
+    color: Texel,
+    range: &vk::ImageSubresourceRange,
+) {
+    let format = image.shape.format;
+    // A 64-bit texel takes the first two words; narrower integers keep their low bits.
+    let wrap = |index: usize| match (format.numeric, format.channels[index]) {
+        (Numeric::Uint, Some(channel)) => color[index] & channel.mask(),
+        _ => color[index],
+    };
+    clear_aspect(pool, image, vk::ImageAspectFlags::COLOR, std::array::from_fn(wrap), range);
+}
+
+pub fn clear_depth_stencil_image(
+    pool: &Pool,
+    image: &Image,
+    value: vk::ClearDepthStencilValue,
+    range: &vk::ImageSubresourceRange,
+) {
+    for aspect in aspects(range.aspect_mask & image.shape.format.aspects()) {
+        let word = match aspect {
+            vk::ImageAspectFlags::DEPTH => value.depth.to_bits(),
+            _ => value.stencil & 0xff,
+        };
+        clear_aspect(pool, image, aspect, [word, 0, 0, 0], range);
+    }
+}

@@ -1,0 +1,86 @@
+//! Copies among buffers and images, which move bytes unchanged.
+
+use ash::vk;
+use cranepipe_memory::{Image, MemoryRange};
+use cranepipe_pool::Pool;
+
+use crate::decompress::decode_region;
+use crate::place::{Place, aspect_pairs};
+use crate::rows::{CHUNK_BYTES, Rows, copy_bytes, copy_rows, size_of};
+
+pub fn copy_buffer(
+    pool: &Pool,
+    source: &MemoryRange,
+    destination: &MemoryRange,
+    region: &vk::BufferCopy,
+) {
+    let source = source.slice(region.src_offset, region.size);
+    let destination = destination.slice(region.dst_offset, region.size);
+    pool.for_each((source.size() as usize).div_ceil(CHUNK_BYTES), |_, chunk| {
+        let offset = (chunk * CHUNK_BYTES) as u64;
+        copy_bytes(&source, offset, &destination, offset, CHUNK_BYTES as u64);
+    });
+}
+
+pub fn copy_image(pool: &Pool, source: &Image, destination: &Image, region: &vk::ImageCopy) {
+    for (from, to) in aspect_pairs(&region.src_subresource, &region.dst_subresource) {
+        let from = Place::new(source, from, &region.src_subresource, region.src_offset);
+        let to = Place::new(destination, to, &region.dst_subresource, region.dst_offset);
+        let Some((from, to)) = from.zip(to) else { continue };
+        let extent = to.clip(from.clip(from.blocks(source, region.extent)));
+        let (read, written) = (from.surface.layout, to.surface.layout);
+        if (read.texel_bytes, read.samples) == (written.texel_bytes, written.samples) {
+            copy_rows(pool, from.rows(), to.rows(), size_of(&to.surface, extent));
+            decode_region(pool, destination, &region.dst_subresource, to.origin, extent);
+        }
+    }
+}
+
+/// The image's side of a copy, the buffer's, and their extent in blocks.
+fn locate<'a>(
+    image: &Image,
+    buffer: &'a MemoryRange,
+    region: &vk::BufferImageCopy,
+) -> Option<(Place, Rows<'a>, [u32; 3])> {
+    let layers = &region.image_subresource;
+    let place = Place::new(image, layers.aspect_mask, layers, region.image_offset)?;
+    let or_extent = |length, extent| if length == 0 { extent } else { length };
+    let pitches = vk::Extent3D {
+        width: or_extent(region.buffer_row_length, region.image_extent.width),
+        height: or_extent(region.buffer_image_height, region.image_extent.height),
+        depth: 1,
+    };
+    let [row_blocks, layer_rows, _] = place.blocks(image, pitches);
+    let row_pitch = u64::from(row_blocks) * u64::from(place.surface.format.bytes);
+    let rows = Rows {
+        memory: buffer,
+        offset: region.buffer_offset,
+        row_pitch,
+        layer_pitch: row_pitch.saturating_mul(layer_rows.into()),
+    };
+    let extent = place.clip(place.blocks(image, region.image_extent));
+    Some((place, rows, extent))
+}
+
+pub fn copy_buffer_to_image(
+    pool: &Pool,
+    buffer: &MemoryRange,
+    image: &Image,
+    region: &vk::BufferImageCopy,
+) {
+    if let Some((place, rows, extent)) = locate(image, buffer, region) {
+        copy_rows(pool, rows, place.rows(), size_of(&place.surface, extent));
+        decode_region(pool, image, &region.image_subresource, place.origin, extent);
+    }
+}
+
+pub fn copy_image_to_buffer(
+    pool: &Pool,
+    image: &Image,
+    buffer: &MemoryRange,
+    region: &vk::BufferImageCopy,
+) {
+    if let Some((place, rows, extent)) = locate(image, buffer, region) {
+        copy_rows(pool, place.rows(), rows, size_of(&place.surface, extent));
+    }
+}

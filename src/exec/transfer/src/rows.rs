@@ -1,0 +1,126 @@
+//! A box of bytes in memory, as rows, and how work on one is shared among the workers.
+
+use std::ops::Range;
+
+use ash::vk;
+use cranepipe_memory::{MemoryRange, Surface};
+use cranepipe_pool::Pool;
+
+/// Large enough to be worth waking a worker for, and small enough to share out.
+pub(crate) const CHUNK_BYTES: usize = 256 << 10;
+
+/// Layers of rows. Every access is clamped to `memory`.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows<'a> {
+    pub memory: &'a MemoryRange,
+    pub offset: u64,
+    pub row_pitch: u64,
+    pub layer_pitch: u64,
+}
+
+/// The size of a box of rows.
+#[derive(Clone, Copy)]
+pub(crate) struct Size {
+    pub row_bytes: usize,
+    pub rows: u32,
+    pub layers: u32,
+}
+
+impl<'a> Rows<'a> {
+    /// From a texel of `surface` on. Each sample of each slice is a layer.
+    pub fn of(surface: &'a Surface, [x, y, slice]: [u32; 3]) -> Self {
+        Self {
+            memory: &surface.memory,
+            offset: surface.layout.texel_offset(x, y, slice, 0) as u64,
+            row_pitch: surface.layout.row_pitch as u64,
+            layer_pitch: surface.layout.sample_pitch as u64,
+        }
+    }
+
+    pub fn start(&self, row: u32, layer: u32) -> u64 {
+        let within = u64::from(row).saturating_mul(self.row_pitch);
+        self.offset
+            .saturating_add(within)
+            .saturating_add(u64::from(layer).saturating_mul(self.layer_pitch))
+    }
+
+    pub fn read(&self, row: u32, layer: u32, bytes: &mut [u8]) {
+        self.memory.read_bytes(self.start(row, layer), bytes);
+    }
+
+    pub fn write(&self, row: u32, layer: u32, bytes: &[u8]) {
+        self.memory.write_bytes(self.start(row, layer), bytes);
+    }
+}
+
+/// Calls `task(rows, layer)` until the box is covered.
+pub(crate) fn for_each_band(pool: &Pool, size: Size, task: impl Fn(Range<u32>, u32) + Sync) {
+    if size.row_bytes == 0 || size.rows == 0 {
+        return;
+    }
+    let rows_per_chunk = (CHUNK_BYTES / size.row_bytes).max(1) as u32;
+    let layers_per_chunk = (rows_per_chunk / size.rows).max(1);
+    let bands = size.rows.div_ceil(rows_per_chunk) as usize;
+    pool.for_each(bands * size.layers.div_ceil(layers_per_chunk) as usize, |_, chunk| {
+        let first_row = (chunk % bands) as u32 * rows_per_chunk;
+        let first_layer = (chunk / bands) as u32 * layers_per_chunk;
+        for layer in first_layer..size.layers.min(first_layer + layers_per_chunk) {
+            task(first_row..size.rows.min(first_row + rows_per_chunk), layer);
+        }
+    });
+}
+
+/// Copies as many of `size` bytes as lie in both ranges.
+pub(crate) fn copy_bytes(
+    source: &MemoryRange,
+    from: u64,
+    destination: &MemoryRange,
+    to: u64,
+    size: u64,
+) {
+    let size =
+        size.min(source.size().saturating_sub(from)).min(destination.size().saturating_sub(to));
+    if size > 0 {
+        // SAFETY: both runs were clamped to their ranges, and `copy` lets them overlap.
+        unsafe {
+            std::ptr::copy(
+                source.as_ptr().add(from as usize),
+                destination.as_ptr().add(to as usize),
+                size as usize,
+            );
+        }
+    }
+}
+
+pub(crate) fn copy_rows(pool: &Pool, source: Rows<'_>, destination: Rows<'_>, size: Size) {
+    let row_bytes = size.row_bytes as u64;
+    let is_contiguous = source.row_pitch == row_bytes && destination.row_pitch == row_bytes;
+    for_each_band(pool, size, |rows, layer| {
+        let run = if is_contiguous { rows.len() } else { 1 };
+        for row in rows.step_by(run) {
+            let (from, to) = (source.start(row, layer), destination.start(row, layer));
+            copy_bytes(source.memory, from, destination.memory, to, row_bytes * run as u64);
+        }
+    });
+}
+
+/// How much of `extent` from `origin` lies in `surface`.
+pub(crate) fn clip(surface: &Surface, origin: [u32; 3], extent: [u32; 3]) -> [u32; 3] {
+    let limits = [surface.layout.width, surface.layout.height, surface.layout.slices];
+    std::array::from_fn(|axis| extent[axis].min(limits[axis].saturating_sub(origin[axis])))
+}
+
+/// The origin and extent of the part of a rectangle of one slice that lies in `surface`.
+pub(crate) fn clip_rect(surface: &Surface, rect: vk::Rect2D, slice: u32) -> ([u32; 3], [u32; 3]) {
+    let origin = [rect.offset.x as u32, rect.offset.y as u32, slice];
+    (origin, clip(surface, origin, [rect.extent.width, rect.extent.height, 1]))
+}
+
+/// The size of `extent` of `surface`, with all its samples.
+pub(crate) fn size_of(surface: &Surface, [width, rows, slices]: [u32; 3]) -> Size {
+    Size {
+        row_bytes: width as usize * surface.layout.texel_bytes,
+        rows,
+        layers: slices * surface.layout.samples,
+    }
+}

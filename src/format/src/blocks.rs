@@ -1,0 +1,117 @@
+//! Decodes one block of a compressed format into texels of its decoded format.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use half::f16;
+
+use crate::{Compression, Format, Kind};
+
+/// Room for the largest decoded block, twelve texels a side.
+pub type DecodedBlock = [u32; 12 * 12];
+
+const ETC_TEXELS: usize = 16;
+
+impl Format {
+    /// Writes the block's texels, row after row, at the start of `decoded`.
+    pub fn decode_block(&self, block: &[u8], decoded: &mut DecodedBlock) {
+        let Kind::Compressed { scheme, .. } = self.kind else { return };
+        match scheme {
+            Compression::Bc1 { alpha } => {
+                bcdec_rs::bc1(block, cast_slice_mut(decoded), 16);
+                if !alpha {
+                    decoded[..16].iter_mut().for_each(|texel| *texel |= 0xff00_0000);
+                }
+            }
+            Compression::Bc2 => bcdec_rs::bc2(block, cast_slice_mut(decoded), 16),
+            Compression::Bc3 => bcdec_rs::bc3(block, cast_slice_mut(decoded), 16),
+            Compression::Bc7 => bcdec_rs::bc7(block, cast_slice_mut(decoded), 16),
+            Compression::Bc4 { signed } | Compression::Bc5 { signed } => {
+                decode_channels(block, decoded, |half| bc4_channel(half, signed));
+            }
+            Compression::EacR { signed } | Compression::EacRg { signed } => {
+                decode_channels(block, decoded, |half| eac_channel(half, signed));
+            }
+            Compression::Bc6h { signed } => {
+                let mut colors = [0; 16 * 3];
+                bcdec_rs::bc6h_half(block, &mut colors, 4 * 3, signed);
+                let texels: &mut [[u16; 4]] = cast_slice_mut(decoded);
+                for (texel, &[red, green, blue]) in
+                    texels.iter_mut().zip(cast_slice::<_, [u16; 3]>(&colors))
+                {
+                    *texel = [red, green, blue, f16::ONE.to_bits()];
+                }
+            }
+            Compression::Etc2Rgb => {
+                decode_etc(texture2ddecoder::decode_etc2_rgb_block, block, decoded)
+            }
+            Compression::Etc2Rgba => {
+                decode_etc(texture2ddecoder::decode_etc2_rgba8_block, block, decoded)
+            }
+            Compression::Etc2PunchThrough => {
+                decode_etc(texture2ddecoder::decode_etc2_rgba1_block, block, decoded);
+                // The decoder leaves a colour in transparent texels, which must be black.
+                for texel in decoded[..ETC_TEXELS].iter_mut().filter(|texel| **texel >> 24 == 0) {
+                    *texel = 0;
+                }
+            }
+            Compression::Astc => {
+                let [width, height] = self.block;
+                let footprint = astc_decode::Footprint::new(width, height);
+                astc_decode::astc_decode_block(
+                    bytemuck::from_bytes(block),
+                    footprint,
+                    |x, y, color| {
+                        decoded[(y * width + x) as usize] = u32::from_le_bytes(color);
+                    },
+                );
+            }
+        }
+    }
+}
+
+fn decode_etc(decoder: fn(&[u8], &mut [u32]), block: &[u8], decoded: &mut DecodedBlock) {
+    let texels = &mut decoded[..ETC_TEXELS];
+    decoder(block, texels);
+    for texel in texels {
+        let [blue, green, red, alpha] = texel.to_le_bytes();
+        *texel = u32::from_le_bytes([red, green, blue, alpha]);
+    }
+}
+
+/// Interleaves the 16-bit channels that each eight bytes of the block give.
+fn decode_channels(block: &[u8], decoded: &mut DecodedBlock, channel: impl Fn(&[u8]) -> [u16; 16]) {
+    let count = block.len() / 8;
+    let values: &mut [u16] = cast_slice_mut(decoded);
+    for (index, half) in block.chunks_exact(8).enumerate() {
+        for (texel, value) in channel(half).into_iter().enumerate() {
+            values[texel * count + index] = value;
+        }
+    }
+}
+
+fn bc4_channel(block: &[u8], signed: bool) -> [u16; 16] {
+    let mut values = [0.0; 16];
+    bcdec_rs::bc4_float(block, &mut values, 4, signed);
+    let largest = if signed { 32767.0 } else { 65535.0 };
+    values.map(|value| (value.max(-1.0) * largest + 0.5f32.copysign(value)) as i32 as u16)
+}
+
+/// The decoder's own EAC routines keep only eight of the eleven bits. Its alpha routine has the same
+/// modifiers, and gives them unchanged for a base of 128 and a multiplier of one.
+fn eac_channel(block: &[u8], signed: bool) -> [u16; 16] {
+    let mut probe: [u8; 8] = bytemuck::pod_read_unaligned(block);
+    probe[0] = 128;
+    probe[1] = 1 << 4 | block[1] & 0xf;
+    let mut alphas = [0; ETC_TEXELS];
+    texture2ddecoder::decode_etc2_a8_block(&probe, &mut alphas);
+    let multiplier = (i32::from(block[1] >> 4) * 8).max(1);
+    alphas.map(|alpha| {
+        let step = ((alpha >> 24) as i32 - 128) * multiplier;
+        if signed {
+            let value = (i32::from(block[0] as i8).max(-127) * 8 + step).clamp(-1023, 1023);
+            ((value.abs() << 5 | value.abs() >> 5) * value.signum()) as u16
+        } else {
+            let value = (i32::from(block[0]) * 8 + 4 + step).clamp(0, 2047);
+            (value << 5 | value >> 6) as u16
+        }
+    })
+}
