@@ -136,7 +136,7 @@ fn buffer_features(format: &Format) -> Feature {
     }
     let is_linear = format.numeric != Numeric::Srgb;
     let has_narrow_channels =
-        format.bytes <= 2 && !format.channels[0].is_some_and(|red| red.bits >= 8);
+        format.bytes <= 2 && format.channels[0].is_none_or(|red| red.bits < 8);
     let storage = Feature::STORAGE_TEXEL_BUFFER
         | Feature::STORAGE_READ_WITHOUT_FORMAT
         | Feature::STORAGE_WRITE_WITHOUT_FORMAT;

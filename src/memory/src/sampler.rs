@@ -26,18 +26,14 @@ impl YcbcrConversion {
         if info.ycbcr_range == vk::SamplerYcbcrRange::ITU_NARROW {
             bits |= ViewKey::NARROW_RANGE;
         }
-        for (offset, bit) in [info.x_chroma_offset, info.y_chroma_offset]
-            .into_iter()
-            .zip(ViewKey::MIDPOINT)
+        for (offset, bit) in
+            [info.x_chroma_offset, info.y_chroma_offset].into_iter().zip(ViewKey::MIDPOINT)
         {
             if offset == vk::ChromaLocation::MIDPOINT {
                 bits |= bit;
             }
         }
-        Self {
-            swizzle: swizzle(info.components),
-            bits,
-        }
+        Self { swizzle: swizzle(info.components), bits }
     }
 }
 
@@ -63,45 +59,22 @@ impl Sampler {
         let is_anisotropic = info.anisotropy_enable != vk::FALSE && info.max_anisotropy > 1.0;
         let flags = [
             (SamplerKey::PRESENT, true),
-            (
-                SamplerKey::LINEAR_MAGNIFICATION,
-                info.mag_filter == vk::Filter::LINEAR,
-            ),
-            (
-                SamplerKey::LINEAR_MINIFICATION,
-                info.min_filter == vk::Filter::LINEAR,
-            ),
-            (
-                SamplerKey::LINEAR_MIPMAPS,
-                info.mipmap_mode == vk::SamplerMipmapMode::LINEAR,
-            ),
-            (
-                SamplerKey::UNNORMALIZED,
-                info.unnormalized_coordinates != vk::FALSE,
-            ),
+            (SamplerKey::LINEAR_MAGNIFICATION, info.mag_filter == vk::Filter::LINEAR),
+            (SamplerKey::LINEAR_MINIFICATION, info.min_filter == vk::Filter::LINEAR),
+            (SamplerKey::LINEAR_MIPMAPS, info.mipmap_mode == vk::SamplerMipmapMode::LINEAR),
+            (SamplerKey::UNNORMALIZED, info.unnormalized_coordinates != vk::FALSE),
             (SamplerKey::ANISOTROPIC, is_anisotropic),
             (SamplerKey::ONLY_MAGNIFIES, info.max_lod <= 0.0),
         ];
-        let compare = if info.compare_enable == vk::FALSE {
-            vk::CompareOp::NEVER
-        } else {
-            info.compare_op
-        };
+        let compare =
+            if info.compare_enable == vk::FALSE { vk::CompareOp::NEVER } else { info.compare_op };
         let key = SamplerKey {
-            address_modes: [
-                info.address_mode_u,
-                info.address_mode_v,
-                info.address_mode_w,
-            ]
-            .map(|mode| mode.as_raw() as u8),
+            address_modes: [info.address_mode_u, info.address_mode_v, info.address_mode_w]
+                .map(|mode| mode.as_raw() as u8),
             compare: compare.as_raw() as u8,
             reduction: reduction.as_raw() as u8,
             reserved: 0,
-            flags: flags
-                .into_iter()
-                .filter(|(_, is_set)| *is_set)
-                .map(|(flag, _)| flag)
-                .sum(),
+            flags: flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag).sum(),
         };
         let descriptor = SamplerDescriptor {
             key,

@@ -45,31 +45,20 @@ impl ImageView {
         let format = Format::of(info.format).ok_or(vk::Result::ERROR_FORMAT_NOT_SUPPORTED)?;
         let mut range = info.subresource_range;
         let slices = image.shape.level_extent(range.base_mip_level)[2] * image.shape.layers;
-        range.level_count = range
-            .level_count
-            .min(image.shape.levels.saturating_sub(range.base_mip_level));
-        range.layer_count = range
-            .layer_count
-            .min(slices.saturating_sub(range.base_array_layer));
+        range.level_count =
+            range.level_count.min(image.shape.levels.saturating_sub(range.base_mip_level));
+        range.layer_count = range.layer_count.min(slices.saturating_sub(range.base_array_layer));
         if info.view_type == vk::ImageViewType::TYPE_3D {
             (range.base_array_layer, range.layer_count) = (0, 1);
         }
-        let mut view = Self {
-            image,
-            view_type: info.view_type,
-            format,
-            range,
-            descriptor: None,
-        };
+        let mut view = Self { image, view_type: info.view_type, format, range, descriptor: None };
         view.descriptor = view.describe(info.components, conversion);
         Ok(view)
     }
 
     /// What goes in a descriptor set: the address of the descriptor, or zero.
     pub fn descriptor_address(&self) -> u64 {
-        self.descriptor
-            .as_ref()
-            .map_or(0, |descriptor| std::ptr::from_ref(descriptor) as u64)
+        self.descriptor.as_ref().map_or(0, |descriptor| std::ptr::from_ref(descriptor) as u64)
     }
 
     pub fn descriptor(&self) -> Option<&ImageDescriptor> {
@@ -83,11 +72,7 @@ impl ImageView {
             return None;
         }
         let is_color = aspect == vk::ImageAspectFlags::COLOR;
-        let stored = if is_color {
-            self.range.aspect_mask
-        } else {
-            aspect
-        };
+        let stored = if is_color { self.range.aspect_mask } else { aspect };
         let plane = self.image.shape.format.plane_of(stored);
         let surface = self.surface(plane, 0, self.format.aspect_format(aspect))?;
         surface.format.is_plain().then_some(surface)
@@ -95,9 +80,8 @@ impl ImageView {
 
     /// The view's layers at one of its levels, read as `format` if that has the plane's texel size.
     fn surface(&self, plane: usize, level: u32, format: &'static Format) -> Option<Surface> {
-        let mut surface = self
-            .image
-            .plane_surface(plane, self.range.base_mip_level.checked_add(level)?)?;
+        let mut surface =
+            self.image.plane_surface(plane, self.range.base_mip_level.checked_add(level)?)?;
         if surface.format.bytes != format.bytes {
             return None;
         }
@@ -119,10 +103,9 @@ impl ImageView {
                 .then_some((self.format, surfaces.collect::<Option<_>>()?));
         }
         let (plane, format) = match self.format.kind {
-            Kind::Compressed { .. } => (
-                self.image.decoded_plane(self.format)?,
-                self.format.decoded(),
-            ),
+            Kind::Compressed { .. } => {
+                (self.image.decoded_plane(self.format)?, self.format.decoded())
+            }
             _ => (
                 stored.plane_of(self.range.aspect_mask),
                 self.format.aspect_format(self.range.aspect_mask),
@@ -132,11 +115,7 @@ impl ImageView {
         let halves = self.image.layout.planes[plane].format.block == [1, 1] && !stored.is_ycbcr();
         let is_slices = self.image.image_type == vk::ImageType::TYPE_3D
             && self.view_type != vk::ImageViewType::TYPE_3D;
-        let levels = if halves && !is_slices {
-            self.range.level_count
-        } else {
-            1
-        };
+        let levels = if halves && !is_slices { self.range.level_count } else { 1 };
         let surfaces = (0..levels).map(|level| self.surface(plane, level, format));
         Some((format, surfaces.collect::<Option<_>>()?))
     }
@@ -156,11 +135,7 @@ impl ImageView {
             other => (0..i32::from(ViewKey::BUFFER)).contains(&other.as_raw()),
         };
         let mut descriptor = ImageDescriptor {
-            extent: [
-                first.width,
-                first.height,
-                if is_volume { first.slices } else { 1 },
-            ],
+            extent: [first.width, first.height, if is_volume { first.slices } else { 1 }],
             layers: if is_volume { 1 } else { first.slices },
             levels: surfaces.len() as u32,
             samples: first.samples,
@@ -225,10 +200,7 @@ impl BufferView {
             size: elements * format.bytes,
             ..ImageDescriptor::zeroed()
         };
-        Ok(Self {
-            _memory: memory,
-            descriptor,
-        })
+        Ok(Self { _memory: memory, descriptor })
     }
 
     /// What goes in a descriptor set.

@@ -1,8 +1,23 @@
 //! Generates texel decoding, encoding and filtering.
 
+mod access;
+mod blend;
 mod codec;
+mod cube;
+mod descriptor;
+mod expand;
+mod filter;
+mod keys;
+mod lod;
+mod operation;
+mod routines;
+mod sample;
+mod wrap;
+mod ycbcr;
 
 pub use codec::{
     Words, decode, default_texel, encode, linear_to_srgb_code, load_words, srgb_code_to_linear,
     store_words,
 };
+pub use expand::{Form, expand_image};
+pub use keys::ImageKeys;

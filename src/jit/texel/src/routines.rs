@@ -1,0 +1,152 @@
+//! The general form: a routine for each operation and pair of keys, compiled on first use and shared
+//! by every pipeline in the process.
+
+use std::cell::Cell;
+use std::hash::BuildHasher;
+use std::sync::{Arc, OnceLock};
+
+use cranepipe_abi::{Entry, Worker};
+use cranepipe_codegen::{Code, Target, compile, guarded};
+use cranepipe_ir::{
+    Builder, Function, ImageInstruction, ImageOp, ImageOperands, Int, Op, Type, Value, Values,
+};
+use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::codec::{Words, bits_of};
+use crate::descriptor::{Sampler, View};
+use crate::{ImageKeys, operation};
+
+/// What a call site asks of its routines.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Signature {
+    instruction: ImageInstruction,
+    arguments: usize,
+    results: usize,
+    target: Target,
+}
+
+/// The routines of one signature. Running code holds bare addresses, so neither is ever freed.
+struct Family {
+    signature: Signature,
+    routines: Mutex<FxHashMap<ImageKeys, Arc<OnceLock<Option<Code>>>>>,
+}
+
+static FAMILIES: Mutex<FxHashMap<Signature, &'static Family>> =
+    Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+
+/// The family's address and the two keys.
+type Request = [u64; 3];
+const RECENT_ROUTINES: usize = 64;
+
+thread_local! {
+    /// Spares most look-ups the lock.
+    static RECENT: [Cell<(Request, u64)>; RECENT_ROUTINES] = const { [const { Cell::new(([0; 3], 0)) }; RECENT_ROUTINES] };
+}
+
+/// Emits a look-up of the routine, which can be hoisted, and a call to it.
+pub(crate) fn call<'b>(
+    instruction: &ImageInstruction,
+    operands: &ImageOperands,
+    results: usize,
+    target: Target,
+    view: View<'b>,
+    sampler: Sampler<'b>,
+) -> Words<'b> {
+    let builder = view.address().0;
+    let descriptors = 1 + usize::from(instruction.uses_sampler());
+    let arguments = &operands.to_args()[descriptors..];
+    let signature = Signature {
+        // The view's format decides, whatever the shader declares.
+        instruction: ImageInstruction { format: 0, ..*instruction },
+        arguments: arguments.len(),
+        results: results.min(4),
+        target,
+    };
+    let new_family = || &*Box::leak(Box::new(Family { signature, routines: Mutex::default() }));
+    let family: &Family = FAMILIES.lock().entry(signature).or_insert_with(new_family);
+
+    let zero = builder.u64(0);
+    let sampler_key = if instruction.uses_sampler() { sampler.key() } else { zero };
+    let look_up = [
+        builder.u64(find_routine as *const () as u64),
+        builder.u64(std::ptr::from_ref(family) as u64),
+        view.key(),
+        sampler_key,
+    ];
+    let routine =
+        builder.emit_one(Op::CallHost { pure: true }, &look_up.map(|arg| arg.1), Type::I64);
+
+    let mut args =
+        Values::from_slice(&[routine, view.address().1, sampler.address().1, zero.1, zero.1]);
+    args.extend(arguments.iter().map(|&argument| bits_of(builder, argument).1));
+    let pure = instruction.uses_sampler() || instruction.kind == ImageOp::Fetch;
+    let words = builder.emit(Op::Call { pure }, &args, &[Type::I32; 4][..signature.results]);
+    words.into_iter().map(|word| Int(builder, word)).collect()
+}
+
+extern "C" fn find_routine(family: &'static Family, view: u64, sampler: u64) -> u64 {
+    let request = [std::ptr::from_ref(family) as u64, view, sampler];
+    RECENT.with(|recent| {
+        let slot = &recent[FxBuildHasher.hash_one(request) as usize % RECENT_ROUTINES];
+        if slot.get().0 != request {
+            let keys = ImageKeys { view: bytemuck::cast(view), sampler: bytemuck::cast(sampler) };
+            slot.set((request, family.routine(keys)));
+        }
+        slot.get().1
+    })
+}
+
+impl Family {
+    fn routine(&self, keys: ImageKeys) -> u64 {
+        let keys = keys.for_instruction(&self.signature.instruction);
+        let routine = self.routines.lock().entry(keys).or_default().clone();
+        let code = routine.get_or_init(|| {
+            let built = guarded(|| self.signature.build(keys));
+            let code = built.and_then(|function| compile(function, self.signature.target));
+            code.inspect_err(|error| eprintln!("cranepipe: an image operation is skipped: {error}"))
+                .ok()
+        });
+        code.as_ref().map_or(do_nothing as Entry as usize as u64, Code::address)
+    }
+}
+
+/// Stands in for a routine that could not be compiled. Its results are its arguments.
+extern "C" fn do_nothing(_: *const Worker, _: *mut u32, _: u64, _: u64, _: u64, _: u64) {}
+
+impl Signature {
+    fn build(&self, keys: ImageKeys) -> Function {
+        let instruction = &self.instruction;
+        let format = cranepipe_format::Format::from_index(keys.view.format).map(|format| format.vk);
+        let name = format!(
+            "{:?} {:?} {:?}",
+            instruction.kind,
+            instruction.dimension,
+            format.unwrap_or_default()
+        );
+        let builder = Builder::new_routine(&name);
+        let (view, sampler) = (builder.parameter(0), builder.parameter(1));
+        let mut args: Vec<Value> = vec![view.1];
+        args.extend(instruction.uses_sampler().then_some(sampler.1));
+        args.extend(
+            (0..self.arguments)
+                .map(|index| builder.emit_one(Op::Argument(index as u8), &[], Type::I32)),
+        );
+        let words = operation::emit(
+            instruction,
+            &instruction.operands(&args),
+            keys,
+            View::at(view),
+            Sampler::at(sampler),
+        );
+        for index in 0..self.results {
+            builder.emit(
+                Op::Return(index as u8),
+                &[words.get(index).unwrap_or(&builder.u32(0)).1],
+                &[],
+            );
+        }
+        drop(words);
+        builder.finish()
+    }
+}
