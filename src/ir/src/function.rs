@@ -50,6 +50,8 @@ pub struct Function {
     /// A routine is entered through [`Op::Call`], on the caller's active lanes, and has neither
     /// private arrays nor batches. Any other function starts with every lane active.
     pub is_routine: bool,
+    /// How many lanes the function will run with, once that is known. Optimising relies on it.
+    pub lane_count: Option<u32>,
 }
 
 impl Function {
@@ -59,6 +61,17 @@ impl Function {
 
     pub fn constant(&self, value: Value) -> Option<u64> {
         self.values[value.index()].constant
+    }
+
+    pub(crate) fn add_value(&mut self, ty: Type) -> Value {
+        self.values.push(ValueData { ty, constant: None });
+        Value(self.values.len() as u32 - 1)
+    }
+
+    pub(crate) fn add_constant(&mut self, ty: Type, bits: u64) -> Value {
+        let value = self.add_value(ty);
+        self.values[value.index()].constant = Some(bits & ty.mask());
+        value
     }
 }
 
@@ -112,7 +125,7 @@ pub enum Node {
         bounded: bool,
     },
     /// Runs the body once for each uniform `I32` index below `count`, the runs taking turns at every
-    /// [`Op::Barrier`]. Each has its own private arrays. It is entered with every lane active, does
+    /// [`Op::Barrier`]. Each has its own private arrays and its own copy of the variables. It is entered with every lane active, does
     /// not nest, and no break leaves it.
     Batches {
         count: u32,

@@ -7,18 +7,23 @@
 
 mod alu;
 mod builder;
+mod evaluate;
 mod fold;
 mod function;
 mod image;
 pub mod math;
 mod op;
+pub mod passes;
+mod print;
 mod rewrite;
 mod shader;
 mod typed;
 mod types;
+mod verify;
 
 pub use alu::{Alu, Typing};
 pub use builder::Builder;
+pub use evaluate::evaluate;
 pub use function::{
     Block, Exit, Function, Instruction, Label, Node, PrivateArray, Value, ValueData, Values,
     Variable,
@@ -30,3 +35,4 @@ pub use rewrite::{Expansion, rewrite};
 pub use shader::*;
 pub use typed::{Bool, Float, Int, Memory, Operand, Typed, Var};
 pub use types::Type;
+pub use verify::{VerifyError, alu_is_well_typed, verify};

@@ -23,6 +23,7 @@ pub fn rewrite(
     });
     Function {
         is_routine: function.is_routine,
+        lane_count: function.lane_count,
         ..builder.finish()
     }
 }

@@ -13,6 +13,8 @@ pub enum Type {
 }
 
 impl Type {
+    pub const ALL: [Self; 8] = [Self::Bool, Self::I8, Self::I16, Self::I32, Self::I64, Self::F16, Self::F32, Self::F64];
+
     pub const fn bits(self) -> u32 {
         match self {
             Self::Bool => 1,
@@ -30,6 +32,15 @@ impl Type {
     /// The bits of a `u64` that a value of this type uses. The rest are always zero.
     pub const fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits())
+    }
+
+    pub const fn sign_bit(self) -> u64 {
+        1 << (self.bits() - 1)
+    }
+
+    /// Whether optimising widens values of this type to 32 bits.
+    pub const fn is_narrow(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::F16)
     }
 
     pub const fn is_float(self) -> bool {
