@@ -1,3 +1,18 @@
 //! Vulkan objects and command recording.
 
 #![deny(unsafe_code)]
+
+mod dynamic_state;
+mod memory;
+pub mod physical;
+mod pipeline;
+mod pipeline_cache;
+mod record;
+mod render_pass;
+
+pub use dynamic_state::DynamicStates;
+pub use memory::{Buffer, DeviceMemory, heap_usage};
+pub use pipeline::*;
+pub use pipeline_cache::PipelineCache;
+pub use record::CommandBuffer;
+pub use render_pass::{Framebuffer, PassAttachment, PassInstance, RenderPass, Subpass, clear_value};

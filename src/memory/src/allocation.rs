@@ -75,7 +75,8 @@ impl Allocation {
 /// The machine's physical memory, in bytes.
 pub fn system_memory_size() -> u64 {
     // SAFETY: `sysconf` only reads.
-    let [pages, page_size] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    let [pages, page_size] =
+        [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
     pages.max(0) as u64 * page_size.max(0) as u64
 }
 

@@ -14,8 +14,14 @@ pub enum Descriptor {
     #[default]
     Null,
     /// `memory` runs to the buffer's end, because a dynamic offset moves the range along it.
-    Buffer { memory: MemoryRange, range: u64 },
-    Image { view: Option<Arc<ImageView>>, sampler: Option<Arc<Sampler>> },
+    Buffer {
+        memory: MemoryRange,
+        range: u64,
+    },
+    Image {
+        view: Option<Arc<ImageView>>,
+        sampler: Option<Arc<Sampler>>,
+    },
     TexelBuffer(Arc<BufferView>),
 }
 
@@ -27,7 +33,10 @@ impl Descriptor {
         match (place.binding.kind, self) {
             (Type::UNIFORM_BUFFER | Type::STORAGE_BUFFER, buffer @ Self::Buffer { .. }) => buffer,
             (_, buffer @ Self::Buffer { .. }) if place.binding.is_dynamic() => buffer,
-            (Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER, view @ Self::TexelBuffer(_)) => view,
+            (
+                Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER,
+                view @ Self::TexelBuffer(_),
+            ) => view,
             (
                 Type::SAMPLER
                 | Type::COMBINED_IMAGE_SAMPLER

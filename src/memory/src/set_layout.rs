@@ -80,9 +80,21 @@ impl SetLayout {
         self.dynamic_count
     }
 
-    /// Whether code compiled for one layout finds the same kinds of descriptor in a set of the other.
-    pub fn matches(&self, other: &Self) -> bool {
-        self.signature == other.signature
+    /// The same for any two layouts that have the same kinds of descriptor in the same places.
+    pub fn signature(&self) -> u64 {
+        self.signature
+    }
+
+    /// Whether the immutable samplers are the same too.
+    pub fn is_identical_to(&self, other: &Self) -> bool {
+        fn samplers(layout: &SetLayout) -> impl Iterator<Item = *const Sampler> {
+            layout
+                .bindings
+                .iter()
+                .flat_map(|(binding, _)| &binding.immutable_samplers)
+                .map(Arc::as_ptr)
+        }
+        self.signature == other.signature && samplers(self).eq(samplers(other))
     }
 
     /// The bytes of a set, given the count of its last binding if that is variable.

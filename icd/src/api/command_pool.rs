@@ -1,0 +1,62 @@
+//! Command pools, and the life of a command buffer.
+
+use ash::prelude::VkResult;
+use ash::vk;
+use cranepipe_device::CommandBuffer;
+
+use super::{Allocator, hand_out};
+use crate::children::Children;
+use crate::handle::Handle;
+use crate::pointers::{array, array_mut};
+
+pub struct CommandPool(Children<vk::CommandBuffer>);
+
+pub fn create(
+    _: vk::Device,
+    _: *const vk::CommandPoolCreateInfo<'_>,
+    _: Allocator<'_>,
+    out: &mut vk::CommandPool,
+) -> VkResult<()> {
+    hand_out(out, CommandPool(Children::default()))
+}
+
+pub fn reset(_: vk::Device, pool: &mut CommandPool, flags: vk::CommandPoolResetFlags) -> VkResult<()> {
+    let release = flags.contains(vk::CommandPoolResetFlags::RELEASE_RESOURCES);
+    pool.0.objects().for_each(|commands| commands.reset(release));
+    Ok(())
+}
+
+/// A pool keeps no memory of its own to give back.
+pub fn trim(_: vk::Device, _: vk::CommandPool, _: vk::CommandPoolTrimFlags) {}
+
+pub unsafe fn allocate(
+    _: vk::Device,
+    info: &vk::CommandBufferAllocateInfo<'_>,
+    out: *mut vk::CommandBuffer,
+) -> VkResult<()> {
+    let pool = info.command_pool.get_mut();
+    array_mut(out, info.command_buffer_count).fill_with(|| pool.0.add(CommandBuffer::default()));
+    Ok(())
+}
+
+pub unsafe fn free(_: vk::Device, pool: &mut CommandPool, count: u32, handles: *const vk::CommandBuffer) {
+    array(handles, count).iter().for_each(|&handle| pool.0.remove(handle));
+}
+
+pub fn begin(commands: &mut CommandBuffer, _: *const vk::CommandBufferBeginInfo<'_>) -> VkResult<()> {
+    // What a secondary command buffer inherits, it finds in place when it runs.
+    commands.reset(false);
+    Ok(())
+}
+
+pub fn reset_buffer(commands: &mut CommandBuffer, flags: vk::CommandBufferResetFlags) -> VkResult<()> {
+    commands.reset(flags.contains(vk::CommandBufferResetFlags::RELEASE_RESOURCES));
+    Ok(())
+}
+
+pub unsafe fn cmd_execute(commands: &mut CommandBuffer, count: u32, secondaries: *const vk::CommandBuffer) {
+    array(secondaries, count).iter().for_each(|secondary| commands.execute(secondary.get()));
+}
+
+/// The group has one device, which every valid mask names.
+pub fn cmd_set_device_mask(_: vk::CommandBuffer, _: u32) {}

@@ -1,0 +1,88 @@
+//! Logical devices and their queues.
+
+use std::ffi::{CStr, c_void};
+use std::sync::Arc;
+
+use ash::prelude::VkResult;
+use ash::vk;
+use cranepipe_device::physical::{DEVICE_EXTENSIONS, features_of};
+use cranepipe_exec::{Engine, QUEUE_COUNT, Queue};
+use cranepipe_pool::Pool;
+
+use super::debug::Messengers;
+use super::instance::{PhysicalDevice, find_extensions};
+use super::{Allocator, device_lost, hand_out};
+use crate::handle::Handle;
+use crate::pointers::{array, chain};
+
+pub struct Device {
+    pub engine: Arc<Engine>,
+    pub api_version: u32,
+    /// Those enabled on the device, and on its instance.
+    pub extensions: Vec<&'static CStr>,
+    pub messengers: Arc<Messengers>,
+    queues: [vk::Queue; QUEUE_COUNT],
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        for queue in self.queues {
+            // SAFETY: the device made these handles, and nothing else destroys them.
+            unsafe { queue.destroy() };
+        }
+    }
+}
+
+unsafe fn check_features(next: *const c_void, messengers: &Messengers) -> VkResult<()> {
+    for (structure, start) in chain(next) {
+        for feature in features_of(structure).filter(|feature| !feature.supported) {
+            if start.byte_add(feature.offset).cast::<vk::Bool32>().read() != vk::FALSE {
+                messengers.report(&format!("the feature {} is not supported", feature.name));
+                return Err(vk::Result::ERROR_FEATURE_NOT_PRESENT);
+            }
+        }
+    }
+    Ok(())
+}
+
+pub unsafe fn create(
+    physical_device: &PhysicalDevice,
+    info: &vk::DeviceCreateInfo<'_>,
+    _: Allocator<'_>,
+    out: &mut vk::Device,
+) -> VkResult<()> {
+    let names = array(info.pp_enabled_extension_names, info.enabled_extension_count);
+    let mut extensions = find_extensions(DEVICE_EXTENSIONS, names)?;
+    extensions.extend(&physical_device.instance_extensions);
+    let features = vk::PhysicalDeviceFeatures2 {
+        p_next: info.p_next.cast_mut(),
+        features: info.p_enabled_features.as_ref().copied().unwrap_or_default(),
+        ..Default::default()
+    };
+    let messengers = physical_device.messengers.clone();
+    check_features((&raw const features).cast(), &messengers)?;
+
+    let engine = Arc::new(Engine::new(Pool::shared()));
+    let queues = std::array::from_fn(|index| Handle::new(Queue::new(engine.clone(), index)));
+    let api_version = physical_device.api_version;
+    hand_out(out, Device { engine, api_version, extensions, messengers, queues })
+}
+
+pub unsafe fn destroy(device: vk::Device, _: Allocator<'_>) {
+    device.destroy();
+}
+
+pub fn queue(device: &Device, family: u32, index: u32, out: &mut vk::Queue) {
+    *out = device.queues.get(index as usize).filter(|_| family == 0).copied().unwrap_or_default();
+}
+
+pub fn queue2(device: &Device, info: &vk::DeviceQueueInfo2<'_>, out: &mut vk::Queue) {
+    *out = vk::Queue::null();
+    if info.flags.is_empty() {
+        queue(device, info.queue_family_index, info.queue_index, out);
+    }
+}
+
+pub unsafe fn wait_idle(device: &Device) -> VkResult<()> {
+    device.queues.iter().try_for_each(|queue| queue.get().wait_idle()).map_err(device_lost)
+}

@@ -1,0 +1,161 @@
+//! Device memory, and what resources need of it.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use ash::prelude::VkResult;
+use ash::vk;
+use cranepipe_device::physical::MEMORY_TYPE_BITS;
+use cranepipe_device::{Buffer, DeviceMemory};
+use cranepipe_memory::Image;
+
+use super::resource::new_image;
+use super::{Allocator, hand_out};
+use crate::handle::Handle;
+use crate::pointers::{array, find, find_mut};
+
+pub fn allocate(
+    _: vk::Device,
+    info: &vk::MemoryAllocateInfo<'_>,
+    _: Allocator<'_>,
+    out: &mut vk::DeviceMemory,
+) -> VkResult<()> {
+    hand_out(out, DeviceMemory::new(info.allocation_size)?)
+}
+
+pub fn map(
+    _: vk::Device,
+    memory: &DeviceMemory,
+    offset: u64,
+    size: u64,
+    _: vk::MemoryMapFlags,
+    out: &mut *mut c_void,
+) -> VkResult<()> {
+    *out = memory.range(offset, size).as_ptr().cast();
+    Ok(())
+}
+
+pub unsafe fn map2(device: vk::Device, info: &vk::MemoryMapInfoKHR<'_>, out: &mut *mut c_void) -> VkResult<()> {
+    map(device, info.memory.get(), info.offset, info.size, info.flags, out)
+}
+
+/// All memory is always mapped, and coherent, so there is nothing to undo or flush.
+pub fn unmap(_: vk::Device, _: vk::DeviceMemory) {}
+
+pub fn unmap2(_: vk::Device, _: *const vk::MemoryUnmapInfoKHR<'_>) -> VkResult<()> {
+    Ok(())
+}
+
+pub fn synchronize_ranges(_: vk::Device, _: u32, _: *const vk::MappedMemoryRange<'_>) -> VkResult<()> {
+    Ok(())
+}
+
+pub fn commitment(_: vk::Device, memory: &DeviceMemory, out: &mut u64) {
+    *out = memory.range(0, vk::WHOLE_SIZE).size();
+}
+
+pub fn peer_features(_: vk::Device, _: u32, _: u32, _: u32, out: &mut vk::PeerMemoryFeatureFlags) {
+    use vk::PeerMemoryFeatureFlags as Peer;
+    *out = Peer::COPY_SRC | Peer::COPY_DST | Peer::GENERIC_SRC | Peer::GENERIC_DST;
+}
+
+/// Addresses cannot be captured and replayed, which Vulkan reports as zero.
+pub fn capture_address<Info>(_: vk::Device, _: *const Info) -> u64 {
+    0
+}
+
+pub unsafe fn buffer_address(_: vk::Device, info: &vk::BufferDeviceAddressInfo<'_>) -> u64 {
+    info.buffer.get().range(0, vk::WHOLE_SIZE).address()
+}
+
+pub fn bind_buffer(_: vk::Device, buffer: &Buffer, memory: &DeviceMemory, offset: u64) -> VkResult<()> {
+    buffer.bind(&memory.range(offset, vk::WHOLE_SIZE));
+    Ok(())
+}
+
+pub fn bind_image(_: vk::Device, image: &Arc<Image>, memory: &DeviceMemory, offset: u64) -> VkResult<()> {
+    image.bind(vk::ImageAspectFlags::empty(), &memory.range(offset, vk::WHOLE_SIZE));
+    Ok(())
+}
+
+unsafe fn report_bound(next: *const c_void) {
+    if let Some(status) = find::<vk::BindMemoryStatusKHR>(next) {
+        status.p_result.write(vk::Result::SUCCESS);
+    }
+}
+
+pub unsafe fn bind_buffers(device: vk::Device, count: u32, infos: *const vk::BindBufferMemoryInfo<'_>) -> VkResult<()> {
+    for info in array(infos, count) {
+        bind_buffer(device, info.buffer.get(), info.memory.get(), info.memory_offset)?;
+        report_bound(info.p_next);
+    }
+    Ok(())
+}
+
+pub unsafe fn bind_images(_: vk::Device, count: u32, infos: *const vk::BindImageMemoryInfo<'_>) -> VkResult<()> {
+    for info in array(infos, count) {
+        let plane = find::<vk::BindImagePlaneMemoryInfo>(info.p_next).map(|info| info.plane_aspect);
+        let presentable = find::<vk::BindImageMemorySwapchainInfoKHR>(info.p_next)
+            .and_then(|info| info.swapchain.try_get()?.memory(info.image_index));
+        let memory = presentable.unwrap_or_else(|| info.memory.get().range(info.memory_offset, vk::WHOLE_SIZE));
+        info.image.get().bind(plane.unwrap_or_default(), &memory);
+        report_bound(info.p_next);
+    }
+    Ok(())
+}
+
+fn requirements((size, alignment): (u64, u64)) -> vk::MemoryRequirements {
+    vk::MemoryRequirements { size, alignment, memory_type_bits: MEMORY_TYPE_BITS }
+}
+
+unsafe fn fill_requirements(out: &mut vk::MemoryRequirements2<'_>, size_and_alignment: (u64, u64)) {
+    out.memory_requirements = requirements(size_and_alignment);
+    if let Some(dedicated) = find_mut::<vk::MemoryDedicatedRequirements>(out.p_next) {
+        dedicated.prefers_dedicated_allocation = vk::FALSE;
+        dedicated.requires_dedicated_allocation = vk::FALSE;
+    }
+}
+
+pub fn buffer_requirements(_: vk::Device, buffer: &Buffer, out: &mut vk::MemoryRequirements) {
+    *out = requirements(Buffer::memory_requirements(buffer.size()));
+}
+
+pub unsafe fn buffer_requirements2(
+    _: vk::Device,
+    info: &vk::BufferMemoryRequirementsInfo2<'_>,
+    out: &mut vk::MemoryRequirements2<'_>,
+) {
+    fill_requirements(out, Buffer::memory_requirements(info.buffer.get().size()));
+}
+
+pub unsafe fn device_buffer_requirements(
+    _: vk::Device,
+    info: &vk::DeviceBufferMemoryRequirements<'_>,
+    out: &mut vk::MemoryRequirements2<'_>,
+) {
+    fill_requirements(out, Buffer::memory_requirements((*info.p_create_info).size));
+}
+
+pub fn image_requirements(_: vk::Device, image: &Arc<Image>, out: &mut vk::MemoryRequirements) {
+    *out = requirements(image.memory_requirements(vk::ImageAspectFlags::empty()));
+}
+
+pub unsafe fn image_requirements2(
+    _: vk::Device,
+    info: &vk::ImageMemoryRequirementsInfo2<'_>,
+    out: &mut vk::MemoryRequirements2<'_>,
+) {
+    let plane = find::<vk::ImagePlaneMemoryRequirementsInfo>(info.p_next).map(|info| info.plane_aspect);
+    fill_requirements(out, info.image.get().memory_requirements(plane.unwrap_or_default()));
+}
+
+pub unsafe fn device_image_requirements(
+    _: vk::Device,
+    info: &vk::DeviceImageMemoryRequirements<'_>,
+    out: &mut vk::MemoryRequirements2<'_>,
+) {
+    // An image that cannot be made asks for more than can be allocated.
+    let impossible = (1 << 62, cranepipe_format::IMAGE_ALIGNMENT);
+    let image = new_image(&*info.p_create_info);
+    fill_requirements(out, image.map_or(impossible, |image| image.memory_requirements(info.plane_aspect)));
+}

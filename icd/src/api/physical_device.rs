@@ -1,0 +1,155 @@
+//! Queries of the physical device's features, formats, queues and memory.
+
+use std::ffi::c_void;
+
+use ash::prelude::VkResult;
+use ash::vk;
+use cranepipe_device::{heap_usage, physical};
+use cranepipe_format::{Features, Format};
+
+use crate::pointers::{chain, enumerate, enumerate_into, find, find_mut};
+
+pub unsafe fn features(device: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceFeatures) {
+    let mut all = vk::PhysicalDeviceFeatures2::default();
+    features2(device, &raw mut all);
+    *out = all.features;
+}
+
+pub unsafe fn features2(_: vk::PhysicalDevice, out: *mut vk::PhysicalDeviceFeatures2<'_>) {
+    for (structure, start) in chain(out.cast::<c_void>()) {
+        for feature in physical::features_of(structure) {
+            start.byte_add(feature.offset).cast::<vk::Bool32>().write(feature.supported.into());
+        }
+    }
+}
+
+pub fn format_properties(_: vk::PhysicalDevice, format: vk::Format, out: &mut vk::FormatProperties) {
+    *out = Features::of(format).properties();
+}
+
+pub unsafe fn format_properties2(
+    _: vk::PhysicalDevice,
+    format: vk::Format,
+    out: &mut vk::FormatProperties2<'_>,
+) {
+    let features = Features::of(format);
+    out.format_properties = features.properties();
+    if let Some(wide) = find_mut::<vk::FormatProperties3>(out.p_next) {
+        wide.linear_tiling_features = features.linear;
+        wide.optimal_tiling_features = features.optimal;
+        wide.buffer_features = features.buffer;
+    }
+}
+
+pub fn image_format_properties(
+    _: vk::PhysicalDevice,
+    format: vk::Format,
+    image_type: vk::ImageType,
+    tiling: vk::ImageTiling,
+    usage: vk::ImageUsageFlags,
+    flags: vk::ImageCreateFlags,
+    out: &mut vk::ImageFormatProperties,
+) -> VkResult<()> {
+    let properties = cranepipe_format::image_properties(format, image_type, tiling, usage, flags);
+    *out = properties.unwrap_or_default();
+    properties.map(drop).ok_or(vk::Result::ERROR_FORMAT_NOT_SUPPORTED)
+}
+
+pub unsafe fn image_format_properties2(
+    device: vk::PhysicalDevice,
+    info: &vk::PhysicalDeviceImageFormatInfo2<'_>,
+    out: &mut vk::ImageFormatProperties2<'_>,
+) -> VkResult<()> {
+    if let Some(external) = find_mut::<vk::ExternalImageFormatProperties>(out.p_next) {
+        external.external_memory_properties = Default::default();
+    }
+    if let Some(ycbcr) = find_mut::<vk::SamplerYcbcrConversionImageFormatProperties>(out.p_next) {
+        ycbcr.combined_image_sampler_descriptor_count = 1;
+    }
+    let out = &mut out.image_format_properties;
+    let external = find::<vk::PhysicalDeviceExternalImageFormatInfo>(info.p_next);
+    if external.is_some_and(|external| !external.handle_type.is_empty()) {
+        *out = Default::default();
+        return Err(vk::Result::ERROR_FORMAT_NOT_SUPPORTED);
+    }
+    let usage = info.usage | stencil_usage(info.format, info.p_next);
+    image_format_properties(device, info.format, info.ty, info.tiling, usage, info.flags, out)
+}
+
+/// The separate usage that a chain gives to the stencil aspect, if `format` has one.
+pub unsafe fn stencil_usage(format: vk::Format, next: *const c_void) -> vk::ImageUsageFlags {
+    let aspects = Format::of(format).map(Format::aspects).unwrap_or_default();
+    find::<vk::ImageStencilUsageCreateInfo>(next)
+        .filter(|_| aspects.contains(vk::ImageAspectFlags::STENCIL))
+        .map(|info| info.stencil_usage)
+        .unwrap_or_default()
+}
+
+pub fn sparse_image_format_properties(
+    _: vk::PhysicalDevice,
+    _: vk::Format,
+    _: vk::ImageType,
+    _: vk::SampleCountFlags,
+    _: vk::ImageUsageFlags,
+    _: vk::ImageTiling,
+    count: &mut u32,
+    _: *mut vk::SparseImageFormatProperties,
+) {
+    *count = 0;
+}
+
+pub unsafe fn queue_families(_: vk::PhysicalDevice, count: &mut u32, out: *mut vk::QueueFamilyProperties) {
+    let _ = enumerate(count, out, &[physical::queue_family()]);
+}
+
+pub unsafe fn queue_families2(
+    _: vk::PhysicalDevice,
+    count: &mut u32,
+    out: *mut vk::QueueFamilyProperties2<'_>,
+) {
+    let _ = enumerate_into(count, out, &[physical::queue_family()], |slot, family| {
+        slot.queue_family_properties = *family;
+    });
+}
+
+pub fn memory_properties(_: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceMemoryProperties) {
+    *out = physical::memory_properties();
+}
+
+pub unsafe fn memory_properties2(_: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceMemoryProperties2<'_>) {
+    out.memory_properties = physical::memory_properties();
+    if let Some(budget) = find_mut::<vk::PhysicalDeviceMemoryBudgetPropertiesEXT>(out.p_next) {
+        (budget.heap_budget, budget.heap_usage) = Default::default();
+        (budget.heap_budget[0], budget.heap_usage[0]) = (physical::heap_size(), heap_usage());
+    }
+}
+
+pub fn external_buffer_properties(
+    _: vk::PhysicalDevice,
+    info: &vk::PhysicalDeviceExternalBufferInfo<'_>,
+    out: &mut vk::ExternalBufferProperties<'_>,
+) {
+    // Vulkan has every handle type compatible with itself, supported or not.
+    out.external_memory_properties =
+        vk::ExternalMemoryProperties::default().compatible_handle_types(info.handle_type);
+}
+
+pub fn external_fence_properties(
+    _: vk::PhysicalDevice,
+    _: *const vk::PhysicalDeviceExternalFenceInfo<'_>,
+    out: &mut vk::ExternalFenceProperties<'_>,
+) {
+    *out = vk::ExternalFenceProperties { p_next: out.p_next, ..Default::default() };
+}
+
+pub fn external_semaphore_properties(
+    _: vk::PhysicalDevice,
+    _: *const vk::PhysicalDeviceExternalSemaphoreInfo<'_>,
+    out: &mut vk::ExternalSemaphoreProperties<'_>,
+) {
+    *out = vk::ExternalSemaphoreProperties { p_next: out.p_next, ..Default::default() };
+}
+
+pub unsafe fn time_domains(_: vk::PhysicalDevice, count: &mut u32, out: *mut vk::TimeDomainKHR) -> vk::Result {
+    enumerate(count, out, &[vk::TimeDomainKHR::DEVICE, vk::TimeDomainKHR::CLOCK_MONOTONIC])
+}

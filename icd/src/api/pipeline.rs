@@ -1,0 +1,162 @@
+//! Shader modules, pipeline layouts and caches, and what all pipelines' creation has in common.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::time::Instant;
+
+use ash::prelude::VkResult;
+use ash::vk::{self, PipelineCreateFlags2KHR as Flags};
+use cranepipe_device::{
+    Pipeline, PipelineCache, PipelineDescription, PipelineError, PipelineLayout, ShaderCode, StageDescription,
+};
+
+use super::device::Device;
+use super::{Allocator, hand_out};
+use crate::handle::Handle;
+use crate::pointers::{array, array_mut, bytes, find, string};
+
+fn report(device: &Device, what: &str, error: &PipelineError) -> vk::Result {
+    device.messengers.report(&format!("cannot create {what}: {error}"));
+    error.code()
+}
+
+unsafe fn parse(info: &vk::ShaderModuleCreateInfo<'_>) -> Result<ShaderCode, PipelineError> {
+    ShaderCode::new(bytes(info.p_code.cast(), info.code_size))
+}
+
+pub unsafe fn create_shader_module(
+    device: &Device,
+    info: &vk::ShaderModuleCreateInfo<'_>,
+    _: Allocator<'_>,
+    out: &mut vk::ShaderModule,
+) -> VkResult<()> {
+    *out = vk::ShaderModule::null();
+    hand_out(out, parse(info).map_err(|error| report(device, "a shader module", &error))?)
+}
+
+pub unsafe fn create_layout(
+    _: vk::Device,
+    info: &vk::PipelineLayoutCreateInfo<'_>,
+    _: Allocator<'_>,
+    out: &mut vk::PipelineLayout,
+) -> VkResult<()> {
+    let sets = array(info.p_set_layouts, info.set_layout_count).iter();
+    let sets = sets.map(|set| set.try_get().cloned().unwrap_or_default());
+    hand_out(out, PipelineLayout::new(sets.collect()))
+}
+
+pub fn create_cache(
+    _: vk::Device,
+    _: *const vk::PipelineCacheCreateInfo<'_>,
+    _: Allocator<'_>,
+    out: &mut vk::PipelineCache,
+) -> VkResult<()> {
+    hand_out(out, PipelineCache)
+}
+
+pub unsafe fn cache_data(_: vk::Device, cache: &PipelineCache, size: &mut usize, out: *mut c_void) -> VkResult<()> {
+    let data = cache.data();
+    if !out.is_null() {
+        if *size < data.len() {
+            *size = 0;
+            return Err(vk::Result::INCOMPLETE);
+        }
+        out.cast::<u8>().copy_from(data.as_ptr(), data.len());
+    }
+    *size = data.len();
+    Ok(())
+}
+
+pub fn merge_caches(_: vk::Device, _: vk::PipelineCache, _: u32, _: *const vk::PipelineCache) -> VkResult<()> {
+    Ok(())
+}
+
+pub unsafe fn stage(info: &vk::PipelineShaderStageCreateInfo<'_>) -> StageDescription {
+    let constants = info.p_specialization_info.as_ref().copied().unwrap_or_default();
+    let data = bytes(constants.p_data, constants.data_size);
+    let constant = |entry: &vk::SpecializationMapEntry| {
+        let value = data.get(entry.offset as usize..)?.get(..entry.size.min(size_of::<u64>()))?;
+        Some((entry.constant_id, value.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))))
+    };
+    let code = match info.module.try_get() {
+        Some(code) => Ok(code.clone()),
+        None => find(info.p_next).map_or(Err(PipelineError::NoModule), |inline| parse(inline)),
+    };
+    StageDescription {
+        stage: info.stage,
+        code,
+        entry_point: string(info.p_name).to_string_lossy().into_owned(),
+        specialisation: array(constants.p_map_entries, constants.map_entry_count).iter().filter_map(constant).collect(),
+    }
+}
+
+/// One pipeline of a call.
+pub struct Request {
+    description: PipelineDescription,
+    flags: Flags,
+    feedback: Option<vk::PipelineCreationFeedbackCreateInfo<'static>>,
+}
+
+impl Request {
+    pub unsafe fn new(next: *const c_void, flags: vk::PipelineCreateFlags, description: PipelineDescription) -> Self {
+        let wide_flags = find::<vk::PipelineCreateFlags2CreateInfoKHR>(next).map(|info| info.flags);
+        let flags = wide_flags.unwrap_or(Flags::from_raw(flags.as_raw().into()));
+        Self { description, flags, feedback: find(next).copied() }
+    }
+
+    unsafe fn give_feedback(&self, duration: u64) {
+        if let Some(info) = self.feedback {
+            let flags = vk::PipelineCreationFeedbackFlags::VALID;
+            array_mut(info.p_pipeline_creation_feedback, 1).fill(vk::PipelineCreationFeedback { flags, duration });
+            let stages = array_mut(info.p_pipeline_stage_creation_feedbacks, info.pipeline_stage_creation_feedback_count);
+            stages.fill(Default::default());
+        }
+    }
+}
+
+/// Compiles the pipelines side by side.
+pub unsafe fn create_pipelines(device: &Device, requests: Vec<Request>, out: *mut vk::Pipeline) -> VkResult<()> {
+    let pool = &device.engine.pool;
+    let wanted: Vec<_> = requests
+        .iter()
+        .map(|request| (!request.flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED)).then_some(&request.description))
+        .collect();
+    let outcomes = pool.map(wanted.len(), |index| {
+        let started = Instant::now();
+        Some((Pipeline::new(wanted[index]?, pool), started.elapsed()))
+    });
+
+    let handles = array_mut(out, requests.len() as u32);
+    handles.fill(vk::Pipeline::null());
+    let mut result = Ok(());
+    for ((request, outcome), handle) in requests.iter().zip(outcomes).zip(handles) {
+        match outcome {
+            Some((Ok(pipeline), time)) => {
+                *handle = Handle::new(pipeline);
+                request.give_feedback(time.as_nanos() as u64);
+                continue;
+            }
+            Some((Err(error), _)) => result = Err(report(device, "a pipeline", &error)),
+            None => result = result.and(Err(vk::Result::PIPELINE_COMPILE_REQUIRED)),
+        }
+        if request.flags.contains(Flags::EARLY_RETURN_ON_FAILURE) {
+            break;
+        }
+    }
+    result
+}
+
+pub unsafe fn create_compute(
+    device: &Device,
+    _: vk::PipelineCache,
+    count: u32,
+    infos: *const vk::ComputePipelineCreateInfo<'_>,
+    _: Allocator<'_>,
+    out: *mut vk::Pipeline,
+) -> VkResult<()> {
+    let requests = array(infos, count).iter().map(|info| {
+        let description = PipelineDescription::Compute(Arc::clone(info.layout.get()), stage(&info.stage));
+        Request::new(info.p_next, info.flags, description)
+    });
+    create_pipelines(device, requests.collect(), out)
+}

@@ -1,0 +1,171 @@
+//! Fills in the physical device's property structures.
+
+use std::ffi::c_void;
+
+use ash::vk::{self, TaggedStructure};
+use cranepipe_device::physical;
+
+use crate::pointers::chain;
+
+pub fn properties(_: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceProperties) {
+    *out = physical::properties();
+}
+
+pub unsafe fn properties2(_: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceProperties2<'_>) {
+    out.properties = physical::properties();
+    for (structure, start) in chain(out.p_next) {
+        fill(structure, start);
+    }
+}
+
+/// Overwrites the structure at `start` with the row for its type, and keeps its `pNext`. A field is
+/// copied from the row's source unless it has a value of its own, and is zero if it is not listed.
+macro_rules! fill_structure {
+    ($structure:ident, $start:ident;
+        $($name:ident $(from $source:ident)? { $($field:ident $(: $value:expr)?,)* $(..$rest:ident)? })*
+    ) => {
+        match $structure {
+            $(<vk::$name>::STRUCTURE_TYPE => {
+                let out = &mut *$start.cast::<vk::$name>();
+                *out = vk::$name { p_next: out.p_next, ..fill_structure!(@base $($rest)?) };
+                let _source = ($(physical::$source(),)?);
+                $(out.$field = fill_structure!(@value _source $field $($value)?);)*
+            })*
+            _ => {}
+        }
+    };
+    (@base) => { Default::default() };
+    (@base $rest:ident) => { physical::$rest() };
+    (@value $source:ident $field:ident) => { $source.0.$field };
+    (@value $source:ident $field:ident $value:expr) => { $value };
+}
+
+unsafe fn fill(structure: vk::StructureType, start: *mut c_void) {
+    use vk::PipelineRobustnessBufferBehaviorEXT as BufferRobustness;
+    let subgroup = physical::properties_1_1();
+    fill_structure! { structure, start;
+        PhysicalDeviceVulkan11Properties { ..properties_1_1 }
+        PhysicalDeviceVulkan12Properties { ..properties_1_2 }
+        PhysicalDeviceVulkan13Properties { ..properties_1_3 }
+        PhysicalDeviceSubgroupProperties {
+            subgroup_size: subgroup.subgroup_size,
+            supported_stages: subgroup.subgroup_supported_stages,
+            supported_operations: subgroup.subgroup_supported_operations,
+            quad_operations_in_all_stages: subgroup.subgroup_quad_operations_in_all_stages,
+        }
+        PhysicalDeviceIDProperties from properties_1_1 {
+            device_uuid, driver_uuid, device_luid, device_node_mask, device_luid_valid,
+        }
+        PhysicalDeviceMaintenance3Properties from properties_1_1 {
+            max_per_set_descriptors, max_memory_allocation_size,
+        }
+        PhysicalDeviceMultiviewProperties from properties_1_1 {
+            max_multiview_view_count, max_multiview_instance_index,
+        }
+        PhysicalDevicePointClippingProperties from properties_1_1 { point_clipping_behavior, }
+        PhysicalDeviceProtectedMemoryProperties from properties_1_1 { protected_no_fault, }
+        PhysicalDeviceDepthStencilResolveProperties from properties_1_2 {
+            supported_depth_resolve_modes, supported_stencil_resolve_modes,
+            independent_resolve_none, independent_resolve,
+        }
+        PhysicalDeviceDescriptorIndexingProperties from properties_1_2 {
+            max_update_after_bind_descriptors_in_all_pools,
+            shader_uniform_buffer_array_non_uniform_indexing_native,
+            shader_sampled_image_array_non_uniform_indexing_native,
+            shader_storage_buffer_array_non_uniform_indexing_native,
+            shader_storage_image_array_non_uniform_indexing_native,
+            shader_input_attachment_array_non_uniform_indexing_native,
+            robust_buffer_access_update_after_bind, quad_divergent_implicit_lod,
+            max_per_stage_descriptor_update_after_bind_samplers,
+            max_per_stage_descriptor_update_after_bind_uniform_buffers,
+            max_per_stage_descriptor_update_after_bind_storage_buffers,
+            max_per_stage_descriptor_update_after_bind_sampled_images,
+            max_per_stage_descriptor_update_after_bind_storage_images,
+            max_per_stage_descriptor_update_after_bind_input_attachments,
+            max_per_stage_update_after_bind_resources,
+            max_descriptor_set_update_after_bind_samplers,
+            max_descriptor_set_update_after_bind_uniform_buffers,
+            max_descriptor_set_update_after_bind_uniform_buffers_dynamic,
+            max_descriptor_set_update_after_bind_storage_buffers,
+            max_descriptor_set_update_after_bind_storage_buffers_dynamic,
+            max_descriptor_set_update_after_bind_sampled_images,
+            max_descriptor_set_update_after_bind_storage_images,
+            max_descriptor_set_update_after_bind_input_attachments,
+        }
+        PhysicalDeviceDriverProperties from properties_1_2 {
+            driver_id, driver_name, driver_info, conformance_version,
+        }
+        PhysicalDeviceFloatControlsProperties from properties_1_2 {
+            denorm_behavior_independence, rounding_mode_independence,
+            shader_signed_zero_inf_nan_preserve_float16,
+            shader_signed_zero_inf_nan_preserve_float32,
+            shader_signed_zero_inf_nan_preserve_float64, shader_denorm_preserve_float16,
+            shader_denorm_preserve_float32, shader_denorm_preserve_float64,
+            shader_denorm_flush_to_zero_float16, shader_denorm_flush_to_zero_float32,
+            shader_denorm_flush_to_zero_float64, shader_rounding_mode_rte_float16,
+            shader_rounding_mode_rte_float32, shader_rounding_mode_rte_float64,
+            shader_rounding_mode_rtz_float16, shader_rounding_mode_rtz_float32,
+            shader_rounding_mode_rtz_float64,
+        }
+        PhysicalDeviceSamplerFilterMinmaxProperties from properties_1_2 {
+            filter_minmax_single_component_formats, filter_minmax_image_component_mapping,
+        }
+        PhysicalDeviceTimelineSemaphoreProperties from properties_1_2 {
+            max_timeline_semaphore_value_difference,
+        }
+        PhysicalDeviceInlineUniformBlockProperties from properties_1_3 {
+            max_inline_uniform_block_size, max_per_stage_descriptor_inline_uniform_blocks,
+            max_per_stage_descriptor_update_after_bind_inline_uniform_blocks,
+            max_descriptor_set_inline_uniform_blocks,
+            max_descriptor_set_update_after_bind_inline_uniform_blocks,
+        }
+        PhysicalDeviceMaintenance4Properties from properties_1_3 { max_buffer_size, }
+        PhysicalDeviceShaderIntegerDotProductProperties {}
+        PhysicalDeviceSubgroupSizeControlProperties from properties_1_3 {
+            min_subgroup_size, max_subgroup_size, max_compute_workgroup_subgroups,
+            required_subgroup_size_stages,
+        }
+        PhysicalDeviceTexelBufferAlignmentProperties from properties_1_3 {
+            storage_texel_buffer_offset_alignment_bytes,
+            storage_texel_buffer_offset_single_texel_alignment,
+            uniform_texel_buffer_offset_alignment_bytes,
+            uniform_texel_buffer_offset_single_texel_alignment,
+        }
+        PhysicalDeviceCustomBorderColorPropertiesEXT {
+            max_custom_border_color_samplers: physical::MAX_SAMPLERS,
+        }
+        PhysicalDeviceExtendedDynamicState3PropertiesEXT {
+            dynamic_primitive_topology_unrestricted: vk::TRUE,
+        }
+        PhysicalDeviceLineRasterizationPropertiesKHR {
+            line_sub_pixel_precision_bits: physical::limits().sub_pixel_precision_bits,
+        }
+        PhysicalDeviceMaintenance5PropertiesKHR { depth_stencil_swizzle_one_support: vk::TRUE, }
+        PhysicalDeviceMaintenance6PropertiesKHR {
+            block_texel_view_compatible_multiple_layers: vk::TRUE,
+            max_combined_image_sampler_descriptor_count: 1,
+        }
+        PhysicalDeviceMultiDrawPropertiesEXT {
+            max_multi_draw_count: physical::MAX_MULTI_DRAW_COUNT,
+        }
+        PhysicalDevicePipelineRobustnessPropertiesEXT {
+            default_robustness_storage_buffers: BufferRobustness::ROBUST_BUFFER_ACCESS_2,
+            default_robustness_uniform_buffers: BufferRobustness::ROBUST_BUFFER_ACCESS_2,
+            default_robustness_vertex_inputs: BufferRobustness::ROBUST_BUFFER_ACCESS_2,
+            default_robustness_images: vk::PipelineRobustnessImageBehaviorEXT::ROBUST_IMAGE_ACCESS_2,
+        }
+        PhysicalDeviceProvokingVertexPropertiesEXT { provoking_vertex_mode_per_pipeline: vk::TRUE, }
+        PhysicalDevicePushDescriptorPropertiesKHR {
+            max_push_descriptors: physical::MAX_PUSH_DESCRIPTORS,
+        }
+        PhysicalDeviceRobustness2PropertiesEXT {
+            robust_storage_buffer_access_size_alignment: 1,
+            robust_uniform_buffer_access_size_alignment: 1,
+        }
+        PhysicalDeviceVertexAttributeDivisorPropertiesEXT { max_vertex_attrib_divisor: u32::MAX, }
+        PhysicalDeviceVertexAttributeDivisorPropertiesKHR {
+            max_vertex_attrib_divisor: u32::MAX,
+            supports_non_zero_first_instance: vk::TRUE,
+        }
+    }
+}

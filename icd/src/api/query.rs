@@ -1,0 +1,92 @@
+//! Query pools, and the device's clock.
+
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::Arc;
+
+use ash::prelude::VkResult;
+use ash::vk;
+use cranepipe_device::{Buffer, CommandBuffer};
+use cranepipe_exec::{QueryPool, ResultRequest};
+
+use super::device::Device;
+use super::{Allocator, device_lost, hand_out, out_of_memory};
+use crate::boundary::AsIs;
+use crate::pointers::array_mut;
+
+fn range(first: u32, count: u32) -> Range<u32> {
+    first..first.saturating_add(count)
+}
+
+pub fn create_pool(
+    _: vk::Device,
+    info: &vk::QueryPoolCreateInfo<'_>,
+    _: Allocator<'_>,
+    out: &mut vk::QueryPool,
+) -> VkResult<()> {
+    let pool = QueryPool::new(info.query_type, info.query_count, info.pipeline_statistics);
+    hand_out(out, pool.map_err(out_of_memory)?)
+}
+
+pub fn reset(_: vk::Device, pool: &Arc<QueryPool>, first: u32, count: u32) {
+    pool.reset(range(first, count));
+}
+
+pub unsafe fn results(
+    device: &Device,
+    pool: &Arc<QueryPool>,
+    first: u32,
+    count: u32,
+    size: usize,
+    out: *mut c_void,
+    stride: u64,
+    flags: vk::QueryResultFlags,
+) -> VkResult<()> {
+    let mut write = |offset: u64, bytes: &[u8]| {
+        if offset.saturating_add(bytes.len() as u64) <= size as u64 {
+            out.cast::<u8>().add(offset as usize).copy_from(bytes.as_ptr(), bytes.len());
+        }
+    };
+    let request = ResultRequest { queries: range(first, count), stride, flags };
+    let all_available = pool.results(&device.engine, &request, &mut write).map_err(device_lost)?;
+    all_available.then_some(()).ok_or(vk::Result::NOT_READY)
+}
+
+/// Both time domains are the same clock, so one reading serves for all.
+pub unsafe fn calibrated_timestamps(
+    _: vk::Device,
+    count: u32,
+    _: *const vk::CalibratedTimestampInfoKHR<'_>,
+    out: *mut u64,
+    max_deviation: &mut u64,
+) -> VkResult<()> {
+    array_mut(out, count).fill(cranepipe_exec::timestamp());
+    *max_deviation = 1;
+    Ok(())
+}
+
+pub fn cmd_begin(commands: &mut CommandBuffer, pool: &Arc<QueryPool>, query: u32, _: vk::QueryControlFlags) {
+    commands.begin_query(pool, query);
+}
+
+pub fn cmd_reset(commands: &mut CommandBuffer, pool: &Arc<QueryPool>, first: u32, count: u32) {
+    commands.reset_queries(pool, range(first, count));
+}
+
+pub fn cmd_write_timestamp<Stage>(commands: &mut CommandBuffer, _: AsIs<Stage>, pool: &Arc<QueryPool>, query: u32) {
+    commands.write_timestamp(pool, query);
+}
+
+pub fn cmd_copy_results(
+    commands: &mut CommandBuffer,
+    pool: &Arc<QueryPool>,
+    first: u32,
+    count: u32,
+    buffer: &Buffer,
+    offset: u64,
+    stride: u64,
+    flags: vk::QueryResultFlags,
+) {
+    let request = ResultRequest { queries: range(first, count), stride, flags };
+    commands.copy_query_results(pool, request, buffer.range(offset, vk::WHOLE_SIZE));
+}

@@ -1,0 +1,164 @@
+//! Fences, semaphores, events and barriers.
+
+use std::time::Duration;
+
+use ash::prelude::VkResult;
+use ash::vk;
+use cranepipe_device::CommandBuffer;
+use cranepipe_exec::{Flag, Semaphore};
+
+use super::device::Device;
+use super::{Allocator, device_lost, hand_out};
+use crate::boundary::AsIs;
+use crate::handle::Handle;
+use crate::pointers::{array, find};
+
+/// Waits for all of `count` conditions, or for any one.
+fn wait(device: &Device, timeout: u64, count: u32, for_all: bool, holds: impl Fn(usize) -> bool) -> VkResult<()> {
+    let ready = || if for_all { (0..count as usize).all(&holds) } else { (0..count as usize).any(&holds) };
+    let in_time = device.engine.wait(Duration::from_nanos(timeout), ready).map_err(device_lost)?;
+    in_time.then_some(()).ok_or(vk::Result::TIMEOUT)
+}
+
+fn poll(device: &Device, flag: &Flag) -> VkResult<bool> {
+    device.engine.wait(Duration::ZERO, || flag.is_set()).map_err(device_lost)
+}
+
+pub fn create_fence(
+    _: vk::Device,
+    info: &vk::FenceCreateInfo<'_>,
+    _: Allocator<'_>,
+    out: &mut vk::Fence,
+) -> VkResult<()> {
+    hand_out(out, Flag::new(info.flags.contains(vk::FenceCreateFlags::SIGNALED)))
+}
+
+pub unsafe fn reset_fences(_: vk::Device, count: u32, fences: *const vk::Fence) -> VkResult<()> {
+    array(fences, count).iter().for_each(|fence| fence.get().reset());
+    Ok(())
+}
+
+pub fn fence_status(device: &Device, fence: &Flag) -> VkResult<()> {
+    poll(device, fence)?.then_some(()).ok_or(vk::Result::NOT_READY)
+}
+
+pub unsafe fn wait_for_fences(
+    device: &Device,
+    count: u32,
+    fences: *const vk::Fence,
+    for_all: bool,
+    timeout: u64,
+) -> VkResult<()> {
+    let fences = array(fences, count);
+    wait(device, timeout, count, for_all, |index| fences[index].get().is_set())
+}
+
+pub unsafe fn create_semaphore(
+    _: vk::Device,
+    info: &vk::SemaphoreCreateInfo<'_>,
+    _: Allocator<'_>,
+    out: &mut vk::Semaphore,
+) -> VkResult<()> {
+    let timeline = find::<vk::SemaphoreTypeCreateInfo>(info.p_next)
+        .filter(|info| info.semaphore_type == vk::SemaphoreType::TIMELINE);
+    hand_out(out, timeline.map_or_else(Semaphore::binary, |info| Semaphore::with_timeline(info.initial_value)))
+}
+
+pub fn semaphore_value(device: &Device, semaphore: &Semaphore, out: &mut u64) -> VkResult<()> {
+    *out = semaphore.timeline().value();
+    // A program that only polls must still see a time-out.
+    device.engine.wait(Duration::ZERO, || false).map(drop).map_err(device_lost)
+}
+
+pub unsafe fn wait_for_semaphores(device: &Device, info: &vk::SemaphoreWaitInfo<'_>, timeout: u64) -> VkResult<()> {
+    let count = info.semaphore_count;
+    let (semaphores, values) = (array(info.p_semaphores, count), array(info.p_values, count));
+    let for_all = !info.flags.contains(vk::SemaphoreWaitFlags::ANY);
+    wait(device, timeout, count, for_all, |index| semaphores[index].get().timeline().has_reached(values[index]))
+}
+
+pub unsafe fn signal_semaphore(device: &Device, info: &vk::SemaphoreSignalInfo<'_>) -> VkResult<()> {
+    device.engine.signal(info.semaphore.get().timeline(), info.value);
+    Ok(())
+}
+
+pub fn create_event(
+    _: vk::Device,
+    _: *const vk::EventCreateInfo<'_>,
+    _: Allocator<'_>,
+    out: &mut vk::Event,
+) -> VkResult<()> {
+    hand_out(out, Flag::new(false))
+}
+
+pub fn event_status(device: &Device, event: &Flag) -> vk::Result {
+    match poll(device, event) {
+        Ok(true) => vk::Result::EVENT_SET,
+        Ok(false) => vk::Result::EVENT_RESET,
+        Err(error) => error,
+    }
+}
+
+pub fn set_event(device: &Device, event: &Flag) -> VkResult<()> {
+    event.set(&device.engine);
+    Ok(())
+}
+
+pub fn reset_event(_: vk::Device, event: &Flag) -> VkResult<()> {
+    event.reset();
+    Ok(())
+}
+
+// Commands run one after another, so the stages and the memory that these name make no difference.
+
+pub fn cmd_set_event<Scope>(commands: &mut CommandBuffer, event: &Flag, _: AsIs<Scope>) {
+    commands.set_event(event);
+}
+
+pub fn cmd_reset_event<Scope>(commands: &mut CommandBuffer, event: &Flag, _: AsIs<Scope>) {
+    commands.reset_event(event);
+}
+
+pub unsafe fn cmd_wait_events(
+    commands: &mut CommandBuffer,
+    count: u32,
+    events: *const vk::Event,
+    _: vk::PipelineStageFlags,
+    _: vk::PipelineStageFlags,
+    _: u32,
+    _: *const vk::MemoryBarrier<'_>,
+    _: u32,
+    _: *const vk::BufferMemoryBarrier<'_>,
+    _: u32,
+    _: *const vk::ImageMemoryBarrier<'_>,
+) {
+    cmd_wait_events2(commands, count, events, std::ptr::null());
+}
+
+pub unsafe fn cmd_wait_events2(
+    commands: &mut CommandBuffer,
+    count: u32,
+    events: *const vk::Event,
+    _: *const vk::DependencyInfo<'_>,
+) {
+    array(events, count).iter().for_each(|event| commands.wait_for_event(event.get()));
+}
+
+pub fn cmd_barrier(
+    commands: &mut CommandBuffer,
+    _: vk::PipelineStageFlags,
+    _: vk::PipelineStageFlags,
+    _: vk::DependencyFlags,
+    _: u32,
+    _: *const vk::MemoryBarrier<'_>,
+    _: u32,
+    _: *const vk::BufferMemoryBarrier<'_>,
+    _: u32,
+    _: *const vk::ImageMemoryBarrier<'_>,
+) {
+    commands.barrier();
+}
+
+pub fn cmd_barrier2(commands: &mut CommandBuffer, _: *const vk::DependencyInfo<'_>) {
+    commands.barrier();
+}

@@ -1,0 +1,49 @@
+//! The commands of surfaces and swapchains.
+
+use super::command_groups;
+use crate::api::*;
+use crate::boundary::entry_point;
+
+command_groups! {
+    Instance [khr::surface] {
+        PFN_vkDestroySurfaceKHR / 3 => surface::destroy,
+    }
+    Instance [ext::headless_surface] {
+        PFN_vkCreateHeadlessSurfaceEXT / 4 => surface::create_headless,
+    }
+    Instance [khr::xcb_surface] {
+        PFN_vkCreateXcbSurfaceKHR / 4 => surface::create_xcb,
+    }
+    Instance [khr::xlib_surface] {
+        PFN_vkCreateXlibSurfaceKHR / 4 => surface::create_xlib,
+    }
+    PhysicalDevice [khr::surface] {
+        PFN_vkGetPhysicalDeviceSurfaceSupportKHR / 4 => surface::support,
+        PFN_vkGetPhysicalDeviceSurfaceCapabilitiesKHR / 3 => surface::capabilities,
+        PFN_vkGetPhysicalDeviceSurfaceFormatsKHR / 4 => surface::formats,
+        PFN_vkGetPhysicalDeviceSurfacePresentModesKHR / 4 => surface::present_modes,
+    }
+    PhysicalDevice [khr::get_surface_capabilities2] {
+        PFN_vkGetPhysicalDeviceSurfaceCapabilities2KHR / 3 => surface::capabilities2,
+        PFN_vkGetPhysicalDeviceSurfaceFormats2KHR / 4 => surface::formats2,
+    }
+    PhysicalDevice [khr::xcb_surface] {
+        PFN_vkGetPhysicalDeviceXcbPresentationSupportKHR / 4 => surface::x11_support,
+    }
+    PhysicalDevice [khr::xlib_surface] {
+        PFN_vkGetPhysicalDeviceXlibPresentationSupportKHR / 4 => surface::x11_support,
+    }
+    PhysicalDevice [khr::swapchain] {
+        PFN_vkGetPhysicalDevicePresentRectanglesKHR / 4 => surface::present_rectangles,
+    }
+    Device [khr::swapchain] {
+        PFN_vkCreateSwapchainKHR / 4 => swapchain::create,
+        PFN_vkDestroySwapchainKHR / 3 => destroy,
+        PFN_vkGetSwapchainImagesKHR / 4 => swapchain::images,
+        PFN_vkAcquireNextImageKHR / 6 => swapchain::acquire,
+        PFN_vkAcquireNextImage2KHR / 3 => swapchain::acquire2,
+        PFN_vkQueuePresentKHR / 2 => swapchain::present,
+        PFN_vkGetDeviceGroupPresentCapabilitiesKHR / 2 => swapchain::group_capabilities,
+        PFN_vkGetDeviceGroupSurfacePresentModesKHR / 3 => swapchain::group_present_modes,
+    }
+}

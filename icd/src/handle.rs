@@ -1,0 +1,139 @@
+//! Vulkan handles: each is the address of a boxed object.
+
+use std::sync::Arc;
+
+use ash::vk;
+use cranepipe_device as device;
+use parking_lot::Mutex;
+
+use crate::{api, present};
+use crate::boundary::{FromC, required};
+
+/// What the loader expects to find at a dispatchable handle. It then puts its own table there.
+const LOADER_MAGIC: usize = 0x01cd_c0de;
+
+/// What every handle has in front of its object.
+#[repr(C)]
+pub struct Header {
+    loader_data: std::cell::UnsafeCell<usize>,
+    /// Pairs of a slot's identity and the application's value.
+    pub private_data: Mutex<Vec<(u64, u64)>>,
+}
+
+#[repr(C)]
+struct Boxed<T> {
+    header: Header,
+    object: T,
+}
+
+/// # Safety
+/// `handle` must be a live handle of this driver's, of any type.
+pub unsafe fn header<'a>(handle: u64) -> &'a Header {
+    // SAFETY: every boxed object starts with its header.
+    required(unsafe { (handle as *const Header).as_ref() })
+}
+
+/// The unsafe methods need a handle that is null or live, and stays so while their result is used.
+/// Those that change the object also need the external synchronisation that Vulkan asks for.
+pub trait Handle: vk::Handle + Copy {
+    type Object: 'static;
+
+    fn new(object: Self::Object) -> Self {
+        let header = Header { loader_data: LOADER_MAGIC.into(), private_data: Mutex::default() };
+        Self::from_raw(Box::into_raw(Box::new(Boxed { header, object })) as u64)
+    }
+
+    unsafe fn try_get<'a>(self) -> Option<&'a Self::Object> {
+        let boxed = self.as_raw() as *const Boxed<Self::Object>;
+        // SAFETY: passed on to the caller.
+        (!boxed.is_null()).then(|| unsafe { &(*boxed).object })
+    }
+
+    unsafe fn try_get_mut<'a>(self) -> Option<&'a mut Self::Object> {
+        let boxed = self.as_raw() as *mut Boxed<Self::Object>;
+        // SAFETY: passed on to the caller.
+        (!boxed.is_null()).then(|| unsafe { &mut (*boxed).object })
+    }
+
+    unsafe fn get<'a>(self) -> &'a Self::Object {
+        // SAFETY: passed on to the caller.
+        required(unsafe { self.try_get() })
+    }
+
+    unsafe fn get_mut<'a>(self) -> &'a mut Self::Object {
+        // SAFETY: passed on to the caller.
+        required(unsafe { self.try_get_mut() })
+    }
+
+    unsafe fn destroy(self) {
+        if !self.is_null() {
+            // SAFETY: `new` made this box, and Vulkan destroys a handle once.
+            drop(unsafe { Box::from_raw(self.as_raw() as *mut Boxed<Self::Object>) });
+        }
+    }
+}
+
+/// Ties each handle to its object, so that an entry point may take a reference to the object
+/// where C passes the handle.
+macro_rules! handles {
+    ($($handle:ident => $object:ty,)*) => {$(
+        impl Handle for vk::$handle {
+            type Object = $object;
+        }
+
+        impl FromC<vk::$handle> for &$object {
+            unsafe fn from_c(handle: vk::$handle) -> Self {
+                // SAFETY: passed on to the caller.
+                unsafe { handle.get() }
+            }
+        }
+
+        impl FromC<vk::$handle> for Option<&$object> {
+            unsafe fn from_c(handle: vk::$handle) -> Self {
+                // SAFETY: passed on to the caller.
+                unsafe { handle.try_get() }
+            }
+        }
+
+        impl FromC<vk::$handle> for &mut $object {
+            unsafe fn from_c(handle: vk::$handle) -> Self {
+                // SAFETY: passed on to the caller.
+                unsafe { handle.get_mut() }
+            }
+        }
+    )*};
+}
+
+handles! {
+    Instance => api::instance::Instance,
+    PhysicalDevice => api::instance::PhysicalDevice,
+    DebugUtilsMessengerEXT => Arc<api::debug::Messenger>,
+    Device => api::device::Device,
+    Queue => cranepipe_exec::Queue,
+    PrivateDataSlot => api::private_data::Slot,
+    DeviceMemory => device::DeviceMemory,
+    Buffer => device::Buffer,
+    BufferView => Arc<cranepipe_memory::BufferView>,
+    Image => Arc<cranepipe_memory::Image>,
+    ImageView => Arc<cranepipe_memory::ImageView>,
+    Sampler => Arc<cranepipe_memory::Sampler>,
+    SamplerYcbcrConversion => cranepipe_memory::YcbcrConversion,
+    Fence => cranepipe_exec::Flag,
+    Event => cranepipe_exec::Flag,
+    Semaphore => cranepipe_exec::Semaphore,
+    QueryPool => Arc<cranepipe_exec::QueryPool>,
+    DescriptorSetLayout => Arc<cranepipe_memory::SetLayout>,
+    DescriptorPool => api::descriptor::DescriptorPool,
+    DescriptorSet => Arc<cranepipe_memory::DescriptorSet>,
+    DescriptorUpdateTemplate => api::descriptor_update::Template,
+    ShaderModule => device::ShaderCode,
+    PipelineCache => device::PipelineCache,
+    PipelineLayout => Arc<device::PipelineLayout>,
+    Pipeline => device::Pipeline,
+    RenderPass => Arc<device::RenderPass>,
+    Framebuffer => device::Framebuffer,
+    CommandPool => api::command_pool::CommandPool,
+    CommandBuffer => device::CommandBuffer,
+    SurfaceKHR => present::Surface,
+    SwapchainKHR => api::swapchain::Swapchain,
+}

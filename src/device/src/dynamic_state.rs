@@ -1,0 +1,95 @@
+//! Which parts of the graphics state a pipeline leaves to the command buffer.
+
+use ash::vk::DynamicState as State;
+use cranepipe_draw::GraphicsState;
+
+#[derive(Clone)]
+pub struct DynamicStates(Vec<State>);
+
+impl DynamicStates {
+    pub fn new(states: &[State]) -> Self {
+        Self(states.to_vec())
+    }
+
+    pub fn has(&self, state: State) -> bool {
+        self.0.contains(&state)
+    }
+
+    /// Whether the pipeline's own state is likely to be all that its compiled code depends on.
+    pub(crate) fn leave_code_unchanged(&self) -> bool {
+        self.0.iter().all(|&state| {
+            (State::VIEWPORT..=State::STENCIL_REFERENCE).contains(&state)
+                || matches!(
+                    state,
+                    State::VIEWPORT_WITH_COUNT
+                        | State::SCISSOR_WITH_COUNT
+                        | State::CULL_MODE
+                        | State::FRONT_FACE
+                        | State::DEPTH_BIAS_ENABLE
+                        | State::LINE_STIPPLE_KHR
+                )
+        })
+    }
+
+    /// Overwrites the dynamic parts of a pipeline's state with what the command buffer has set.
+    pub(crate) fn apply(&self, to: &mut GraphicsState, from: &GraphicsState) {
+        macro_rules! copy {
+            (each of $array:ident: $($field:ident),+) => {
+                for (to, from) in to.$array.iter_mut().zip(&from.$array) {
+                    $(to.$field = from.$field;)+
+                }
+            };
+            ($($field:ident),+) => {{ $(to.$field = from.$field;)+ }};
+        }
+        for &state in &self.0 {
+            match state {
+                State::VERTEX_INPUT_EXT => copy!(vertex_attributes, vertex_bindings),
+                State::VERTEX_INPUT_BINDING_STRIDE => copy!(each of vertex_bindings: stride),
+                State::PRIMITIVE_TOPOLOGY => copy!(topology),
+                State::PRIMITIVE_RESTART_ENABLE => copy!(primitive_restart),
+                State::VIEWPORT => copy!(viewports),
+                State::VIEWPORT_WITH_COUNT => copy!(viewports, viewport_count),
+                State::SCISSOR | State::SCISSOR_WITH_COUNT => copy!(scissors),
+                State::DEPTH_CLIP_NEGATIVE_ONE_TO_ONE_EXT => copy!(depth_negative_one_to_one),
+                State::RASTERIZER_DISCARD_ENABLE => copy!(rasterizer_discard),
+                State::DEPTH_CLAMP_ENABLE_EXT => copy!(depth_clamp),
+                State::DEPTH_CLIP_ENABLE_EXT => copy!(depth_clip),
+                State::POLYGON_MODE_EXT => copy!(polygon_mode),
+                State::CULL_MODE => copy!(cull_mode),
+                State::FRONT_FACE => copy!(front_face),
+                State::PROVOKING_VERTEX_MODE_EXT => copy!(provoking_vertex_last),
+                State::DEPTH_BIAS_ENABLE => copy!(depth_bias_enable),
+                State::DEPTH_BIAS => copy!(depth_bias_constant, depth_bias_clamp, depth_bias_slope),
+                State::LINE_WIDTH => copy!(line_width),
+                State::LINE_RASTERIZATION_MODE_EXT => copy!(line_mode),
+                State::LINE_STIPPLE_ENABLE_EXT => copy!(line_stipple_enable),
+                State::LINE_STIPPLE_KHR => copy!(line_stipple_factor, line_stipple_pattern),
+                State::RASTERIZATION_SAMPLES_EXT => copy!(samples),
+                State::SAMPLE_MASK_EXT => copy!(sample_mask),
+                State::ALPHA_TO_COVERAGE_ENABLE_EXT => copy!(alpha_to_coverage),
+                State::ALPHA_TO_ONE_ENABLE_EXT => copy!(alpha_to_one),
+                State::DEPTH_TEST_ENABLE => copy!(depth_test),
+                State::DEPTH_WRITE_ENABLE => copy!(depth_write),
+                State::DEPTH_COMPARE_OP => copy!(depth_compare),
+                State::DEPTH_BOUNDS_TEST_ENABLE => copy!(depth_bounds_test),
+                State::DEPTH_BOUNDS => copy!(depth_bounds),
+                State::STENCIL_TEST_ENABLE => copy!(stencil_test),
+                State::STENCIL_OP => copy!(each of stencil: fail_op, pass_op, depth_fail_op, compare_op),
+                State::STENCIL_COMPARE_MASK => copy!(each of stencil: compare_mask),
+                State::STENCIL_WRITE_MASK => copy!(each of stencil: write_mask),
+                State::STENCIL_REFERENCE => copy!(each of stencil: reference),
+                State::LOGIC_OP_ENABLE_EXT => copy!(logic_op_enable),
+                State::LOGIC_OP_EXT => copy!(logic_op),
+                State::COLOR_BLEND_ENABLE_EXT => copy!(each of blend: blend_enable),
+                State::COLOR_BLEND_EQUATION_EXT => copy!(each of blend:
+                    src_color_blend_factor, dst_color_blend_factor, color_blend_op,
+                    src_alpha_blend_factor, dst_alpha_blend_factor, alpha_blend_op
+                ),
+                State::COLOR_WRITE_MASK_EXT => copy!(each of blend: color_write_mask),
+                State::COLOR_WRITE_ENABLE_EXT => copy!(color_write_enable),
+                State::BLEND_CONSTANTS => copy!(blend_constants),
+                _ => {}
+            }
+        }
+    }
+}

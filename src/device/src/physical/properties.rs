@@ -1,0 +1,184 @@
+//! The device's identity, its properties by Vulkan version, its queues and its memory.
+
+use ash::vk;
+use cranepipe_exec::QUEUE_COUNT;
+use cranepipe_memory::{MAX_ALLOCATION_SIZE, system_memory_size};
+use cranepipe_pool::setting;
+
+use super::limits::*;
+
+pub const API_VERSION: u32 = vk::HEADER_VERSION_COMPLETE;
+/// The project has no vendor ID, and uses nobody else's.
+pub const VENDOR_ID: u32 = 0;
+pub const DEVICE_ID: u32 = 0;
+/// Every resource can use the one memory type.
+pub const MEMORY_TYPE_BITS: u32 = 1;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+fn driver_version() -> u32 {
+    let part = |text: &str| text.parse().unwrap_or(0);
+    let major = part(env!("CARGO_PKG_VERSION_MAJOR"));
+    let minor = part(env!("CARGO_PKG_VERSION_MINOR"));
+    vk::make_api_version(0, major, minor, part(env!("CARGO_PKG_VERSION_PATCH")))
+}
+
+/// Names this version of the driver.
+pub fn driver_uuid() -> [u8; vk::UUID_SIZE] {
+    let mut uuid = *b"cranepipe\0\0\0\0\0\0\0";
+    uuid[12..].copy_from_slice(&driver_version().to_le_bytes());
+    uuid
+}
+
+fn c_string<const N: usize>(text: &str) -> [std::ffi::c_char; N] {
+    std::array::from_fn(|index| text.as_bytes().get(index).map_or(0, |&byte| byte as _))
+}
+
+/// 0.0.0.0, as the driver is not certified, unless the user chooses otherwise for a program that
+/// hides such drivers.
+fn conformance_version() -> vk::ConformanceVersion {
+    static VERSION: std::sync::OnceLock<[u8; 4]> = std::sync::OnceLock::new();
+    let parse = |text: &str| {
+        let parts: Option<Vec<u8>> = text.split('.').map(|part| part.parse().ok()).collect();
+        parts?.try_into().ok()
+    };
+    let valid = "four numbers up to 255, such as 1.3.0.0";
+    let read = || setting("CRANEPIPE_CONFORMANCE_VERSION", valid, parse).unwrap_or_default();
+    let [major, minor, subminor, patch] = *VERSION.get_or_init(read);
+    vk::ConformanceVersion { major, minor, subminor, patch }
+}
+
+pub fn properties() -> vk::PhysicalDeviceProperties {
+    vk::PhysicalDeviceProperties {
+        api_version: API_VERSION,
+        driver_version: driver_version(),
+        vendor_id: VENDOR_ID,
+        device_id: DEVICE_ID,
+        device_type: vk::PhysicalDeviceType::CPU,
+        device_name: c_string("cranepipe"),
+        pipeline_cache_uuid: driver_uuid(),
+        limits: limits(),
+        sparse_properties: Default::default(),
+    }
+}
+
+pub fn properties_1_1() -> vk::PhysicalDeviceVulkan11Properties<'static> {
+    use vk::SubgroupFeatureFlags as Subgroup;
+    vk::PhysicalDeviceVulkan11Properties {
+        device_uuid: *b"cranepipe device",
+        driver_uuid: driver_uuid(),
+        subgroup_size: SUBGROUP_SIZE,
+        subgroup_supported_stages: vk::ShaderStageFlags::VERTEX
+            | vk::ShaderStageFlags::FRAGMENT
+            | vk::ShaderStageFlags::COMPUTE,
+        subgroup_supported_operations: Subgroup::BASIC
+            | Subgroup::VOTE
+            | Subgroup::ARITHMETIC
+            | Subgroup::BALLOT
+            | Subgroup::SHUFFLE
+            | Subgroup::SHUFFLE_RELATIVE
+            | Subgroup::CLUSTERED
+            | Subgroup::QUAD
+            | Subgroup::ROTATE_KHR
+            | Subgroup::ROTATE_CLUSTERED_KHR,
+        subgroup_quad_operations_in_all_stages: vk::TRUE,
+        point_clipping_behavior: vk::PointClippingBehavior::ALL_CLIP_PLANES,
+        max_multiview_view_count: MAX_MULTIVIEW_VIEWS,
+        max_multiview_instance_index: i32::MAX as u32,
+        max_per_set_descriptors: MAX_DESCRIPTORS,
+        max_memory_allocation_size: MAX_ALLOCATION_SIZE,
+        ..Default::default()
+    }
+}
+
+pub fn properties_1_2() -> vk::PhysicalDeviceVulkan12Properties<'static> {
+    use vk::ResolveModeFlags as Resolve;
+    let stencil_resolves = Resolve::SAMPLE_ZERO | Resolve::MIN | Resolve::MAX;
+    vk::PhysicalDeviceVulkan12Properties {
+        driver_name: c_string("cranepipe"),
+        driver_info: c_string(VERSION),
+        conformance_version: conformance_version(),
+        denorm_behavior_independence: vk::ShaderFloatControlsIndependence::ALL,
+        rounding_mode_independence: vk::ShaderFloatControlsIndependence::ALL,
+        shader_signed_zero_inf_nan_preserve_float16: vk::TRUE,
+        shader_signed_zero_inf_nan_preserve_float32: vk::TRUE,
+        shader_signed_zero_inf_nan_preserve_float64: vk::TRUE,
+        shader_denorm_preserve_float16: vk::TRUE,
+        shader_denorm_preserve_float32: vk::TRUE,
+        shader_denorm_preserve_float64: vk::TRUE,
+        shader_rounding_mode_rte_float16: vk::TRUE,
+        shader_rounding_mode_rte_float32: vk::TRUE,
+        shader_rounding_mode_rte_float64: vk::TRUE,
+        max_update_after_bind_descriptors_in_all_pools: u32::MAX,
+        robust_buffer_access_update_after_bind: vk::TRUE,
+        max_per_stage_descriptor_update_after_bind_samplers: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_update_after_bind_uniform_buffers: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_update_after_bind_storage_buffers: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_update_after_bind_sampled_images: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_update_after_bind_storage_images: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_update_after_bind_input_attachments: MAX_DESCRIPTORS,
+        max_per_stage_update_after_bind_resources: MAX_DESCRIPTORS,
+        max_descriptor_set_update_after_bind_samplers: MAX_DESCRIPTORS,
+        max_descriptor_set_update_after_bind_uniform_buffers: MAX_DESCRIPTORS,
+        max_descriptor_set_update_after_bind_uniform_buffers_dynamic: MAX_DYNAMIC_BUFFERS_OF_A_TYPE,
+        max_descriptor_set_update_after_bind_storage_buffers: MAX_DESCRIPTORS,
+        max_descriptor_set_update_after_bind_storage_buffers_dynamic: MAX_DYNAMIC_BUFFERS_OF_A_TYPE,
+        max_descriptor_set_update_after_bind_sampled_images: MAX_DESCRIPTORS,
+        max_descriptor_set_update_after_bind_storage_images: MAX_DESCRIPTORS,
+        max_descriptor_set_update_after_bind_input_attachments: MAX_DESCRIPTORS,
+        supported_depth_resolve_modes: stencil_resolves | Resolve::AVERAGE,
+        supported_stencil_resolve_modes: stencil_resolves,
+        independent_resolve_none: vk::TRUE,
+        independent_resolve: vk::TRUE,
+        filter_minmax_single_component_formats: vk::TRUE,
+        filter_minmax_image_component_mapping: vk::TRUE,
+        max_timeline_semaphore_value_difference: u64::MAX,
+        framebuffer_integer_color_sample_counts: cranepipe_format::SAMPLE_COUNTS,
+        ..Default::default()
+    }
+}
+
+pub fn properties_1_3() -> vk::PhysicalDeviceVulkan13Properties<'static> {
+    vk::PhysicalDeviceVulkan13Properties {
+        min_subgroup_size: SUBGROUP_SIZE,
+        max_subgroup_size: SUBGROUP_SIZE,
+        max_compute_workgroup_subgroups: MAX_WORKGROUP_INVOCATIONS / SUBGROUP_SIZE,
+        required_subgroup_size_stages: properties_1_1().subgroup_supported_stages,
+        max_inline_uniform_block_size: MAX_INLINE_UNIFORM_BLOCK_SIZE,
+        max_per_stage_descriptor_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
+        max_per_stage_descriptor_update_after_bind_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
+        max_descriptor_set_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
+        max_descriptor_set_update_after_bind_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
+        max_inline_uniform_total_size: MAX_INLINE_UNIFORM_BLOCK_SIZE * MAX_INLINE_UNIFORM_BLOCKS,
+        storage_texel_buffer_offset_alignment_bytes: BUFFER_OFFSET_ALIGNMENT,
+        storage_texel_buffer_offset_single_texel_alignment: vk::TRUE,
+        uniform_texel_buffer_offset_alignment_bytes: BUFFER_OFFSET_ALIGNMENT,
+        uniform_texel_buffer_offset_single_texel_alignment: vk::TRUE,
+        max_buffer_size: MAX_ALLOCATION_SIZE,
+        ..Default::default()
+    }
+}
+
+pub fn queue_family() -> vk::QueueFamilyProperties {
+    vk::QueueFamilyProperties {
+        queue_flags: vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE | vk::QueueFlags::TRANSFER,
+        queue_count: QUEUE_COUNT as u32,
+        timestamp_valid_bits: 64,
+        min_image_transfer_granularity: vk::Extent3D { width: 1, height: 1, depth: 1 },
+    }
+}
+
+/// The machine's memory, less a quarter for everything else.
+pub fn heap_size() -> u64 {
+    (system_memory_size() / 4 * 3).max(MAX_ALLOCATION_SIZE)
+}
+
+pub fn memory_properties() -> vk::PhysicalDeviceMemoryProperties {
+    use vk::MemoryPropertyFlags as Memory;
+    let property_flags =
+        Memory::DEVICE_LOCAL | Memory::HOST_VISIBLE | Memory::HOST_COHERENT | Memory::HOST_CACHED;
+    let heap = vk::MemoryHeap { size: heap_size(), flags: vk::MemoryHeapFlags::DEVICE_LOCAL };
+    vk::PhysicalDeviceMemoryProperties::default()
+        .memory_types(&[vk::MemoryType { property_flags, heap_index: 0 }])
+        .memory_heaps(&[heap])
+}

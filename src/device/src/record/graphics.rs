@@ -1,0 +1,163 @@
+//! Records render passes and draws, and tracks the state that draws use.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ash::vk;
+use cranepipe_draw::{AttachmentClear, GraphicsState, MAX_VERTEX_BINDINGS, Rendering};
+use cranepipe_exec::{Command, CommandList, DrawInputs, DrawRange, IndirectDraws};
+use cranepipe_memory::MemoryRange;
+use rustc_hash::FxHashMap;
+
+use super::{CommandBuffer, append};
+use crate::{GraphicsPipeline, PassInstance};
+
+/// Each `*_snapshot` is the entry of the list's table that is up to date, if there is one.
+#[derive(Default)]
+pub(super) struct GraphicsRecorder {
+    pass: Option<PassInstance>,
+    pipeline: Option<Arc<GraphicsPipeline>>,
+    /// What the `vkCmdSet*` commands have set.
+    dynamic_state: GraphicsState,
+    state_snapshot: Option<u32>,
+    /// The snapshots made since dynamic state last changed, by the address of their program, which
+    /// the list keeps alive. A return to a pipeline then costs no new one.
+    earlier_snapshots: FxHashMap<usize, u32>,
+    vertex_buffers: Vec<MemoryRange>,
+    vertex_snapshot: Option<Range<u32>>,
+    index_buffer: (MemoryRange, vk::IndexType),
+    index_snapshot: Option<u32>,
+}
+
+impl GraphicsRecorder {
+    pub(super) fn bind_pipeline(&mut self, pipeline: &Arc<GraphicsPipeline>) {
+        self.pipeline = Some(pipeline.clone());
+        self.state_snapshot = self.earlier_snapshots.get(&Arc::as_ptr(&pipeline.program).addr()).copied();
+    }
+
+    fn snapshot_state(&mut self, list: &mut CommandList) -> Option<u32> {
+        if self.state_snapshot.is_none() {
+            let pipeline = self.pipeline.as_ref()?;
+            let index = append(&mut list.graphics, (pipeline.program.clone(), pipeline.state.clone()))?;
+            pipeline.dynamic.apply(&mut list.graphics[index as usize].1, &self.dynamic_state);
+            self.earlier_snapshots.insert(Arc::as_ptr(&pipeline.program).addr(), index);
+            self.state_snapshot = Some(index);
+        }
+        self.state_snapshot
+    }
+
+    fn snapshot_vertex_buffers(&mut self, list: &mut CommandList) -> Option<Range<u32>> {
+        if self.vertex_snapshot.is_none() {
+            let start = list.vertex_buffers.len() as u32;
+            list.vertex_buffers.try_reserve(self.vertex_buffers.len()).ok()?;
+            list.vertex_buffers.extend_from_slice(&self.vertex_buffers);
+            self.vertex_snapshot = Some(start..u32::try_from(list.vertex_buffers.len()).ok()?);
+        }
+        self.vertex_snapshot.clone()
+    }
+
+    fn snapshot_index_buffer(&mut self, list: &mut CommandList) -> Option<u32> {
+        if self.index_snapshot.is_none() {
+            self.index_snapshot = append(&mut list.index_buffers, self.index_buffer.clone());
+        }
+        self.index_snapshot
+    }
+}
+
+impl CommandBuffer {
+    pub(super) fn graphics(&mut self) -> &mut GraphicsRecorder {
+        self.graphics.get_or_insert_default()
+    }
+
+    /// The dynamic state, for changing.
+    pub fn dynamic_state(&mut self) -> &mut GraphicsState {
+        let graphics = self.graphics();
+        graphics.state_snapshot = None;
+        graphics.earlier_snapshots.clear();
+        &mut graphics.dynamic_state
+    }
+
+    pub fn bind_vertex_buffer(&mut self, binding: usize, memory: MemoryRange) {
+        if binding < MAX_VERTEX_BINDINGS {
+            let graphics = self.graphics();
+            let count = graphics.vertex_buffers.len().max(binding + 1);
+            graphics.vertex_buffers.resize(count, MemoryRange::EMPTY);
+            graphics.vertex_buffers[binding] = memory;
+            graphics.vertex_snapshot = None;
+        }
+    }
+
+    pub fn set_vertex_stride(&mut self, binding: usize, stride: u32) {
+        let current = self.graphics().dynamic_state.vertex_bindings.get(binding);
+        if current.is_some_and(|current| current.stride != stride) {
+            self.dynamic_state().vertex_bindings[binding].stride = stride;
+        }
+    }
+
+    pub fn bind_index_buffer(&mut self, memory: MemoryRange, index_type: vk::IndexType) {
+        let graphics = self.graphics();
+        graphics.index_buffer = (memory, index_type);
+        graphics.index_snapshot = None;
+    }
+
+    /// `None` if no pipeline is bound, or recording has failed.
+    fn draw_inputs(&mut self, is_indexed: bool) -> Option<DrawInputs> {
+        let (graphics, list) = (self.graphics.as_mut()?, &mut self.list);
+        let bindings = self.graphics_resources.snapshot(&graphics.pipeline.as_ref()?.layout, list);
+        let inputs = bindings.and_then(|bindings| {
+            Some(DrawInputs {
+                graphics: graphics.snapshot_state(list)?,
+                bindings,
+                vertex_buffers: graphics.snapshot_vertex_buffers(list)?,
+                index_buffer: if is_indexed { Some(graphics.snapshot_index_buffer(list)?) } else { None },
+            })
+        });
+        if inputs.is_none() {
+            self.fail(vk::Result::ERROR_OUT_OF_HOST_MEMORY);
+        }
+        inputs
+    }
+
+    pub fn draw(&mut self, is_indexed: bool, range: DrawRange) {
+        if let Some(inputs) = self.draw_inputs(is_indexed) {
+            self.push(Command::Draw(inputs, range));
+        }
+    }
+
+    pub fn draw_indirect(&mut self, is_indexed: bool, draws: IndirectDraws) {
+        if let Some(inputs) = self.draw_inputs(is_indexed) {
+            self.push(Command::DrawIndirect(inputs, Box::new(draws)));
+        }
+    }
+
+    pub fn clear_attachment(&mut self, clear: AttachmentClear) {
+        self.push(Command::ClearAttachment(clear));
+    }
+
+    pub fn begin_rendering(&mut self, rendering: Rendering) {
+        self.push(Command::BeginRendering(Box::new(rendering)));
+    }
+
+    pub fn end_rendering(&mut self) {
+        self.push(Command::EndRendering);
+    }
+
+    /// Begins the current subpass of `pass`.
+    pub fn begin_subpass(&mut self, pass: PassInstance) {
+        for clear in pass.separate_clears() {
+            self.begin_rendering(clear);
+            self.end_rendering();
+        }
+        if let Some(rendering) = pass.rendering() {
+            self.begin_rendering(rendering);
+        }
+        self.graphics().pass = Some(pass);
+    }
+
+    pub fn next_subpass(&mut self) {
+        if let Some(pass) = self.graphics().pass.take() {
+            self.end_rendering();
+            self.begin_subpass(PassInstance { subpass: pass.subpass + 1, ..pass });
+        }
+    }
+}

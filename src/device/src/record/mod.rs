@@ -1,0 +1,146 @@
+//! Command buffers. State is resolved while recording, so each command carries all that it needs.
+
+mod bindings;
+mod graphics;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ash::prelude::VkResult;
+use ash::vk;
+use cranepipe_exec::{Command, CommandList, Flag, Groups, QueryPool, ResultRequest, Transfer};
+use cranepipe_memory::MemoryRange;
+
+use crate::{ComputePipeline, Pipeline};
+use bindings::BoundResources;
+use graphics::GraphicsRecorder;
+
+#[derive(Default)]
+pub struct CommandBuffer {
+    list: CommandList,
+    /// The list, once recording has ended. Submissions share it.
+    finished: Option<Arc<CommandList>>,
+    error: Option<vk::Result>,
+    compute_pipeline: Option<Arc<ComputePipeline>>,
+    compute_resources: BoundResources,
+    graphics_resources: BoundResources,
+    /// Large, and so made by the first command that needs it.
+    graphics: Option<Box<GraphicsRecorder>>,
+}
+
+impl CommandBuffer {
+    /// Forgets all commands and state. Unless `release` is set, the memory is kept for reuse.
+    pub fn reset(&mut self, release: bool) {
+        let Self { list, finished, .. } = std::mem::take(self);
+        if !release {
+            self.list = finished.and_then(Arc::into_inner).unwrap_or(list);
+            self.list.clear();
+        }
+    }
+
+    pub fn end(&mut self) -> VkResult<()> {
+        let Self { list, error, .. } = std::mem::take(self);
+        if let Some(error) = error {
+            return Err(error);
+        }
+        self.finished = Some(Arc::new(list));
+        Ok(())
+    }
+
+    /// Makes `end` return `error`.
+    pub fn fail(&mut self, error: vk::Result) {
+        self.error.get_or_insert(error);
+    }
+
+    /// What to submit. `None` unless recording ended well.
+    pub fn list(&self) -> Option<Arc<CommandList>> {
+        self.finished.clone()
+    }
+
+    fn push(&mut self, command: Command) {
+        if self.list.commands.try_reserve(1).is_ok() {
+            self.list.commands.push(command);
+        } else {
+            self.fail(vk::Result::ERROR_OUT_OF_HOST_MEMORY);
+        }
+    }
+
+    pub fn execute(&mut self, secondary: &Self) {
+        if let Some(list) = secondary.list() {
+            self.push(Command::Execute(list));
+        }
+    }
+
+    pub fn bind_pipeline(&mut self, pipeline: &Pipeline) {
+        match pipeline {
+            Pipeline::Compute(pipeline) => self.compute_pipeline = Some(pipeline.clone()),
+            Pipeline::Graphics(pipeline) => self.graphics().bind_pipeline(pipeline),
+        }
+    }
+
+    pub fn dispatch(&mut self, groups: Groups) {
+        let Some(pipeline) = &self.compute_pipeline else { return };
+        let program = pipeline.program.clone();
+        match self.compute_resources.snapshot(&pipeline.layout, &mut self.list) {
+            Some(bindings) => self.push(Command::Dispatch { program, bindings, groups }),
+            None => self.fail(vk::Result::ERROR_OUT_OF_HOST_MEMORY),
+        }
+    }
+
+    pub fn transfer(&mut self, transfer: Transfer) {
+        self.push(Command::Transfer(Box::new(transfer)));
+    }
+
+    pub fn barrier(&mut self) {
+        if !matches!(self.list.commands.last(), Some(Command::Barrier)) {
+            self.push(Command::Barrier);
+        }
+    }
+
+    pub fn set_event(&mut self, event: &Flag) {
+        self.push(Command::SetEvent(event.clone()));
+    }
+
+    pub fn reset_event(&mut self, event: &Flag) {
+        self.push(Command::ResetEvent(event.clone()));
+    }
+
+    pub fn wait_for_event(&mut self, event: &Flag) {
+        self.push(Command::WaitForEvent(event.clone()));
+    }
+
+    pub fn begin_conditional(&mut self, predicate: MemoryRange, inverted: bool) {
+        self.push(Command::BeginConditional { predicate, inverted });
+    }
+
+    pub fn end_conditional(&mut self) {
+        self.push(Command::EndConditional);
+    }
+
+    pub fn begin_query(&mut self, pool: &Arc<QueryPool>, query: u32) {
+        self.push(Command::BeginQuery(pool.clone(), query));
+    }
+
+    pub fn end_query(&mut self, pool: &Arc<QueryPool>, query: u32) {
+        self.push(Command::EndQuery(pool.clone(), query));
+    }
+
+    pub fn write_timestamp(&mut self, pool: &Arc<QueryPool>, query: u32) {
+        self.push(Command::WriteTimestamp(pool.clone(), query));
+    }
+
+    pub fn reset_queries(&mut self, pool: &Arc<QueryPool>, queries: Range<u32>) {
+        self.push(Command::ResetQueries(pool.clone(), queries));
+    }
+
+    pub fn copy_query_results(&mut self, pool: &Arc<QueryPool>, request: ResultRequest, to: MemoryRange) {
+        self.push(Command::CopyQueryResults(pool.clone(), request, to));
+    }
+}
+
+/// Adds an entry to one of a list's tables, and gives its index. `None` means out of memory.
+fn append<T>(table: &mut Vec<T>, entry: T) -> Option<u32> {
+    table.try_reserve(1).ok()?;
+    table.push(entry);
+    u32::try_from(table.len() - 1).ok()
+}

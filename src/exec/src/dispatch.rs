@@ -1,0 +1,39 @@
+//! Spreads a compute dispatch over the workers.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use cranepipe_abi::Bindings;
+use cranepipe_codegen::stats::{self, Activity};
+use cranepipe_jit::{ComputeProgram, Error};
+use cranepipe_pool::Pool;
+
+use crate::Named;
+
+/// Runs the workgroups, and gives the number of their invocations.
+pub(crate) fn dispatch(
+    pool: &Pool,
+    pipeline: &Named<Arc<ComputeProgram>>,
+    bindings: &Bindings,
+    base: [u32; 3],
+    count: [u32; 3],
+) -> Result<u64, Error> {
+    let started = stats::enabled().then(Instant::now);
+    // SAFETY: recording makes null any set whose layout is not the pipeline's, and the command list
+    // keeps the others alive. Vulkan forbids updating a descriptor while it is in use.
+    let dispatch = unsafe { pipeline.program.dispatch(bindings, base, count) };
+    let failure = OnceLock::new();
+    pool.for_each(dispatch.chunks(), |worker, chunk| {
+        // SAFETY: the context is this worker's own, and has the scratch that is asked for.
+        if let Err(error) = unsafe { dispatch.run(chunk, |bytes| worker.context(bytes)) } {
+            failure.get_or_init(|| error);
+        }
+    });
+    if let Some(time) = started.map(|started| started.elapsed()) {
+        stats::add(Activity::Compute, time);
+        let name = pipeline.name.lock();
+        stats::add_to_pipeline(if name.is_empty() { "unnamed compute" } else { &name }, time);
+    }
+    let sizes = count.into_iter().chain(pipeline.program.shader().ir.workgroup_size);
+    failure.into_inner().map_or(Ok(sizes.map(u64::from).fold(1, u64::wrapping_mul)), Err)
+}

@@ -1,0 +1,248 @@
+//! Runs the commands of one submission, in order.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ash::vk;
+use cranepipe_draw::{Draw, DrawError, RenderPass, Renderer, Rendering};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::dispatch::dispatch;
+use crate::query::Totals;
+use crate::{Command, CommandList, DeviceLost, DrawInputs, DrawRange, Engine, Groups, QueryPool};
+
+/// How many of a render pass's pipelines a message names.
+const MAX_SUSPECTS: usize = 4;
+
+pub(crate) fn replay(
+    engine: &Engine,
+    queue: usize,
+    renderer: &mut Renderer,
+    lists: &[Arc<CommandList>],
+) -> Result<(), DeviceLost> {
+    let mut replay = Replay {
+        engine,
+        queue,
+        cursor: lists.iter().rev().map(|list| (&**list, list.commands.iter())).collect(),
+        is_skipping: false,
+        views: 1,
+        totals: Totals::default(),
+        active_queries: Vec::new(),
+        suspects: SmallVec::new(),
+    };
+    engine.watchdog.start(queue, Duration::ZERO, &engine.pool);
+    let outcome = replay.run(renderer);
+    engine.watchdog.stop(queue, &engine.pool);
+    match outcome {
+        Err(Stop::Failed(cause)) => engine.lose(format_args!("{cause}{}", replay.whereabouts())),
+        Err(Stop::Cancelled) => {
+            engine.lose(format_args!("{}{}", engine.watchdog.complaint(), replay.whereabouts()));
+        }
+        Ok(()) => {}
+    }
+    engine.status()
+}
+
+/// Why a replay ends early.
+enum Stop {
+    /// By the watchdog, or because the device is already lost.
+    Cancelled,
+    Failed(String),
+}
+
+impl From<DeviceLost> for Stop {
+    fn from(_: DeviceLost) -> Self {
+        Self::Cancelled
+    }
+}
+
+impl From<DrawError> for Stop {
+    fn from(error: DrawError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+struct Replay<'a> {
+    engine: &'a Engine,
+    queue: usize,
+    /// The lists that have commands left. The last is the current one.
+    cursor: SmallVec<[(&'a CommandList, std::slice::Iter<'a, Command>); 4]>,
+    /// Set while conditional rendering discards draws and dispatches.
+    is_skipping: bool,
+    /// The views of the current render pass, each of which takes a query.
+    views: u32,
+    totals: Totals,
+    /// Each with the totals at its beginning.
+    active_queries: Vec<(&'a Arc<QueryPool>, u32, Totals)>,
+    /// The names of the pipelines that may be running.
+    suspects: SmallVec<[&'a Mutex<String>; MAX_SUSPECTS]>,
+}
+
+impl<'a> Replay<'a> {
+    /// The next command, with secondary command buffers entered.
+    fn next(&mut self) -> Result<Option<(&'a CommandList, &'a Command)>, Stop> {
+        if self.engine.pool.is_cancelled() {
+            return Err(Stop::Cancelled);
+        }
+        while let Some((list, commands)) = self.cursor.last_mut() {
+            match commands.next() {
+                None => drop(self.cursor.pop()),
+                Some(Command::Execute(inner)) => self.cursor.push((inner, inner.commands.iter())),
+                Some(command) => return Ok(Some((list, command))),
+            }
+        }
+        Ok(None)
+    }
+
+    fn run(&mut self, renderer: &mut Renderer) -> Result<(), Stop> {
+        let pool = &self.engine.pool;
+        self.engine.decoded_images.refresh(pool);
+        while let Some((list, command)) = self.next()? {
+            self.suspects.clear();
+            match command {
+                Command::Transfer(transfer) => transfer.run(pool),
+                Command::Dispatch { program, bindings, groups } if !self.is_skipping => {
+                    let (base, count) = match groups {
+                        Groups::Direct { base, count } => (*base, *count),
+                        Groups::Indirect(parameters) => ([0; 3], parameters.read(0)),
+                    };
+                    self.suspects.push(&program.name);
+                    let bindings = &list.bindings[*bindings as usize];
+                    let invocations = dispatch(pool, program, bindings, base, count)
+.map_err(|error| Stop::Failed(error.to_string()))?;
+                    self.totals.add(vk::QueryPipelineStatisticFlags::COMPUTE_SHADER_INVOCATIONS, invocations);
+                }
+                Command::BeginRendering(rendering) => self.render(renderer, rendering)?,
+                _ => self.run_anywhere(command)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs commands up to the end of the rendering.
+    fn render(&mut self, renderer: &mut Renderer, rendering: &'a Rendering) -> Result<(), Stop> {
+        let mut pass = renderer.begin(&self.engine.pool, rendering);
+        self.views = rendering.view_mask.count_ones().max(1);
+        while let Some((list, command)) = self.next()? {
+            match command {
+                Command::EndRendering => break,
+                Command::Draw(..) | Command::DrawIndirect(..) | Command::ClearAttachment(_) if self.is_skipping => {}
+                Command::Draw(inputs, range) => self.draw(&mut pass, list, inputs, *range)?,
+                Command::DrawIndirect(inputs, draws) => {
+                    for range in draws.ranges(inputs.index_buffer.is_some()) {
+                        self.draw(&mut pass, list, inputs, range)?;
+                    }
+                }
+                Command::ClearAttachment(clear) => pass.clear(clear)?,
+                Command::BeginConditional { .. } | Command::EndConditional => self.run_anywhere(command)?,
+                _ => {
+                    self.totals.add_draws(pass.flush()?);
+                    self.run_anywhere(command)?;
+                }
+            }
+        }
+        self.views = 1;
+        self.totals.add_draws(pass.end()?);
+        Ok(())
+    }
+
+    fn draw<'pass>(
+        &mut self,
+        pass: &mut RenderPass<'pass>,
+        list: &'a CommandList,
+        inputs: &DrawInputs,
+        range: DrawRange,
+    ) -> Result<(), Stop>
+    where
+        'a: 'pass,
+    {
+        if self.engine.pool.is_cancelled() {
+            return Err(Stop::Cancelled);
+        }
+        if range.count == 0 || range.instance_count == 0 {
+            return Ok(());
+        }
+        let (program, state) = &list.graphics[inputs.graphics as usize];
+        let is_known = |name: &&Mutex<String>| std::ptr::eq(*name, &program.name);
+        if self.suspects.len() <= MAX_SUSPECTS && !self.suspects.iter().any(is_known) {
+            self.suspects.push(&program.name);
+        }
+        let vertex_buffers = inputs.vertex_buffers.start as usize..inputs.vertex_buffers.end as usize;
+        let indices = inputs.index_buffer.map(|index| &list.index_buffers[index as usize]);
+        Ok(pass.draw(&Draw {
+            program: &program.program,
+            state,
+            bindings: &list.bindings[inputs.bindings as usize],
+            vertex_buffers: &list.vertex_buffers[vertex_buffers],
+            indices: indices.map(|(memory, index_type)| (memory, *index_type)),
+            first: range.first,
+            count: range.count,
+            vertex_offset: range.vertex_offset,
+            first_instance: range.first_instance,
+            instance_count: range.instance_count,
+            draw_index: range.draw_index,
+            counted: !self.active_queries.is_empty(),
+        })?)
+    }
+
+    /// Runs a command that means the same inside a render pass and outside. Those that are on the
+    /// wrong side of one come here too, and do nothing.
+    fn run_anywhere(&mut self, command: &'a Command) -> Result<(), Stop> {
+        let engine = self.engine;
+        let per_view = |query: &u32| *query..query.saturating_add(self.views);
+        match command {
+            Command::Barrier => engine.decoded_images.refresh(&engine.pool),
+            Command::SetEvent(event) => event.set(engine),
+            Command::ResetEvent(event) => event.reset(),
+            Command::WaitForEvent(event) => {
+                self.off_the_clock(|| engine.wait_forever(|| event.is_set()))?;
+                engine.decoded_images.refresh(&engine.pool);
+            }
+            Command::BeginConditional { predicate, inverted } => {
+                self.is_skipping = (predicate.read::<u32>(0) == 0) != *inverted;
+            }
+            Command::EndConditional => self.is_skipping = false,
+            Command::BeginQuery(pool, query) => self.active_queries.push((pool, *query, self.totals)),
+            Command::EndQuery(pool, query) => {
+                let is_this = |active: &mut (_, u32, _)| Arc::ptr_eq(active.0, pool) && active.1 == *query;
+                let begin = self.active_queries.extract_if(.., is_this).last();
+                pool.finish_counts(per_view(query), &begin.map_or(self.totals, |begin| begin.2), &self.totals);
+                engine.notify();
+            }
+            Command::WriteTimestamp(pool, query) => {
+                pool.finish_timestamps(per_view(query));
+                engine.notify();
+            }
+            Command::ResetQueries(pool, queries) => pool.reset(queries.clone()),
+            Command::CopyQueryResults(pool, request, to) => {
+                let mut write = |offset, bytes: &[u8]| to.write_bytes(offset, bytes);
+                // On the clock, so that waiting for a query that never ends is a time-out.
+                pool.results(engine, request, &mut write)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn off_the_clock<T>(&self, wait: impl FnOnce() -> T) -> T {
+        let Engine { watchdog, pool, .. } = self.engine;
+        let used = watchdog.stop(self.queue, pool);
+        let result = wait();
+        watchdog.start(self.queue, used, pool);
+        result
+    }
+
+    fn whereabouts(&self) -> String {
+        let describe = |name: &&Mutex<String>| match name.lock().as_str() {
+            "" => "an unnamed pipeline".to_owned(),
+            name => format!("pipeline {name:?}"),
+        };
+        let mut names: Vec<_> = self.suspects.iter().take(MAX_SUSPECTS).map(describe).collect();
+        names.dedup();
+        if self.suspects.len() > MAX_SUSPECTS {
+            names.push("a later one".into());
+        }
+        if names.is_empty() { String::new() } else { format!(", in {}", names.join(" or ")) }
+    }
+}
