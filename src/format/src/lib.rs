@@ -16,3 +16,6 @@ pub use codec::{SHARED_EXPONENT_BIAS, SHARED_EXPONENT_OFFSET, Texel};
 pub use description::{Channel, Compression, Format, Kind, Numeric};
 pub use features::*;
 pub use layout::*;
+
+#[cfg(test)]
+mod tests;

@@ -1,3 +1,5 @@
 //! Tests of the driver through the Vulkan loader, one module for each area.
 
 mod first_use;
+mod images;
+mod sampling;

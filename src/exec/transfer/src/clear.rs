@@ -33,6 +33,11 @@ impl Pattern {
     }
 
     fn of(format: &Format, texel: Texel, run: usize) -> Self {
+        // A clear keeps the low bits of an unsigned integer, where a blit clamps it.
+        let texel = std::array::from_fn(|index| match (format.numeric, format.channels[index]) {
+            (Numeric::Uint, Some(channel)) => texel[index] & channel.mask(),
+            _ => texel[index],
+        });
         Self::new(&format.pack(texel).to_le_bytes()[..format.bytes as usize], run)
     }
 
@@ -93,13 +98,7 @@ pub fn clear_color_image(
     color: Texel,
     range: &vk::ImageSubresourceRange,
 ) {
-    let format = image.shape.format;
-    // A 64-bit texel takes the first two words; narrower integers keep their low bits.
-    let wrap = |index: usize| match (format.numeric, format.channels[index]) {
-        (Numeric::Uint, Some(channel)) => color[index] & channel.mask(),
-        _ => color[index],
-    };
-    clear_aspect(pool, image, vk::ImageAspectFlags::COLOR, std::array::from_fn(wrap), range);
+    clear_aspect(pool, image, vk::ImageAspectFlags::COLOR, color, range);
 }
 
 pub fn clear_depth_stencil_image(
@@ -111,7 +110,7 @@ pub fn clear_depth_stencil_image(
     for aspect in aspects(range.aspect_mask & image.shape.format.aspects()) {
         let word = match aspect {
             vk::ImageAspectFlags::DEPTH => value.depth.to_bits(),
-            _ => value.stencil & 0xff,
+            _ => value.stencil,
         };
         clear_aspect(pool, image, aspect, [word, 0, 0, 0], range);
     }
