@@ -6,8 +6,8 @@ use ash::vk;
 use cranepipe_device as device;
 use parking_lot::Mutex;
 
-use crate::{api, present};
 use crate::boundary::{FromC, required};
+use crate::{api, present};
 
 /// What the loader expects to find at a dispatchable handle. It then puts its own table there.
 const LOADER_MAGIC: usize = 0x01cd_c0de;

@@ -21,7 +21,9 @@ const LOADER_INTERFACE_VERSION: u32 = 6;
 /// # Safety
 /// `version` must be null or valid to read and write.
 #[unsafe(no_mangle)]
-pub unsafe extern "system" fn vk_icdNegotiateLoaderICDInterfaceVersion(version: *mut u32) -> vk::Result {
+pub unsafe extern "system" fn vk_icdNegotiateLoaderICDInterfaceVersion(
+    version: *mut u32,
+) -> vk::Result {
     // SAFETY: passed on to the caller.
     let Some(version) = (unsafe { version.as_mut() }) else {
         return vk::Result::ERROR_INCOMPATIBLE_DRIVER;

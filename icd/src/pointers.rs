@@ -46,9 +46,7 @@ pub unsafe fn string<'a>(start: *const c_char) -> &'a CStr {
 }
 
 /// The structures of a `pNext` chain.
-pub unsafe fn chain(
-    next: *const c_void,
-) -> impl Iterator<Item = (vk::StructureType, *mut c_void)> {
+pub unsafe fn chain(next: *const c_void) -> impl Iterator<Item = (vk::StructureType, *mut c_void)> {
     let mut next = next.cast::<vk::BaseOutStructure>().cast_mut();
     std::iter::from_fn(move || {
         // SAFETY: every structure in a chain starts with its type and its own `pNext`.

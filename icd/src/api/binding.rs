@@ -12,10 +12,18 @@ use crate::handle::Handle;
 use crate::pointers::{array, bytes};
 
 fn stages_of(bind_point: vk::PipelineBindPoint) -> Stages {
-    if bind_point == vk::PipelineBindPoint::COMPUTE { Stages::COMPUTE } else { Stages::ALL_GRAPHICS }
+    if bind_point == vk::PipelineBindPoint::COMPUTE {
+        Stages::COMPUTE
+    } else {
+        Stages::ALL_GRAPHICS
+    }
 }
 
-pub fn bind_pipeline(commands: &mut CommandBuffer, _: vk::PipelineBindPoint, pipeline: Option<&Pipeline>) {
+pub fn bind_pipeline(
+    commands: &mut CommandBuffer,
+    _: vk::PipelineBindPoint,
+    pipeline: Option<&Pipeline>,
+) {
     // A program that overlooks a failed creation binds a null pipeline.
     match pipeline {
         Some(pipeline) => commands.bind_pipeline(pipeline),
@@ -38,7 +46,8 @@ pub unsafe fn bind_sets(
 }
 
 pub unsafe fn bind_sets2(commands: &mut CommandBuffer, info: &vk::BindDescriptorSetsInfoKHR<'_>) {
-    let sets = array(info.p_descriptor_sets, info.descriptor_set_count).iter().map(|set| set.try_get());
+    let sets =
+        array(info.p_descriptor_sets, info.descriptor_set_count).iter().map(|set| set.try_get());
     let offsets = array(info.p_dynamic_offsets, info.dynamic_offset_count);
     commands.bind_sets(info.stage_flags, info.first_set, sets, offsets);
 }
@@ -69,10 +78,14 @@ pub unsafe fn push_set_with_template(
     number: u32,
     data: *const c_void,
 ) {
-    commands.push_set(stages_of(template.bind_point), layout, number, |set| template.apply(set, data));
+    commands
+        .push_set(stages_of(template.bind_point), layout, number, |set| template.apply(set, data));
 }
 
-pub unsafe fn push_set_with_template2(commands: &mut CommandBuffer, info: &vk::PushDescriptorSetWithTemplateInfoKHR<'_>) {
+pub unsafe fn push_set_with_template2(
+    commands: &mut CommandBuffer,
+    info: &vk::PushDescriptorSetWithTemplateInfoKHR<'_>,
+) {
     let template = info.descriptor_update_template.get();
     push_set_with_template(commands, template, info.layout.get(), info.set, info.p_data);
 }
@@ -96,7 +109,12 @@ fn range_of(buffer: Option<&Buffer>, offset: u64, size: u64) -> MemoryRange {
     buffer.map_or(MemoryRange::EMPTY, |buffer| buffer.range(offset, size))
 }
 
-pub fn bind_index_buffer(commands: &mut CommandBuffer, buffer: Option<&Buffer>, offset: u64, index_type: vk::IndexType) {
+pub fn bind_index_buffer(
+    commands: &mut CommandBuffer,
+    buffer: Option<&Buffer>,
+    offset: u64,
+    index_type: vk::IndexType,
+) {
     bind_index_buffer2(commands, buffer, offset, vk::WHOLE_SIZE, index_type);
 }
 
@@ -117,7 +135,15 @@ pub unsafe fn bind_vertex_buffers(
     buffers: *const vk::Buffer,
     offsets: *const u64,
 ) {
-    bind_vertex_buffers2(commands, first, count, buffers, offsets, std::ptr::null(), std::ptr::null());
+    bind_vertex_buffers2(
+        commands,
+        first,
+        count,
+        buffers,
+        offsets,
+        std::ptr::null(),
+        std::ptr::null(),
+    );
 }
 
 pub unsafe fn bind_vertex_buffers2(
@@ -129,9 +155,12 @@ pub unsafe fn bind_vertex_buffers2(
     sizes: *const u64,
     strides: *const u64,
 ) {
-    for (index, (buffer, &offset)) in array(buffers, count).iter().zip(array(offsets, count)).enumerate() {
+    for (index, (buffer, &offset)) in
+        array(buffers, count).iter().zip(array(offsets, count)).enumerate()
+    {
         let size = array(sizes, count).get(index).copied().unwrap_or(vk::WHOLE_SIZE);
-        commands.bind_vertex_buffer(first as usize + index, range_of(buffer.try_get(), offset, size));
+        commands
+            .bind_vertex_buffer(first as usize + index, range_of(buffer.try_get(), offset, size));
     }
     for (index, &stride) in array(strides, count).iter().enumerate() {
         commands.set_vertex_stride(first as usize + index, stride as u32);

@@ -20,7 +20,11 @@ pub fn create(
     hand_out(out, CommandPool(Children::default()))
 }
 
-pub fn reset(_: vk::Device, pool: &mut CommandPool, flags: vk::CommandPoolResetFlags) -> VkResult<()> {
+pub fn reset(
+    _: vk::Device,
+    pool: &mut CommandPool,
+    flags: vk::CommandPoolResetFlags,
+) -> VkResult<()> {
     let release = flags.contains(vk::CommandPoolResetFlags::RELEASE_RESOURCES);
     pool.0.objects().for_each(|commands| commands.reset(release));
     Ok(())
@@ -39,22 +43,37 @@ pub unsafe fn allocate(
     Ok(())
 }
 
-pub unsafe fn free(_: vk::Device, pool: &mut CommandPool, count: u32, handles: *const vk::CommandBuffer) {
+pub unsafe fn free(
+    _: vk::Device,
+    pool: &mut CommandPool,
+    count: u32,
+    handles: *const vk::CommandBuffer,
+) {
     array(handles, count).iter().for_each(|&handle| pool.0.remove(handle));
 }
 
-pub fn begin(commands: &mut CommandBuffer, _: *const vk::CommandBufferBeginInfo<'_>) -> VkResult<()> {
+pub fn begin(
+    commands: &mut CommandBuffer,
+    _: *const vk::CommandBufferBeginInfo<'_>,
+) -> VkResult<()> {
     // What a secondary command buffer inherits, it finds in place when it runs.
     commands.reset(false);
     Ok(())
 }
 
-pub fn reset_buffer(commands: &mut CommandBuffer, flags: vk::CommandBufferResetFlags) -> VkResult<()> {
+pub fn reset_buffer(
+    commands: &mut CommandBuffer,
+    flags: vk::CommandBufferResetFlags,
+) -> VkResult<()> {
     commands.reset(flags.contains(vk::CommandBufferResetFlags::RELEASE_RESOURCES));
     Ok(())
 }
 
-pub unsafe fn cmd_execute(commands: &mut CommandBuffer, count: u32, secondaries: *const vk::CommandBuffer) {
+pub unsafe fn cmd_execute(
+    commands: &mut CommandBuffer,
+    count: u32,
+    secondaries: *const vk::CommandBuffer,
+) {
     array(secondaries, count).iter().for_each(|secondary| commands.execute(secondary.get()));
 }
 

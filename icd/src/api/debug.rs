@@ -36,7 +36,8 @@ impl Messengers {
     ) {
         let live: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
         for messenger in live {
-            let wants = messenger.severities.intersects(severity) && messenger.types.intersects(types);
+            let wants =
+                messenger.severities.intersects(severity) && messenger.types.intersects(types);
             if let Some(callback) = messenger.callback.filter(|_| wants) {
                 callback(severity, types, data, messenger.user_data as *mut c_void);
             }

@@ -23,7 +23,8 @@ unsafe fn bindings(info: &vk::DescriptorSetLayoutCreateInfo<'_>) -> Vec<SetBindi
     let flags = find::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>(info.p_next);
     let flags = flags.map_or(&[][..], |flags| array(flags.p_binding_flags, flags.binding_count));
     let convert = |(index, binding): (usize, &vk::DescriptorSetLayoutBinding<'_>)| {
-        let has_samplers = matches!(binding.descriptor_type, Type::SAMPLER | Type::COMBINED_IMAGE_SAMPLER);
+        let has_samplers =
+            matches!(binding.descriptor_type, Type::SAMPLER | Type::COMBINED_IMAGE_SAMPLER);
         let sampler_count = if has_samplers { binding.descriptor_count } else { 0 };
         let samplers = array(binding.p_immutable_samplers, sampler_count).iter();
         let flags = flags.get(index).copied().unwrap_or_default();
@@ -31,7 +32,8 @@ unsafe fn bindings(info: &vk::DescriptorSetLayoutCreateInfo<'_>) -> Vec<SetBindi
             number: binding.binding,
             kind: binding.descriptor_type,
             count: binding.descriptor_count,
-            has_variable_count: flags.contains(vk::DescriptorBindingFlags::VARIABLE_DESCRIPTOR_COUNT),
+            has_variable_count: flags
+                .contains(vk::DescriptorBindingFlags::VARIABLE_DESCRIPTOR_COUNT),
             immutable_samplers: samplers.filter_map(|sampler| sampler.try_get().cloned()).collect(),
         }
     };
@@ -59,7 +61,9 @@ pub unsafe fn layout_support(
     });
     let within_limit = variable.is_none_or(|binding| binding.count <= limit);
     out.supported = (within_limit && SetLayout::new(bindings).is_ok()).into();
-    if let Some(support) = find_mut::<vk::DescriptorSetVariableDescriptorCountLayoutSupport>(out.p_next) {
+    if let Some(support) =
+        find_mut::<vk::DescriptorSetVariableDescriptorCountLayoutSupport>(out.p_next)
+    {
         support.max_variable_descriptor_count = limit;
     }
 }
@@ -73,7 +77,11 @@ pub fn create_pool(
     hand_out(out, DescriptorPool { sets: Children::default(), max_sets: info.max_sets as usize })
 }
 
-pub fn reset_pool(_: vk::Device, pool: &mut DescriptorPool, _: vk::DescriptorPoolResetFlags) -> VkResult<()> {
+pub fn reset_pool(
+    _: vk::Device,
+    pool: &mut DescriptorPool,
+    _: vk::DescriptorPoolResetFlags,
+) -> VkResult<()> {
     pool.sets.clear();
     Ok(())
 }
@@ -90,7 +98,8 @@ pub unsafe fn allocate_sets(
         return Err(vk::Result::ERROR_OUT_OF_POOL_MEMORY);
     }
     let counts = find::<vk::DescriptorSetVariableDescriptorCountAllocateInfo>(info.p_next);
-    let counts = counts.map_or(&[][..], |info| array(info.p_descriptor_counts, info.descriptor_set_count));
+    let counts =
+        counts.map_or(&[][..], |info| array(info.p_descriptor_counts, info.descriptor_set_count));
     let layouts = array(info.p_set_layouts, info.descriptor_set_count).iter().enumerate();
     let sets = layouts.map(|(index, layout)| {
         DescriptorSet::new(layout.get().clone(), counts.get(index).copied().unwrap_or(0))

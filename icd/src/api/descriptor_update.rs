@@ -30,12 +30,17 @@ struct Write {
 impl Write {
     unsafe fn apply(&self, set: &DescriptorSet) {
         if self.kind == Type::INLINE_UNIFORM_BLOCK {
-            return set.write_bytes(self.binding, self.element, bytes(self.source, self.count as usize));
+            return set.write_bytes(
+                self.binding,
+                self.element,
+                bytes(self.source, self.count as usize),
+            );
         }
         // Handles that Vulkan says are ignored may hold any bits, so they must not be followed.
         let takes_sampler = matches!(self.kind, Type::SAMPLER | Type::COMBINED_IMAGE_SAMPLER)
             && !set.has_immutable_samplers(self.binding, self.element);
-        let descriptors = (0..self.count as usize).map(|index| self.descriptor(index, takes_sampler));
+        let descriptors =
+            (0..self.count as usize).map(|index| self.descriptor(index, takes_sampler));
         set.write(self.binding, self.element, descriptors);
     }
 
@@ -103,7 +108,8 @@ pub unsafe fn write(set: &DescriptorSet, info: &vk::WriteDescriptorSet<'_>) {
         Source::TexelBuffer => with_stride(info.p_texel_buffer_view),
         Source::Image => with_stride(info.p_image_info),
     };
-    let (binding, element, count) = (info.dst_binding, info.dst_array_element, info.descriptor_count);
+    let (binding, element, count) =
+        (info.dst_binding, info.dst_array_element, info.descriptor_count);
     Write { binding, element, count, kind, source, stride }.apply(set);
 }
 
@@ -130,7 +136,8 @@ pub unsafe fn create_template(
     _: Allocator<'_>,
     out: &mut vk::DescriptorUpdateTemplate,
 ) -> VkResult<()> {
-    let entries = array(info.p_descriptor_update_entries, info.descriptor_update_entry_count).to_vec();
+    let entries =
+        array(info.p_descriptor_update_entries, info.descriptor_update_entry_count).to_vec();
     hand_out(out, Template { entries, bind_point: info.pipeline_bind_point })
 }
 

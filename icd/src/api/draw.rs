@@ -11,7 +11,15 @@ pub fn dispatch(commands: &mut CommandBuffer, x: u32, y: u32, z: u32) {
     dispatch_base(commands, 0, 0, 0, x, y, z);
 }
 
-pub fn dispatch_base(commands: &mut CommandBuffer, base_x: u32, base_y: u32, base_z: u32, x: u32, y: u32, z: u32) {
+pub fn dispatch_base(
+    commands: &mut CommandBuffer,
+    base_x: u32,
+    base_y: u32,
+    base_z: u32,
+    x: u32,
+    y: u32,
+    z: u32,
+) {
     commands.dispatch(Groups::Direct { base: [base_x, base_y, base_z], count: [x, y, z] });
 }
 
@@ -19,8 +27,17 @@ pub fn dispatch_indirect(commands: &mut CommandBuffer, buffer: &Buffer, offset: 
     commands.dispatch(Groups::Indirect(buffer.range(offset, vk::WHOLE_SIZE)));
 }
 
-pub fn draw(commands: &mut CommandBuffer, count: u32, instance_count: u32, first: u32, first_instance: u32) {
-    commands.draw(false, DrawRange { first, count, first_instance, instance_count, ..Default::default() });
+pub fn draw(
+    commands: &mut CommandBuffer,
+    count: u32,
+    instance_count: u32,
+    first: u32,
+    first_instance: u32,
+) {
+    commands.draw(
+        false,
+        DrawRange { first, count, first_instance, instance_count, ..Default::default() },
+    );
 }
 
 pub fn draw_indexed(
@@ -31,7 +48,10 @@ pub fn draw_indexed(
     vertex_offset: i32,
     first_instance: u32,
 ) {
-    commands.draw(true, DrawRange { first, count, vertex_offset, first_instance, instance_count, draw_index: 0 });
+    commands.draw(
+        true,
+        DrawRange { first, count, vertex_offset, first_instance, instance_count, draw_index: 0 },
+    );
 }
 
 pub unsafe fn draw_multi(
@@ -45,7 +65,17 @@ pub unsafe fn draw_multi(
     for draw_index in 0..draw_count {
         let info = strided(infos, stride as usize, draw_index as usize);
         let (first, count) = (info.first_vertex, info.vertex_count);
-        commands.draw(false, DrawRange { first, count, vertex_offset: 0, first_instance, instance_count, draw_index });
+        commands.draw(
+            false,
+            DrawRange {
+                first,
+                count,
+                vertex_offset: 0,
+                first_instance,
+                instance_count,
+                draw_index,
+            },
+        );
     }
 }
 
@@ -60,10 +90,14 @@ pub unsafe fn draw_multi_indexed(
 ) {
     for draw_index in 0..draw_count {
         // With a common offset, the array need not have the third member at all.
-        let member = |member| strided(infos.cast::<u32>().add(member), stride as usize, draw_index as usize);
+        let member =
+            |member| strided(infos.cast::<u32>().add(member), stride as usize, draw_index as usize);
         let (first, count) = (member(0), member(1));
         let vertex_offset = common_offset.copied().unwrap_or_else(|| member(2) as i32);
-        commands.draw(true, DrawRange { first, count, vertex_offset, first_instance, instance_count, draw_index });
+        commands.draw(
+            true,
+            DrawRange { first, count, vertex_offset, first_instance, instance_count, draw_index },
+        );
     }
 }
 
@@ -92,7 +126,10 @@ pub fn draw_indirect_count<const INDEXED: bool>(
     commands.draw_indirect(INDEXED, IndirectDraws { parameters, stride, max_count, count });
 }
 
-pub unsafe fn begin_conditional(commands: &mut CommandBuffer, info: &vk::ConditionalRenderingBeginInfoEXT<'_>) {
+pub unsafe fn begin_conditional(
+    commands: &mut CommandBuffer,
+    info: &vk::ConditionalRenderingBeginInfoEXT<'_>,
+) {
     let inverted = info.flags.contains(vk::ConditionalRenderingFlagsEXT::INVERTED);
     commands.begin_conditional(info.buffer.get().range(info.offset, vk::WHOLE_SIZE), inverted);
 }

@@ -44,8 +44,17 @@ setters! {
 }
 
 /// Applies `set` to each element from `first` on that has a value.
-pub fn set_each<Element, Value>(elements: &mut [Element], first: u32, values: &[Value], set: impl Fn(&mut Element, &Value)) {
-    elements.iter_mut().skip(first as usize).zip(values).for_each(|(element, value)| set(element, value));
+pub fn set_each<Element, Value>(
+    elements: &mut [Element],
+    first: u32,
+    values: &[Value],
+    set: impl Fn(&mut Element, &Value),
+) {
+    elements
+        .iter_mut()
+        .skip(first as usize)
+        .zip(values)
+        .for_each(|(element, value)| set(element, value));
 }
 
 pub fn copy_each<T: Copy>(elements: &mut [T], first: u32, values: &[T]) {
@@ -56,7 +65,13 @@ pub fn set_attribute(state: &mut GraphicsState, location: u32, attribute: Vertex
     copy_each(&mut state.vertex_attributes, location, &[attribute]);
 }
 
-pub fn set_binding(state: &mut GraphicsState, binding: u32, stride: u32, rate: vk::VertexInputRate, divisor: u32) {
+pub fn set_binding(
+    state: &mut GraphicsState,
+    binding: u32,
+    stride: u32,
+    rate: vk::VertexInputRate,
+    divisor: u32,
+) {
     let instance_divisor = (rate == vk::VertexInputRate::INSTANCE).then_some(divisor);
     copy_each(&mut state.vertex_bindings, binding, &[VertexBinding { stride, instance_divisor }]);
 }
@@ -78,25 +93,45 @@ pub unsafe fn vertex_input(
     for binding in array(bindings, binding_count) {
         set_binding(state, binding.binding, binding.stride, binding.input_rate, binding.divisor);
     }
-    for &vk::VertexInputAttributeDescription2EXT { location, binding, format, offset, .. } in array(attributes, attribute_count) {
+    for &vk::VertexInputAttributeDescription2EXT { location, binding, format, offset, .. } in
+        array(attributes, attribute_count)
+    {
         set_attribute(state, location, VertexAttribute { binding, format, offset });
     }
 }
 
-pub unsafe fn viewport(commands: &mut CommandBuffer, first: u32, count: u32, viewports: *const vk::Viewport) {
+pub unsafe fn viewport(
+    commands: &mut CommandBuffer,
+    first: u32,
+    count: u32,
+    viewports: *const vk::Viewport,
+) {
     copy_each(&mut commands.dynamic_state().viewports, first, array(viewports, count));
 }
 
-pub unsafe fn viewport_with_count(commands: &mut CommandBuffer, count: u32, viewports: *const vk::Viewport) {
+pub unsafe fn viewport_with_count(
+    commands: &mut CommandBuffer,
+    count: u32,
+    viewports: *const vk::Viewport,
+) {
     commands.dynamic_state().viewport_count = count;
     viewport(commands, 0, count, viewports);
 }
 
-pub unsafe fn scissor(commands: &mut CommandBuffer, first: u32, count: u32, scissors: *const vk::Rect2D) {
+pub unsafe fn scissor(
+    commands: &mut CommandBuffer,
+    first: u32,
+    count: u32,
+    scissors: *const vk::Rect2D,
+) {
     copy_each(&mut commands.dynamic_state().scissors, first, array(scissors, count));
 }
 
-pub unsafe fn scissor_with_count(commands: &mut CommandBuffer, count: u32, scissors: *const vk::Rect2D) {
+pub unsafe fn scissor_with_count(
+    commands: &mut CommandBuffer,
+    count: u32,
+    scissors: *const vk::Rect2D,
+) {
     scissor(commands, 0, count, scissors);
 }
 
@@ -105,7 +140,8 @@ pub fn depth_clip_enable(commands: &mut CommandBuffer, enable: bool) {
 }
 
 pub fn provoking_vertex_mode(commands: &mut CommandBuffer, mode: vk::ProvokingVertexModeEXT) {
-    commands.dynamic_state().provoking_vertex_last = mode == vk::ProvokingVertexModeEXT::LAST_VERTEX;
+    commands.dynamic_state().provoking_vertex_last =
+        mode == vk::ProvokingVertexModeEXT::LAST_VERTEX;
 }
 
 pub fn rasterization_samples(commands: &mut CommandBuffer, samples: vk::SampleCountFlags) {
@@ -120,7 +156,10 @@ pub fn depth_bounds(commands: &mut CommandBuffer, min: f32, max: f32) {
     commands.dynamic_state().depth_bounds = [min, max];
 }
 
-fn faces(commands: &mut CommandBuffer, chosen: vk::StencilFaceFlags) -> impl Iterator<Item = &mut vk::StencilOpState> {
+fn faces(
+    commands: &mut CommandBuffer,
+    chosen: vk::StencilFaceFlags,
+) -> impl Iterator<Item = &mut vk::StencilOpState> {
     let faces = [vk::StencilFaceFlags::FRONT, vk::StencilFaceFlags::BACK];
     let states = commands.dynamic_state().stencil.iter_mut().zip(faces);
     states.filter(move |(_, face)| chosen.contains(*face)).map(|(state, _)| state)
@@ -134,7 +173,11 @@ pub fn stencil_write_mask(commands: &mut CommandBuffer, chosen: vk::StencilFaceF
     faces(commands, chosen).for_each(|face| face.write_mask = mask);
 }
 
-pub fn stencil_reference(commands: &mut CommandBuffer, chosen: vk::StencilFaceFlags, reference: u32) {
+pub fn stencil_reference(
+    commands: &mut CommandBuffer,
+    chosen: vk::StencilFaceFlags,
+    reference: u32,
+) {
     faces(commands, chosen).for_each(|face| face.reference = reference);
 }
 
@@ -155,16 +198,30 @@ pub fn blend_constants(commands: &mut CommandBuffer, constants: &[f32; 4]) {
     commands.dynamic_state().blend_constants = *constants;
 }
 
-pub unsafe fn color_write_enable(commands: &mut CommandBuffer, count: u32, enables: *const vk::Bool32) {
+pub unsafe fn color_write_enable(
+    commands: &mut CommandBuffer,
+    count: u32,
+    enables: *const vk::Bool32,
+) {
     commands.dynamic_state().color_write_enable = write_enable_mask(array(enables, count));
 }
 
-pub unsafe fn color_blend_enable(commands: &mut CommandBuffer, first: u32, count: u32, enables: *const vk::Bool32) {
+pub unsafe fn color_blend_enable(
+    commands: &mut CommandBuffer,
+    first: u32,
+    count: u32,
+    enables: *const vk::Bool32,
+) {
     let blend = &mut commands.dynamic_state().blend;
     set_each(blend, first, array(enables, count), |blend, &enable| blend.blend_enable = enable);
 }
 
-pub unsafe fn color_write_mask(commands: &mut CommandBuffer, first: u32, count: u32, masks: *const vk::ColorComponentFlags) {
+pub unsafe fn color_write_mask(
+    commands: &mut CommandBuffer,
+    first: u32,
+    count: u32,
+    masks: *const vk::ColorComponentFlags,
+) {
     let blend = &mut commands.dynamic_state().blend;
     set_each(blend, first, array(masks, count), |blend, &mask| blend.color_write_mask = mask);
 }
@@ -175,18 +232,29 @@ pub unsafe fn color_blend_equation(
     count: u32,
     equations: *const vk::ColorBlendEquationEXT,
 ) {
-    set_each(&mut commands.dynamic_state().blend, first, array(equations, count), |blend, equation| {
-        blend.src_color_blend_factor = equation.src_color_blend_factor;
-        blend.dst_color_blend_factor = equation.dst_color_blend_factor;
-        blend.color_blend_op = equation.color_blend_op;
-        blend.src_alpha_blend_factor = equation.src_alpha_blend_factor;
-        blend.dst_alpha_blend_factor = equation.dst_alpha_blend_factor;
-        blend.alpha_blend_op = equation.alpha_blend_op;
-    });
+    set_each(
+        &mut commands.dynamic_state().blend,
+        first,
+        array(equations, count),
+        |blend, equation| {
+            blend.src_color_blend_factor = equation.src_color_blend_factor;
+            blend.dst_color_blend_factor = equation.dst_color_blend_factor;
+            blend.color_blend_op = equation.color_blend_op;
+            blend.src_alpha_blend_factor = equation.src_alpha_blend_factor;
+            blend.dst_alpha_blend_factor = equation.dst_alpha_blend_factor;
+            blend.alpha_blend_op = equation.alpha_blend_op;
+        },
+    );
 }
 
 /// The extensions require these commands to exist, but the device lacks the features that would
 /// let a pipeline use their state.
 pub fn unsupported<Value>(_: vk::CommandBuffer, _: AsIs<Value>) {}
 
-pub fn color_blend_advanced(_: vk::CommandBuffer, _: u32, _: u32, _: *const vk::ColorBlendAdvancedEXT) {}
+pub fn color_blend_advanced(
+    _: vk::CommandBuffer,
+    _: u32,
+    _: u32,
+    _: *const vk::ColorBlendAdvancedEXT,
+) {
+}

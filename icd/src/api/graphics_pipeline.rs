@@ -4,7 +4,9 @@
 
 use ash::prelude::VkResult;
 use ash::vk::{self, DynamicState as Dynamic};
-use cranepipe_device::{AttachmentFormats, DynamicStates, GraphicsDescription, PipelineDescription};
+use cranepipe_device::{
+    AttachmentFormats, DynamicStates, GraphicsDescription, PipelineDescription,
+};
 use cranepipe_draw::{GraphicsState, VertexAttribute};
 
 use super::Allocator;
@@ -31,7 +33,8 @@ pub unsafe fn create(
 
 unsafe fn describe(info: &vk::GraphicsPipelineCreateInfo<'_>) -> GraphicsDescription {
     let dynamic = info.p_dynamic_state.as_ref();
-    let dynamic = dynamic.map_or(&[][..], |info| array(info.p_dynamic_states, info.dynamic_state_count));
+    let dynamic =
+        dynamic.map_or(&[][..], |info| array(info.p_dynamic_states, info.dynamic_state_count));
     let dynamic = DynamicStates::new(dynamic);
     let mut state = GraphicsState::default();
     if !dynamic.has(Dynamic::VERTEX_INPUT_EXT) {
@@ -43,11 +46,14 @@ unsafe fn describe(info: &vk::GraphicsPipelineCreateInfo<'_>) -> GraphicsDescrip
     }
     info.p_rasterization_state.as_ref().inspect(|info| read_rasterization(&mut state, info));
 
-    let may_rasterize = !state.rasterizer_discard || dynamic.has(Dynamic::RASTERIZER_DISCARD_ENABLE);
+    let may_rasterize =
+        !state.rasterizer_discard || dynamic.has(Dynamic::RASTERIZER_DISCARD_ENABLE);
     let formats = if may_rasterize { formats(info) } else { AttachmentFormats::default() };
     if may_rasterize {
         info.p_viewport_state.as_ref().inspect(|info| read_viewports(&mut state, info, &dynamic));
-        info.p_multisample_state.as_ref().inspect(|info| read_multisample(&mut state, info, &dynamic));
+        info.p_multisample_state
+            .as_ref()
+            .inspect(|info| read_multisample(&mut state, info, &dynamic));
     }
     if [formats.depth, formats.stencil] != [vk::Format::UNDEFINED; 2] {
         info.p_depth_stencil_state.as_ref().inspect(|info| read_depth_stencil(&mut state, info));
@@ -57,7 +63,8 @@ unsafe fn describe(info: &vk::GraphicsPipelineCreateInfo<'_>) -> GraphicsDescrip
     }
 
     let stages = array(info.p_stages, info.stage_count).iter();
-    let stages = stages.filter(|info| may_rasterize || info.stage != vk::ShaderStageFlags::FRAGMENT);
+    let stages =
+        stages.filter(|info| may_rasterize || info.stage != vk::ShaderStageFlags::FRAGMENT);
     let stages = stages.map(|info| stage(info)).collect();
     GraphicsDescription { layout: info.layout.get().clone(), stages, state, dynamic, formats }
 }
@@ -66,28 +73,43 @@ unsafe fn formats(info: &vk::GraphicsPipelineCreateInfo<'_>) -> AttachmentFormat
     if let Some(pass) = info.render_pass.try_get() {
         return pass.formats(info.subpass);
     }
-    let rendering = find::<vk::PipelineRenderingCreateInfo>(info.p_next).copied().unwrap_or_default();
+    let rendering =
+        find::<vk::PipelineRenderingCreateInfo>(info.p_next).copied().unwrap_or_default();
     AttachmentFormats {
-        colors: array(rendering.p_color_attachment_formats, rendering.color_attachment_count).to_vec(),
+        colors: array(rendering.p_color_attachment_formats, rendering.color_attachment_count)
+            .to_vec(),
         depth: rendering.depth_attachment_format,
         stencil: rendering.stencil_attachment_format,
     }
 }
 
-unsafe fn read_vertex_input(state: &mut GraphicsState, info: &vk::PipelineVertexInputStateCreateInfo<'_>) {
-    let divisors = find::<vk::PipelineVertexInputDivisorStateCreateInfoKHR>(info.p_next).copied().unwrap_or_default();
+unsafe fn read_vertex_input(
+    state: &mut GraphicsState,
+    info: &vk::PipelineVertexInputStateCreateInfo<'_>,
+) {
+    let divisors = find::<vk::PipelineVertexInputDivisorStateCreateInfoKHR>(info.p_next)
+        .copied()
+        .unwrap_or_default();
     let divisors = array(divisors.p_vertex_binding_divisors, divisors.vertex_binding_divisor_count);
-    for binding in array(info.p_vertex_binding_descriptions, info.vertex_binding_description_count) {
-        let divisor = divisors.iter().find(|each| each.binding == binding.binding).map_or(1, |each| each.divisor);
+    for binding in array(info.p_vertex_binding_descriptions, info.vertex_binding_description_count)
+    {
+        let divisor = divisors
+            .iter()
+            .find(|each| each.binding == binding.binding)
+            .map_or(1, |each| each.divisor);
         set_binding(state, binding.binding, binding.stride, binding.input_rate, divisor);
     }
-    let attributes = array(info.p_vertex_attribute_descriptions, info.vertex_attribute_description_count);
+    let attributes =
+        array(info.p_vertex_attribute_descriptions, info.vertex_attribute_description_count);
     for &vk::VertexInputAttributeDescription { location, binding, format, offset } in attributes {
         set_attribute(state, location, VertexAttribute { binding, format, offset });
     }
 }
 
-unsafe fn read_rasterization(state: &mut GraphicsState, info: &vk::PipelineRasterizationStateCreateInfo<'_>) {
+unsafe fn read_rasterization(
+    state: &mut GraphicsState,
+    info: &vk::PipelineRasterizationStateCreateInfo<'_>,
+) {
     state.rasterizer_discard = info.rasterizer_discard_enable != vk::FALSE;
     state.depth_clamp = info.depth_clamp_enable != vk::FALSE;
     state.polygon_mode = info.polygon_mode;
@@ -100,8 +122,11 @@ unsafe fn read_rasterization(state: &mut GraphicsState, info: &vk::PipelineRaste
     state.line_width = info.line_width;
     state.depth_clip = find::<vk::PipelineRasterizationDepthClipStateCreateInfoEXT>(info.p_next)
         .map(|clip| clip.depth_clip_enable != vk::FALSE);
-    state.provoking_vertex_last = find::<vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT>(info.p_next)
-        .is_some_and(|info| info.provoking_vertex_mode == vk::ProvokingVertexModeEXT::LAST_VERTEX);
+    state.provoking_vertex_last =
+        find::<vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT>(info.p_next)
+            .is_some_and(|info| {
+                info.provoking_vertex_mode == vk::ProvokingVertexModeEXT::LAST_VERTEX
+            });
     if let Some(lines) = find::<vk::PipelineRasterizationLineStateCreateInfoKHR>(info.p_next) {
         state.line_mode = lines.line_rasterization_mode;
         state.line_stipple_enable = lines.stippled_line_enable != vk::FALSE;
@@ -110,7 +135,11 @@ unsafe fn read_rasterization(state: &mut GraphicsState, info: &vk::PipelineRaste
     }
 }
 
-unsafe fn read_viewports(state: &mut GraphicsState, info: &vk::PipelineViewportStateCreateInfo<'_>, dynamic: &DynamicStates) {
+unsafe fn read_viewports(
+    state: &mut GraphicsState,
+    info: &vk::PipelineViewportStateCreateInfo<'_>,
+    dynamic: &DynamicStates,
+) {
     state.viewport_count = info.viewport_count;
     if !dynamic.has(Dynamic::VIEWPORT) && !dynamic.has(Dynamic::VIEWPORT_WITH_COUNT) {
         copy_each(&mut state.viewports, 0, array(info.p_viewports, info.viewport_count));
@@ -118,11 +147,16 @@ unsafe fn read_viewports(state: &mut GraphicsState, info: &vk::PipelineViewportS
     if !dynamic.has(Dynamic::SCISSOR) && !dynamic.has(Dynamic::SCISSOR_WITH_COUNT) {
         copy_each(&mut state.scissors, 0, array(info.p_scissors, info.scissor_count));
     }
-    state.depth_negative_one_to_one = find::<vk::PipelineViewportDepthClipControlCreateInfoEXT>(info.p_next)
-        .is_some_and(|control| control.negative_one_to_one != vk::FALSE);
+    state.depth_negative_one_to_one =
+        find::<vk::PipelineViewportDepthClipControlCreateInfoEXT>(info.p_next)
+            .is_some_and(|control| control.negative_one_to_one != vk::FALSE);
 }
 
-unsafe fn read_multisample(state: &mut GraphicsState, info: &vk::PipelineMultisampleStateCreateInfo<'_>, dynamic: &DynamicStates) {
+unsafe fn read_multisample(
+    state: &mut GraphicsState,
+    info: &vk::PipelineMultisampleStateCreateInfo<'_>,
+    dynamic: &DynamicStates,
+) {
     state.samples = info.rasterization_samples.as_raw();
     if !dynamic.has(Dynamic::SAMPLE_MASK_EXT) {
         state.sample_mask = info.p_sample_mask.as_ref().copied().unwrap_or(u32::MAX);
@@ -134,7 +168,10 @@ unsafe fn read_multisample(state: &mut GraphicsState, info: &vk::PipelineMultisa
     state.alpha_to_one = info.alpha_to_one_enable != vk::FALSE;
 }
 
-fn read_depth_stencil(state: &mut GraphicsState, info: &vk::PipelineDepthStencilStateCreateInfo<'_>) {
+fn read_depth_stencil(
+    state: &mut GraphicsState,
+    info: &vk::PipelineDepthStencilStateCreateInfo<'_>,
+) {
     state.depth_test = info.depth_test_enable != vk::FALSE;
     state.depth_write = info.depth_write_enable != vk::FALSE;
     state.depth_compare = info.depth_compare_op;
@@ -144,17 +181,26 @@ fn read_depth_stencil(state: &mut GraphicsState, info: &vk::PipelineDepthStencil
     state.stencil = [info.front, info.back];
 }
 
-unsafe fn read_blend(state: &mut GraphicsState, info: &vk::PipelineColorBlendStateCreateInfo<'_>, dynamic: &DynamicStates) {
+unsafe fn read_blend(
+    state: &mut GraphicsState,
+    info: &vk::PipelineColorBlendStateCreateInfo<'_>,
+    dynamic: &DynamicStates,
+) {
     state.logic_op_enable = info.logic_op_enable != vk::FALSE;
     state.logic_op = info.logic_op;
     state.blend_constants = info.blend_constants;
-    let parts = [Dynamic::COLOR_BLEND_ENABLE_EXT, Dynamic::COLOR_BLEND_EQUATION_EXT, Dynamic::COLOR_WRITE_MASK_EXT];
+    let parts = [
+        Dynamic::COLOR_BLEND_ENABLE_EXT,
+        Dynamic::COLOR_BLEND_EQUATION_EXT,
+        Dynamic::COLOR_WRITE_MASK_EXT,
+    ];
     if !parts.into_iter().all(|part| dynamic.has(part)) {
         copy_each(&mut state.blend, 0, array(info.p_attachments, info.attachment_count));
     }
     if !dynamic.has(Dynamic::COLOR_WRITE_ENABLE_EXT)
         && let Some(writes) = find::<vk::PipelineColorWriteCreateInfoEXT>(info.p_next)
     {
-        state.color_write_enable = write_enable_mask(array(writes.p_color_write_enables, writes.attachment_count));
+        state.color_write_enable =
+            write_enable_mask(array(writes.p_color_write_enables, writes.attachment_count));
     }
 }

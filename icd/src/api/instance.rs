@@ -29,7 +29,8 @@ pub unsafe fn find_extensions(
     known: &'static [Extension],
     names: &[*const c_char],
 ) -> VkResult<Vec<&'static CStr>> {
-    let find = |name: &CStr| known.iter().map(|extension| extension.name).find(|&known| known == name);
+    let find =
+        |name: &CStr| known.iter().map(|extension| extension.name).find(|&known| known == name);
     let found = names.iter().map(|&name| find(string(name)));
     found.collect::<Option<_>>().ok_or(vk::Result::ERROR_EXTENSION_NOT_PRESENT)
 }

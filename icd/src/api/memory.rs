@@ -35,7 +35,11 @@ pub fn map(
     Ok(())
 }
 
-pub unsafe fn map2(device: vk::Device, info: &vk::MemoryMapInfoKHR<'_>, out: &mut *mut c_void) -> VkResult<()> {
+pub unsafe fn map2(
+    device: vk::Device,
+    info: &vk::MemoryMapInfoKHR<'_>,
+    out: &mut *mut c_void,
+) -> VkResult<()> {
     map(device, info.memory.get(), info.offset, info.size, info.flags, out)
 }
 
@@ -46,7 +50,11 @@ pub fn unmap2(_: vk::Device, _: *const vk::MemoryUnmapInfoKHR<'_>) -> VkResult<(
     Ok(())
 }
 
-pub fn synchronize_ranges(_: vk::Device, _: u32, _: *const vk::MappedMemoryRange<'_>) -> VkResult<()> {
+pub fn synchronize_ranges(
+    _: vk::Device,
+    _: u32,
+    _: *const vk::MappedMemoryRange<'_>,
+) -> VkResult<()> {
     Ok(())
 }
 
@@ -68,12 +76,22 @@ pub unsafe fn buffer_address(_: vk::Device, info: &vk::BufferDeviceAddressInfo<'
     info.buffer.get().range(0, vk::WHOLE_SIZE).address()
 }
 
-pub fn bind_buffer(_: vk::Device, buffer: &Buffer, memory: &DeviceMemory, offset: u64) -> VkResult<()> {
+pub fn bind_buffer(
+    _: vk::Device,
+    buffer: &Buffer,
+    memory: &DeviceMemory,
+    offset: u64,
+) -> VkResult<()> {
     buffer.bind(&memory.range(offset, vk::WHOLE_SIZE));
     Ok(())
 }
 
-pub fn bind_image(_: vk::Device, image: &Arc<Image>, memory: &DeviceMemory, offset: u64) -> VkResult<()> {
+pub fn bind_image(
+    _: vk::Device,
+    image: &Arc<Image>,
+    memory: &DeviceMemory,
+    offset: u64,
+) -> VkResult<()> {
     image.bind(vk::ImageAspectFlags::empty(), &memory.range(offset, vk::WHOLE_SIZE));
     Ok(())
 }
@@ -84,7 +102,11 @@ unsafe fn report_bound(next: *const c_void) {
     }
 }
 
-pub unsafe fn bind_buffers(device: vk::Device, count: u32, infos: *const vk::BindBufferMemoryInfo<'_>) -> VkResult<()> {
+pub unsafe fn bind_buffers(
+    device: vk::Device,
+    count: u32,
+    infos: *const vk::BindBufferMemoryInfo<'_>,
+) -> VkResult<()> {
     for info in array(infos, count) {
         bind_buffer(device, info.buffer.get(), info.memory.get(), info.memory_offset)?;
         report_bound(info.p_next);
@@ -92,12 +114,17 @@ pub unsafe fn bind_buffers(device: vk::Device, count: u32, infos: *const vk::Bin
     Ok(())
 }
 
-pub unsafe fn bind_images(_: vk::Device, count: u32, infos: *const vk::BindImageMemoryInfo<'_>) -> VkResult<()> {
+pub unsafe fn bind_images(
+    _: vk::Device,
+    count: u32,
+    infos: *const vk::BindImageMemoryInfo<'_>,
+) -> VkResult<()> {
     for info in array(infos, count) {
         let plane = find::<vk::BindImagePlaneMemoryInfo>(info.p_next).map(|info| info.plane_aspect);
         let presentable = find::<vk::BindImageMemorySwapchainInfoKHR>(info.p_next)
             .and_then(|info| info.swapchain.try_get()?.memory(info.image_index));
-        let memory = presentable.unwrap_or_else(|| info.memory.get().range(info.memory_offset, vk::WHOLE_SIZE));
+        let memory = presentable
+            .unwrap_or_else(|| info.memory.get().range(info.memory_offset, vk::WHOLE_SIZE));
         info.image.get().bind(plane.unwrap_or_default(), &memory);
         report_bound(info.p_next);
     }
@@ -145,7 +172,8 @@ pub unsafe fn image_requirements2(
     info: &vk::ImageMemoryRequirementsInfo2<'_>,
     out: &mut vk::MemoryRequirements2<'_>,
 ) {
-    let plane = find::<vk::ImagePlaneMemoryRequirementsInfo>(info.p_next).map(|info| info.plane_aspect);
+    let plane =
+        find::<vk::ImagePlaneMemoryRequirementsInfo>(info.p_next).map(|info| info.plane_aspect);
     fill_requirements(out, info.image.get().memory_requirements(plane.unwrap_or_default()));
 }
 
@@ -157,5 +185,8 @@ pub unsafe fn device_image_requirements(
     // An image that cannot be made asks for more than can be allocated.
     let impossible = (1 << 62, cranepipe_format::IMAGE_ALIGNMENT);
     let image = new_image(&*info.p_create_info);
-    fill_requirements(out, image.map_or(impossible, |image| image.memory_requirements(info.plane_aspect)));
+    fill_requirements(
+        out,
+        image.map_or(impossible, |image| image.memory_requirements(info.plane_aspect)),
+    );
 }

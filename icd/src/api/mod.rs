@@ -56,7 +56,12 @@ pub fn empty_list<Subject, Item>(_: AsIs<Subject>, count: &mut u32, _: *mut Item
     Ok(())
 }
 
-pub fn empty_list_about<Subject, About, Item>(_: AsIs<Subject>, _: AsIs<About>, count: &mut u32, _: *mut Item) {
+pub fn empty_list_about<Subject, About, Item>(
+    _: AsIs<Subject>,
+    _: AsIs<About>,
+    count: &mut u32,
+    _: *mut Item,
+) {
     *count = 0;
 }
 

@@ -23,7 +23,11 @@ pub unsafe fn features2(_: vk::PhysicalDevice, out: *mut vk::PhysicalDeviceFeatu
     }
 }
 
-pub fn format_properties(_: vk::PhysicalDevice, format: vk::Format, out: &mut vk::FormatProperties) {
+pub fn format_properties(
+    _: vk::PhysicalDevice,
+    format: vk::Format,
+    out: &mut vk::FormatProperties,
+) {
     *out = Features::of(format).properties();
 }
 
@@ -98,7 +102,11 @@ pub fn sparse_image_format_properties(
     *count = 0;
 }
 
-pub unsafe fn queue_families(_: vk::PhysicalDevice, count: &mut u32, out: *mut vk::QueueFamilyProperties) {
+pub unsafe fn queue_families(
+    _: vk::PhysicalDevice,
+    count: &mut u32,
+    out: *mut vk::QueueFamilyProperties,
+) {
     let _ = enumerate(count, out, &[physical::queue_family()]);
 }
 
@@ -116,7 +124,10 @@ pub fn memory_properties(_: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceMemo
     *out = physical::memory_properties();
 }
 
-pub unsafe fn memory_properties2(_: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceMemoryProperties2<'_>) {
+pub unsafe fn memory_properties2(
+    _: vk::PhysicalDevice,
+    out: &mut vk::PhysicalDeviceMemoryProperties2<'_>,
+) {
     out.memory_properties = physical::memory_properties();
     if let Some(budget) = find_mut::<vk::PhysicalDeviceMemoryBudgetPropertiesEXT>(out.p_next) {
         (budget.heap_budget, budget.heap_usage) = Default::default();
@@ -150,6 +161,10 @@ pub fn external_semaphore_properties(
     *out = vk::ExternalSemaphoreProperties { p_next: out.p_next, ..Default::default() };
 }
 
-pub unsafe fn time_domains(_: vk::PhysicalDevice, count: &mut u32, out: *mut vk::TimeDomainKHR) -> vk::Result {
+pub unsafe fn time_domains(
+    _: vk::PhysicalDevice,
+    count: &mut u32,
+    out: *mut vk::TimeDomainKHR,
+) -> vk::Result {
     enumerate(count, out, &[vk::TimeDomainKHR::DEVICE, vk::TimeDomainKHR::CLOCK_MONOTONIC])
 }

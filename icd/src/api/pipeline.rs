@@ -7,7 +7,8 @@ use std::time::Instant;
 use ash::prelude::VkResult;
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags};
 use cranepipe_device::{
-    Pipeline, PipelineCache, PipelineDescription, PipelineError, PipelineLayout, ShaderCode, StageDescription,
+    Pipeline, PipelineCache, PipelineDescription, PipelineError, PipelineLayout, ShaderCode,
+    StageDescription,
 };
 
 use super::device::Device;
@@ -54,7 +55,12 @@ pub fn create_cache(
     hand_out(out, PipelineCache)
 }
 
-pub unsafe fn cache_data(_: vk::Device, cache: &PipelineCache, size: &mut usize, out: *mut c_void) -> VkResult<()> {
+pub unsafe fn cache_data(
+    _: vk::Device,
+    cache: &PipelineCache,
+    size: &mut usize,
+    out: *mut c_void,
+) -> VkResult<()> {
     let data = cache.data();
     if !out.is_null() {
         if *size < data.len() {
@@ -67,7 +73,12 @@ pub unsafe fn cache_data(_: vk::Device, cache: &PipelineCache, size: &mut usize,
     Ok(())
 }
 
-pub fn merge_caches(_: vk::Device, _: vk::PipelineCache, _: u32, _: *const vk::PipelineCache) -> VkResult<()> {
+pub fn merge_caches(
+    _: vk::Device,
+    _: vk::PipelineCache,
+    _: u32,
+    _: *const vk::PipelineCache,
+) -> VkResult<()> {
     Ok(())
 }
 
@@ -86,7 +97,10 @@ pub unsafe fn stage(info: &vk::PipelineShaderStageCreateInfo<'_>) -> StageDescri
         stage: info.stage,
         code,
         entry_point: string(info.p_name).to_string_lossy().into_owned(),
-        specialisation: array(constants.p_map_entries, constants.map_entry_count).iter().filter_map(constant).collect(),
+        specialisation: array(constants.p_map_entries, constants.map_entry_count)
+            .iter()
+            .filter_map(constant)
+            .collect(),
     }
 }
 
@@ -98,7 +112,11 @@ pub struct Request {
 }
 
 impl Request {
-    pub unsafe fn new(next: *const c_void, flags: vk::PipelineCreateFlags, description: PipelineDescription) -> Self {
+    pub unsafe fn new(
+        next: *const c_void,
+        flags: vk::PipelineCreateFlags,
+        description: PipelineDescription,
+    ) -> Self {
         let wide_flags = find::<vk::PipelineCreateFlags2CreateInfoKHR>(next).map(|info| info.flags);
         let flags = wide_flags.unwrap_or(Flags::from_raw(flags.as_raw().into()));
         Self { description, flags, feedback: find(next).copied() }
@@ -107,19 +125,30 @@ impl Request {
     unsafe fn give_feedback(&self, duration: u64) {
         if let Some(info) = self.feedback {
             let flags = vk::PipelineCreationFeedbackFlags::VALID;
-            array_mut(info.p_pipeline_creation_feedback, 1).fill(vk::PipelineCreationFeedback { flags, duration });
-            let stages = array_mut(info.p_pipeline_stage_creation_feedbacks, info.pipeline_stage_creation_feedback_count);
+            array_mut(info.p_pipeline_creation_feedback, 1)
+                .fill(vk::PipelineCreationFeedback { flags, duration });
+            let stages = array_mut(
+                info.p_pipeline_stage_creation_feedbacks,
+                info.pipeline_stage_creation_feedback_count,
+            );
             stages.fill(Default::default());
         }
     }
 }
 
 /// Compiles the pipelines side by side.
-pub unsafe fn create_pipelines(device: &Device, requests: Vec<Request>, out: *mut vk::Pipeline) -> VkResult<()> {
+pub unsafe fn create_pipelines(
+    device: &Device,
+    requests: Vec<Request>,
+    out: *mut vk::Pipeline,
+) -> VkResult<()> {
     let pool = &device.engine.pool;
     let wanted: Vec<_> = requests
         .iter()
-        .map(|request| (!request.flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED)).then_some(&request.description))
+        .map(|request| {
+            (!request.flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED))
+                .then_some(&request.description)
+        })
         .collect();
     let outcomes = pool.map(wanted.len(), |index| {
         let started = Instant::now();
@@ -155,7 +184,8 @@ pub unsafe fn create_compute(
     out: *mut vk::Pipeline,
 ) -> VkResult<()> {
     let requests = array(infos, count).iter().map(|info| {
-        let description = PipelineDescription::Compute(Arc::clone(info.layout.get()), stage(&info.stage));
+        let description =
+            PipelineDescription::Compute(Arc::clone(info.layout.get()), stage(&info.stage));
         Request::new(info.p_next, info.flags, description)
     });
     create_pipelines(device, requests.collect(), out)

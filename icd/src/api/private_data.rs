@@ -21,7 +21,13 @@ pub fn create_slot(
     hand_out(out, Slot(NEXT.fetch_add(1, Ordering::Relaxed)))
 }
 
-pub unsafe fn set(_: vk::Device, _: vk::ObjectType, handle: u64, slot: &Slot, value: u64) -> VkResult<()> {
+pub unsafe fn set(
+    _: vk::Device,
+    _: vk::ObjectType,
+    handle: u64,
+    slot: &Slot,
+    value: u64,
+) -> VkResult<()> {
     let mut values = header(handle).private_data.lock();
     values.retain(|&(identity, _)| identity != slot.0);
     values.push((slot.0, value));

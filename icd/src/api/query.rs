@@ -65,7 +65,12 @@ pub unsafe fn calibrated_timestamps(
     Ok(())
 }
 
-pub fn cmd_begin(commands: &mut CommandBuffer, pool: &Arc<QueryPool>, query: u32, _: vk::QueryControlFlags) {
+pub fn cmd_begin(
+    commands: &mut CommandBuffer,
+    pool: &Arc<QueryPool>,
+    query: u32,
+    _: vk::QueryControlFlags,
+) {
     commands.begin_query(pool, query);
 }
 
@@ -73,7 +78,12 @@ pub fn cmd_reset(commands: &mut CommandBuffer, pool: &Arc<QueryPool>, first: u32
     commands.reset_queries(pool, range(first, count));
 }
 
-pub fn cmd_write_timestamp<Stage>(commands: &mut CommandBuffer, _: AsIs<Stage>, pool: &Arc<QueryPool>, query: u32) {
+pub fn cmd_write_timestamp<Stage>(
+    commands: &mut CommandBuffer,
+    _: AsIs<Stage>,
+    pool: &Arc<QueryPool>,
+    query: u32,
+) {
     commands.write_timestamp(pool, query);
 }
 

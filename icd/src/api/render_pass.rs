@@ -35,7 +35,8 @@ macro_rules! subpass {
             inputs,
             colors,
             resolves,
-            depth_stencil: depth_stencil.map_or(vk::ATTACHMENT_UNUSED, |reference| reference.attachment),
+            depth_stencil: depth_stencil
+                .map_or(vk::ATTACHMENT_UNUSED, |reference| reference.attachment),
             depth_stencil_resolve: vk::ATTACHMENT_UNUSED,
             ..Subpass::default()
         }
@@ -50,9 +51,10 @@ pub unsafe fn create(
 ) -> VkResult<()> {
     let multiview = find::<vk::RenderPassMultiviewCreateInfo>(info.p_next);
     let view_masks = multiview.map_or(&[][..], |info| array(info.p_view_masks, info.subpass_count));
-    let subpasses = array(info.p_subpasses, info.subpass_count).iter().enumerate().map(|(index, info)| {
-        Subpass { view_mask: view_masks.get(index).copied().unwrap_or(0), ..subpass!(info) }
-    });
+    let subpasses =
+        array(info.p_subpasses, info.subpass_count).iter().enumerate().map(|(index, info)| {
+            Subpass { view_mask: view_masks.get(index).copied().unwrap_or(0), ..subpass!(info) }
+        });
     hand_out(out, RenderPass::new(attachments!(info).collect(), subpasses.collect()))
 }
 

@@ -8,7 +8,11 @@ use crate::boundary::AsIs;
 use crate::handle::Handle;
 use crate::pointers::{array, find};
 
-pub unsafe fn begin_render_pass<Contents>(commands: &mut CommandBuffer, info: &vk::RenderPassBeginInfo<'_>, _: AsIs<Contents>) {
+pub unsafe fn begin_render_pass<Contents>(
+    commands: &mut CommandBuffer,
+    info: &vk::RenderPassBeginInfo<'_>,
+    _: AsIs<Contents>,
+) {
     let framebuffer = info.framebuffer.get();
     let views = match find::<vk::RenderPassAttachmentBeginInfo>(info.p_next) {
         Some(imageless) if imageless.attachment_count > 0 => {
@@ -19,7 +23,8 @@ pub unsafe fn begin_render_pass<Contents>(commands: &mut CommandBuffer, info: &v
     };
     let pass = info.render_pass.get().clone();
     // The array may be any pointer at all where no attachment is cleared.
-    let clear_values = array(info.p_clear_values, info.clear_value_count.min(pass.clear_value_count()));
+    let clear_values =
+        array(info.p_clear_values, info.clear_value_count.min(pass.clear_value_count()));
     commands.begin_subpass(PassInstance {
         pass,
         views,
@@ -34,7 +39,11 @@ pub fn next_subpass(commands: &mut CommandBuffer, _: vk::SubpassContents) {
     commands.next_subpass();
 }
 
-pub fn next_subpass2(commands: &mut CommandBuffer, _: *const vk::SubpassBeginInfo<'_>, _: *const vk::SubpassEndInfo<'_>) {
+pub fn next_subpass2(
+    commands: &mut CommandBuffer,
+    _: *const vk::SubpassBeginInfo<'_>,
+    _: *const vk::SubpassEndInfo<'_>,
+) {
     commands.next_subpass();
 }
 
@@ -65,7 +74,10 @@ pub unsafe fn begin_rendering(commands: &mut CommandBuffer, info: &vk::Rendering
         view_mask: info.view_mask,
         colors: colors.iter().map(|info| attachment(info, Aspect::COLOR)).collect(),
         depth: info.p_depth_attachment.as_ref().and_then(|info| attachment(info, Aspect::DEPTH)),
-        stencil: info.p_stencil_attachment.as_ref().and_then(|info| attachment(info, Aspect::STENCIL)),
+        stencil: info
+            .p_stencil_attachment
+            .as_ref()
+            .and_then(|info| attachment(info, Aspect::STENCIL)),
     });
 }
 
@@ -82,7 +94,9 @@ pub unsafe fn clear_attachments(
             (Aspect::DEPTH, ClearTarget::Depth),
             (Aspect::STENCIL, ClearTarget::Stencil),
         ];
-        for (aspect, target) in targets.into_iter().filter(|(aspect, _)| attachment.aspect_mask.contains(*aspect)) {
+        for (aspect, target) in
+            targets.into_iter().filter(|(aspect, _)| attachment.aspect_mask.contains(*aspect))
+        {
             let value = clear_value(attachment.clear_value.color.uint32, aspect);
             for &rect in array(rects, rect_count) {
                 commands.clear_attachment(AttachmentClear { target, value, rect });

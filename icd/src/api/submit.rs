@@ -36,14 +36,21 @@ unsafe fn points<'a>(
     semaphores.iter().zip(values).map(move |(semaphore, value)| point(semaphore.get(), value))
 }
 
-pub unsafe fn submit(queue: &Queue, count: u32, infos: *const vk::SubmitInfo<'_>, fence: Option<&Flag>) -> VkResult<()> {
+pub unsafe fn submit(
+    queue: &Queue,
+    count: u32,
+    infos: *const vk::SubmitInfo<'_>,
+    fence: Option<&Flag>,
+) -> VkResult<()> {
     use cranepipe_exec::Semaphore;
     submit_batches(queue, array(infos, count), fence, |info| {
-        let values = find::<vk::TimelineSemaphoreSubmitInfo>(info.p_next).copied().unwrap_or_default();
+        let values =
+            find::<vk::TimelineSemaphoreSubmitInfo>(info.p_next).copied().unwrap_or_default();
         let waits = array(info.p_wait_semaphores, info.wait_semaphore_count);
         let wait_values = array(values.p_wait_semaphore_values, values.wait_semaphore_value_count);
         let signals = array(info.p_signal_semaphores, info.signal_semaphore_count);
-        let signal_values = array(values.p_signal_semaphore_values, values.signal_semaphore_value_count);
+        let signal_values =
+            array(values.p_signal_semaphore_values, values.signal_semaphore_value_count);
         let command_buffers = array(info.p_command_buffers, info.command_buffer_count).iter();
         Submission {
             waits: points(waits, wait_values, Semaphore::wait_point).collect(),
@@ -54,7 +61,12 @@ pub unsafe fn submit(queue: &Queue, count: u32, infos: *const vk::SubmitInfo<'_>
     })
 }
 
-pub unsafe fn submit2(queue: &Queue, count: u32, infos: *const vk::SubmitInfo2<'_>, fence: Option<&Flag>) -> VkResult<()> {
+pub unsafe fn submit2(
+    queue: &Queue,
+    count: u32,
+    infos: *const vk::SubmitInfo2<'_>,
+    fence: Option<&Flag>,
+) -> VkResult<()> {
     submit_batches(queue, array(infos, count), fence, |info| {
         let waits = array(info.p_wait_semaphore_infos, info.wait_semaphore_info_count).iter();
         let signals = array(info.p_signal_semaphore_infos, info.signal_semaphore_info_count).iter();
@@ -63,13 +75,20 @@ pub unsafe fn submit2(queue: &Queue, count: u32, infos: *const vk::SubmitInfo2<'
             waits: waits.map(|wait| wait.semaphore.get().wait_point(wait.value)).collect(),
             command_lists: commands.filter_map(|info| info.command_buffer.get().list()).collect(),
             callback: None,
-            signals: signals.map(|signal| signal.semaphore.get().signal_point(signal.value)).collect(),
+            signals: signals
+                .map(|signal| signal.semaphore.get().signal_point(signal.value))
+                .collect(),
         }
     })
 }
 
 /// No queue supports sparse binding, so no valid program calls this.
-pub fn bind_sparse(_: vk::Queue, _: u32, _: *const vk::BindSparseInfo<'_>, _: vk::Fence) -> vk::Result {
+pub fn bind_sparse(
+    _: vk::Queue,
+    _: u32,
+    _: *const vk::BindSparseInfo<'_>,
+    _: vk::Fence,
+) -> vk::Result {
     vk::Result::ERROR_FEATURE_NOT_PRESENT
 }
 

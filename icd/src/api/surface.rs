@@ -42,18 +42,33 @@ pub unsafe fn destroy(_: vk::Instance, surface: vk::SurfaceKHR, _: Allocator<'_>
 }
 
 /// The window's own depth is checked later, by [`support`].
-pub fn x11_support<Display, Visual>(_: vk::PhysicalDevice, _: u32, _: AsIs<Display>, _: AsIs<Visual>) -> vk::Bool32 {
+pub fn x11_support<Display, Visual>(
+    _: vk::PhysicalDevice,
+    _: u32,
+    _: AsIs<Display>,
+    _: AsIs<Visual>,
+) -> vk::Bool32 {
     vk::TRUE
 }
 
-pub fn support(_: vk::PhysicalDevice, _: u32, surface: &Surface, out: &mut vk::Bool32) -> VkResult<()> {
+pub fn support(
+    _: vk::PhysicalDevice,
+    _: u32,
+    surface: &Surface,
+    out: &mut vk::Bool32,
+) -> VkResult<()> {
     *out = surface.is_presentable()?.into();
     Ok(())
 }
 
-const LARGEST: vk::Extent2D = vk::Extent2D { width: MAX_IMAGE_DIMENSION, height: MAX_IMAGE_DIMENSION };
+const LARGEST: vk::Extent2D =
+    vk::Extent2D { width: MAX_IMAGE_DIMENSION, height: MAX_IMAGE_DIMENSION };
 
-pub fn capabilities(_: vk::PhysicalDevice, surface: &Surface, out: &mut vk::SurfaceCapabilitiesKHR) -> VkResult<()> {
+pub fn capabilities(
+    _: vk::PhysicalDevice,
+    surface: &Surface,
+    out: &mut vk::SurfaceCapabilitiesKHR,
+) -> VkResult<()> {
     use vk::ImageUsageFlags as Usage;
     let extent = surface.extent()?;
     *out = vk::SurfaceCapabilitiesKHR {
@@ -65,7 +80,8 @@ pub fn capabilities(_: vk::PhysicalDevice, surface: &Surface, out: &mut vk::Surf
         max_image_array_layers: 1,
         supported_transforms: vk::SurfaceTransformFlagsKHR::IDENTITY,
         current_transform: vk::SurfaceTransformFlagsKHR::IDENTITY,
-        supported_composite_alpha: vk::CompositeAlphaFlagsKHR::OPAQUE | vk::CompositeAlphaFlagsKHR::INHERIT,
+        supported_composite_alpha: vk::CompositeAlphaFlagsKHR::OPAQUE
+            | vk::CompositeAlphaFlagsKHR::INHERIT,
         supported_usage_flags: Usage::TRANSFER_SRC
             | Usage::TRANSFER_DST
             | Usage::SAMPLED
@@ -91,7 +107,12 @@ fn surface_format(format: vk::Format) -> vk::SurfaceFormatKHR {
     vk::SurfaceFormatKHR { format, color_space: vk::ColorSpaceKHR::SRGB_NONLINEAR }
 }
 
-pub unsafe fn formats(_: vk::PhysicalDevice, _: vk::SurfaceKHR, count: &mut u32, out: *mut vk::SurfaceFormatKHR) -> vk::Result {
+pub unsafe fn formats(
+    _: vk::PhysicalDevice,
+    _: vk::SurfaceKHR,
+    count: &mut u32,
+    out: *mut vk::SurfaceFormatKHR,
+) -> vk::Result {
     enumerate(count, out, &FORMATS.map(surface_format))
 }
 
@@ -101,16 +122,28 @@ pub unsafe fn formats2(
     count: &mut u32,
     out: *mut vk::SurfaceFormat2KHR<'_>,
 ) -> vk::Result {
-    enumerate_into(count, out, &FORMATS, |slot, &format| slot.surface_format = surface_format(format))
+    enumerate_into(count, out, &FORMATS, |slot, &format| {
+        slot.surface_format = surface_format(format)
+    })
 }
 
 /// There is no vertical blank to wait for, so every mode shows each image as soon as it is ready.
-pub unsafe fn present_modes(_: vk::PhysicalDevice, _: vk::SurfaceKHR, count: &mut u32, out: *mut vk::PresentModeKHR) -> vk::Result {
+pub unsafe fn present_modes(
+    _: vk::PhysicalDevice,
+    _: vk::SurfaceKHR,
+    count: &mut u32,
+    out: *mut vk::PresentModeKHR,
+) -> vk::Result {
     use vk::PresentModeKHR as Mode;
     enumerate(count, out, &[Mode::IMMEDIATE, Mode::MAILBOX, Mode::FIFO, Mode::FIFO_RELAXED])
 }
 
-pub unsafe fn present_rectangles(_: vk::PhysicalDevice, surface: &Surface, count: &mut u32, out: *mut vk::Rect2D) -> vk::Result {
+pub unsafe fn present_rectangles(
+    _: vk::PhysicalDevice,
+    surface: &Surface,
+    count: &mut u32,
+    out: *mut vk::Rect2D,
+) -> vk::Result {
     match surface.extent() {
         Ok(extent) => enumerate(count, out, &[extent.unwrap_or(LARGEST).into()]),
         Err(error) => error,

@@ -48,13 +48,16 @@ impl Swapchain {
 
     fn find_free(&self) -> Option<usize> {
         let (first, count) = (self.next.load(Ordering::Relaxed), self.slots.len());
-        (first..first + count).map(|index| index % count).find(|&index| self.slots[index].is_free.is_set())
+        (first..first + count)
+            .map(|index| index % count)
+            .find(|&index| self.slots[index].is_free.is_set())
     }
 
     /// The work of showing one image.
     fn presentation(&self, index: u32) -> Submission {
         let Some(slot) = self.slots.get(index as usize) else { return Submission::default() };
-        let (surface, image, status) = (self.surface.clone(), slot.image.clone(), self.status.clone());
+        let (surface, image, status) =
+            (self.surface.clone(), slot.image.clone(), self.status.clone());
         slot.is_idle.reset();
         let show = move || {
             let result = surface.show(&image).err().unwrap_or(vk::Result::SUCCESS);
@@ -107,7 +110,12 @@ pub unsafe fn create(
     hand_out(out, Swapchain { engine, surface, slots, _handles: handles, next, status })
 }
 
-pub unsafe fn images(_: vk::Device, swapchain: &Swapchain, count: &mut u32, out: *mut vk::Image) -> vk::Result {
+pub unsafe fn images(
+    _: vk::Device,
+    swapchain: &Swapchain,
+    count: &mut u32,
+    out: *mut vk::Image,
+) -> vk::Result {
     enumerate_into(count, out, &swapchain.slots, |handle, slot| *handle = slot.handle)
 }
 
@@ -120,7 +128,9 @@ pub fn acquire(
     out: &mut u32,
 ) -> VkResult<()> {
     let engine = &swapchain.engine;
-    engine.wait(Duration::from_nanos(timeout), || swapchain.find_free().is_some()).map_err(device_lost)?;
+    engine
+        .wait(Duration::from_nanos(timeout), || swapchain.find_free().is_some())
+        .map_err(device_lost)?;
     let status = swapchain.status();
     if status.as_raw() < 0 {
         return Err(status);
@@ -130,14 +140,29 @@ pub fn acquire(
     swapchain.slots[index].is_free.reset();
     swapchain.next.store(index + 1, Ordering::Relaxed);
     *out = index as u32;
-    for point in semaphore.map(|semaphore| semaphore.signal_point(0)).into_iter().chain(fence.map(Flag::point)) {
+    for point in semaphore
+        .map(|semaphore| semaphore.signal_point(0))
+        .into_iter()
+        .chain(fence.map(Flag::point))
+    {
         engine.signal(&point.timeline, point.value);
     }
     status.result()
 }
 
-pub unsafe fn acquire2(device: vk::Device, info: &vk::AcquireNextImageInfoKHR<'_>, out: &mut u32) -> VkResult<()> {
-    acquire(device, info.swapchain.get(), info.timeout, info.semaphore.try_get(), info.fence.try_get(), out)
+pub unsafe fn acquire2(
+    device: vk::Device,
+    info: &vk::AcquireNextImageInfoKHR<'_>,
+    out: &mut u32,
+) -> VkResult<()> {
+    acquire(
+        device,
+        info.swapchain.get(),
+        info.timeout,
+        info.semaphore.try_get(),
+        info.fence.try_get(),
+        out,
+    )
 }
 
 pub unsafe fn present(queue: &Queue, info: &vk::PresentInfoKHR<'_>) -> VkResult<()> {
@@ -146,9 +171,12 @@ pub unsafe fn present(queue: &Queue, info: &vk::PresentInfoKHR<'_>) -> VkResult<
     let count = info.swapchain_count;
     let mut results = array_mut(info.p_results, count).iter_mut();
     let mut worst = vk::Result::SUCCESS;
-    for (swapchain, &index) in array(info.p_swapchains, count).iter().zip(array(info.p_image_indices, count)) {
+    for (swapchain, &index) in
+        array(info.p_swapchains, count).iter().zip(array(info.p_image_indices, count))
+    {
         let swapchain = swapchain.get();
-        let submission = Submission { waits: std::mem::take(&mut waits), ..swapchain.presentation(index) };
+        let submission =
+            Submission { waits: std::mem::take(&mut waits), ..swapchain.presentation(index) };
         let status = queue.submit(submission).map_or_else(device_lost, |()| swapchain.status());
         if let Some(result) = results.next() {
             *result = status;
@@ -160,13 +188,20 @@ pub unsafe fn present(queue: &Queue, info: &vk::PresentInfoKHR<'_>) -> VkResult<
     worst.result()
 }
 
-pub fn group_capabilities(_: vk::Device, out: &mut vk::DeviceGroupPresentCapabilitiesKHR<'_>) -> VkResult<()> {
+pub fn group_capabilities(
+    _: vk::Device,
+    out: &mut vk::DeviceGroupPresentCapabilitiesKHR<'_>,
+) -> VkResult<()> {
     out.present_mask = std::array::from_fn(|device| (device == 0).into());
     out.modes = vk::DeviceGroupPresentModeFlagsKHR::LOCAL;
     Ok(())
 }
 
-pub fn group_present_modes(_: vk::Device, _: vk::SurfaceKHR, out: &mut vk::DeviceGroupPresentModeFlagsKHR) -> VkResult<()> {
+pub fn group_present_modes(
+    _: vk::Device,
+    _: vk::SurfaceKHR,
+    out: &mut vk::DeviceGroupPresentModeFlagsKHR,
+) -> VkResult<()> {
     *out = vk::DeviceGroupPresentModeFlagsKHR::LOCAL;
     Ok(())
 }

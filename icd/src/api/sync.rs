@@ -14,8 +14,15 @@ use crate::handle::Handle;
 use crate::pointers::{array, find};
 
 /// Waits for all of `count` conditions, or for any one.
-fn wait(device: &Device, timeout: u64, count: u32, for_all: bool, holds: impl Fn(usize) -> bool) -> VkResult<()> {
-    let ready = || if for_all { (0..count as usize).all(&holds) } else { (0..count as usize).any(&holds) };
+fn wait(
+    device: &Device,
+    timeout: u64,
+    count: u32,
+    for_all: bool,
+    holds: impl Fn(usize) -> bool,
+) -> VkResult<()> {
+    let ready =
+        || if for_all { (0..count as usize).all(&holds) } else { (0..count as usize).any(&holds) };
     let in_time = device.engine.wait(Duration::from_nanos(timeout), ready).map_err(device_lost)?;
     in_time.then_some(()).ok_or(vk::Result::TIMEOUT)
 }
@@ -61,7 +68,11 @@ pub unsafe fn create_semaphore(
 ) -> VkResult<()> {
     let timeline = find::<vk::SemaphoreTypeCreateInfo>(info.p_next)
         .filter(|info| info.semaphore_type == vk::SemaphoreType::TIMELINE);
-    hand_out(out, timeline.map_or_else(Semaphore::binary, |info| Semaphore::with_timeline(info.initial_value)))
+    hand_out(
+        out,
+        timeline
+            .map_or_else(Semaphore::binary, |info| Semaphore::with_timeline(info.initial_value)),
+    )
 }
 
 pub fn semaphore_value(device: &Device, semaphore: &Semaphore, out: &mut u64) -> VkResult<()> {
@@ -70,14 +81,23 @@ pub fn semaphore_value(device: &Device, semaphore: &Semaphore, out: &mut u64) ->
     device.engine.wait(Duration::ZERO, || false).map(drop).map_err(device_lost)
 }
 
-pub unsafe fn wait_for_semaphores(device: &Device, info: &vk::SemaphoreWaitInfo<'_>, timeout: u64) -> VkResult<()> {
+pub unsafe fn wait_for_semaphores(
+    device: &Device,
+    info: &vk::SemaphoreWaitInfo<'_>,
+    timeout: u64,
+) -> VkResult<()> {
     let count = info.semaphore_count;
     let (semaphores, values) = (array(info.p_semaphores, count), array(info.p_values, count));
     let for_all = !info.flags.contains(vk::SemaphoreWaitFlags::ANY);
-    wait(device, timeout, count, for_all, |index| semaphores[index].get().timeline().has_reached(values[index]))
+    wait(device, timeout, count, for_all, |index| {
+        semaphores[index].get().timeline().has_reached(values[index])
+    })
 }
 
-pub unsafe fn signal_semaphore(device: &Device, info: &vk::SemaphoreSignalInfo<'_>) -> VkResult<()> {
+pub unsafe fn signal_semaphore(
+    device: &Device,
+    info: &vk::SemaphoreSignalInfo<'_>,
+) -> VkResult<()> {
     device.engine.signal(info.semaphore.get().timeline(), info.value);
     Ok(())
 }

@@ -30,8 +30,18 @@ macro_rules! plain_regions {
     };
 }
 
-pub unsafe fn copy_buffer(commands: &mut CommandBuffer, from: &Buffer, to: &Buffer, count: u32, regions: *const vk::BufferCopy) {
-    commands.transfer(Transfer::CopyBuffer(from.memory(), to.memory(), array(regions, count).to_vec()));
+pub unsafe fn copy_buffer(
+    commands: &mut CommandBuffer,
+    from: &Buffer,
+    to: &Buffer,
+    count: u32,
+    regions: *const vk::BufferCopy,
+) {
+    commands.transfer(Transfer::CopyBuffer(
+        from.memory(),
+        to.memory(),
+        array(regions, count).to_vec(),
+    ));
 }
 
 pub unsafe fn copy_buffer2(commands: &mut CommandBuffer, info: &vk::CopyBufferInfo2<'_>) {
@@ -40,13 +50,28 @@ pub unsafe fn copy_buffer2(commands: &mut CommandBuffer, info: &vk::CopyBufferIn
     commands.transfer(Transfer::CopyBuffer(from, to, regions));
 }
 
-pub fn fill_buffer(commands: &mut CommandBuffer, buffer: &Buffer, offset: u64, size: u64, word: u32) {
+pub fn fill_buffer(
+    commands: &mut CommandBuffer,
+    buffer: &Buffer,
+    offset: u64,
+    size: u64,
+    word: u32,
+) {
     let range = buffer.range(offset, size);
     commands.transfer(Transfer::FillBuffer(range.slice(0, range.size() / 4 * 4), word));
 }
 
-pub unsafe fn update_buffer(commands: &mut CommandBuffer, buffer: &Buffer, offset: u64, size: u64, data: *const c_void) {
-    commands.transfer(Transfer::UpdateBuffer(buffer.range(offset, size), bytes(data, size as usize).to_vec()));
+pub unsafe fn update_buffer(
+    commands: &mut CommandBuffer,
+    buffer: &Buffer,
+    offset: u64,
+    size: u64,
+    data: *const c_void,
+) {
+    commands.transfer(Transfer::UpdateBuffer(
+        buffer.range(offset, size),
+        bytes(data, size as usize).to_vec(),
+    ));
 }
 
 pub unsafe fn copy_image(
@@ -58,7 +83,11 @@ pub unsafe fn copy_image(
     count: u32,
     regions: *const vk::ImageCopy,
 ) {
-    commands.transfer(Transfer::CopyImage(from.clone(), to.clone(), array(regions, count).to_vec()));
+    commands.transfer(Transfer::CopyImage(
+        from.clone(),
+        to.clone(),
+        array(regions, count).to_vec(),
+    ));
 }
 
 pub unsafe fn copy_image2(commands: &mut CommandBuffer, info: &vk::CopyImageInfo2<'_>) {
@@ -74,12 +103,23 @@ pub unsafe fn copy_buffer_to_image(
     count: u32,
     regions: *const vk::BufferImageCopy,
 ) {
-    commands.transfer(Transfer::CopyBufferToImage(from.memory(), to.clone(), array(regions, count).to_vec()));
+    commands.transfer(Transfer::CopyBufferToImage(
+        from.memory(),
+        to.clone(),
+        array(regions, count).to_vec(),
+    ));
 }
 
-pub unsafe fn copy_buffer_to_image2(commands: &mut CommandBuffer, info: &vk::CopyBufferToImageInfo2<'_>) {
+pub unsafe fn copy_buffer_to_image2(
+    commands: &mut CommandBuffer,
+    info: &vk::CopyBufferToImageInfo2<'_>,
+) {
     let (from, to) = (info.src_buffer.get().memory(), info.dst_image.get().clone());
-    commands.transfer(Transfer::CopyBufferToImage(from, to, plain_regions!(info as BufferImageCopy)));
+    commands.transfer(Transfer::CopyBufferToImage(
+        from,
+        to,
+        plain_regions!(info as BufferImageCopy),
+    ));
 }
 
 pub unsafe fn copy_image_to_buffer(
@@ -90,12 +130,23 @@ pub unsafe fn copy_image_to_buffer(
     count: u32,
     regions: *const vk::BufferImageCopy,
 ) {
-    commands.transfer(Transfer::CopyImageToBuffer(from.clone(), to.memory(), array(regions, count).to_vec()));
+    commands.transfer(Transfer::CopyImageToBuffer(
+        from.clone(),
+        to.memory(),
+        array(regions, count).to_vec(),
+    ));
 }
 
-pub unsafe fn copy_image_to_buffer2(commands: &mut CommandBuffer, info: &vk::CopyImageToBufferInfo2<'_>) {
+pub unsafe fn copy_image_to_buffer2(
+    commands: &mut CommandBuffer,
+    info: &vk::CopyImageToBufferInfo2<'_>,
+) {
     let (from, to) = (info.src_image.get().clone(), info.dst_buffer.get().memory());
-    commands.transfer(Transfer::CopyImageToBuffer(from, to, plain_regions!(info as BufferImageCopy)));
+    commands.transfer(Transfer::CopyImageToBuffer(
+        from,
+        to,
+        plain_regions!(info as BufferImageCopy),
+    ));
 }
 
 pub unsafe fn blit_image(
@@ -108,7 +159,12 @@ pub unsafe fn blit_image(
     regions: *const vk::ImageBlit,
     filter: vk::Filter,
 ) {
-    commands.transfer(Transfer::BlitImage(from.clone(), to.clone(), array(regions, count).to_vec(), filter));
+    commands.transfer(Transfer::BlitImage(
+        from.clone(),
+        to.clone(),
+        array(regions, count).to_vec(),
+        filter,
+    ));
 }
 
 pub unsafe fn blit_image2(commands: &mut CommandBuffer, info: &vk::BlitImageInfo2<'_>) {
@@ -126,7 +182,11 @@ pub unsafe fn resolve_image(
     count: u32,
     regions: *const vk::ImageResolve,
 ) {
-    commands.transfer(Transfer::ResolveImage(from.clone(), to.clone(), array(regions, count).to_vec()));
+    commands.transfer(Transfer::ResolveImage(
+        from.clone(),
+        to.clone(),
+        array(regions, count).to_vec(),
+    ));
 }
 
 pub unsafe fn resolve_image2(commands: &mut CommandBuffer, info: &vk::ResolveImageInfo2<'_>) {
@@ -142,7 +202,11 @@ pub unsafe fn clear_color_image(
     count: u32,
     ranges: *const vk::ImageSubresourceRange,
 ) {
-    commands.transfer(Transfer::ClearColor(image.clone(), color.uint32, array(ranges, count).to_vec()));
+    commands.transfer(Transfer::ClearColor(
+        image.clone(),
+        color.uint32,
+        array(ranges, count).to_vec(),
+    ));
 }
 
 pub unsafe fn clear_depth_stencil_image(
@@ -153,5 +217,9 @@ pub unsafe fn clear_depth_stencil_image(
     count: u32,
     ranges: *const vk::ImageSubresourceRange,
 ) {
-    commands.transfer(Transfer::ClearDepthStencil(image.clone(), *value, array(ranges, count).to_vec()));
+    commands.transfer(Transfer::ClearDepthStencil(
+        image.clone(),
+        *value,
+        array(ranges, count).to_vec(),
+    ));
 }

@@ -94,8 +94,11 @@ unsafe fn find(
 ) -> vk::PFN_vkVoidFunction {
     static BY_STEM: OnceLock<FxHashMap<&[u8], (&Group, &Command)>> = OnceLock::new();
     let by_stem = BY_STEM.get_or_init(|| {
-        let groups = [instance::GROUPS, objects::GROUPS, recording::GROUPS, presentation::GROUPS].into_iter().flatten();
-        let commands = groups.flat_map(|group| group.commands.iter().map(move |command| (group, command)));
+        let groups = [instance::GROUPS, objects::GROUPS, recording::GROUPS, presentation::GROUPS]
+            .into_iter()
+            .flatten();
+        let commands =
+            groups.flat_map(|group| group.commands.iter().map(move |command| (group, command)));
         let stem = |command: &Command| split_suffix(&command.c_type.as_bytes()["PFN_".len()..]).0;
         commands.map(|entry| (stem(entry.1), entry)).collect()
     });
@@ -110,7 +113,10 @@ unsafe fn find(
 ///
 /// # Safety
 /// As for the others here, `name` must be null or a C string.
-pub unsafe fn instance_proc_addr(instance: vk::Instance, name: *const c_char) -> vk::PFN_vkVoidFunction {
+pub unsafe fn instance_proc_addr(
+    instance: vk::Instance,
+    name: *const c_char,
+) -> vk::PFN_vkVoidFunction {
     let wants = |level| instance != vk::Instance::null() || level == Level::Global;
     // SAFETY: passed on to the caller.
     unsafe { find(name, wants, |_| true) }

@@ -28,7 +28,9 @@ fn parse_list(text: &str) -> Option<Vec<RangeInclusive<u64>>> {
     let range = |item: &str| match item.trim().split_once('-') {
         None => Some(number(item)?..=number(item)?),
         Some((first, "")) => Some(number(first)?..=u64::MAX),
-        Some((first, last)) => Some(number(first)?..=number(last)?).filter(|range| !range.is_empty()),
+        Some((first, last)) => {
+            Some(number(first)?..=number(last)?).filter(|range| !range.is_empty())
+        }
     };
     text.split(',').map(range).collect()
 }

@@ -68,10 +68,13 @@ impl Frame {
             return Self::default();
         };
         let layout = surface.layout;
-        let is_bgra = matches!(surface.format.vk, vk::Format::B8G8R8A8_SRGB | vk::Format::B8G8R8A8_UNORM);
+        let is_bgra =
+            matches!(surface.format.vk, vk::Format::B8G8R8A8_SRGB | vk::Format::B8G8R8A8_UNORM);
         let mut pixels = vec![0u32; layout.width as usize * layout.height as usize];
         for (y, row) in (0..).zip(pixels.chunks_exact_mut(layout.width as usize)) {
-            surface.memory.read_bytes(layout.texel_offset(0, y, 0, 0) as u64, bytemuck::cast_slice_mut(row));
+            surface
+                .memory
+                .read_bytes(layout.texel_offset(0, y, 0, 0) as u64, bytemuck::cast_slice_mut(row));
             if is_bgra != (order == Order::Bgra) {
                 row.iter_mut().for_each(|pixel| *pixel = pixel.swap_bytes() >> 8);
             }

@@ -74,7 +74,9 @@ impl DynamicStates {
                 State::DEPTH_BOUNDS_TEST_ENABLE => copy!(depth_bounds_test),
                 State::DEPTH_BOUNDS => copy!(depth_bounds),
                 State::STENCIL_TEST_ENABLE => copy!(stencil_test),
-                State::STENCIL_OP => copy!(each of stencil: fail_op, pass_op, depth_fail_op, compare_op),
+                State::STENCIL_OP => {
+                    copy!(each of stencil: fail_op, pass_op, depth_fail_op, compare_op)
+                }
                 State::STENCIL_COMPARE_MASK => copy!(each of stencil: compare_mask),
                 State::STENCIL_WRITE_MASK => copy!(each of stencil: write_mask),
                 State::STENCIL_REFERENCE => copy!(each of stencil: reference),

@@ -15,4 +15,6 @@ pub use memory::{Buffer, DeviceMemory, heap_usage};
 pub use pipeline::*;
 pub use pipeline_cache::PipelineCache;
 pub use record::CommandBuffer;
-pub use render_pass::{Framebuffer, PassAttachment, PassInstance, RenderPass, Subpass, clear_value};
+pub use render_pass::{
+    Framebuffer, PassAttachment, PassInstance, RenderPass, Subpass, clear_value,
+};

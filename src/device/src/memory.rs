@@ -51,7 +51,9 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn new(size: u64) -> VkResult<Self> {
-        (size <= MAX_ALLOCATION_SIZE).then(|| Self { size, memory: OnceLock::new() }).ok_or(OUT_OF_MEMORY)
+        (size <= MAX_ALLOCATION_SIZE)
+            .then(|| Self { size, memory: OnceLock::new() })
+            .ok_or(OUT_OF_MEMORY)
     }
 
     /// The size and alignment of the memory for a buffer of `size` bytes.

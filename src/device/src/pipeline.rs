@@ -63,7 +63,9 @@ impl PipelineLayout {
             for (set, layout) in (0..cranepipe_abi::MAX_BOUND_SETS as u32).zip(&self.sets) {
                 for &(ref binding, offset) in layout.bindings() {
                     let kind = match binding.kind {
-                        vk::DescriptorType::UNIFORM_BUFFER | vk::DescriptorType::STORAGE_BUFFER => DescriptorKind::Buffer,
+                        vk::DescriptorType::UNIFORM_BUFFER | vk::DescriptorType::STORAGE_BUFFER => {
+                            DescriptorKind::Buffer
+                        }
                         _ if binding.is_inline() => DescriptorKind::InlineBlock,
                         _ if binding.is_dynamic() => {
                             let first = dynamic_count;
@@ -73,7 +75,9 @@ impl PipelineLayout {
                         _ => DescriptorKind::Image,
                     };
                     // Dynamic buffers past the device's limit have no offset, and read as null.
-                    if !binding.is_dynamic() || dynamic_count as usize <= cranepipe_abi::MAX_DYNAMIC_BUFFERS {
+                    if !binding.is_dynamic()
+                        || dynamic_count as usize <= cranepipe_abi::MAX_DYNAMIC_BUFFERS
+                    {
                         let layout = jit::BindingLayout { kind, offset, count: binding.count };
                         bindings.insert(jit::Binding { set, binding: binding.number }, layout);
                     }
@@ -116,7 +120,9 @@ impl StageDescription {
         };
         let module = self.code.clone()?.0;
         let layout = layout.bindings();
-        Ok(guarded(|| Shader::new(&module, stage, &self.entry_point, &self.specialisation, layout))??)
+        Ok(guarded(|| {
+            Shader::new(&module, stage, &self.entry_point, &self.specialisation, layout)
+        })??)
     }
 }
 
@@ -189,7 +195,8 @@ impl GraphicsPipeline {
         let GraphicsDescription { layout, stages, state, dynamic, formats } = description;
         let shaders = pool.map(stages.len(), |index| stages[index].translate(layout));
         let shaders = shaders.into_iter().collect::<Result<Vec<_>, _>>()?;
-        let shader = |stage| Some(shaders[stages.iter().position(|each| each.stage == stage)?].clone());
+        let shader =
+            |stage| Some(shaders[stages.iter().position(|each| each.stage == stage)?].clone());
         let vertex = shader(vk::ShaderStageFlags::VERTEX).ok_or(PipelineError::NoVertexShader)?;
         let program = guarded(|| {
             let program = GraphicsProgram::new(vertex, shader(vk::ShaderStageFlags::FRAGMENT));
@@ -198,6 +205,11 @@ impl GraphicsPipeline {
             }
             Ok::<_, DrawError>(program)
         })??;
-        Ok(Self { program: Named::new(program), layout: layout.clone(), state: state.clone(), dynamic: dynamic.clone() })
+        Ok(Self {
+            program: Named::new(program),
+            layout: layout.clone(),
+            state: state.clone(),
+            dynamic: dynamic.clone(),
+        })
     }
 }

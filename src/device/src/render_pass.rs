@@ -23,7 +23,11 @@ impl PassAttachment {
     }
 
     fn operations(&self, aspect: Aspect) -> (Load, vk::AttachmentStoreOp) {
-        if aspect == Aspect::STENCIL { (self.stencil_load, self.stencil_store) } else { (self.load, self.store) }
+        if aspect == Aspect::STENCIL {
+            (self.stencil_load, self.stencil_store)
+        } else {
+            (self.load, self.store)
+        }
     }
 }
 
@@ -76,7 +80,9 @@ impl RenderPass {
     pub fn new(attachments: Vec<PassAttachment>, subpasses: Vec<Subpass>) -> Self {
         let lifetime = |attachment| {
             let (mut lifetime, mut seen) = (Lifetime::default(), 0);
-            for (index, subpass) in subpasses.iter().enumerate().filter(|(_, each)| each.uses(attachment)) {
+            for (index, subpass) in
+                subpasses.iter().enumerate().filter(|(_, each)| each.uses(attachment))
+            {
                 if subpass.views() & !seen != 0 {
                     lifetime.first_uses.push((index, subpass.views() & !seen));
                 }
@@ -91,7 +97,9 @@ impl RenderPass {
 
     /// How many clear values the attachments use.
     pub fn clear_value_count(&self) -> u32 {
-        let clears = |attachment: &PassAttachment| [attachment.load, attachment.stencil_load].contains(&Load::CLEAR);
+        let clears = |attachment: &PassAttachment| {
+            [attachment.load, attachment.stencil_load].contains(&Load::CLEAR)
+        };
         self.attachments.iter().rposition(clears).map_or(0, |last| last as u32 + 1)
     }
 
@@ -142,7 +150,8 @@ impl PassInstance {
                 let attachment = self.attachment(index, aspect, true)?;
                 attachment.clear.map(|_| Attachment { store: true, ..attachment })
             };
-            let [color, depth, stencil] = [Aspect::COLOR, Aspect::DEPTH, Aspect::STENCIL].map(cleared);
+            let [color, depth, stencil] =
+                [Aspect::COLOR, Aspect::DEPTH, Aspect::STENCIL].map(cleared);
             (color.is_some() || depth.is_some() || stencil.is_some()).then(|| Rendering {
                 colors: color.into_iter().map(Some).collect(),
                 depth,
@@ -156,7 +165,8 @@ impl PassInstance {
     pub(crate) fn rendering(&self) -> Option<Rendering> {
         let subpass = self.pass.subpasses.get(self.subpass)?;
         let attachment = |index, aspect, resolve: Option<&u32>, mode: vk::ResolveModeFlags| {
-            let attachment = self.attachment(index, aspect, self.new_views(index) == subpass.views())?;
+            let attachment =
+                self.attachment(index, aspect, self.new_views(index) == subpass.views())?;
             let target = resolve.and_then(|&index| self.attachment(index, aspect, false));
             let resolve = target.filter(|_| !mode.is_empty()).map(|target| (target.view, mode));
             let store = attachment.store || subpass.inputs.contains(&index);
@@ -164,14 +174,24 @@ impl PassInstance {
         };
         let color = |(location, &index): (usize, &u32)| {
             let is_integer = self.view(index)?.format.is_integer();
-            let mode = if is_integer { vk::ResolveModeFlags::SAMPLE_ZERO } else { vk::ResolveModeFlags::AVERAGE };
+            let mode = if is_integer {
+                vk::ResolveModeFlags::SAMPLE_ZERO
+            } else {
+                vk::ResolveModeFlags::AVERAGE
+            };
             attachment(index, Aspect::COLOR, subpass.resolves.get(location), mode)
         };
-        let (depth_stencil, resolve) = (subpass.depth_stencil, Some(&subpass.depth_stencil_resolve));
+        let (depth_stencil, resolve) =
+            (subpass.depth_stencil, Some(&subpass.depth_stencil_resolve));
         Some(Rendering {
             colors: subpass.colors.iter().enumerate().map(color).collect(),
             depth: attachment(depth_stencil, Aspect::DEPTH, resolve, subpass.depth_resolve_mode),
-            stencil: attachment(depth_stencil, Aspect::STENCIL, resolve, subpass.stencil_resolve_mode),
+            stencil: attachment(
+                depth_stencil,
+                Aspect::STENCIL,
+                resolve,
+                subpass.stencil_resolve_mode,
+            ),
             ..self.empty_rendering(subpass.view_mask)
         })
     }
@@ -186,12 +206,14 @@ impl PassInstance {
 
     /// The views of an attachment that no earlier subpass used, and this one does.
     fn new_views(&self, index: u32) -> u32 {
-        let mut uses = self.pass.lifetimes.get(index as usize).into_iter().flat_map(|each| &each.first_uses);
+        let mut uses =
+            self.pass.lifetimes.get(index as usize).into_iter().flat_map(|each| &each.first_uses);
         uses.find(|(subpass, _)| *subpass == self.subpass).map_or(0, |&(_, views)| views)
     }
 
     fn attachment(&self, index: u32, aspect: Aspect, is_first_use: bool) -> Option<Attachment> {
-        let description = self.pass.attachments.get(index as usize).filter(|each| each.has(aspect))?;
+        let description =
+            self.pass.attachments.get(index as usize).filter(|each| each.has(aspect))?;
         let (load, store) = description.operations(aspect);
         let value = self.clear_values.get(index as usize).copied().unwrap_or_default();
         let is_used_later = self.pass.lifetimes[index as usize].last_subpass > self.subpass;

@@ -112,9 +112,18 @@ impl IndirectDraws {
         let count = self.count.as_ref().map_or(u32::MAX, |count| count.read(0)).min(self.max_count);
         (0..count).map_while(move |draw_index| {
             let offset = u64::from(draw_index) * u64::from(self.stride);
-            let [count, instance_count, first, fourth, fifth]: [u32; 5] = self.parameters.read(offset);
-            let (vertex_offset, first_instance) = if is_indexed { (fourth as i32, fifth) } else { (0, fourth) };
-            let range = DrawRange { first, count, vertex_offset, first_instance, instance_count, draw_index };
+            let [count, instance_count, first, fourth, fifth]: [u32; 5] =
+                self.parameters.read(offset);
+            let (vertex_offset, first_instance) =
+                if is_indexed { (fourth as i32, fifth) } else { (0, fourth) };
+            let range = DrawRange {
+                first,
+                count,
+                vertex_offset,
+                first_instance,
+                instance_count,
+                draw_index,
+            };
             (offset < self.parameters.size()).then_some(range)
         })
     }

@@ -108,8 +108,12 @@ impl QueryPool {
             let samples = end.samples_passed.wrapping_sub(begin.samples_passed);
             self.finish(queries, [samples].into_iter());
         } else {
-            let bits = (0..end.statistics.len()).filter(|bit| self.statistics.as_raw() >> bit & 1 != 0);
-            self.finish(queries, bits.map(|bit| end.statistics[bit].wrapping_sub(begin.statistics[bit])));
+            let bits =
+                (0..end.statistics.len()).filter(|bit| self.statistics.as_raw() >> bit & 1 != 0);
+            self.finish(
+                queries,
+                bits.map(|bit| end.statistics[bit].wrapping_sub(begin.statistics[bit])),
+            );
         }
     }
 

@@ -110,8 +110,11 @@ impl<'a> Replay<'a> {
                     self.suspects.push(&program.name);
                     let bindings = &list.bindings[*bindings as usize];
                     let invocations = dispatch(pool, program, bindings, base, count)
-.map_err(|error| Stop::Failed(error.to_string()))?;
-                    self.totals.add(vk::QueryPipelineStatisticFlags::COMPUTE_SHADER_INVOCATIONS, invocations);
+                        .map_err(|error| Stop::Failed(error.to_string()))?;
+                    self.totals.add(
+                        vk::QueryPipelineStatisticFlags::COMPUTE_SHADER_INVOCATIONS,
+                        invocations,
+                    );
                 }
                 Command::BeginRendering(rendering) => self.render(renderer, rendering)?,
                 _ => self.run_anywhere(command)?,
@@ -127,7 +130,8 @@ impl<'a> Replay<'a> {
         while let Some((list, command)) = self.next()? {
             match command {
                 Command::EndRendering => break,
-                Command::Draw(..) | Command::DrawIndirect(..) | Command::ClearAttachment(_) if self.is_skipping => {}
+                Command::Draw(..) | Command::DrawIndirect(..) | Command::ClearAttachment(_)
+                    if self.is_skipping => {}
                 Command::Draw(inputs, range) => self.draw(&mut pass, list, inputs, *range)?,
                 Command::DrawIndirect(inputs, draws) => {
                     for range in draws.ranges(inputs.index_buffer.is_some()) {
@@ -135,7 +139,9 @@ impl<'a> Replay<'a> {
                     }
                 }
                 Command::ClearAttachment(clear) => pass.clear(clear)?,
-                Command::BeginConditional { .. } | Command::EndConditional => self.run_anywhere(command)?,
+                Command::BeginConditional { .. } | Command::EndConditional => {
+                    self.run_anywhere(command)?
+                }
                 _ => {
                     self.totals.add_draws(pass.flush()?);
                     self.run_anywhere(command)?;
@@ -168,7 +174,8 @@ impl<'a> Replay<'a> {
         if self.suspects.len() <= MAX_SUSPECTS && !self.suspects.iter().any(is_known) {
             self.suspects.push(&program.name);
         }
-        let vertex_buffers = inputs.vertex_buffers.start as usize..inputs.vertex_buffers.end as usize;
+        let vertex_buffers =
+            inputs.vertex_buffers.start as usize..inputs.vertex_buffers.end as usize;
         let indices = inputs.index_buffer.map(|index| &list.index_buffers[index as usize]);
         Ok(pass.draw(&Draw {
             program: &program.program,
@@ -203,11 +210,18 @@ impl<'a> Replay<'a> {
                 self.is_skipping = (predicate.read::<u32>(0) == 0) != *inverted;
             }
             Command::EndConditional => self.is_skipping = false,
-            Command::BeginQuery(pool, query) => self.active_queries.push((pool, *query, self.totals)),
+            Command::BeginQuery(pool, query) => {
+                self.active_queries.push((pool, *query, self.totals))
+            }
             Command::EndQuery(pool, query) => {
-                let is_this = |active: &mut (_, u32, _)| Arc::ptr_eq(active.0, pool) && active.1 == *query;
+                let is_this =
+                    |active: &mut (_, u32, _)| Arc::ptr_eq(active.0, pool) && active.1 == *query;
                 let begin = self.active_queries.extract_if(.., is_this).last();
-                pool.finish_counts(per_view(query), &begin.map_or(self.totals, |begin| begin.2), &self.totals);
+                pool.finish_counts(
+                    per_view(query),
+                    &begin.map_or(self.totals, |begin| begin.2),
+                    &self.totals,
+                );
                 engine.notify();
             }
             Command::WriteTimestamp(pool, query) => {

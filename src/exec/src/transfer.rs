@@ -52,22 +52,32 @@ impl Transfer {
                 regions.iter().for_each(|region| transfer::copy_image(pool, from, to, region));
             }
             Self::CopyBufferToImage(from, to, regions) => {
-                regions.iter().for_each(|region| transfer::copy_buffer_to_image(pool, from, to, region));
+                regions
+                    .iter()
+                    .for_each(|region| transfer::copy_buffer_to_image(pool, from, to, region));
             }
             Self::CopyImageToBuffer(from, to, regions) => {
-                regions.iter().for_each(|region| transfer::copy_image_to_buffer(pool, from, to, region));
+                regions
+                    .iter()
+                    .for_each(|region| transfer::copy_image_to_buffer(pool, from, to, region));
             }
             Self::BlitImage(from, to, regions, filter) => {
-                regions.iter().for_each(|region| transfer::blit_image(pool, from, to, region, *filter));
+                regions
+                    .iter()
+                    .for_each(|region| transfer::blit_image(pool, from, to, region, *filter));
             }
             Self::ResolveImage(from, to, regions) => {
                 regions.iter().for_each(|region| transfer::resolve_image(pool, from, to, region));
             }
             Self::ClearColor(image, color, ranges) => {
-                ranges.iter().for_each(|range| transfer::clear_color_image(pool, image, *color, range));
+                ranges
+                    .iter()
+                    .for_each(|range| transfer::clear_color_image(pool, image, *color, range));
             }
             Self::ClearDepthStencil(image, value, ranges) => {
-                ranges.iter().for_each(|range| transfer::clear_depth_stencil_image(pool, image, *value, range));
+                ranges.iter().for_each(|range| {
+                    transfer::clear_depth_stencil_image(pool, image, *value, range)
+                });
             }
         }
     }

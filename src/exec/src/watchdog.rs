@@ -58,8 +58,10 @@ impl Watchdog {
     }
 
     pub(crate) fn verdict(&self, pool: &Pool) -> Verdict {
-        let readings = self.clocks.iter().filter_map(|clock| Some(clock.lock().as_ref()?.read(pool)));
-        let overrun = readings.max().zip(self.limit).and_then(|(used, limit)| used.checked_sub(limit));
+        let readings =
+            self.clocks.iter().filter_map(|clock| Some(clock.lock().as_ref()?.read(pool)));
+        let overrun =
+            readings.max().zip(self.limit).and_then(|(used, limit)| used.checked_sub(limit));
         match overrun {
             None => Verdict::InTime,
             Some(overrun) if overrun < GRACE || !pool.is_cancelled() => Verdict::Late,

@@ -1,5 +1,6 @@
 //! Tests of the driver through the Vulkan loader, one module for each area.
 
+mod api;
 mod first_use;
 mod images;
 mod sampling;

@@ -37,7 +37,11 @@ impl Default for BoundResources {
 
 impl BoundResources {
     /// The index of what a pipeline with `layout` finds bound now. `None` means out of memory.
-    pub(super) fn snapshot(&mut self, layout: &PipelineLayout, list: &mut CommandList) -> Option<u32> {
+    pub(super) fn snapshot(
+        &mut self,
+        layout: &PipelineLayout,
+        list: &mut CommandList,
+    ) -> Option<u32> {
         if let Some((index, signature)) = self.snapshot
             && signature == layout.signature
         {
@@ -79,7 +83,8 @@ fn overwrite<T: Copy>(array: &mut [T], first: usize, values: &[T]) {
 impl CommandBuffer {
     fn resources(&mut self, stages: Stages) -> impl Iterator<Item = &mut BoundResources> {
         let compute = stages.contains(Stages::COMPUTE).then_some(&mut self.compute_resources);
-        let graphics = stages.intersects(Stages::ALL_GRAPHICS).then_some(&mut self.graphics_resources);
+        let graphics =
+            stages.intersects(Stages::ALL_GRAPHICS).then_some(&mut self.graphics_resources);
         compute.into_iter().chain(graphics)
     }
 
@@ -106,7 +111,13 @@ impl CommandBuffer {
     }
 
     /// Binds a set that has the descriptors pushed so far, and then what `write` adds.
-    pub fn push_set(&mut self, stages: Stages, layout: &PipelineLayout, number: u32, write: impl Fn(&DescriptorSet)) {
+    pub fn push_set(
+        &mut self,
+        stages: Stages,
+        layout: &PipelineLayout,
+        number: u32,
+        write: impl Fn(&DescriptorSet),
+    ) {
         let Some(layout) = layout.sets.get(number as usize) else { return };
         let push = |resources: &mut BoundResources| {
             let earlier = resources.pushed.take();

@@ -32,13 +32,15 @@ pub(super) struct GraphicsRecorder {
 impl GraphicsRecorder {
     pub(super) fn bind_pipeline(&mut self, pipeline: &Arc<GraphicsPipeline>) {
         self.pipeline = Some(pipeline.clone());
-        self.state_snapshot = self.earlier_snapshots.get(&Arc::as_ptr(&pipeline.program).addr()).copied();
+        self.state_snapshot =
+            self.earlier_snapshots.get(&Arc::as_ptr(&pipeline.program).addr()).copied();
     }
 
     fn snapshot_state(&mut self, list: &mut CommandList) -> Option<u32> {
         if self.state_snapshot.is_none() {
             let pipeline = self.pipeline.as_ref()?;
-            let index = append(&mut list.graphics, (pipeline.program.clone(), pipeline.state.clone()))?;
+            let index =
+                append(&mut list.graphics, (pipeline.program.clone(), pipeline.state.clone()))?;
             pipeline.dynamic.apply(&mut list.graphics[index as usize].1, &self.dynamic_state);
             self.earlier_snapshots.insert(Arc::as_ptr(&pipeline.program).addr(), index);
             self.state_snapshot = Some(index);
@@ -109,7 +111,11 @@ impl CommandBuffer {
                 graphics: graphics.snapshot_state(list)?,
                 bindings,
                 vertex_buffers: graphics.snapshot_vertex_buffers(list)?,
-                index_buffer: if is_indexed { Some(graphics.snapshot_index_buffer(list)?) } else { None },
+                index_buffer: if is_indexed {
+                    Some(graphics.snapshot_index_buffer(list)?)
+                } else {
+                    None
+                },
             })
         });
         if inputs.is_none() {

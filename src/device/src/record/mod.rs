@@ -133,7 +133,12 @@ impl CommandBuffer {
         self.push(Command::ResetQueries(pool.clone(), queries));
     }
 
-    pub fn copy_query_results(&mut self, pool: &Arc<QueryPool>, request: ResultRequest, to: MemoryRange) {
+    pub fn copy_query_results(
+        &mut self,
+        pool: &Arc<QueryPool>,
+        request: ResultRequest,
+        to: MemoryRange,
+    ) {
         self.push(Command::CopyQueryResults(pool.clone(), request, to));
     }
 }
