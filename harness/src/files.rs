@@ -1,20 +1,21 @@
 //! Files that several processes share: driver manifests, and atomic writes.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 /// The file name of cranepipe's driver library.
 pub const DRIVER_LIBRARY: &str = "libcranepipe_icd.so";
 
-/// The manifest of a driver library that lies in the same folder.
-pub fn driver_manifest() -> String {
+/// The text of a manifest. `library` is relative to it, and has no character that JSON escapes.
+pub fn driver_manifest(library: &str) -> String {
     format!(
         r#"{{
     "file_format_version": "1.0.0",
     "ICD": {{
-        "library_path": "./{DRIVER_LIBRARY}",
+        "library_path": "{library}",
         "api_version": "1.3.281"
     }}
 }}
@@ -26,10 +27,18 @@ pub fn driver_manifest() -> String {
 /// `cranepipe-icd`.
 pub fn built_driver_manifest() -> Result<PathBuf> {
     let folder = build_folder()?.join("deps");
-    let library = folder.join(DRIVER_LIBRARY);
-    ensure!(library.exists(), "the driver has not been built: there is no {}", library.display());
+    let missing = || format!("there is no {DRIVER_LIBRARY} in {}", folder.display());
+    // Cargo adds a hash to the name when the driver comes from another repository.
+    let is_driver = |name: &str| name.starts_with("libcranepipe_icd") && name.ends_with(".so");
+    let (_, library) = (std::fs::read_dir(&folder).with_context(missing)?.flatten())
+        .filter_map(|file| {
+            let name = file.file_name().into_string().ok().filter(|name| is_driver(name))?;
+            Some((file.metadata().ok()?.modified().ok()?, name))
+        })
+        .max()
+        .with_context(missing)?;
     let manifest = folder.join("cranepipe_icd.json");
-    write_atomically(&manifest, driver_manifest().as_bytes())?;
+    write_atomically(&manifest, driver_manifest(&format!("./{library}")).as_bytes())?;
     Ok(manifest)
 }
 
@@ -37,7 +46,7 @@ pub fn built_driver_manifest() -> Result<PathBuf> {
 pub fn build_folder() -> Result<PathBuf> {
     let mut folder = std::env::current_exe()?;
     folder.pop();
-    if folder.ends_with("deps") {
+    if folder.ends_with("deps") || folder.ends_with("examples") {
         folder.pop();
     }
     Ok(folder)
@@ -52,4 +61,17 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
         .and_then(|()| std::fs::write(&partial, contents))
         .and_then(|()| std::fs::rename(&partial, path))
         .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The variables to set, or with no value to remove, so that a program sees one driver alone.
+pub fn driver_environment(manifest: &Path) -> [(&'static str, Option<&OsStr>); 6] {
+    [
+        ("VK_DRIVER_FILES", Some(manifest.as_os_str())),
+        ("VK_ICD_FILENAMES", Some(manifest.as_os_str())),
+        ("VK_ADD_DRIVER_FILES", None),
+        ("VK_LOADER_DRIVERS_SELECT", None),
+        ("VK_LOADER_DRIVERS_DISABLE", None),
+        // wgpu otherwise hides a driver that reports no conformance version.
+        ("WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER", Some("1".as_ref())),
+    ]
 }

@@ -39,6 +39,13 @@ pub fn loader() -> Result<&'static ash::Entry> {
     })
 }
 
+/// The packed Vulkan version of the system's loader.
+pub fn loader_version() -> Result<u32> {
+    // SAFETY: the command has no preconditions.
+    let version = unsafe { loader()?.try_enumerate_instance_version() }?;
+    Ok(version.unwrap_or(vk::API_VERSION_1_0))
+}
+
 pub(crate) struct Instance {
     pub raw: ash::Instance,
     pub messages: Arc<MessageLog>,

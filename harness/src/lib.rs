@@ -39,12 +39,13 @@ pub use commands::{Commands, Recording};
 pub use descriptor::{Binding, DescriptorSet, Resource};
 pub use features::Features;
 pub use files::{
-    DRIVER_LIBRARY, build_folder, built_driver_manifest, driver_manifest, write_atomically,
+    DRIVER_LIBRARY, build_folder, built_driver_manifest, driver_environment, driver_manifest,
+    write_atomically,
 };
 pub use gpu::{Destructor, Gpu, Options, Owned};
 pub use graphics::GraphicsState;
 pub use image::{Image, ImageDescription, ImageView, Sampler};
-pub use instance::{LOADER_LIBRARY, MessageLog, loader};
+pub use instance::{LOADER_LIBRARY, MessageLog, loader, loader_version};
 pub use pass::{Attachment, Pass};
 pub use pipeline::{Pipeline, Shader};
 pub use source::{Language, Source, words};

@@ -7,6 +7,6 @@ layout(location = 0) out vec4 outColor;
 
 void main() {
     float field = texture(atlas, uv).r;
-    float width = max(fwidth(field), 0.1);
+    float width = 0.05 * dot(fwidth(uv), vec2(textureSize(atlas, 0)));
     outColor = vec4(color.rgb, color.a * smoothstep(0.5 - width, 0.5 + width, field));
 }

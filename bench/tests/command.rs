@@ -1,0 +1,44 @@
+//! Runs a quick slice of the benchmark on our own driver.
+
+#![cfg(feature = "driver")]
+
+use std::process::{Command, Output};
+
+fn bench(arguments: &str) -> Output {
+    Command::new(env!("CARGO_BIN_EXE_cranepipe-bench")).args(arguments.split(' ')).output().unwrap()
+}
+
+#[track_caller]
+fn report(arguments: &str) -> String {
+    let output = bench(arguments);
+    let printed = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success(), "{printed}{}", String::from_utf8_lossy(&output.stderr));
+    printed
+}
+
+#[test]
+fn every_compute_workload_is_right_and_valid() {
+    let printed = report("compare compute --rounds 1 --seconds 0 --validate");
+    let workloads = report("list").lines().filter(|line| line.ends_with("compute")).count();
+    assert_eq!(printed.matches(" right |").count(), workloads, "{printed}");
+}
+
+#[test]
+fn pictures_are_the_same_at_each_width_and_thread_count() {
+    let printed = report("bits ui shadow draws post --quick");
+    assert_eq!(printed.matches(" same |").count(), 4, "{printed}");
+}
+
+#[test]
+fn an_unknown_workload_is_named() {
+    let output = bench("compare saxpie");
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("no workload `saxpie`"));
+}
+
+#[test]
+fn a_driver_that_does_not_load_is_a_wrong_result() {
+    let output = bench("compare submit --quick --driver Cargo.toml");
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stdout).contains("WRONG"));
+}

@@ -1,3 +1,0 @@
-//! The cranepipe command.
-
-#![deny(unsafe_code)]

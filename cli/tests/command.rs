@@ -1,0 +1,207 @@
+//! Runs the `cranepipe` command as a user would, from a folder of its own with a home of its own.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use cranepipe_harness::{DRIVER_LIBRARY, Gpu, Options};
+
+struct Sandbox(tempfile::TempDir);
+
+impl Sandbox {
+    fn new() -> Self {
+        let mut builder = tempfile::Builder::new();
+        let sandbox = Self(
+            builder
+                .prefix("with spaces ")
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir()
+                .unwrap(),
+        );
+        sandbox.folder("home", 0o700);
+        sandbox.folder("tmp", 0o1777);
+        sandbox
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().canonicalize().unwrap().join(name)
+    }
+
+    fn folder(&self, name: &str, mode: u32) -> PathBuf {
+        fs::create_dir_all(self.path(name)).unwrap();
+        fs::set_permissions(self.path(name), Permissions::from_mode(mode)).unwrap();
+        self.path(name)
+    }
+
+    fn cranepipe(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_cranepipe"));
+        command.args(arguments).current_dir(self.0.path());
+        command.env("HOME", self.path("home")).env("TMPDIR", self.path("tmp"));
+        command.env_remove("XDG_CACHE_HOME").env_remove("CRANEPIPE_CACHE_DIR");
+        command
+    }
+}
+
+#[track_caller]
+fn stdout(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[track_caller]
+fn failure(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(!output.status.success() && output.stdout.is_empty(), "{output:?}");
+    String::from_utf8(output.stderr).unwrap()
+}
+
+#[track_caller]
+fn manifest(command: &mut Command) -> PathBuf {
+    stdout(command).strip_suffix('\n').unwrap().into()
+}
+
+fn decode(path: &Path) -> (png::OutputInfo, Vec<u8>) {
+    let mut reader =
+        png::Decoder::new(std::io::Cursor::new(fs::read(path).unwrap())).read_info().unwrap();
+    let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
+    (reader.next_frame(&mut pixels).unwrap(), pixels)
+}
+
+#[test]
+fn first_runs_at_once_agree_on_one_whole_copy() {
+    let sandbox = Sandbox::new();
+    let start = |_| sandbox.cranepipe(&["manifest"]).stdout(Stdio::piped()).spawn().unwrap();
+    let children: Vec<_> = (0..4).map(start).collect();
+    let outputs: Vec<_> =
+        children.into_iter().map(|child| child.wait_with_output().unwrap()).collect();
+    assert!(
+        outputs.iter().all(|output| output.status.success() && output.stdout == outputs[0].stdout)
+    );
+    let manifest = Path::new(str::from_utf8(&outputs[0].stdout).unwrap().trim_end());
+    assert!(manifest.starts_with(sandbox.path("home/.cache/cranepipe")));
+    assert_eq!(fs::read_dir(manifest.parent().unwrap()).unwrap().count(), 2);
+    assert!(stdout(&mut sandbox.cranepipe(&["info"])).contains("device:   cranepipe"));
+}
+
+#[test]
+fn a_damaged_copy_is_replaced() {
+    let sandbox = Sandbox::new();
+    let library = manifest(&mut sandbox.cranepipe(&["manifest"])).with_file_name(DRIVER_LIBRARY);
+    let original = fs::read(&library).unwrap();
+    let mut damaged = original.clone();
+    damaged[original.len() / 2] ^= 1;
+    fs::write(&library, damaged).unwrap();
+    manifest(&mut sandbox.cranepipe(&["manifest"]));
+    assert!(fs::read(&library).unwrap() == original);
+}
+
+#[test]
+fn without_a_usable_home_the_driver_goes_to_the_temporary_folder() {
+    let sandbox = Sandbox::new();
+    // A file in the cache's place stops even root, as a read-only home would.
+    fs::write(sandbox.path("home/.cache"), "").unwrap();
+    for home in [sandbox.path("missing"), sandbox.path("home"), sandbox.folder("open", 0o777)] {
+        let manifest = manifest(sandbox.cranepipe(&["manifest"]).env("HOME", home));
+        assert!(manifest.starts_with(sandbox.path("tmp")), "{manifest:?}");
+    }
+    assert!(!sandbox.path("missing").exists());
+}
+
+#[test]
+fn a_folder_that_others_can_write_is_refused() {
+    let sandbox = Sandbox::new();
+    let open = sandbox.folder("open", 0o777);
+    std::os::unix::fs::symlink(&open, sandbox.path("link")).unwrap();
+    for cache in ["open", "open/below", "link"] {
+        let message = failure(sandbox.cranepipe(&["manifest"]).env("CRANEPIPE_CACHE_DIR", cache));
+        assert!(
+            message.contains(&format!("other users can write to {}", open.display())),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn run_selects_this_driver_alone_and_passes_arguments_as_they_are() {
+    let sandbox = Sandbox::new();
+    let manifest = manifest(&mut sandbox.cranepipe(&["manifest"]));
+    let script = r#"printf '%s\n' "$VK_DRIVER_FILES" "$VK_ICD_FILENAMES" "${VK_ADD_DRIVER_FILES-none}" \
+        "$WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER" "$CRANEPIPE_FRAMES" "$@""#;
+    let mut command = sandbox
+        .cranepipe(&["run", "--frames", "shots", "--", "sh", "-c", script, "sh", "--help", "$a b"]);
+    let printed = stdout(
+        command.env("VK_DRIVER_FILES", "other.json").env("VK_ADD_DRIVER_FILES", "other.json"),
+    );
+    let (manifest, frames) = (manifest.to_str().unwrap(), sandbox.path("shots"));
+    let expected = [manifest, manifest, "none", "1", frames.to_str().unwrap(), "--help", "$a b"];
+    assert_eq!(printed.lines().collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn run_passes_on_how_the_program_ended() {
+    let sandbox = Sandbox::new();
+    let ending = |arguments: &[&str]| sandbox.cranepipe(&["run"]).args(arguments).output().unwrap();
+    assert_eq!(ending(&["sh", "-c", "exit 42"]).status.code(), Some(42));
+    assert_eq!(ending(&["sh", "-c", "kill -TERM $$"]).status.signal(), Some(15));
+    let missing = ending(&["./absent"]);
+    assert_eq!(missing.status.code(), Some(127));
+    assert!(String::from_utf8_lossy(&missing.stderr).contains("cannot run ./absent"));
+}
+
+#[test]
+fn an_installed_driver_loads_after_its_prefix_has_moved() {
+    let sandbox = Sandbox::new();
+    stdout(&mut sandbox.cranepipe(&["install", "--prefix", "staged"]));
+    fs::rename(sandbox.path("staged"), sandbox.path("usr")).unwrap();
+    let manifest = sandbox.path("usr/share/vulkan/icd.d/cranepipe_icd.json");
+    let gpu = Gpu::open(&Options { manifest: Some(manifest), ..Options::default() }).unwrap();
+    assert!(gpu.name().starts_with("cranepipe"));
+}
+
+#[test]
+fn info_follows_the_settings() {
+    let sandbox = Sandbox::new();
+    let printed = stdout(
+        sandbox.cranepipe(&["info"]).env("CRANEPIPE_SIMD", "128").env("CRANEPIPE_THREADS", "3"),
+    );
+    for expected in ["vectors:  128 bits", "threads:  3\n", "libvulkan.so"] {
+        assert!(printed.contains(expected), "{printed}");
+    }
+}
+
+#[test]
+fn the_demo_is_valid_vulkan_and_looks_like_the_picture_in_the_docs() {
+    const SHRINK: usize = 4;
+    let sandbox = Sandbox::new();
+    fs::write(
+        sandbox.path("vk_layer_settings.txt"),
+        "khronos_validation.report_flags = error,warn,perf\nkhronos_validation.debug_action = VK_DBG_LAYER_ACTION_LOG_MSG\n",
+    )
+    .unwrap();
+    let mut command = sandbox.cranepipe(&["demo", "--size", "400x200", "-o", "my demo.png"]);
+    assert_eq!(stdout(command.env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")), "");
+
+    let (info, small) = decode(&sandbox.path("my demo.png"));
+    assert_eq!((info.width, info.height), (400, 200));
+    let (_, large) = decode(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/demo.png"));
+    let difference = |index: usize| {
+        let (x, y) = (index / 3 % 400 * SHRINK, index / 3 / 400 * SHRINK);
+        let block = (0..SHRINK * SHRINK)
+            .map(|at| large[((y + at / SHRINK) * 1600 + x + at % SHRINK) * 3 + index % 3]);
+        (block.map(usize::from).sum::<usize>() / (SHRINK * SHRINK)).abs_diff(small[index].into())
+    };
+    let far_off = (0..small.len()).filter(|&index| difference(index) > 24).count();
+    assert!(far_off < small.len() / 40, "{far_off} of {} values differ", small.len());
+}
+
+#[test]
+fn a_bad_size_or_output_is_named() {
+    let sandbox = Sandbox::new();
+    assert!(failure(&mut sandbox.cranepipe(&["demo", "--size", "0x5"])).contains("from 1 to 8192"));
+    let message =
+        failure(&mut sandbox.cranepipe(&["demo", "--size", "8x8", "-o", "absent/demo.png"]));
+    assert!(message.contains("cannot write absent/demo.png"), "{message}");
+}
