@@ -157,3 +157,11 @@ pub fn append_line(log: &mut String, line: &str) {
         shorten_log(log);
     }
 }
+
+/// Adds a line that the process printed, which is often the driver saying what is wrong.
+pub fn quote(message: &str, line: Option<&str>) -> String {
+    const MAX_CHARACTERS: usize = 240;
+    let Some(line) = line else { return message.to_owned() };
+    let line: String = line.trim().chars().take(MAX_CHARACTERS).collect();
+    format!("{message} [{line}]")
+}

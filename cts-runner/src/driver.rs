@@ -46,6 +46,17 @@ impl Driver {
         Ok(driver)
     }
 
+    /// Changes when the driver is rebuilt, so that a resumed run does not mix two builds.
+    pub fn identity(&self) -> String {
+        let built = || {
+            let text = std::fs::read(&self.manifest).ok()?;
+            let manifest: serde_json::Value = serde_json::from_slice(&text).ok()?;
+            let library = self.manifest.parent()?.join(manifest["ICD"]["library_path"].as_str()?);
+            library.metadata().ok()?.modified().ok()
+        };
+        format!("{} {:?}", self.manifest.display(), built())
+    }
+
     /// A command whose process sees this driver and no other.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod amber;
 mod child;
 mod compare;
 mod deqp;
@@ -34,6 +35,8 @@ enum Verdict {
 pub fn main() -> ExitCode {
     let verdict = match Arguments::parse().command {
         Subcommand::Deqp(options) => deqp::run(&options),
+        Subcommand::Amber(options) => amber::run(&options),
+        Subcommand::RunScript(options) => amber::single::run(&options),
         Subcommand::Report(options) => merge::run(&options),
         Subcommand::Compare(options) => compare::run(&options),
         Subcommand::DescribeDevice => driver::describe_device(),

@@ -64,7 +64,7 @@ pub fn run(options: &ReportOptions) -> Result<Verdict> {
     devices.dedup();
     let description = RunDescription {
         device: devices.join(" and "),
-        settings: "merged".to_owned(),
+        settings: None,
         shard: Shard::WHOLE,
         cases: found.iter().map(|(_, run)| run.cases).sum(),
         finished: false,

@@ -26,6 +26,8 @@ pub struct Arguments {
 pub enum Subcommand {
     /// Run cases of Khronos's deqp-vk
     Deqp(DeqpOptions),
+    /// Run AmberScript files
+    Amber(AmberOptions),
     /// Merge the shards of a run into one report
     Report(ReportOptions),
     /// List what changed between two runs or two drivers
@@ -33,6 +35,9 @@ pub enum Subcommand {
     /// Print the name of the selected driver's device (the runner calls this in a child process)
     #[command(hide = true)]
     DescribeDevice,
+    /// Run one script on the selected driver (the runner calls this in a child process)
+    #[command(hide = true)]
+    RunScript(RunScriptOptions),
 }
 
 /// What the two ways of running tests have in common.
@@ -110,6 +115,50 @@ pub struct DeqpOptions {
 }
 
 #[derive(Args)]
+pub struct AmberOptions {
+    /// Scripts, and folders to search for them
+    #[arg(required = true, value_name = "FILE_OR_FOLDER")]
+    pub scripts: Vec<PathBuf>,
+    #[command(flatten)]
+    pub run: RunOptions,
+    #[command(flatten)]
+    pub script: ScriptOptions,
+}
+
+/// The options that reach the process of each script.
+#[derive(Args)]
+pub struct ScriptOptions {
+    /// Target of shaders that name none, such as spv1.4 [default: the oldest that the shader suits]
+    #[arg(long, value_name = "ENVIRONMENT", value_parser = parse_target)]
+    pub target_env: Option<String>,
+    /// Run under the Khronos validation layer, and fail a script that raises a message
+    #[arg(long)]
+    pub validation: bool,
+    /// Do not check hand-written SPIR-V with spirv-val
+    #[arg(long)]
+    pub no_spirv_validation: bool,
+}
+
+impl ScriptOptions {
+    pub fn arguments(&self) -> Vec<String> {
+        let arguments = [
+            self.target_env.as_ref().map(|target| format!("--target-env={target}")),
+            self.validation.then(|| "--validation".to_owned()),
+            self.no_spirv_validation.then(|| "--no-spirv-validation".to_owned()),
+        ];
+        arguments.into_iter().flatten().collect()
+    }
+}
+
+#[derive(Args)]
+pub struct RunScriptOptions {
+    pub script_file: PathBuf,
+    pub outcome_file: PathBuf,
+    #[command(flatten)]
+    pub script: ScriptOptions,
+}
+
+#[derive(Args)]
 pub struct ReportOptions {
     /// Folder for the merged results
     #[arg(long, short, value_name = "DIR")]
@@ -175,6 +224,10 @@ impl fmt::Display for Shard {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}/{}", self.index, self.count)
     }
+}
+
+fn parse_target(text: &str) -> anyhow::Result<String> {
+    crate::amber::spirv_version(text).map(|_| text.to_owned())
 }
 
 fn parse_seconds(text: &str) -> Result<Duration, String> {

@@ -38,7 +38,9 @@ impl Record {
     /// A script's folder, or the first two parts of a dEQP case's name.
     pub fn group(&self) -> &str {
         let name = self.name.as_str();
-        if name.ends_with(".amber") || name.ends_with(".vkscript") {
+        if name.contains('/')
+            || crate::amber::EXTENSIONS.iter().any(|end| name.ends_with(&format!(".{end}")))
+        {
             return name.rsplit_once('/').map_or(".", |(folder, _)| folder);
         }
         let dots = name.match_indices('.').take(2);

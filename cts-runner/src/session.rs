@@ -68,12 +68,12 @@ pub fn run<S: Suite>(suite: &S, listed: BTreeSet<String>, options: &RunOptions) 
     interrupt::catch_signals()?;
     let driver = Driver::load(options.icd.as_deref())?;
     let mut settings = suite.settings();
-    settings.push(driver.manifest.display().to_string());
+    settings.push(driver.identity());
     let description = RunDescription {
         suite: S::NAME.to_owned(),
         device: driver.device.clone(),
         selection,
-        settings: store::digest(settings.into_iter().chain(expectations.describe())),
+        settings: Some(store::digest(settings.into_iter().chain(expectations.describe()))),
         shard: options.shard,
         cases: cases.len(),
         finished: false,

@@ -26,7 +26,8 @@ pub struct RunDescription {
     /// A digest of the cases of all shards together.
     pub selection: String,
     /// A digest of what else decides the results on this machine: programs, options, expectations.
-    pub settings: String,
+    /// A merged report has none.
+    pub settings: Option<String>,
     pub shard: Shard,
     /// The number of cases in this shard.
     pub cases: usize,
@@ -46,12 +47,14 @@ impl RunDescription {
 
     /// Why this run cannot carry on from `earlier`.
     fn conflict(&self, earlier: &Self) -> Option<&'static str> {
-        if earlier.finished {
+        if earlier.settings.is_none() {
+            Some("a merged report")
+        } else if earlier.finished {
             Some("a finished run")
         } else if (&earlier.selection, earlier.shard) != (&self.selection, self.shard) {
             Some("an interrupted run of other cases")
         } else if (&earlier.settings, &earlier.device) != (&self.settings, &self.device) {
-            Some("an interrupted run with another driver, test program or expectations")
+            Some("an interrupted run with another driver, other tests or other expectations")
         } else {
             None
         }

@@ -83,6 +83,7 @@ impl Suite for Deqp<'_> {
 
     fn run_batch(&self, batch: &[String], job: &Job<'_>) -> Result<()> {
         let mut failures = BTreeMap::new();
+        let mut fatal = BTreeSet::new();
         self.run_all(batch, Detail::Brief, job, &mut |mut record| {
             record.unconfirmed =
                 !record.status.is_success() && record.status != RunnerStatus::Missing;
@@ -93,9 +94,38 @@ impl Suite for Deqp<'_> {
         })?;
 
         let names: Vec<String> = failures.keys().cloned().collect();
+        let mut recovered = BTreeMap::new();
         self.run_all(&names, Detail::Full, job, &mut |second| {
-            let first = failures.get(&second.name);
-            first.map_or(Ok(()), |first| job.report(confirm(first, second)))
+            let Some(first) = failures.get(&second.name) else { return Ok(()) };
+            if second.status.is_success() {
+                recovered.insert(second.name, second.status);
+                return Ok(());
+            }
+            recovered.remove(&second.name);
+            if matches!(second.status, RunnerStatus::Crash | RunnerStatus::Timeout) {
+                fatal.insert(second.name.clone());
+            }
+            job.report(confirm(first, second))
+        })?;
+        if recovered.is_empty() {
+            return Ok(());
+        }
+
+        // A case that fails whenever it follows certain others is no flake.
+        let company = Vec::from_iter(batch.iter().filter(|name| !fatal.contains(*name)).cloned());
+        self.run_all(&company, Detail::Brief, job, &mut |third| {
+            let name = &third.name;
+            let Some((first, again)) = failures.get(name).zip(recovered.get(name)) else {
+                return Ok(());
+            };
+            let (status, story) = match third.status.is_success() {
+                true => {
+                    (RunnerStatus::Flake, format!("{}, then {again} when run again", first.status))
+                }
+                false => (first.status, "only after other cases of its batch".to_owned()),
+            };
+            let message = format!("{story}: {}", first.message);
+            job.report(Record { status, message, unconfirmed: false, ..first.clone() })
         })
     }
 }
@@ -154,18 +184,12 @@ impl Deqp<'_> {
     }
 }
 
-/// Joins an unexpected result with that of the case's second run.
+/// Joins two unexpected results of one case. Failing in two ways is no reason to excuse it.
 fn confirm(first: &Record, second: Record) -> Record {
     if second.status == first.status {
         return second;
     }
     let (status, again) = (first.status, second.status);
-    Record {
-        // Failing in two different ways is no reason to excuse a case.
-        status: if again.is_success() { RunnerStatus::Flake } else { status },
-        message: format!("{status}, then {again} when run again: {}", first.message),
-        pictures: second.pictures,
-        unconfirmed: false,
-        ..first.clone()
-    }
+    let message = format!("{status}, then {again} when run again: {}", first.message);
+    Record { message, pictures: second.pictures, unconfirmed: false, ..first.clone() }
 }

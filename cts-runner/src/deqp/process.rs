@@ -11,13 +11,12 @@ use deqp_runner::{RunnerStatus, TestStatus};
 use regex::Regex;
 
 use super::qpa;
-use crate::child::{Child, Ending, Event, append_line};
+use crate::child::{Child, Ending, Event, append_line, quote};
 use crate::record::{Record, shorten_log};
 use crate::session::Job;
 
 /// Between cases `deqp-vk` builds whole groups of tests, which is no one case's time.
 const MIN_LIMIT_BETWEEN_CASES: Duration = Duration::from_secs(300);
-const MAX_QUOTED_CHARACTERS: usize = 240;
 
 /// `deqp-vk`'s result codes (`qpTestLog.c`), with the status that deqp-runner gives each.
 const RESULT_CODES: [(&str, TestStatus); 12] = [
@@ -80,7 +79,7 @@ impl Exit {
             _ => job.expectations.judge(name, fatal_status(self.ending)),
         };
         let cause = format!("deqp-vk {} before the case began", self.ending.describe());
-        let message = quote(cause, self.output.lines().last());
+        let message = quote(&cause, self.output.lines().last());
         Record { log: self.output, ..Record::new(name, status, message) }
     }
 }
@@ -90,13 +89,6 @@ fn fatal_status(ending: Ending) -> TestStatus {
         Ending::Exited(_) => TestStatus::Crash,
         Ending::TimedOut => TestStatus::Timeout,
     }
-}
-
-/// Adds a line that the process printed, which is often the driver saying what is wrong.
-fn quote(message: String, line: Option<&str>) -> String {
-    let Some(line) = line else { return message };
-    let line: String = line.trim().chars().take(MAX_QUOTED_CHARACTERS).collect();
-    format!("{message} [{line}]")
 }
 
 struct RunningCase {
@@ -188,12 +180,9 @@ impl Invocation<'_> {
         let (message, log) = match status {
             TestStatus::Pass => (String::new(), ""),
             TestStatus::Skip => (text.to_owned(), ""),
-            TestStatus::Fail | TestStatus::Warn => {
-                (quote(text.to_owned(), output.lines().next()), output)
-            }
-            TestStatus::Crash | TestStatus::Timeout => {
-                let mut lines = output.lines().take_while(|line| *line != "Test run totals:");
-                (quote(text.to_owned(), lines.next()), output)
+            _ => {
+                let first = output.lines().next().filter(|&line| line != "Test run totals:");
+                (quote(text, first), output)
             }
         };
         let status = self.job.expectations.judge(&case.name, status);
