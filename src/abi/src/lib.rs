@@ -3,9 +3,11 @@
 #![deny(unsafe_code)]
 
 mod bindings;
+mod draw;
 mod image;
 mod worker;
 
 pub use bindings::*;
+pub use draw::*;
 pub use image::*;
 pub use worker::*;
