@@ -81,20 +81,12 @@ pub fn run(options: &CompareOptions) -> Result<Verdict> {
 fn print_messages(records: &[&Record]) {
     let mut counts = BTreeMap::<&str, usize>::new();
     for record in records {
-        *counts.entry(without_source(&record.message)).or_default() += 1;
+        *counts.entry(record.reason()).or_default() += 1;
     }
     let mut counts = Vec::from_iter(counts);
     counts.sort_by_key(|&(_, count)| Reverse(count));
     for (message, count) in counts {
         say(&format!("{count:7}  {message}"));
-    }
-}
-
-/// Drops the ` at file.cpp:123` that `deqp-vk` adds, so that equal reasons are counted together.
-fn without_source(message: &str) -> &str {
-    match message.rsplit_once(" at ") {
-        Some((reason, place)) if place.contains("pp:") && !place.contains(' ') => reason,
-        _ => message,
     }
 }
 

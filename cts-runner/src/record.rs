@@ -35,6 +35,14 @@ impl Record {
         }
     }
 
+    /// The message without the ` at file.cpp:123` that `deqp-vk` adds, to count like with like.
+    pub fn reason(&self) -> &str {
+        match self.message.rsplit_once(" at ") {
+            Some((reason, place)) if place.contains("pp:") && !place.contains(' ') => reason,
+            _ => &self.message,
+        }
+    }
+
     /// A script's folder, or the first two parts of a dEQP case's name.
     pub fn group(&self) -> &str {
         let name = self.name.as_str();

@@ -123,26 +123,38 @@ fn write_group(file: &mut impl Write, index: usize, name: &str, records: &[&Reco
         write_case(file, record, unfold && !record.status.is_success())?;
     }
 
-    let mut ordinary = BTreeMap::<_, Vec<&Record>>::new();
-    for record in records.iter().filter(|record| !is_notable(record)) {
-        let key = (record.status == RunnerStatus::Skip, &record.message);
-        ordinary.entry(key).or_default().push(record);
+    let with_status = |status| records.iter().copied().filter(move |it| it.status == status);
+    let passes = Vec::from_iter(with_status(RunnerStatus::Pass));
+    if !passes.is_empty() {
+        let cases = counted(passes.len(), "case");
+        write_names(file, &format!("{} {cases}", badge(RunnerStatus::Pass)), &passes)?;
     }
-    let mut ordinary = Vec::from_iter(ordinary);
-    ordinary.sort_by_key(|((skipped, _), records)| (*skipped, Reverse(records.len())));
-    for ((_, message), records) in ordinary {
-        let (badge, cases) = (badge(records[0].status), counted(records.len(), "case"));
-        let message = escape(message);
-        writeln!(file, "<details><summary>{badge} {cases} <i>{message}</i></summary><pre>")?;
-        for record in records.iter().take(MAX_NAMED_CASES) {
-            writeln!(file, "{}", escape(&record.name))?;
+    let mut reasons = BTreeMap::<_, Vec<&Record>>::new();
+    for record in with_status(RunnerStatus::Skip) {
+        reasons.entry(record.reason()).or_default().push(record);
+    }
+    if !reasons.is_empty() {
+        let (badge, cases) = (badge(RunnerStatus::Skip), counted(counts.skip as usize, "case"));
+        writeln!(file, "<details><summary>{badge} {cases}</summary>")?;
+        let mut reasons = Vec::from_iter(reasons);
+        reasons.sort_by_key(|(_, records)| Reverse(records.len()));
+        for (reason, records) in reasons {
+            write_names(file, &format!("{} <i>{}</i>", records.len(), escape(reason)), &records)?;
         }
-        if records.len() > MAX_NAMED_CASES {
-            writeln!(file, "and {} more", records.len() - MAX_NAMED_CASES)?;
-        }
-        writeln!(file, "</pre></details>")?;
+        writeln!(file, "</details>")?;
     }
     writeln!(file, "</section>")
+}
+
+fn write_names(file: &mut impl Write, heading: &str, records: &[&Record]) -> Result<()> {
+    writeln!(file, "<details><summary>{heading}</summary><pre>")?;
+    for record in records.iter().take(MAX_NAMED_CASES) {
+        writeln!(file, "{}", escape(&record.name))?;
+    }
+    if records.len() > MAX_NAMED_CASES {
+        writeln!(file, "and {} more", records.len() - MAX_NAMED_CASES)?;
+    }
+    writeln!(file, "</pre></details>")
 }
 
 fn badge(status: RunnerStatus) -> String {
