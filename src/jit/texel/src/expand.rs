@@ -1,8 +1,8 @@
 //! Replaces a shader's image instruction with code that carries it out.
 
-use cranepipe_codegen::Target;
+use cranepipe_abi::{SamplerKey, ViewKey};
 use cranepipe_ir::{
-    Builder, Dimension, ImageInstruction, ImageOp, ImageOperands, Int, Type, Value, Values,
+    Builder, Dimension, ImageInstruction, ImageOp, ImageOperands, Int, Type, Values,
 };
 
 use crate::access::{join_words, split_words};
@@ -10,40 +10,35 @@ use crate::codec::{Words, bits_of};
 use crate::descriptor::{Sampler, View};
 use crate::{ImageKeys, operation, routines};
 
-/// The two ways to expand an instruction, which give the same bits.
-#[derive(Clone, Copy, Debug)]
-pub enum Form {
-    /// Calls a routine for whatever is bound, compiled for this target on first use.
-    General(Target),
-    /// In place, for descriptors with these keys. Any other view is treated as empty.
-    Specialised(ImageKeys),
-}
-
 /// Expands `instruction`, whose descriptors must be uniform, and gives results of these types.
-pub fn expand_image(
+///
+/// With `known` keys the code is emitted in place, and treats any other view as empty. Without, it
+/// calls a routine for whatever is bound. Both give the same bits.
+pub fn expand(
     builder: &Builder,
     instruction: &ImageInstruction,
-    args: &[Value],
+    operands: &ImageOperands,
     result_types: &[Type],
-    form: Form,
+    known: Option<(ViewKey, SamplerKey)>,
 ) -> Values {
-    let mut operands = instruction.operands(args);
+    let mut operands = operands.clone();
+    let keys = known.map(|(view, sampler)| ImageKeys { view, sampler });
     let view = View::new(Int(builder, operands.image));
     let sampler =
         Sampler::new(operands.sampler.map_or(builder.u64(0), |sampler| Int(builder, sampler)));
     let data = operands.data.iter().flat_map(|&value| split_words(bits_of(builder, value)));
     operands.data = data.take(4).map(|word| word.1).collect();
 
-    let words = match (instruction.kind, form) {
+    let words = match (instruction.kind, keys) {
         (ImageOp::QuerySize, _) => query_size(instruction, &operands, view),
         (ImageOp::QueryLevels, _) => Words::from_slice(&[view.levels()]),
         (ImageOp::QuerySamples, _) => Words::from_slice(&[view.samples()]),
-        (_, Form::Specialised(keys)) => {
+        (_, Some(keys)) => {
             operation::emit(instruction, &operands, keys, view.expecting(keys.view), sampler)
         }
-        (_, Form::General(target)) => {
+        (_, None) => {
             let result_words = result_types.iter().map(|ty| ty.words() as usize).sum();
-            routines::call(instruction, &operands, result_words, target, view, sampler)
+            routines::call(instruction, &operands, result_words, view, sampler)
         }
     };
 

@@ -1,34 +1,18 @@
 //! The keys of a view and a sampler, and which parts of them an instruction depends on.
 
 use ash::vk;
-use cranepipe_abi::{ImageDescriptor, SamplerDescriptor, SamplerKey, ViewKey};
+use cranepipe_abi::{SamplerKey, ViewKey};
 use cranepipe_format::Format;
 use cranepipe_ir::{Dimension, ImageInstruction, ImageOp, LevelSelection};
 
 /// All that shapes the code of an image operation, beyond the instruction itself. The default is null.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct ImageKeys {
+pub(crate) struct ImageKeys {
     pub view: ViewKey,
     pub sampler: SamplerKey,
 }
 
 impl ImageKeys {
-    /// # Safety
-    /// Each address is zero, or that of a live descriptor of its kind.
-    pub unsafe fn read(image: u64, sampler: u64) -> Self {
-        // SAFETY: the caller vouches for both addresses, and descriptors never change.
-        let (image, sampler) = unsafe {
-            (
-                (image as *const ImageDescriptor).as_ref(),
-                (sampler as *const SamplerDescriptor).as_ref(),
-            )
-        };
-        Self {
-            view: image.map(|image| image.key).unwrap_or_default(),
-            sampler: sampler.map(|sampler| sampler.key).unwrap_or_default(),
-        }
-    }
-
     /// Keys that give `instruction` the same results, without the differences that it cannot see.
     /// They are null if it cannot use these descriptors.
     pub fn for_instruction(self, instruction: &ImageInstruction) -> Self {

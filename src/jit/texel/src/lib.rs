@@ -19,5 +19,5 @@ pub use codec::{
     Words, decode, default_texel, encode, linear_to_srgb_code, load_words, srgb_code_to_linear,
     store_words,
 };
-pub use expand::{Form, expand_image};
-pub use keys::ImageKeys;
+pub use expand::expand;
+use keys::ImageKeys;

@@ -6,9 +6,10 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
 use cranepipe_abi::{Entry, Worker};
-use cranepipe_codegen::{Code, Target, compile, guarded};
+use cranepipe_codegen::{Code, Target, compile, guarded, host_width};
 use cranepipe_ir::{
-    Builder, Function, ImageInstruction, ImageOp, ImageOperands, Int, Op, Type, Value, Values,
+    Alu, Builder, Function, ImageInstruction, ImageOp, ImageOperands, Int, LaneOp, Op, Reduction,
+    Type, Typed, Value, Values,
 };
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -23,25 +24,27 @@ struct Signature {
     instruction: ImageInstruction,
     arguments: usize,
     results: usize,
-    target: Target,
 }
 
-/// The routines of one signature. Running code holds bare addresses, so neither is ever freed.
+/// Empty until it is compiled, and `None` if that failed.
+type Routine = Arc<OnceLock<Option<Code>>>;
+
+/// The routines of one signature, by keys and lane count. Running code holds bare addresses, so neither is ever freed.
 struct Family {
     signature: Signature,
-    routines: Mutex<FxHashMap<ImageKeys, Arc<OnceLock<Option<Code>>>>>,
+    routines: Mutex<FxHashMap<(ImageKeys, u32), Routine>>,
 }
 
 static FAMILIES: Mutex<FxHashMap<Signature, &'static Family>> =
     Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
-/// The family's address and the two keys.
-type Request = [u64; 3];
+/// The family's address, the two keys and the lane count.
+type Request = [u64; 4];
 const RECENT_ROUTINES: usize = 64;
 
 thread_local! {
     /// Spares most look-ups the lock.
-    static RECENT: [Cell<(Request, u64)>; RECENT_ROUTINES] = const { [const { Cell::new(([0; 3], 0)) }; RECENT_ROUTINES] };
+    static RECENT: [Cell<(Request, u64)>; RECENT_ROUTINES] = const { [const { Cell::new(([0; 4], 0)) }; RECENT_ROUTINES] };
 }
 
 /// Emits a look-up of the routine, which can be hoisted, and a call to it.
@@ -49,7 +52,6 @@ pub(crate) fn call<'b>(
     instruction: &ImageInstruction,
     operands: &ImageOperands,
     results: usize,
-    target: Target,
     view: View<'b>,
     sampler: Sampler<'b>,
 ) -> Words<'b> {
@@ -61,7 +63,6 @@ pub(crate) fn call<'b>(
         instruction: ImageInstruction { format: 0, ..*instruction },
         arguments: arguments.len(),
         results: results.min(4),
-        target,
     };
     let new_family = || &*Box::leak(Box::new(Family { signature, routines: Mutex::default() }));
     let family: &Family = FAMILIES.lock().entry(signature).or_insert_with(new_family);
@@ -73,6 +74,7 @@ pub(crate) fn call<'b>(
         builder.u64(std::ptr::from_ref(family) as u64),
         view.key(),
         sampler_key,
+        lane_count(builder).resize(Type::I64),
     ];
     let routine =
         builder.emit_one(Op::CallHost { pure: true }, &look_up.map(|arg| arg.1), Type::I64);
@@ -85,25 +87,33 @@ pub(crate) fn call<'b>(
     words.into_iter().map(|word| Int(builder, word)).collect()
 }
 
-extern "C" fn find_routine(family: &'static Family, view: u64, sampler: u64) -> u64 {
-    let request = [std::ptr::from_ref(family) as u64, view, sampler];
+/// Counts one for every lane, active or not. It folds to a constant once the count is known.
+fn lane_count(builder: &Builder) -> Int<'_> {
+    let sum =
+        LaneOp::Reduce { op: Alu::Add, kind: Reduction::Total, cluster: Target::MAX_LANES as u8 };
+    Int(builder, builder.emit_one(Op::Lane(sum), &[builder.u32(1).1; 2], Type::I32)).first()
+}
+
+extern "C" fn find_routine(family: &'static Family, view: u64, sampler: u64, lanes: u64) -> u64 {
+    let request = [std::ptr::from_ref(family) as u64, view, sampler, lanes];
     RECENT.with(|recent| {
         let slot = &recent[FxBuildHasher.hash_one(request) as usize % RECENT_ROUTINES];
         if slot.get().0 != request {
             let keys = ImageKeys { view: bytemuck::cast(view), sampler: bytemuck::cast(sampler) };
-            slot.set((request, family.routine(keys)));
+            slot.set((request, family.routine(keys, lanes as u32)));
         }
         slot.get().1
     })
 }
 
 impl Family {
-    fn routine(&self, keys: ImageKeys) -> u64 {
+    fn routine(&self, keys: ImageKeys, lanes: u32) -> u64 {
         let keys = keys.for_instruction(&self.signature.instruction);
-        let routine = self.routines.lock().entry(keys).or_default().clone();
+        let routine = self.routines.lock().entry((keys, lanes)).or_default().clone();
         let code = routine.get_or_init(|| {
             let built = guarded(|| self.signature.build(keys));
-            let code = built.and_then(|function| compile(function, self.signature.target));
+            let code =
+                built.and_then(|function| compile(function, Target { width: host_width(), lanes }));
             code.inspect_err(|error| eprintln!("cranepipe: an image operation is skipped: {error}"))
                 .ok()
         });
