@@ -3,20 +3,29 @@
 //! Methods take `&self` so that typed values can hold the builder and overload operators. After a
 //! break, whatever is built in the same block is dropped.
 
+mod knowledge;
+mod tidy;
+
 use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::evaluate::from_f64;
 use crate::{
     Alu, Block, Exit, Function, Instruction, Label, Node, Op, PrivateArray, Type, Typing, Value,
     ValueData, Values, Variable, fold,
 };
 
+pub(crate) use knowledge::Goal;
+use knowledge::{BlockState, Knowledge};
+use tidy::Departures;
+
 pub struct Builder {
     state: RefCell<State>,
 }
 
+#[derive(Default)]
 struct State {
     function: Function,
     current: OpenBlock,
@@ -25,19 +34,25 @@ struct State {
     /// The result types of each label, once something reachable leaves through it.
     label_types: Vec<Option<Types>>,
     source: u32,
+    /// Whether a pass is building; only then are `knowledge` and `departures` kept.
+    simplifies: bool,
+    knowledge: Knowledge,
+    departures: Vec<Departures>,
 }
 
 type Types = SmallVec<[Type; 8]>;
 
 #[derive(Default)]
 struct OpenBlock {
+    id: u32,
     nodes: Vec<Node>,
     exit: Option<Exit>,
 }
 
 enum Construct {
     Then(Value),
-    Else(Value, Block),
+    /// The condition, and the first arm with its block's id.
+    Else(Value, Block, u32),
     Scope(Label),
     Loop {
         label: Label,
@@ -50,15 +65,15 @@ enum Construct {
 
 impl State {
     fn new_value(&mut self, ty: Type, constant: Option<u64>) -> Value {
+        if self.simplifies {
+            self.knowledge.define(ty, constant, self.current.id);
+        }
         self.function.values.push(ValueData { ty, constant });
         Value(self.function.values.len() as u32 - 1)
     }
 
     fn types_of(&self, values: &[Value]) -> Types {
-        values
-            .iter()
-            .map(|&value| self.function.type_of(value))
-            .collect()
+        values.iter().map(|&value| self.function.type_of(value)).collect()
     }
 
     fn yielded_types(&self, block: &Block) -> Option<Types> {
@@ -70,36 +85,41 @@ impl State {
 
     fn new_label(&mut self) -> Label {
         self.label_types.push(None);
+        if self.simplifies {
+            self.departures.push(Departures::default());
+        }
         self.function.label_count += 1;
         Label(self.function.label_count - 1)
     }
 
     fn open(&mut self, construct: Construct) {
+        let known = &mut self.knowledge;
+        let id = known.blocks.len() as u32;
+        known.blocks.push(BlockState::Open);
+        known.lanes_epoch += 1;
+        if let Construct::Loop { .. } | Construct::Batches(..) = construct {
+            known.loops.push(self.enclosing.len());
+            known.memory_epoch += 1;
+        }
         let exit = self.current.exit.as_ref().map(|_| Exit::Unreachable);
-        let outer = std::mem::replace(
-            &mut self.current,
-            OpenBlock {
-                nodes: Vec::new(),
-                exit,
-            },
-        );
+        let outer = std::mem::replace(&mut self.current, OpenBlock { id, nodes: Vec::new(), exit });
         self.enclosing.push((construct, outer));
     }
 
     fn close(&mut self, yielded: &[Value]) -> (Construct, Block) {
         let (construct, outer) = self.enclosing.pop().expect("a construct is open");
-        let OpenBlock { nodes, exit } = std::mem::replace(&mut self.current, outer);
+        let OpenBlock { id, nodes, exit } = std::mem::replace(&mut self.current, outer);
+        let known = &mut self.knowledge;
+        known.blocks[id as usize] = BlockState::Closed;
+        known.lanes_epoch += 1;
+        known.loops.pop_if(|position| *position == self.enclosing.len());
         let exit = exit.unwrap_or_else(|| Exit::Yield(yielded.into()));
         (construct, Block { nodes, exit })
     }
 
     /// Appends a construct; `types` is `None` if it never completes.
     fn push(&mut self, types: Option<Types>, node: impl FnOnce(Values) -> Node) -> Values {
-        let results: Values = types
-            .iter()
-            .flatten()
-            .map(|&ty| self.new_value(ty, None))
-            .collect();
+        let results: Values = types.iter().flatten().map(|&ty| self.new_value(ty, None)).collect();
         if self.current.exit.is_none() {
             self.current.nodes.push(node(results.clone()));
             if types.is_none() {
@@ -112,20 +132,10 @@ impl State {
 
 impl Builder {
     pub fn new(name: &str) -> Self {
-        let state = State {
-            function: Function {
-                name: name.into(),
-                ..Function::default()
-            },
-            current: OpenBlock::default(),
-            enclosing: Vec::new(),
-            constants: FxHashMap::default(),
-            label_types: Vec::new(),
-            source: 0,
-        };
-        Self {
-            state: RefCell::new(state),
-        }
+        let mut state = State::default();
+        state.function.name = name.into();
+        state.knowledge.blocks.push(BlockState::Open);
+        Self { state: RefCell::new(state) }
     }
 
     /// Starts a function that is entered through [`Op::Call`].
@@ -136,17 +146,9 @@ impl Builder {
     }
 
     pub fn finish(self) -> Function {
-        let State {
-            mut function,
-            current,
-            enclosing,
-            ..
-        } = self.state.into_inner();
+        let State { mut function, current, enclosing, .. } = self.state.into_inner();
         assert!(enclosing.is_empty(), "a construct is still open");
-        function.body = Block {
-            nodes: current.nodes,
-            exit: current.exit.unwrap_or_default(),
-        };
+        function.body = Block { nodes: current.nodes, exit: current.exit.unwrap_or_default() };
         function
     }
 
@@ -186,12 +188,7 @@ impl Builder {
 
     /// The float of type `ty` that is nearest to `number`.
     pub fn float_constant(&self, ty: Type, number: f64) -> Value {
-        let bits = match ty {
-            Type::F16 => half::f16::from_f64(number).to_bits().into(),
-            Type::F32 => (number as f32).to_bits().into(),
-            _ => number.to_bits(),
-        };
-        self.constant(ty, bits)
+        self.constant(ty, from_f64(ty, number))
     }
 
     pub fn variable(&self, ty: Type) -> Variable {
@@ -230,26 +227,42 @@ impl Builder {
     }
 
     pub fn emit_one(&self, op: Op, args: &[Value], ty: Type) -> Value {
-        self.emit(op, args, &[ty])[0]
+        let Op::Alu(alu) = op else {
+            return self.emit(op, args, &[ty])[0];
+        };
+        if let Some(simpler) = fold::trivial(self, alu, ty, args) {
+            simpler
+        } else if self.state.borrow().simplifies {
+            self.simplified_alu(alu, args, ty)
+        } else {
+            self.append(op, args, &[ty])[0]
+        }
     }
 
     /// Appends an instruction with results of these types.
     pub fn emit(&self, op: Op, args: &[Value], types: &[Type]) -> Values {
-        if let Op::Alu(op) = op
-            && let Some(simpler) = fold::simplify(self, op, types[0], args)
-        {
-            return Values::from_slice(&[simpler]);
+        if let Op::Alu(_) = op {
+            Values::from_slice(&[self.emit_one(op, args, types[0])])
+        } else if self.state.borrow().simplifies {
+            self.simplified(op, args, 0, types)
+        } else {
+            self.append(op, args, types)
         }
+    }
+
+    fn append(&self, op: Op, args: &[Value], types: &[Type]) -> Values {
         let state = &mut *self.state.borrow_mut();
-        let source = state.source;
-        state.push(Some(types.into()), |results| {
-            Node::Instruction(Instruction {
+        let results: Values = types.iter().map(|&ty| state.new_value(ty, None)).collect();
+        if state.current.exit.is_none() {
+            let (args, source) = (Values::from_slice(args), state.source);
+            state.current.nodes.push(Node::Instruction(Instruction {
                 op,
-                args: args.into(),
-                results,
+                args,
+                results: results.clone(),
                 source,
-            })
-        })
+            }));
+        }
+        results
     }
 
     /// Followed by [`Self::begin_else`] and then [`Self::end`].
@@ -260,10 +273,11 @@ impl Builder {
     /// Ends the first arm, which yields these values.
     pub fn begin_else(&self, yielded: &[Value]) {
         let state = &mut *self.state.borrow_mut();
+        let id = state.current.id;
         let (Construct::Then(condition), then) = state.close(yielded) else {
             panic!("an else needs an open if");
         };
-        state.open(Construct::Else(condition, then));
+        state.open(Construct::Else(condition, then, id));
     }
 
     pub fn begin_scope(&self) -> Label {
@@ -278,23 +292,23 @@ impl Builder {
         let state = &mut *self.state.borrow_mut();
         let label = state.new_label();
         let types = state.types_of(initial);
-        let parameters: Vec<Value> = types.iter().map(|&ty| state.new_value(ty, None)).collect();
+        let first = state.function.values.len() as u32;
+        let parameters: Vec<Value> = (first..).take(types.len()).map(Value).collect();
         let initial = initial.to_vec();
-        state.open(Construct::Loop {
-            label,
-            parameters: parameters.clone(),
-            initial,
-            bounded,
-        });
+        state.open(Construct::Loop { label, parameters: parameters.clone(), initial, bounded });
+        // The parameters are made after the body opens, as they belong to it.
+        for ty in types {
+            state.new_value(ty, None);
+        }
         (label, parameters)
     }
 
     /// Gives the batch's index.
     pub fn begin_batches(&self, count: u32) -> Value {
         let state = &mut *self.state.borrow_mut();
-        let index = state.new_value(Type::I32, None);
+        let index = Value(state.function.values.len() as u32);
         state.open(Construct::Batches(count, index));
-        index
+        state.new_value(Type::I32, None)
     }
 
     /// Ends the innermost construct, whose block yields these values if its end is reachable. Gives
@@ -311,30 +325,16 @@ impl Builder {
                 otherwise: Box::default(),
                 results,
             }),
-            Construct::Else(condition, then) => {
+            Construct::Else(condition, then, _) => {
                 let types = yielded_types.or_else(|| state.yielded_types(&then));
                 let then = Box::new(then);
-                state.push(types, |results| Node::If {
-                    condition,
-                    then,
-                    otherwise: body,
-                    results,
-                })
+                state.push(types, |results| Node::If { condition, then, otherwise: body, results })
             }
             Construct::Scope(label) => {
                 let types = yielded_types.or_else(|| state.label_types[label.index()].take());
-                state.push(types, |results| Node::Scope {
-                    label,
-                    body,
-                    results,
-                })
+                state.push(types, |results| Node::Scope { label, body, results })
             }
-            Construct::Loop {
-                label,
-                parameters,
-                initial,
-                bounded,
-            } => {
+            Construct::Loop { label, parameters, initial, bounded } => {
                 let types = state.label_types[label.index()].take();
                 state.push(types, |results| Node::Loop {
                     label,
@@ -357,6 +357,13 @@ impl Builder {
         if state.current.exit.is_none() {
             state.label_types[label.index()] = Some(state.types_of(results));
             state.current.exit = Some(Exit::Break(label, results.into()));
+            if state.simplifies {
+                state.departures[label.index()].add(results);
+            }
         }
+    }
+
+    pub(crate) fn mark_unreachable(&self) {
+        self.state.borrow_mut().current.exit.get_or_insert(Exit::Unreachable);
     }
 }

@@ -105,7 +105,9 @@ fn word(op: Alu, a: u32, b: u32) -> u32 {
         Alu::Shl16x2 => ((a << count) & 0xffff) | ((a & 0xffff_0000) << count),
         Alu::UShr16x2 => ((a & 0xffff) >> count) | ((a >> count) & 0xffff_0000),
         Alu::UAddSaturate8x4 => bytes(&|i| a_bytes[i].saturating_add(b_bytes[i])),
-        Alu::ShuffleBytes => bytes(&|i| a_bytes.get(usize::from(b_bytes[i])).map_or(0, |&byte| byte)),
+        Alu::ShuffleBytes => {
+            bytes(&|i| a_bytes.get(usize::from(b_bytes[i])).map_or(0, |&byte| byte))
+        }
         _ => unreachable!("{op:?} is not an operation on words"),
     }
 }

@@ -1,16 +1,66 @@
-//! Simplifies operations as they are built.
+//! Simplifies operations as they are built. Every rule keeps the result's bits, but for NaN payloads.
 
-use crate::{Alu, Builder, Type, Value};
+mod bits;
+mod convert;
+mod divide;
+mod expand;
+mod float;
+mod integer;
+mod logic;
 
-/// A value that equals the operation's result for all operands, if a simpler one is known.
-pub(crate) fn simplify(builder: &Builder, op: Alu, ty: Type, args: &[Value]) -> Option<Value> {
-    match op {
-        Alu::Select => builder
-            .constant_of(args[0])
-            .map(|taken| args[2 - taken as usize]),
-        Alu::Bitcast | Alu::UConvert | Alu::SConvert | Alu::FConvert => {
-            (builder.type_of(args[0]) == ty).then_some(args[0])
-        }
-        _ => None,
+use crate::builder::Goal;
+use crate::{Alu, Builder, LaneOp, Type, Typing, Value, alu_is_well_typed, evaluate};
+
+/// The folds that need nothing but the operands' types and constants.
+pub(crate) fn trivial(builder: &Builder, op: Alu, ty: Type, args: &[Value]) -> Option<Value> {
+    let (&first, _) = args.split_first()?;
+    if let Alu::Bitcast | Alu::UConvert | Alu::SConvert | Alu::FConvert = op
+        && builder.type_of(first) == ty
+    {
+        return Some(first);
     }
+    let first_bits = builder.constant_of(first)?;
+    if op == Alu::Select {
+        return args.get(if first_bits != 0 { 1 } else { 2 }).copied();
+    }
+    let (mut bits, mut types) = ([0; 3], [ty; 3]);
+    for (index, &arg) in args.iter().enumerate().take(3) {
+        (bits[index], types[index]) = (builder.constant_of(arg)?, builder.type_of(arg));
+    }
+    // An ill-typed operation is left for the verifier to report.
+    alu_is_well_typed(op, types.get(..args.len())?, ty)
+        .then(|| builder.constant(ty, evaluate(op, types[0], ty, bits)))
+}
+
+/// A simpler way to the result, in a simplifying builder. A constant operand of a commuting operation
+/// comes second, and `operand` is the first's type.
+pub(crate) fn simplify(
+    builder: &Builder,
+    op: Alu,
+    operand: Type,
+    ty: Type,
+    args: [Value; 3],
+) -> Option<Value> {
+    let [a, b, c] = args;
+    let simpler = match op.typing() {
+        Typing::Integer => integer::arithmetic(builder, op, ty, a, b),
+        Typing::IntegerCompare => integer::comparison(builder, op, operand, a, b),
+        Typing::Logic => logic::bitwise(builder, op, ty, a, b),
+        Typing::Select => logic::select(builder, ty, a, b, c),
+        Typing::Shift => bits::shift(builder, op, ty, a, b),
+        Typing::Word => bits::packed(builder, op, a, b),
+        Typing::Float | Typing::FloatCompare => float::arithmetic(builder, op, operand, args),
+        Typing::Convert => convert::conversion(builder, op, operand, ty, a),
+    };
+    if simpler.is_some() || builder.goal() == Goal::Shader {
+        return simpler;
+    }
+    expand::unsupported(builder, op, operand, ty, a, b)
+}
+
+pub(crate) fn lanes(builder: &Builder, op: LaneOp, args: &[Value]) -> Option<Value> {
+    let &value = args.first()?;
+    let keeps_uniform =
+        matches!(op, LaneOp::Permute(_) | LaneOp::First | LaneOp::Any | LaneOp::All);
+    (keeps_uniform && builder.constant_of(value).is_some()).then_some(value)
 }

@@ -31,14 +31,14 @@ indices! {
 
 pub type Values = SmallVec<[Value; 4]>;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct ValueData {
     pub ty: Type,
     /// Constants belong to no block and are visible everywhere. Bits above the width are zero.
     pub constant: Option<u64>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Function {
     pub name: String,
     pub body: Block,
@@ -75,14 +75,14 @@ impl Function {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Block {
     pub nodes: Vec<Node>,
     pub exit: Exit,
 }
 
 /// How a block ends.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub enum Exit {
     /// Gives the results of the enclosing `If` or `Scope`, or starts a `Loop`'s next iteration with
     /// these parameters.
@@ -99,7 +99,7 @@ impl Default for Exit {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub enum Node {
     Instruction(Instruction),
     If {
@@ -134,7 +134,7 @@ pub enum Node {
     },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Instruction {
     pub op: Op,
     pub args: Values,
@@ -148,11 +148,20 @@ impl Node {
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
         let (first, second) = match self {
             Self::Instruction(_) => (None, None),
-            Self::If {
-                then, otherwise, ..
-            } => (Some(&**then), Some(&**otherwise)),
+            Self::If { then, otherwise, .. } => (Some(&**then), Some(&**otherwise)),
             Self::Scope { body, .. } | Self::Loop { body, .. } | Self::Batches { body, .. } => {
                 (Some(&**body), None)
+            }
+        };
+        first.into_iter().chain(second)
+    }
+
+    pub(crate) fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
+        let (first, second) = match self {
+            Self::Instruction(_) => (None, None),
+            Self::If { then, otherwise, .. } => (Some(&mut **then), Some(&mut **otherwise)),
+            Self::Scope { body, .. } | Self::Loop { body, .. } | Self::Batches { body, .. } => {
+                (Some(&mut **body), None)
             }
         };
         first.into_iter().chain(second)
@@ -185,9 +194,7 @@ impl Block {
         for node in &self.nodes {
             match node {
                 Node::Instruction(instruction) => visit(instruction),
-                _ => node
-                    .blocks()
-                    .for_each(|block| block.for_each_instruction(visit)),
+                _ => node.blocks().for_each(|block| block.for_each_instruction(visit)),
             }
         }
     }

@@ -132,10 +132,7 @@ impl ImageOperands {
 
 impl ImageInstruction {
     pub const fn uses_sampler(&self) -> bool {
-        matches!(
-            self.kind,
-            ImageOp::Sample | ImageOp::Gather { .. } | ImageOp::QueryLod
-        )
+        matches!(self.kind, ImageOp::Sample | ImageOp::Gather { .. } | ImageOp::QueryLod)
     }
 
     pub const fn coordinate_count(&self) -> usize {

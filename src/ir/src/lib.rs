@@ -7,10 +7,13 @@
 
 mod alu;
 mod builder;
+mod effect;
 mod evaluate;
+mod facts;
 mod fold;
 mod function;
 mod image;
+pub mod interpret;
 pub mod math;
 mod op;
 pub mod passes;

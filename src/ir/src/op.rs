@@ -131,6 +131,7 @@ pub enum LaneOp {
     All,
     /// `(value, identity)` combines the lanes of each cluster with a two-operand operation, inactive
     /// lanes counting as `identity`, a constant. `cluster` is a power of two, capped at the lane count.
+    /// Halves are combined as singles and rounded once.
     Reduce {
         op: Alu,
         kind: Reduction,
@@ -155,11 +156,7 @@ pub struct LanePattern(u64);
 
 impl LanePattern {
     pub fn from_fn(entry: impl Fn(u32) -> u32) -> Self {
-        Self(
-            (0..16)
-                .map(|lane| u64::from(entry(lane) & 15) << (4 * lane))
-                .sum(),
-        )
+        Self((0..16).map(|lane| u64::from(entry(lane) & 15) << (4 * lane)).sum())
     }
 
     /// Each lane of a quad reads the lane of the same quad that `sources` names.

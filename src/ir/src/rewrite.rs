@@ -18,9 +18,7 @@ pub fn rewrite(
     mut expand: impl FnMut(&Builder, Op, &[Value], &[Type]) -> Option<Values>,
 ) -> Function {
     let builder = Builder::new(&function.name);
-    builder.inline(function, &mut |op, args, types| {
-        expand(&builder, op, args, types)
-    });
+    builder.inline(function, &mut |op, args, types| expand(&builder, op, args, types));
     Function {
         is_routine: function.is_routine,
         lane_count: function.lane_count,
@@ -38,11 +36,7 @@ impl Builder {
             expand,
             values: vec![None; function.values.len()],
             labels: vec![Label(0); function.label_count as usize],
-            variables: function
-                .variables
-                .iter()
-                .map(|&ty| self.variable(ty))
-                .collect(),
+            variables: function.variables.iter().map(|&ty| self.variable(ty)).collect(),
             arrays: arrays.map(|&words| self.private_array(words)).collect(),
         }
         .block(&function.body);
@@ -63,10 +57,7 @@ struct Copier<'a, 'e> {
 impl Copier<'_, '_> {
     fn value(&mut self, value: Value) -> Value {
         *self.values[value.index()].get_or_insert_with(|| {
-            let bits = self
-                .function
-                .constant(value)
-                .expect("a value is defined before its use");
+            let bits = self.function.constant(value).expect("a value is defined before its use");
             self.builder.constant(self.function.type_of(value), bits)
         })
     }
@@ -101,12 +92,7 @@ impl Copier<'_, '_> {
         let builder = self.builder;
         let body = match node {
             Node::Instruction(instruction) => return self.instruction(instruction),
-            Node::If {
-                condition,
-                then,
-                otherwise,
-                ..
-            } => {
+            Node::If { condition, then, otherwise, .. } => {
                 let condition = self.value(*condition);
                 if let Some(taken) = builder.constant_of(condition) {
                     return self.block(if taken != 0 { then } else { otherwise });
@@ -119,14 +105,7 @@ impl Copier<'_, '_> {
                 self.labels[label.index()] = builder.begin_scope();
                 body
             }
-            Node::Loop {
-                label,
-                parameters,
-                initial,
-                body,
-                bounded,
-                ..
-            } => {
+            Node::Loop { label, parameters, initial, body, bounded, .. } => {
                 let (new_label, new) = builder.begin_loop(&self.values(initial), *bounded);
                 self.labels[label.index()] = new_label;
                 self.define(parameters, &new);

@@ -21,11 +21,7 @@ pub trait Typed<'b>: Copy {
 
     /// A two-operand operation on this value and another of its type.
     fn binary<R: Typed<'b>>(self, op: Alu, other: impl Operand<'b, Self>) -> R {
-        R::new(
-            self.builder(),
-            self.builder()
-                .alu(op, &[self.value(), other.like(self).value()]),
-        )
+        R::new(self.builder(), self.builder().alu(op, &[self.value(), other.like(self).value()]))
     }
 
     fn unary(self, op: Alu) -> Self {
@@ -38,10 +34,7 @@ pub trait Typed<'b>: Copy {
 
     /// A lane operation on this value alone.
     fn across_lanes<R: Typed<'b>>(self, op: LaneOp, ty: Type) -> R {
-        R::new(
-            self.builder(),
-            self.builder().emit_one(Op::Lane(op), &[self.value()], ty),
-        )
+        R::new(self.builder(), self.builder().emit_one(Op::Lane(op), &[self.value()], ty))
     }
 
     fn permute(self, pattern: LanePattern) -> Self {
@@ -139,9 +132,6 @@ impl Builder {
     }
 
     pub fn lane_pattern(&self, pattern: LanePattern) -> Int<'_> {
-        Int(
-            self,
-            self.emit_one(Op::Lane(LaneOp::Pattern(pattern)), &[], Type::I32),
-        )
+        Int(self, self.emit_one(Op::Lane(LaneOp::Pattern(pattern)), &[], Type::I32))
     }
 }

@@ -13,7 +13,8 @@ pub enum Type {
 }
 
 impl Type {
-    pub const ALL: [Self; 8] = [Self::Bool, Self::I8, Self::I16, Self::I32, Self::I64, Self::F16, Self::F32, Self::F64];
+    pub const ALL: [Self; 8] =
+        [Self::Bool, Self::I8, Self::I16, Self::I32, Self::I64, Self::F16, Self::F32, Self::F64];
 
     pub const fn bits(self) -> u32 {
         match self {

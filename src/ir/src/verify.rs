@@ -96,7 +96,12 @@ impl<'a> Verifier<'a> {
         Ok(())
     }
 
-    fn block(&mut self, block: &'a Block, parameters: &[Value], receivers: &[Value]) -> Result<(), VerifyError> {
+    fn block(
+        &mut self,
+        block: &'a Block,
+        parameters: &[Value],
+        receivers: &[Value],
+    ) -> Result<(), VerifyError> {
         self.define(parameters)?;
         for node in &block.nodes {
             self.node(node)?;

@@ -105,10 +105,7 @@ impl Survey {
                 self.live_until[variable.index()] = self.clock;
             }
         }
-        self.constructs[index] = Extent {
-            stores: first_store..self.stores.len(),
-            end: self.clock,
-        };
+        self.constructs[index] = Extent { stores: first_store..self.stores.len(), end: self.clock };
     }
 }
 
@@ -185,7 +182,9 @@ impl Renamer<'_> {
         self.next_construct += 1;
         let Extent { stores, end } = &self.survey.constructs[index];
         let mut stored = self.survey.stores[stores.clone()].to_vec();
-        stored.retain(|variable| std::mem::replace(&mut self.seen_by[variable.index()], index) != index);
+        stored.retain(|variable| {
+            std::mem::replace(&mut self.seen_by[variable.index()], index) != index
+        });
         let live_at = |time: u32| -> Vec<Variable> {
             let is_live = |variable: &Variable| self.survey.live_until[variable.index()] >= time;
             stored.iter().copied().filter(is_live).collect()

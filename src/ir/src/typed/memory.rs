@@ -15,38 +15,21 @@ pub struct Memory<'b> {
 impl<'b> Memory<'b> {
     /// See [`Bounds::Checked`].
     pub fn checked(base: Int<'b>, size: Int<'b>, sharing: Sharing) -> Self {
-        Self {
-            base,
-            size,
-            bounds: Bounds::Checked,
-            sharing,
-        }
+        Self { base, size, bounds: Bounds::Checked, sharing }
     }
 
     /// See [`Bounds::Trusted`].
     pub fn trusted(base: Int<'b>, sharing: Sharing) -> Self {
-        Self {
-            base,
-            size: base.0.u32(0),
-            bounds: Bounds::Trusted,
-            sharing,
-        }
+        Self { base, size: base.0.u32(0), bounds: Bounds::Trusted, sharing }
     }
 
     /// See [`Bounds::ActiveLanes`].
     pub fn active_lanes(base: Int<'b>, sharing: Sharing) -> Self {
-        Self {
-            bounds: Bounds::ActiveLanes,
-            ..Self::trusted(base, sharing)
-        }
+        Self { bounds: Bounds::ActiveLanes, ..Self::trusted(base, sharing) }
     }
 
     fn access(self, bytes: u32) -> Access {
-        Access {
-            bytes: bytes as u8,
-            bounds: self.bounds,
-            sharing: self.sharing,
-        }
+        Access { bytes: bytes as u8, bounds: self.bounds, sharing: self.sharing }
     }
 
     fn args(self, offset: impl Operand<'b, Int<'b>>, data: &[Value]) -> Values {
@@ -57,19 +40,14 @@ impl<'b> Memory<'b> {
     /// One to four consecutive elements. Prefer this to separate loads: it becomes fewer accesses.
     pub fn load(self, offset: impl Operand<'b, Int<'b>>, ty: Type, count: usize) -> Values {
         let op = Op::Load(self.access(ty.bytes()));
-        self.base
-            .0
-            .emit(op, &self.args(offset, &[]), &[ty; 4][..count])
+        self.base.0.emit(op, &self.args(offset, &[]), &[ty; 4][..count])
     }
 
     /// An element of one or two bytes, zero-extended to an `I32`.
     pub fn load_narrow(self, offset: impl Operand<'b, Int<'b>>, bytes: u32) -> Int<'b> {
         let builder = self.base.0;
         let args = self.args(offset, &[]);
-        Int(
-            builder,
-            builder.emit_one(Op::Load(self.access(bytes)), &args, Type::I32),
-        )
+        Int(builder, builder.emit_one(Op::Load(self.access(bytes)), &args, Type::I32))
     }
 
     pub fn load_u32(self, offset: impl Operand<'b, Int<'b>>) -> Int<'b> {
@@ -91,11 +69,7 @@ impl<'b> Memory<'b> {
 
     /// As [`Self::store`], keeping the low `bytes` of each element.
     pub fn store_narrow(self, offset: impl Operand<'b, Int<'b>>, bytes: u32, elements: &[Value]) {
-        self.base.0.emit(
-            Op::Store(self.access(bytes)),
-            &self.args(offset, elements),
-            &[],
-        );
+        self.base.0.emit(Op::Store(self.access(bytes)), &self.args(offset, elements), &[]);
     }
 
     /// `operands` is the value, then the comparator of a compare-exchange.

@@ -125,11 +125,7 @@ impl<'b> Int<'b> {
     swapped_comparisons!(gt ULess, ge ULessEqual, signed_gt SLess, signed_ge SLessEqual);
 
     fn shift(self, op: Alu, count: impl Operand<'b, Self>) -> Self {
-        Self(
-            self.0,
-            self.0
-                .alu(op, &[self.1, count.like(self.0.u32(0)).resize(Type::I32).1]),
-        )
+        Self(self.0, self.0.alu(op, &[self.1, count.like(self.0.u32(0)).resize(Type::I32).1]))
     }
 
     pub fn signed_shr(self, count: impl Operand<'b, Self>) -> Self {
@@ -169,13 +165,7 @@ impl<'b> Float<'b> {
 
     /// `self * factor + addend`, rounded once.
     pub fn mul_add(self, factor: impl Operand<'b, Self>, addend: impl Operand<'b, Self>) -> Self {
-        Self(
-            self.0,
-            self.0.alu(
-                Alu::Fma,
-                &[self.1, factor.like(self).1, addend.like(self).1],
-            ),
-        )
+        Self(self.0, self.0.alu(Alu::Fma, &[self.1, factor.like(self).1, addend.like(self).1]))
     }
 
     /// A NaN gives `low`.
@@ -189,15 +179,8 @@ impl<'b> Float<'b> {
 
     /// A function of this value and any further operands.
     pub fn math(self, function: Math, others: &[Self]) -> Self {
-        let args: Values = [self]
-            .iter()
-            .chain(others)
-            .map(|operand| operand.1)
-            .collect();
-        Self(
-            self.0,
-            self.0.emit_one(Op::Math(function), &args, self.ty()),
-        )
+        let args: Values = [self].iter().chain(others).map(|operand| operand.1).collect();
+        Self(self.0, self.0.emit_one(Op::Math(function), &args, self.ty()))
     }
 
     /// The same bits as an integer.

@@ -1,0 +1,313 @@
+//! The builder as the passes use it: it knows how each value was made, shares repeated operations,
+//! and places each one outside every loop that does not change it.
+
+use rustc_hash::FxHashMap;
+
+use super::{Builder, State};
+use crate::effect::Effect;
+use crate::facts::Facts;
+use crate::{Alu, Instruction, LaneOp, Node, Op, Type, Value, Values, fold};
+
+const MOST_LANES: u32 = 32;
+
+/// What a simplifying builder does beyond folding and sharing.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Goal {
+    /// Nothing: the function is a shader that a stage has yet to inline.
+    #[default]
+    Shader,
+    /// Hoists, and expands the operations that lowering lacks.
+    Legal,
+    /// Also turns divisions into multiplications, which would hide their ranges from a later pass.
+    Final,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Definition {
+    pub op: Option<Alu>,
+    pub args: [Value; 3],
+    pub facts: Facts,
+    /// How many loops and batches enclose it.
+    pub level: u32,
+    /// Certainly the same in every lane. Only a guide to cost; lowering does the full analysis.
+    pub uniform: bool,
+    block: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum BlockState {
+    Open,
+    Closed,
+    /// Its nodes now belong to this block.
+    Merged(u32),
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    op: Op,
+    args: Values,
+    displacement: u32,
+    ty: Type,
+    count: usize,
+    epoch: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Knowledge {
+    pub goal: Goal,
+    pub definitions: Vec<Definition>,
+    pub blocks: Vec<BlockState>,
+    /// The position in `State::enclosing` of each open loop or batches.
+    pub loops: Vec<usize>,
+    /// Advances whenever the active lanes may change.
+    pub lanes_epoch: u32,
+    /// Advances whenever memory may change.
+    pub memory_epoch: u32,
+    arithmetic: FxHashMap<(Alu, Type, [Value; 3]), Value>,
+    /// The first result of every other instruction that may be shared; the rest follow it.
+    others: FxHashMap<Key, Value>,
+}
+
+impl Knowledge {
+    pub fn define(&mut self, ty: Type, constant: Option<u64>, block: u32) {
+        self.definitions.push(Definition {
+            op: None,
+            args: [Value(0); 3],
+            facts: constant.map_or(Facts::any(ty), Facts::exactly),
+            level: if constant.is_some() { 0 } else { self.loops.len() as u32 },
+            uniform: constant.is_some(),
+            block: if constant.is_some() { 0 } else { block },
+        });
+    }
+
+    pub fn is_visible(&self, value: Value) -> bool {
+        let mut block = self.definitions[value.index()].block;
+        loop {
+            match self.blocks[block as usize] {
+                BlockState::Open => return true,
+                BlockState::Closed => return false,
+                BlockState::Merged(parent) => block = parent,
+            }
+        }
+    }
+}
+
+impl State {
+    /// The level at which an operation on these operands belongs.
+    fn level_for(&self, effect: Effect, args: &[Value]) -> usize {
+        let known = &self.knowledge;
+        if effect != Effect::Movable || known.goal == Goal::Shader {
+            return known.loops.len();
+        }
+        args.iter().map(|arg| known.definitions[arg.index()].level).max().unwrap_or(0) as usize
+    }
+
+    /// Appends an instruction to the innermost open block of this level.
+    fn place(
+        &mut self,
+        level: usize,
+        op: Op,
+        args: &[Value],
+        types: &[Type],
+        facts: Option<Facts>,
+    ) -> Values {
+        let results: Values = types.iter().map(|&ty| self.new_value(ty, None)).collect();
+        let known = &mut self.knowledge;
+        let block = match known.loops.get(level) {
+            Some(&position) => &mut self.enclosing[position].1,
+            None => &mut self.current,
+        };
+        let uniform = match op {
+            Op::Alu(_) | Op::Load(_) => {
+                args.iter().all(|arg| known.definitions[arg.index()].uniform)
+            }
+            _ => matches!(op, Op::Parameter(_) | Op::Worker | Op::CallHost { .. }),
+        };
+        for result in &results {
+            let definition = &mut known.definitions[result.index()];
+            definition.level = level as u32;
+            definition.block = block.id;
+            definition.uniform = uniform;
+            definition.facts = facts.unwrap_or(definition.facts);
+        }
+        let (args, source) = (Values::from_slice(args), self.source);
+        block.nodes.push(Node::Instruction(Instruction {
+            op,
+            args,
+            results: results.clone(),
+            source,
+        }));
+        results
+    }
+
+    fn facts_of(&self, op: Op, ty: Type) -> Option<Facts> {
+        let lanes = self.function.lane_count.unwrap_or(MOST_LANES);
+        let max = match op {
+            Op::Lane(LaneOp::Index) => u64::from(lanes) - 1,
+            Op::Lane(LaneOp::Ballot) => (1 << lanes) - 1,
+            Op::Lane(LaneOp::Pattern(pattern)) => {
+                let entries = (0..lanes).map(|lane| Facts::exactly(pattern.entry(lane).into()));
+                return entries.reduce(Facts::or);
+            }
+            Op::Load(access) if u32::from(access.bytes) < ty.bytes() => {
+                (1 << (8 * access.bytes)) - 1
+            }
+            _ => return None,
+        };
+        Some(Facts::between(0, max))
+    }
+}
+
+impl Builder {
+    /// `size` is a guess at the number of values.
+    pub(crate) fn simplifying(
+        name: &str,
+        goal: Goal,
+        lane_count: Option<u32>,
+        size: usize,
+    ) -> Self {
+        let mut builder = Self::new(name);
+        let state = builder.state.get_mut();
+        state.simplifies = true;
+        state.function.lane_count = lane_count;
+        state.function.values.reserve(size);
+        state.knowledge.goal = goal;
+
+        state.knowledge.definitions.reserve(size);
+        state.knowledge.arithmetic.reserve(size);
+        builder
+    }
+
+    pub(crate) fn goal(&self) -> Goal {
+        self.state.borrow().knowledge.goal
+    }
+
+    pub(crate) fn definition(&self, value: Value) -> Definition {
+        self.state.borrow().knowledge.definitions[value.index()]
+    }
+
+    pub(crate) fn facts(&self, value: Value) -> Facts {
+        self.state.borrow().knowledge.definitions[value.index()].facts
+    }
+
+    /// Adds to what is known of `value` in everything that is built from now on.
+    pub(crate) fn learn(&self, value: Value, facts: Facts) {
+        let known = &mut self.state.borrow_mut().knowledge.definitions[value.index()].facts;
+        *known = known.and(facts);
+    }
+
+    /// The operands, if `op` made this value.
+    pub(crate) fn operands_of(&self, value: Value, op: Alu) -> Option<[Value; 3]> {
+        let state = self.state.borrow();
+        let definition = &state.knowledge.definitions[value.index()];
+        (definition.op == Some(op)).then_some(definition.args)
+    }
+
+    /// `(x, c)`, if this value is `op(x, c)` with `c` a constant.
+    pub(crate) fn with_constant(&self, value: Value, op: Alu) -> Option<(Value, u64)> {
+        let [first, second, _] = self.operands_of(value, op)?;
+        Some((first, self.constant_of(second)?))
+    }
+
+    pub(super) fn simplified_alu(&self, op: Alu, operands: &[Value], ty: Type) -> Value {
+        let mut args = [operands[0]; 3];
+        args[..operands.len()].copy_from_slice(operands);
+        let (facts, operand) = {
+            let state = self.state.borrow();
+            let (function, known) = (&state.function, &state.knowledge);
+            let rank = |value: Value| (function.constant(value).is_some(), value);
+            if op.commutes() && rank(args[0]) > rank(args[1]) {
+                args.swap(0, 1);
+                args[2] = operands.get(2).copied().unwrap_or(args[0]);
+            }
+            let operand = function.type_of(args[0]);
+            let facts = match ty.is_float() {
+                true => Facts::any(ty),
+                false => {
+                    Facts::of(op, operand, ty, args.map(|arg| known.definitions[arg.index()].facts))
+                }
+            };
+            (facts, operand)
+        };
+        if let Some(bits) = facts.constant() {
+            return self.constant(ty, bits);
+        }
+        if let Some(simpler) = fold::simplify(self, op, operand, ty, args) {
+            if matches!(op, Alu::UDiv | Alu::URem) {
+                self.learn(simpler, facts);
+            }
+            return simpler;
+        }
+        let state = &mut *self.state.borrow_mut();
+        if let Some(&earlier) = state.knowledge.arithmetic.get(&(op, ty, args))
+            && state.knowledge.is_visible(earlier)
+        {
+            let known = &mut state.knowledge.definitions[earlier.index()].facts;
+            *known = known.and(facts);
+            return earlier;
+        }
+        let level = state.level_for(Effect::Movable, &args);
+        let result =
+            state.place(level, Op::Alu(op), &args[..operands.len()], &[ty], Some(facts))[0];
+        let definition = &mut state.knowledge.definitions[result.index()];
+        (definition.op, definition.args) = (Some(op), args);
+        state.knowledge.arithmetic.insert((op, ty, args), result);
+        result
+    }
+
+    /// Any operation but an `Alu`. A memory access's `displacement` is added to its offset just before
+    /// it, so that the sum is never kept in a register or across a barrier.
+    pub(crate) fn simplified(
+        &self,
+        op: Op,
+        args: &[Value],
+        displacement: u32,
+        types: &[Type],
+    ) -> Values {
+        if let Op::Lane(op) = op
+            && let Some(simpler) = fold::lanes(self, op, args)
+        {
+            return Values::from_slice(&[simpler]);
+        }
+        let addend = (displacement != 0).then(|| self.u32(displacement).1);
+        let state = &mut *self.state.borrow_mut();
+        let effect = op.effect();
+        let epoch = match effect {
+            Effect::Movable | Effect::Pinned => Some(0),
+            Effect::ReadsLanes => Some(state.knowledge.lanes_epoch),
+            Effect::ReadsMemory => Some(state.knowledge.memory_epoch),
+            Effect::Writes => {
+                state.knowledge.memory_epoch += 1;
+                None
+            }
+        };
+        let key = epoch.zip(types.first()).map(|(epoch, &ty)| Key {
+            op,
+            args: Values::from_slice(args),
+            displacement,
+            ty,
+            count: types.len(),
+            epoch,
+        });
+        if let Some(&first) = key.as_ref().and_then(|key| state.knowledge.others.get(key))
+            && state.knowledge.is_visible(first)
+        {
+            let earlier: Values = (first.0..).take(types.len()).map(Value).collect();
+            if state.types_of(&earlier)[..] == *types {
+                return earlier;
+            }
+        }
+        let level = state.level_for(effect, args);
+        let mut args = Values::from_slice(args);
+        if let Some(addend) = addend {
+            args[1] =
+                state.place(level, Op::Alu(Alu::Add), &[args[1], addend], &[Type::I32], None)[0];
+        }
+        let facts = types.first().and_then(|&ty| state.facts_of(op, ty));
+        let results = state.place(level, op, &args, types, facts);
+        if let Some(key) = key {
+            state.knowledge.others.insert(key, results[0]);
+        }
+        results
+    }
+}
