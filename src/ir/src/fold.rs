@@ -9,7 +9,7 @@ mod integer;
 mod logic;
 
 use crate::builder::Goal;
-use crate::{Alu, Builder, LaneOp, Type, Typing, Value, alu_is_well_typed, evaluate};
+use crate::{Alu, Builder, LaneOp, Reduction, Type, Typing, Value, alu_is_well_typed, evaluate};
 
 /// The folds that need nothing but the operands' types and constants.
 pub(crate) fn trivial(builder: &Builder, op: Alu, ty: Type, args: &[Value]) -> Option<Value> {
@@ -60,7 +60,16 @@ pub(crate) fn simplify(
 
 pub(crate) fn lanes(builder: &Builder, op: LaneOp, args: &[Value]) -> Option<Value> {
     let &value = args.first()?;
-    let keeps_uniform =
-        matches!(op, LaneOp::Permute(_) | LaneOp::First | LaneOp::Any | LaneOp::All);
-    (keeps_uniform && builder.constant_of(value).is_some()).then_some(value)
+    let bits = builder.constant_of(value)?;
+    match op {
+        LaneOp::Permute(_) | LaneOp::First | LaneOp::Any | LaneOp::All => Some(value),
+        // Inactive lanes then count the same as active ones.
+        LaneOp::Reduce { op, kind: Reduction::Total, cluster } if args[1] == value => {
+            let (ty, steps) =
+                (builder.type_of(value), builder.lane_count()?.min(cluster.into()).ilog2());
+            let total = (0..steps).fold(bits, |bits, _| evaluate(op, ty, ty, [bits; 3]));
+            (ty != Type::F16).then(|| builder.constant(ty, total))
+        }
+        _ => None,
+    }
 }

@@ -178,6 +178,10 @@ impl Builder {
         builder
     }
 
+    pub(crate) fn lane_count(&self) -> Option<u32> {
+        self.state.borrow().function.lane_count
+    }
+
     pub(crate) fn goal(&self) -> Goal {
         self.state.borrow().knowledge.goal
     }

@@ -1,0 +1,314 @@
+//! Writes random programs whose results are fully defined: no races, and no NaN's payload is seen.
+//!
+//! Each statement and expression has its own seed, so one can be pruned without changing the others.
+
+mod expressions;
+mod memory;
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use cranepipe_ir::{Bool, Builder, Function, Int, Label, Op, PrivateArray, Type, Value, Variable};
+use fastrand::Rng;
+
+use crate::edges::{self, Signature};
+use crate::execute::Case;
+
+const VARIABLES_PER_TYPE: usize = 3;
+const MOST_BATCHES: u32 = 3;
+const PRIVATE_ELEMENTS: u32 = 6;
+
+static SIGNATURES: LazyLock<Vec<Signature>> = LazyLock::new(edges::signatures);
+static EDGES: LazyLock<[Vec<u64>; 8]> = LazyLock::new(|| Type::ALL.map(edges::values));
+
+/// The seeds of the parts to leave out.
+pub type Pruned = HashSet<u64>;
+
+/// The program, and the seeds of its parts.
+pub fn program(seed: u64, pruned: &Pruned) -> (Case, Vec<u64>) {
+    let mut rng = Rng::with_seed(seed);
+    let lanes = 4 << rng.u32(0..4);
+    let parts = RefCell::default();
+    let (routine, main) = (Builder::new_routine("random routine"), Builder::new("random"));
+    Generator::new(&routine, &mut rng, lanes, pruned, &parts).routine(&mut rng);
+    Generator::new(&main, &mut rng, lanes, pruned, &parts).main(&mut rng);
+    let function = main.finish();
+    let case = Case {
+        routine: calls_routine(&function).then(|| routine.finish()),
+        function,
+        lanes,
+        input: memory::input(&mut rng),
+        output: vec![0; memory::OUTPUT_BYTES as usize],
+        number: rng.u64(..),
+    };
+    (case, parts.into_inner())
+}
+
+fn calls_routine(function: &Function) -> bool {
+    let mut found = false;
+    function.body.for_each_instruction(&mut |instruction| {
+        found |= matches!(instruction.op, Op::Call { .. })
+    });
+    found
+}
+
+fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}
+
+struct Generator<'b> {
+    builder: &'b Builder,
+    lanes: u32,
+    pruned: &'b Pruned,
+    parts: &'b RefCell<Vec<u64>>,
+    /// The types that this program favours, so that values flow into each other.
+    types: Vec<Type>,
+    /// The first of each type is only given uniform expressions.
+    variables: [[Variable; VARIABLES_PER_TYPE]; 8],
+    arrays: Vec<(PrivateArray, Type)>,
+    is_routine: bool,
+}
+
+/// What is true at a point in the program.
+#[derive(Clone)]
+struct Place<'b> {
+    batch: Int<'b>,
+    /// Whether every lane of every batch gets here, together.
+    converged: bool,
+    in_batches: bool,
+    depth: u32,
+    labels: Vec<Label>,
+    counters: Vec<Int<'b>>,
+}
+
+impl<'b> Place<'b> {
+    fn new(batch: Int<'b>) -> Self {
+        Self {
+            batch,
+            converged: true,
+            in_batches: false,
+            depth: 0,
+            labels: Vec::new(),
+            counters: Vec::new(),
+        }
+    }
+
+    fn inner(&self, converged: bool) -> Self {
+        Self { converged: self.converged && converged, depth: self.depth + 1, ..self.clone() }
+    }
+}
+
+impl<'b> Generator<'b> {
+    fn new(
+        builder: &'b Builder,
+        rng: &mut Rng,
+        lanes: u32,
+        pruned: &'b Pruned,
+        parts: &'b RefCell<Vec<u64>>,
+    ) -> Self {
+        Self {
+            builder,
+            lanes,
+            pruned,
+            parts,
+            types: vec![
+                Type::I32,
+                Type::I32,
+                Type::F32,
+                Type::Bool,
+                pick(rng, &Type::ALL),
+                pick(rng, &Type::ALL),
+            ],
+            variables: Type::ALL.map(|ty| std::array::from_fn(|_| builder.variable(ty))),
+            arrays: Vec::new(),
+            is_routine: false,
+        }
+    }
+
+    /// The random numbers for the next part, unless it is pruned.
+    fn part(&self, rng: &mut Rng) -> Option<Rng> {
+        let seed = rng.u64(..);
+        self.parts.borrow_mut().push(seed);
+        (!self.pruned.contains(&seed)).then(|| Rng::with_seed(seed))
+    }
+
+    fn routine(mut self, rng: &mut Rng) {
+        let builder = self.builder;
+        self.is_routine = true;
+        let words = [Type::I32, Type::F32].map(|ty| (ty, self.variables[ty as usize][1]));
+        for (index, (ty, variable)) in (0..).zip(words) {
+            builder.store_variable(variable, builder.emit_one(Op::Argument(index), &[], ty));
+        }
+        let place = Place { depth: 2, ..Place::new(builder.u32(0)).inner(false) };
+        self.block(rng, &place, 3);
+        for (index, (ty, _)) in (0..).zip(words) {
+            builder.emit(Op::Return(index), &[self.expression(rng, &place, ty, false, 2)], &[]);
+        }
+    }
+
+    fn main(mut self, rng: &mut Rng) {
+        let builder = self.builder;
+        for _ in 0..2 {
+            let ty = pick(rng, &self.types);
+            self.arrays.push((builder.private_array(PRIVATE_ELEMENTS * ty.words()), ty));
+        }
+        let batches = rng.u32(1..=MOST_BATCHES);
+        let shape = self.part(rng).map_or(0, |mut rng| rng.u32(0..3));
+        match shape {
+            0 => self.invocation(rng, &Place::new(builder.u32(0))),
+            1 => builder.for_range(builder.u32(0), batches, 1, |batch| {
+                self.invocation(rng, &Place::new(batch))
+            }),
+            _ => {
+                let batch = Int(builder, builder.begin_batches(batches));
+                self.invocation(rng, &Place { in_batches: true, ..Place::new(batch) });
+                builder.end(&[]);
+            }
+        }
+    }
+
+    fn invocation(&self, rng: &mut Rng, place: &Place<'b>) {
+        let builder = self.builder;
+        for &(array, _) in &self.arrays {
+            builder.emit(Op::ClearPrivate(array), &[], &[]);
+        }
+        let variables = || {
+            let used = Type::ALL.into_iter().filter(|ty| self.types.contains(ty));
+            used.flat_map(|ty| {
+                self.variables[ty as usize].into_iter().enumerate().map(move |each| (ty, each))
+            })
+        };
+        for (ty, (index, variable)) in variables() {
+            if let Some(mut rng) = self.part(rng).filter(|rng| rng.get_seed() % 8 != 0) {
+                builder.store_variable(variable, self.input(&mut rng, place, ty, index == 0));
+            }
+        }
+        self.block(rng, place, 10);
+        for (row, (_, (_, variable))) in (0..).zip(variables()) {
+            if self.part(rng).is_some() {
+                self.report(place, row, builder.load_variable(variable));
+            }
+        }
+    }
+
+    fn block(&self, rng: &mut Rng, place: &Place<'b>, most: u32) {
+        for _ in 0..rng.u32(most / 3..=most) {
+            if let Some(mut rng) = self.part(rng) {
+                self.statement(&mut rng, place);
+            }
+        }
+    }
+
+    fn statement(&self, rng: &mut Rng, place: &Place<'b>) {
+        let builder = self.builder;
+        let may_nest = place.depth < 4;
+        match rng.u32(0..24) {
+            0..=3 if may_nest => self.branch(rng, place),
+            4..=5 if may_nest && place.counters.len() < 2 => self.repeat(rng, place),
+            6 if may_nest => builder.scope(|label| {
+                let mut inner = place.inner(false);
+                inner.labels.push(label);
+                self.block(rng, &inner, 5);
+            }),
+            7..=9 if !place.labels.is_empty() => {
+                builder.break_if(self.condition(rng, place), pick(rng, &place.labels));
+            }
+            7..=9 if place.converged && place.in_batches => self.exchange(rng, place),
+            10..=13 if !self.is_routine => self.access(rng, place),
+            14..=15 if !self.is_routine => {
+                let (array, ty) = pick(rng, &self.arrays);
+                let args =
+                    [self.private_index(rng, place, ty), self.expression(rng, place, ty, false, 2)];
+                builder.emit(Op::StorePrivate(array), &args, &[]);
+            }
+            _ => {
+                let (ty, index) = (pick(rng, &self.types), rng.usize(..VARIABLES_PER_TYPE));
+                let value = self.expression(rng, place, ty, index == 0, 3);
+                builder.store_variable(self.variables[ty as usize][index], value);
+            }
+        }
+    }
+
+    /// Stores a value in a variable that need not be uniform.
+    fn keep(&self, rng: &mut Rng, value: Value) {
+        let variables = &self.variables[self.builder.type_of(value) as usize];
+        self.builder.store_variable(pick(rng, &variables[1..]), value);
+    }
+
+    fn branch(&self, rng: &mut Rng, place: &Place<'b>) {
+        let together = rng.u32(0..4) == 0;
+        let condition = if together { self.common(rng).lt(2) } else { self.condition(rng, place) };
+        let inner = place.inner(together);
+        self.builder.begin_if(condition.1);
+        self.arm(rng, &inner);
+        self.builder.begin_else(&[]);
+        if rng.bool() {
+            self.arm(rng, &inner);
+        }
+        self.builder.end(&[]);
+    }
+
+    fn arm(&self, rng: &mut Rng, place: &Place<'b>) {
+        self.block(rng, place, 4);
+        if let Some(mut rng) = self.part(rng)
+            && !place.labels.is_empty()
+            && rng.u32(0..4) == 0
+        {
+            self.builder.break_to(pick(&mut rng, &place.labels), &[]);
+        }
+    }
+
+    fn repeat(&self, rng: &mut Rng, place: &Place<'b>) {
+        let builder = self.builder;
+        let kind = rng.u32(0..5);
+        let end = match kind {
+            0 | 1 => builder.u32(rng.u32(0..7)),
+            2 => self.common(rng),
+            _ => Int(builder, self.expression(rng, place, Type::I32, kind == 3, 1)) & 7,
+        };
+        let start = if kind == 4 && rng.bool() {
+            builder.lane_index() & 3
+        } else {
+            builder.u32(rng.u32(0..2))
+        };
+        let (label, parameters) = builder.begin_loop(&[start.1], rng.bool());
+        let counter = Int(builder, parameters[0]);
+        let mut inner = place.inner(kind < 3 && rng.bool());
+        inner.counters.push(counter);
+        if !inner.converged {
+            inner.labels.push(label);
+        }
+        let tests_first = rng.u32(0..4) != 0;
+        let next = counter + rng.u32(1..3);
+        if tests_first {
+            builder.break_if(counter.ge(end), label);
+        }
+        builder.scope(|next_iteration| {
+            if !inner.converged {
+                inner.labels.push(next_iteration);
+            }
+            self.block(rng, &inner, 5);
+        });
+        if !tests_first {
+            builder.if_else(next.signed_lt(end), || {}, || builder.break_to(label, &[]));
+        }
+        builder.end(&[next.1]);
+    }
+
+    fn condition(&self, rng: &mut Rng, place: &Place<'b>) -> Bool<'b> {
+        let uniform = rng.u32(0..3) == 0;
+        match rng.u32(0..4) {
+            0 => self.id(place).lt(rng.u32(0..2 * self.lanes)),
+            1 => (Int(self.builder, self.expression(rng, place, Type::I32, uniform, 1))
+                & rng.u32(1..8))
+            .eq(0),
+            _ => Bool(self.builder, self.expression(rng, place, Type::Bool, uniform, 2)),
+        }
+    }
+
+    /// The invocation's number.
+    fn id(&self, place: &Place<'b>) -> Int<'b> {
+        place.batch * self.lanes + self.builder.lane_index()
+    }
+}

@@ -1,0 +1,91 @@
+//! Random programs give the same bits however they are run.
+
+use std::ops::Range;
+
+use cranepipe_codegen::guarded;
+use cranepipe_ir::passes;
+
+use crate::execute::{Case, Way, compiled_ways};
+use crate::generate::{self, Pruned};
+
+const MOST_REPORTS: usize = 3;
+
+fn seeds(quick: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("CRANEPIPE_SEEDS") else {
+        return quick;
+    };
+    let range = text
+        .trim()
+        .split_once("..")
+        .and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
+    range.expect("CRANEPIPE_SEEDS has the form 0..100000")
+}
+
+/// Every other program goes through `prepare_shader` first, as a shader does.
+fn prepared(seed: u64, mut case: Case) -> Result<Case, String> {
+    if seed % 2 == 1 {
+        case.function =
+            guarded(|| passes::prepare_shader(case.function)).map_err(|error| error.to_string())?;
+    }
+    Ok(case)
+}
+
+/// The first way that goes wrong, and how.
+fn fault(seed: u64, case: &Case, ways: &[Way]) -> Option<(Way, String)> {
+    let expected =
+        case.run(Way::Plain).unwrap_or_else(|error| panic!("seed {seed} is invalid: {error}"));
+    let case = prepared(seed, case.clone());
+    ways.iter().find_map(|&way| {
+        let found = match case.as_ref().map_err(String::clone).and_then(|case| case.run(way)) {
+            Ok(found) => found,
+            Err(error) => return Some((way, error)),
+        };
+        let at = found.iter().zip(&expected).position(|(a, b)| a != b)? & !3;
+        let word = |bytes: &[u8]| u32::from_le_bytes(bytes[at..].as_chunks().0[0]);
+        Some((
+            way,
+            format!("the word at {at:#x} is {:#x}, not {:#x}", word(&found), word(&expected)),
+        ))
+    })
+}
+
+/// Leaves out every part of the program that the fault does not need.
+fn shrink(seed: u64, way: Way) -> String {
+    let mut pruned = Pruned::default();
+    let mut tried = Pruned::default();
+    while let Some(&part) =
+        generate::program(seed, &pruned).1.iter().find(|part| !tried.contains(part))
+    {
+        tried.insert(part);
+        pruned.insert(part);
+        if fault(seed, &generate::program(seed, &pruned).0, &[way]).is_none() {
+            pruned.remove(&part);
+        }
+    }
+    let case = generate::program(seed, &pruned).0;
+    let (_, how) = fault(seed, &case, &[way]).expect("the fault repeats");
+    let optimised = prepared(seed, case.clone()).and_then(|case| case.optimised(&case.function));
+    let optimised = optimised.map(|function| function.to_string()).unwrap_or_default();
+    // Beyond the passes, the optimised form is all that matters.
+    let original = if way == Way::Optimised { case.function.to_string() } else { String::new() };
+    format!("seed {seed}, {} lanes, {way:?}: {how}\n{original}{optimised}", case.lanes)
+}
+
+fn check(seeds: Range<u64>, ways: fn(u32) -> Vec<Way>) {
+    let report = |seed| {
+        let case = generate::program(seed, &Pruned::default()).0;
+        fault(seed, &case, &ways(case.lanes)).map(|(way, _)| shrink(seed, way))
+    };
+    let reports: Vec<String> = seeds.filter_map(report).take(MOST_REPORTS).collect();
+    assert!(reports.is_empty(), "{}", reports.join("\n"));
+}
+
+#[test]
+fn the_passes_keep_the_results_of_random_programs() {
+    check(seeds(0..1000), |_| vec![Way::Optimised]);
+}
+
+#[test]
+fn every_width_gives_the_interpreters_results_for_random_programs() {
+    check(seeds(0..200), |lanes| compiled_ways(lanes).collect());
+}
