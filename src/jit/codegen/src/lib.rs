@@ -1,1 +1,98 @@
 //! Turns shader IR into installed machine code.
+
+mod cache;
+mod code;
+mod narrow;
+mod settings;
+pub mod stats;
+
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use cranelift_codegen::ir;
+
+use code::Generated;
+
+pub use cache::Cache;
+pub use code::Code;
+pub use cranepipe_pool::DriverFloatMode;
+pub use cranepipe_simd::{Target, Width};
+pub use settings::{DebugSettings, check_settings, cpu_width, debug_settings, host_width};
+
+/// The passes recurse over nested control flow. A thread with less stack than this left borrows
+/// a fresh one, whose untouched pages cost nothing.
+const STACK_NEEDED: usize = 6 << 20;
+const STACK_BORROWED: usize = 32 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("no executable memory: {0}")]
+    NoCodeMemory(String),
+    #[error("this CPU has no {}-bit vectors", .0.bytes() * 8)]
+    UnsupportedWidth(Width),
+    #[error("internal compiler error: {0}")]
+    Internal(String),
+}
+
+/// Optimises, lowers and installs a function. Any thread may call this, in any state.
+pub fn compile(mut function: cranepipe_ir::Function, target: Target) -> Result<Code, Error> {
+    guarded(move || {
+        let name = std::mem::take(&mut function.name);
+        Err(Error::Internal(format!("{name} has no lowering for {target:?}")))
+    })?
+}
+
+/// Runs part of the compiler in the driver's floating-point mode and on a large stack, counts its
+/// time as compiling, and turns a panic into an error.
+pub fn guarded<T>(task: impl FnOnce() -> T) -> Result<T, Error> {
+    let _mode = DriverFloatMode::enter();
+    let on_large_stack = || stacker::maybe_grow(STACK_NEEDED, STACK_BORROWED, task);
+    let outcome = || catch_unwind(AssertUnwindSafe(on_large_stack));
+    stats::timed(stats::Activity::Compiling, outcome).map_err(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        Error::Internal(text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("panic").into())
+    })
+}
+
+/// Generates and installs the code of Cranelift IR such as the lane builder writes.
+pub fn compile_lowered(
+    name: &str,
+    function: ir::Function,
+    scratch_bytes: usize,
+    target: Target,
+) -> Result<Code, Error> {
+    if target.width > cpu_width() {
+        return Err(Error::UnsupportedWidth(target.width));
+    }
+    let debug = debug_settings();
+    if debug.clif {
+        eprintln!("; Cranelift IR of {name}\n{function}");
+    }
+    let generated = if target.width == Width::Bits128 {
+        let isa = narrow::isa_for(&function)?;
+        narrow::generate(function, &*isa, debug.asm)?
+    } else {
+        let code = cranepipe_wide::generate(&function, target.width);
+        let code = code.map_err(|error| Error::Internal(error.to_string()))?;
+        let listing = debug.asm.then(|| code.listing());
+        Generated { bytes: code.bytes, entry: code.entry, relocations: Vec::new(), listing }
+    };
+    if let Some(listing) = &generated.listing {
+        eprintln!("; assembly of {name}, {} lanes\n{listing}", target.lanes);
+    }
+    let code = Code::install(&generated, scratch_bytes, target)?;
+    stats::count_function(code.size());
+    if debug.perf
+        && let Err(error) = add_to_perf_map(name, &code)
+    {
+        eprintln!("cranepipe: cannot write the perf map: {error}");
+    }
+    Ok(code)
+}
+
+fn add_to_perf_map(name: &str, code: &Code) -> std::io::Result<()> {
+    // `perf` looks here and nowhere else.
+    let path = format!("/tmp/perf-{}.map", std::process::id());
+    let line = format!("{:x} {:x} {}\n", code.address(), code.size(), name.escape_debug());
+    std::fs::File::options().create(true).append(true).open(path)?.write_all(line.as_bytes())
+}

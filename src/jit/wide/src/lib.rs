@@ -1,3 +1,77 @@
 //! Selects AVX2 and AVX-512 instructions for Cranelift IR with wide vectors.
+//!
+//! It takes the IR that [`cranepipe_simd`] describes, and knows nothing of shaders.
 
 #![deny(unsafe_code)]
+
+mod analyse;
+mod emit;
+mod encode;
+mod graph;
+mod import;
+mod machine;
+mod order;
+mod select;
+mod table;
+
+use std::fmt::Write;
+
+use cranelift_codegen::ir;
+use cranepipe_simd::Width;
+use iced_x86::{Decoder, DecoderOptions, FastFormatter};
+use regalloc2::{Algorithm, RegallocOptions};
+
+/// Above this many instructions, the backtracking allocator takes more than linear time.
+const HUGE_FUNCTION: usize = 50_000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the wide code generator has no instruction for `{0}`")]
+    Unsupported(String),
+    #[error("register allocation failed: {0:?}")]
+    Allocation(regalloc2::RegAllocError),
+    #[error("cannot encode {0:?}: {1}")]
+    Encoding(iced_x86::Code, String),
+}
+
+/// Constants and then code, which run at any address that is a multiple of 64.
+pub struct MachineCode {
+    pub bytes: Vec<u8>,
+    /// Where the code starts.
+    pub entry: usize,
+}
+
+impl MachineCode {
+    /// One instruction to a line, after its offset.
+    pub fn listing(&self) -> String {
+        let (mut text, mut formatter) = (String::new(), FastFormatter::new());
+        formatter.options_mut().set_space_after_operand_separator(true);
+        formatter.options_mut().set_use_hex_prefix(true);
+        formatter.options_mut().set_uppercase_hex(false);
+        let code = &self.bytes[self.entry..];
+        for instruction in Decoder::with_ip(64, code, self.entry as u64, DecoderOptions::NONE) {
+            let _ = write!(text, "{:6x}  ", instruction.ip());
+            formatter.format(&instruction, &mut text);
+            text.push('\n');
+        }
+        text
+    }
+}
+
+/// `width` is 256 or 512 bits, and is the size of every vector in `function`.
+pub fn generate(function: &ir::Function, width: Width) -> Result<MachineCode, Error> {
+    let mut graph = import::import(function, width)?;
+    analyse::count_uses(&mut graph);
+    if graph.has_avx512() {
+        analyse::find_masks(&mut graph);
+    }
+    let program = select::select(graph);
+    let is_huge = program.instructions.len() > HUGE_FUNCTION;
+    let options = RegallocOptions {
+        algorithm: if is_huge { Algorithm::Fastalloc } else { Algorithm::Ion },
+        validate_ssa: cfg!(debug_assertions),
+        verbose_log: false,
+    };
+    let output = regalloc2::run(&program, &program.environment(), &options);
+    emit::emit(&program, &output.map_err(Error::Allocation)?)
+}

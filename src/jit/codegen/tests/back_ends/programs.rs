@@ -1,0 +1,163 @@
+//! Random loops of masks, selections and arithmetic, where one instruction folds in another and
+//! registers run out.
+
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::types::I32;
+use cranelift_codegen::ir::{BlockArg, InstBuilder, Value};
+use cranepipe_simd::Intrinsic;
+use fastrand::Rng;
+
+use crate::kernel::{Form, Kernel, edgy_word, mask, run, widths};
+use crate::opcodes::holds;
+
+const TRIPS: usize = 3;
+
+/// Operands count back from the latest word, or from the latest mask.
+#[derive(Clone, Copy)]
+struct Step {
+    kind: u8,
+    variant: usize,
+    operands: [usize; 3],
+    constant: u32,
+}
+
+/// Words and masks.
+type Values<T> = [Vec<T>; 2];
+
+impl Step {
+    fn random(random: &mut Rng) -> Self {
+        let operands = [(); 3].map(|()| if random.bool() { random.usize(..2) } else { random.usize(..60) });
+        Self { kind: random.u8(..17), variant: random.usize(..60), operands, constant: edgy_word(random) }
+    }
+
+    fn pick<T: Clone>(&self, values: &[T]) -> [T; 3] {
+        self.operands.map(|back| values[values.len() - 1 - back % values.len()].clone())
+    }
+
+    /// Which of the two lists the result joins.
+    fn list(&self) -> usize {
+        usize::from(self.kind >= 10)
+    }
+
+    fn evaluate(&self, values: &Values<Vec<u32>>) -> Vec<u32> {
+        let ([a, b, c], [m, n, o]) = (self.pick(&values[0]), self.pick(&values[1]));
+        let logic = |a: u32, b: u32| [a & b, a | b, a ^ b, !a, a & !b][self.variant % 5];
+        let signed = |word: u32, bit: usize| word as i32 as f32 * [1.0, -1.0][self.variant >> bit & 1];
+        let lane = |lane: usize| {
+            let [a, b, c, m_all] = [a[lane], b[lane], c[lane], mask(m.iter().all(|&lane| lane != 0))];
+            let m_any = mask(m.iter().any(|&lane| lane != 0));
+            let [m, n, o, x, y] = [m[lane], n[lane], o[lane], a, b];
+            let (x, y) = (f32::from_bits(x), f32::from_bits(y));
+            match self.kind {
+                0 => a.wrapping_add(b),
+                1 | 2 => logic(a, b),
+                3 => m & a | !m & b,
+                4 => m & a,
+                5 | 6 => self.constant,
+                7 => signed(a, 0).mul_add(signed(b, 1), signed(c, 2)).to_bits(),
+                8 => a.rotate_left(self.variant as u32 % 31 + 1),
+                9 => [m_any, m_all][self.variant % 2] & a | ![m_any, m_all][self.variant % 2] & b,
+                10 | 11 => mask(holds(IntCC::all()[self.variant % 10], a.into(), b.into(), 32)),
+                12 => mask([x == y, x < y, x <= y, x.is_nan() || y.is_nan()][self.variant % 4]),
+                13 => m & n | !m & o,
+                _ => logic(m, n),
+            }
+        };
+        (0..a.len()).map(lane).collect()
+    }
+
+    fn write(&self, kernel: &mut Kernel<'_>, values: &Values<Value>) -> Value {
+        let ([a, b, c], [m, n, o]) = (self.pick(&values[0]), self.pick(&values[1]));
+        let (words, floats) = (kernel.width.words(), kernel.width.floats());
+        let builder = &mut kernel.builder;
+        let mut logic = |a, b| match self.variant % 5 {
+            0 => builder.ins().band(a, b),
+            1 => builder.ins().bor(a, b),
+            2 => builder.ins().bxor(a, b),
+            3 => builder.ins().bnot(a),
+            _ => builder.ins().band_not(a, b),
+        };
+        match self.kind {
+            1 | 2 => logic(a, b),
+            14.. => logic(m, n),
+            0 => builder.ins().iadd(a, b),
+            3 => kernel.intrinsic(Intrinsic::Select, &[m, a, b]).unwrap(),
+            4 => builder.ins().band(m, a),
+            5 | 6 => {
+                let scalar = kernel.operand(I32, &[self.constant], [Form::Memory, Form::Constant][self.variant % 2]);
+                kernel.builder.ins().splat(words, scalar)
+            }
+            7 => {
+                let [a, b, c] = [(a, 0), (b, 1), (c, 2)].map(|(word, bit)| {
+                    let float = builder.ins().fcvt_from_sint(floats, word);
+                    if self.variant >> bit & 1 == 1 { builder.ins().fneg(float) } else { float }
+                });
+                let result = builder.ins().fma(a, b, c);
+                kernel.cast(result, words)
+            }
+            8 => {
+                let count = self.variant as i64 % 31 + 1;
+                let (high, low) = (builder.ins().ishl_imm_u(a, count), builder.ins().ushr_imm_u(a, 32 - count));
+                builder.ins().bor(high, low)
+            }
+            9 => {
+                let test = if self.variant % 2 == 1 { builder.ins().vall_true(m) } else { builder.ins().vany_true(m) };
+                builder.ins().select(test, a, b)
+            }
+            10 | 11 => builder.ins().icmp(IntCC::all()[self.variant % 10], a, b),
+            12 => {
+                let conditions = [FloatCC::Equal, FloatCC::LessThan, FloatCC::LessThanOrEqual, FloatCC::Unordered];
+                let [a, b] = [a, b].map(|word| kernel.cast(word, floats));
+                kernel.builder.ins().fcmp(conditions[self.variant % 4], a, b)
+            }
+            _ => kernel.intrinsic(Intrinsic::Select, &[m, n, o]).unwrap(),
+        }
+    }
+}
+
+/// The latest `count` words and masks.
+fn latest<T: Clone>(values: &Values<T>, count: usize) -> Values<T> {
+    values.each_ref().map(|list| list[list.len() - count..].to_vec())
+}
+
+fn write_loop(kernel: &mut Kernel<'_>, initial: &Values<Vec<u32>>, steps: &[Step]) {
+    let (ty, count) = (kernel.width.words(), initial[0].len());
+    let trips = kernel.builder.ins().iconst(I32, TRIPS as i64);
+    let loaded: Vec<_> = initial.iter().flatten().map(|words| kernel.operand(ty, words, Form::Memory)).collect();
+    let args = |values: &[Value], trips| Vec::from_iter(values.iter().chain([&trips]).map(|&value| BlockArg::from(value)));
+    let [head, end] = [(); 2].map(|()| kernel.builder.create_block());
+    kernel.builder.ins().jump(head, &args(&loaded, trips));
+    kernel.builder.switch_to_block(head);
+    let mut values = [(); 2].map(|()| (0..count).map(|_| kernel.builder.append_block_param(head, ty)).collect());
+    let trips = kernel.builder.append_block_param(head, I32);
+    for step in steps {
+        let value = step.write(kernel, &values);
+        values[step.list()].push(value);
+    }
+    let (kept, trips) = (latest(&values, count).concat(), kernel.builder.ins().iadd_imm_s(trips, -1));
+    kernel.builder.ins().brif(trips, head, &args(&kept, trips), end, &[]);
+    kernel.builder.switch_to_block(end);
+    kept.into_iter().for_each(|value| kernel.give(value));
+}
+
+#[test]
+fn random_loops_match_plain_rust() {
+    for (seed, width) in (0..).zip(widths().flat_map(|width| [width; 600])) {
+        let mut random = Rng::with_seed(seed);
+        let (count, length) = if seed % 8 == 0 { (40, 300) } else { (3, random.usize(4..40)) };
+        let steps: Vec<_> = (0..length).map(|_| Step::random(&mut random)).collect();
+        let mut values: Values<Vec<u32>> = [false, true].map(|is_mask| {
+            let mut lane = |_| if is_mask { mask(random.u8(..8) > 0) } else { edgy_word(&mut random) };
+            (0..count).map(|_| (0..width.lanes()).map(&mut lane).collect()).collect()
+        });
+        let actual = run(width, |kernel| write_loop(kernel, &values, &steps));
+        for _ in 0..TRIPS {
+            for step in &steps {
+                let value = step.evaluate(&values);
+                values[step.list()].push(value);
+            }
+            values = latest(&values, count);
+        }
+        assert_eq!(actual, values.concat().concat(), "seed {seed} at {width:?}");
+    }
+}

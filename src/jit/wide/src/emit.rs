@@ -1,0 +1,295 @@
+//! Lays out the allocated function: its constants, its frame, its blocks and their jumps.
+
+use cranepipe_simd::Width;
+use iced_x86::Code::{self, *};
+use iced_x86::{OpKind, Register};
+use regalloc2::{Allocation, Block, Edit, Inst, InstOrEdit, Output};
+
+use crate::encode::{Allocations, Assembler, Physical, instruction, register};
+use crate::machine::{Arg, CALLEE_SAVED, Kind, MASK, Program, SCALAR, SPILL_SLOT_BYTES, View, span};
+use crate::order::Origin;
+use crate::{Error, MachineCode};
+
+const CACHE_LINE: u32 = 64;
+const LOOP_ALIGNMENT: usize = 32;
+const PAGE: u32 = 4096;
+/// A jump table holds jumps of five bytes, this far apart.
+const TABLE_STRIDE: u8 = 8;
+/// Instructions that do nothing, by length.
+const NO_OPERATIONS: [&[u8]; 9] = [
+    &[],
+    &[0x90],
+    &[0x66, 0x90],
+    &[0x0f, 0x1f, 0],
+    &[0x0f, 0x1f, 0x40, 0],
+    &[0x0f, 0x1f, 0x44, 0, 0],
+    &[0x66, 0x0f, 0x1f, 0x44, 0, 0],
+    &[0x0f, 0x1f, 0x80, 0, 0, 0, 0],
+    &[0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0],
+];
+const STACK_POINTER: Physical = Physical::Register(Register::RSP);
+/// Free at entry, since no argument is in them.
+const SPARES: [Register; 2] = [Register::RAX, Register::R11];
+
+struct Emitter<'a> {
+    program: &'a Program,
+    output: &'a Output,
+    assembler: Assembler,
+    saved: Vec<Register>,
+    /// Zero if there is no frame. Its last eight bytes hold the caller's stack pointer.
+    frame_bytes: u32,
+    is_empty: Vec<bool>,
+    /// The end of each jump, and the block that it goes to.
+    jumps: Vec<(usize, usize)>,
+}
+
+pub(crate) fn emit(program: &Program, output: &Output) -> Result<MachineCode, Error> {
+    let mut assembler = Assembler::new(program.instructions.len() * 8 + 1024);
+    program.pool_vectors.iter().for_each(|word| assembler.bytes(&word.to_le_bytes()));
+    assembler.elements_start = assembler.position;
+    program.pool_elements.iter().for_each(|long| assembler.bytes(&long.to_le_bytes()));
+    assembler.spills_start = program.frame_bytes.next_multiple_of(CACHE_LINE);
+    let used = assembler.spills_start + output.num_spillslots as u32 * SPILL_SLOT_BYTES;
+    let has_frame = used > 0 || program.instructions.iter().any(|each| each.kind == Kind::Call);
+    let mut emitter = Emitter {
+        program,
+        output,
+        assembler,
+        saved: saved_registers(output),
+        frame_bytes: if has_frame { (used + 8).next_multiple_of(CACHE_LINE) } else { 0 },
+        is_empty: (0..program.blocks.len()).map(|block| is_empty(program, output, block)).collect(),
+        jumps: Vec::new(),
+    };
+    emitter.align(CACHE_LINE as usize);
+    let entry = emitter.assembler.position;
+    emitter.prologue();
+    let starts = emitter.blocks();
+    let mut bytes = emitter.assembler.finish()?;
+    for (end, block) in emitter.jumps {
+        bytes[end - 4..end].copy_from_slice(&(starts[block].wrapping_sub(end) as u32).to_le_bytes());
+    }
+    Ok(MachineCode { bytes, entry })
+}
+
+fn saved_registers(output: &Output) -> Vec<Register> {
+    let moved = output.edits.iter().map(|(_, Edit::Move { to, .. })| to);
+    let written = output.allocs.iter().chain(moved).filter_map(|allocation| allocation.as_reg());
+    let used = written.filter(|real| real.class() == SCALAR).fold(0u32, |bits, real| bits | 1 << real.hw_enc());
+    let saved = CALLEE_SAVED.into_iter().filter(|number| used >> number & 1 == 1);
+    saved.map(|number| register(number.into(), View::Qword)).collect()
+}
+
+/// Whether jumps can go past a block. Every cycle keeps at least one.
+fn is_empty(program: &Program, output: &Output, block: usize) -> bool {
+    let (place, instructions) = (&program.places[block], &program.blocks[block].instructions);
+    instructions.len() == 1
+        && program.instructions[instructions.start].kind == Kind::Jump
+        && (matches!(place.origin, Origin::Edge(_)) || place.successors[0].index() > block)
+        && output.block_insts_and_edits(program, Block::new(block)).count() == 1
+}
+
+impl Emitter<'_> {
+    fn resolve(&self, mut block: Block) -> usize {
+        while self.is_empty[block.index()] {
+            block = self.program.places[block.index()].successors[0];
+        }
+        block.index()
+    }
+
+    /// Hot blocks, then the moves of edges that would be in their way, then cold blocks.
+    fn layout(&self) -> Vec<usize> {
+        let places = &self.program.places;
+        let is_edge = |block: usize| matches!(places[block].origin, Origin::Edge(_));
+        let mut keys = Vec::with_capacity(places.len());
+        let mut next_hot = usize::MAX;
+        for (block, place) in places.iter().enumerate().rev().filter(|&(block, _)| !self.is_empty[block]) {
+            keys.push(match place.successors.first().map(|&target| self.resolve(target)) {
+                _ if place.is_cold && block > 0 => (2, block, 0, block),
+                Some(target) if is_edge(block) && target < block => (0, place.predecessors[0].index(), 1, block),
+                Some(target) if is_edge(block) && target == next_hot => (0, place.predecessors[0].index(), 2, block),
+                _ if is_edge(block) => (1, block, 0, block),
+                _ => {
+                    next_hot = block;
+                    (0, block, 0, block)
+                }
+            });
+        }
+        keys.sort_unstable();
+        keys.into_iter().map(|(.., block)| block).collect()
+    }
+
+    /// Gives the position of each block.
+    fn blocks(&mut self) -> Vec<usize> {
+        let (program, output, layout) = (self.program, self.output, self.layout());
+        let mut starts = vec![0; program.blocks.len()];
+        for (position, &block) in layout.iter().enumerate() {
+            if program.places[block].is_loop_head && !program.places[block].is_cold {
+                self.align(LOOP_ALIGNMENT);
+            }
+            starts[block] = self.assembler.position;
+            for item in output.block_insts_and_edits(program, Block::new(block)) {
+                match item {
+                    InstOrEdit::Inst(index) => self.instruction(index, block, layout.get(position + 1).copied()),
+                    InstOrEdit::Edit(&Edit::Move { from, to }) => self.copy(from, to),
+                }
+            }
+        }
+        starts
+    }
+
+    fn align(&mut self, alignment: usize) {
+        while let missing @ 1.. = self.assembler.position.wrapping_neg() % alignment {
+            self.assembler.bytes(NO_OPERATIONS[missing.min(NO_OPERATIONS.len() - 1)]);
+        }
+    }
+
+    fn saved_stack_pointer(&self) -> Physical {
+        Physical::at(Register::RSP, i64::from(self.frame_bytes) - 8)
+    }
+
+    fn prologue(&mut self) {
+        for &saved in &self.saved {
+            self.assembler.put(Push_r64, &[Physical::Register(saved)]);
+        }
+        if self.frame_bytes == 0 {
+            return;
+        }
+        let [original, limit] = SPARES.map(Physical::Register);
+        let (saved_stack_pointer, assembler) = (self.saved_stack_pointer(), &mut self.assembler);
+        assembler.put(Mov_r64_rm64, &[original, STACK_POINTER]);
+        assembler.put(And_rm64_imm32, &[STACK_POINTER, Physical::signed(-i64::from(CACHE_LINE))]);
+        if self.frame_bytes >= PAGE {
+            // Touching each page in turn cannot step over the guard page.
+            let pages = Physical::at(Register::RSP, -i64::from(self.frame_bytes / PAGE * PAGE));
+            assembler.put(Lea_r64_m, &[limit, pages]);
+            let again = assembler.position;
+            assembler.put(Sub_rm64_imm32, &[STACK_POINTER, Physical::signed(PAGE.into())]);
+            assembler.put(Mov_rm64_r64, &[Physical::at(Register::RSP, 0), original]);
+            assembler.put(Cmp_r64_rm64, &[STACK_POINTER, limit]);
+            jump_to(assembler, Jne_rel32_64, again);
+        }
+        assembler.put(Sub_rm64_imm32, &[STACK_POINTER, Physical::signed((self.frame_bytes % PAGE).into())]);
+        assembler.put(Mov_rm64_r64, &[saved_stack_pointer, original]);
+    }
+
+    fn epilogue(&mut self) {
+        if self.frame_bytes > 0 {
+            self.assembler.put(Mov_r64_rm64, &[STACK_POINTER, self.saved_stack_pointer()]);
+        }
+        for &saved in self.saved.iter().rev() {
+            self.assembler.put(Pop_r64, &[Physical::Register(saved)]);
+        }
+        self.assembler.put(VEX_Vzeroupper, &[]);
+        self.assembler.put(Retnq, &[]);
+    }
+
+    fn jump(&mut self, code: Code, target: usize) {
+        jump_to(&mut self.assembler, code, 0);
+        self.jumps.push((self.assembler.position, target));
+    }
+
+    fn copy(&mut self, from: Allocation, to: Allocation) {
+        let class = from.as_reg().or(to.as_reg()).expect("no move is between two slots").class();
+        let (view, codes) = match class {
+            SCALAR => (View::Qword, [Mov_r64_rm64, Mov_rm64_r64]),
+            MASK => (View::K, [VEX_Kmovw_kr_km16, VEX_Kmovw_m16_kr]),
+            _ if self.program.width == Width::Bits512 => {
+                (View::Zmm, [EVEX_Vmovaps_zmm_k1z_zmmm512, EVEX_Vmovaps_zmmm512_k1z_zmm])
+            }
+            _ => (View::Ymm, [VEX_Vmovaps_ymm_ymmm256, VEX_Vmovaps_ymmm256_ymm]),
+        };
+        let operands = [to, from].map(|allocation| self.assembler.locate(allocation, view));
+        self.assembler.put(codes[usize::from(to.is_stack())], &operands);
+    }
+
+    fn instruction(&mut self, index: Inst, block: usize, next: Option<usize>) {
+        let (program, place) = (self.program, &self.program.places[block]);
+        let instruction = &program.instructions[index.index()];
+        let args = &program.args[span(&instruction.args)];
+        let mut allocations = Allocations(self.output.inst_allocs(index));
+        let continues_at = match instruction.kind {
+            Kind::Entry => return,
+            Kind::Plain(code) => return self.assembler.put_allocated(code, args, allocations),
+            Kind::Idiom(code) => {
+                return self.assembler.put(code, &[Physical::Register(allocations.register(View::Xmm)); 3]);
+            }
+            Kind::Gather(code) => return self.gather(code, args, allocations),
+            Kind::Call => {
+                self.assembler.put(VEX_Vzeroupper, &[]);
+                return self.assembler.put_allocated(Call_rm64, args, allocations);
+            }
+            Kind::Return => return self.epilogue(),
+            Kind::BranchTable => return self.jump_table(block, allocations),
+            Kind::Jump => self.resolve(place.destinations[0]),
+            Kind::Branch(if_so, if_not) => {
+                let [then, otherwise] = [0, 1].map(|side| self.resolve(place.destinations[side]));
+                let is_rare = |block: usize| program.places[block].is_cold;
+                if next == Some(then) || (next != Some(otherwise) && is_rare(otherwise)) {
+                    self.jump(if_not, otherwise);
+                    then
+                } else {
+                    self.jump(if_so, then);
+                    otherwise
+                }
+            }
+        };
+        if next != Some(continues_at) {
+            self.jump(Jmp_rel32_64, continues_at);
+        }
+    }
+
+    fn gather(&mut self, code: Code, args: &[Arg], mut allocations: Allocations<'_>) {
+        let &[Arg::WriteEarly(_, view), Arg::WriteEarly(_, mask_view), Arg::Memory(address), ref mask @ ..] = args else {
+            unreachable!("a gather has two results and an address")
+        };
+        let (result, spare) = (allocations.take(), allocations.register(mask_view));
+        let (assembler, own_mask) = (&mut self.assembler, Physical::Register(spare));
+        let source = assembler.memory(address, &mut allocations);
+        let mask = mask.first().map(|_| Physical::Register(allocations.register(mask_view)));
+        let [low, result] = [View::Xmm, view].map(|view| assembler.locate(result, view));
+        if mask_view == View::K {
+            let scratch = Physical::Register(Register::K0);
+            assembler.put(EVEX_Vpxord_xmm_k1z_xmm_xmmm128b32, &[low; 3]);
+            match mask {
+                Some(mask) => assembler.put(VEX_Kmovw_kr_km16, &[own_mask, mask]),
+                None => assembler.put(VEX_Kxnorw_kr_kr_kr, &[own_mask, scratch, scratch]),
+            }
+            let mut gather = instruction(code, &[result, source]);
+            gather.set_op_mask(spare);
+            assembler.encode(&gather);
+        } else {
+            assembler.put(VEX_Vpxor_xmm_xmm_xmmm128, &[low; 3]);
+            match mask {
+                Some(mask) => assembler.put(VEX_Vmovaps_ymm_ymmm256, &[own_mask, mask]),
+                None => assembler.put(VEX_Vpcmpeqd_ymm_ymm_ymmm256, &[own_mask; 3]),
+            }
+            assembler.put(code, &[result, source, own_mask]);
+        }
+    }
+
+    fn jump_table(&mut self, block: usize, mut allocations: Allocations<'_>) {
+        let (base, index) = (allocations.register(View::Qword), allocations.register(View::Qword));
+        let spare = Physical::Register(base);
+        // The three instructions take at most 16 bytes.
+        let table = (self.assembler.position + 16).next_multiple_of(TABLE_STRIDE.into());
+        self.assembler.put(Lea_r64_m, &[spare, Physical::at(Register::RIP, table as i64)]);
+        self.assembler.put(Lea_r64_m, &[spare, Physical::Memory { base, index, scale: TABLE_STRIDE, displacement: 0 }]);
+        self.assembler.put(Jmp_rm64, &[spare]);
+        while self.assembler.position < table {
+            self.assembler.bytes(NO_OPERATIONS[1]);
+        }
+        // Cranelift lists the default first.
+        let (default, cases) = self.program.places[block].destinations.split_at(1);
+        for &target in cases.iter().chain(default) {
+            self.jump(Jmp_rel32_64, self.resolve(target));
+            self.align(TABLE_STRIDE.into());
+        }
+    }
+}
+
+fn jump_to(assembler: &mut Assembler, code: Code, position: usize) {
+    let mut jump = instruction(code, &[]);
+    jump.set_op0_kind(OpKind::NearBranch64);
+    jump.set_near_branch64(position as u64);
+    assembler.encode(&jump);
+}

@@ -1,0 +1,151 @@
+//! Puts the reachable blocks in order, and gives each critical edge a block of its own.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use cranelift_codegen::entity::SecondaryMap;
+use cranelift_codegen::ir::{self, BlockCall};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+pub(crate) type BlockList = SmallVec<[regalloc2::Block; 2]>;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Origin {
+    Block(ir::Block),
+    Edge(BlockCall),
+}
+
+/// A block's place in the control-flow graph. Every block comes after those that dominate it.
+pub(crate) struct Place {
+    pub origin: Origin,
+    pub predecessors: BlockList,
+    /// Each appears once.
+    pub successors: BlockList,
+    /// For each destination of the block's branch, in Cranelift's order.
+    pub destinations: BlockList,
+    pub is_cold: bool,
+    pub is_loop_head: bool,
+    /// The head of the innermost loop around this block, or the entry.
+    pub loop_head: usize,
+}
+
+#[derive(Clone, Default)]
+struct Visit {
+    layout_position: u32,
+    is_reached: bool,
+    is_open: bool,
+    is_placed: bool,
+    edges_in: u32,
+    forward_edges_left: u32,
+    has_hot_predecessor: bool,
+    place: usize,
+}
+
+pub(crate) fn destinations(function: &ir::Function, block: ir::Block) -> &[BlockCall] {
+    let branch = function.layout.last_inst(block).expect("a block ends in a terminator");
+    let dfg = &function.dfg;
+    dfg.insts[branch].branch_destination(&dfg.jump_tables, &dfg.exception_tables)
+}
+
+fn count_edges(function: &ir::Function, entry: ir::Block) -> SecondaryMap<ir::Block, Visit> {
+    let mut visits = SecondaryMap::<_, Visit>::with_capacity(function.dfg.num_blocks());
+    for (position, block) in function.layout.blocks().enumerate() {
+        visits[block].layout_position = position as u32;
+    }
+    (visits[entry].is_reached, visits[entry].is_open) = (true, true);
+    let mut path = vec![(entry, destinations(function, entry).iter())];
+    while let Some((block, edges)) = path.last_mut() {
+        let Some(edge) = edges.next() else {
+            visits[*block].is_open = false;
+            path.pop();
+            continue;
+        };
+        let target = edge.block(&function.dfg.value_lists);
+        let visit = &mut visits[target];
+        visit.edges_in += 1;
+        visit.forward_edges_left += u32::from(!visit.is_open);
+        if !visit.is_reached {
+            (visit.is_reached, visit.is_open) = (true, true);
+            path.push((target, destinations(function, target).iter()));
+        }
+    }
+    visits
+}
+
+/// Keeps to the function's own layout as far as dominance allows, since that has loops in one piece.
+pub(crate) fn order_blocks(function: &ir::Function) -> Vec<Place> {
+    let entry = function.layout.entry_block().expect("a function has a block");
+    let lists = &function.dfg.value_lists;
+    let mut visits = count_edges(function, entry);
+    visits[entry].has_hot_predecessor = true;
+    let mut places: Vec<Place> = Vec::with_capacity(function.dfg.num_blocks() * 2);
+    let mut ready = BinaryHeap::from([Reverse((0, entry))]);
+    let mut targets: Vec<(usize, Result<usize, ir::Block>)> = Vec::new();
+    let mut shared_edges = FxHashMap::default();
+    while let Some(Reverse((_, block))) = ready.pop() {
+        let index = places.len();
+        let is_cold = function.layout.is_cold(block) || !visits[block].has_hot_predecessor;
+        (visits[block].is_placed, visits[block].place) = (true, index);
+        places.push(Place::new(Origin::Block(block), is_cold));
+        let edges = destinations(function, block);
+        shared_edges.clear();
+        for &edge in edges {
+            let target = edge.block(lists);
+            let visit = &mut visits[target];
+            if !visit.is_placed {
+                visit.has_hot_predecessor |= !is_cold;
+                visit.forward_edges_left -= 1;
+                if visit.forward_edges_left == 0 {
+                    ready.push(Reverse((visit.layout_position, target)));
+                }
+            }
+            if edges.len() == 1 || visit.edges_in == 1 {
+                targets.push((index, Err(target)));
+                continue;
+            }
+            let mut split = places.len();
+            if edges.len() > 2 && edge.len(lists) == 0 {
+                split = *shared_edges.entry(target).or_insert(split);
+            }
+            if split == places.len() {
+                let is_cold = is_cold || function.layout.is_cold(target);
+                places.push(Place::new(Origin::Edge(edge), is_cold));
+                targets.push((split, Err(target)));
+            }
+            targets.push((index, Ok(split)));
+        }
+    }
+    for (from, to) in targets {
+        let to = to.unwrap_or_else(|block| visits[block].place);
+        let (source, target) = (regalloc2::Block::new(from), regalloc2::Block::new(to));
+        places[from].destinations.push(target);
+        if places[to].predecessors.last() != Some(&source) {
+            places[from].successors.push(target);
+            places[to].predecessors.push(source);
+        }
+    }
+    find_loops(&mut places);
+    places
+}
+
+fn find_loops(places: &mut [Place]) {
+    let mut open: Vec<(usize, usize)> = Vec::new();
+    for (index, place) in places.iter_mut().enumerate() {
+        while open.pop_if(|(_, end)| *end < index).is_some() {}
+        let last = place.predecessors.iter().map(|block| block.index()).max();
+        if let Some(end) = last.filter(|&last| last >= index) {
+            place.is_loop_head = true;
+            open.push((index, end));
+        }
+        place.loop_head = open.last().map_or(0, |&(head, _)| head);
+    }
+}
+
+impl Place {
+    fn new(origin: Origin, is_cold: bool) -> Self {
+        let (predecessors, successors, destinations) = Default::default();
+        let (is_loop_head, loop_head) = (false, 0);
+        Self { origin, predecessors, successors, destinations, is_cold, is_loop_head, loop_head }
+    }
+}
