@@ -45,7 +45,11 @@ impl Drop for Pages {
 }
 
 impl Code {
-    pub(crate) fn install(generated: &Generated, scratch_bytes: usize, target: Target) -> Result<Self, Error> {
+    pub(crate) fn install(
+        generated: &Generated,
+        scratch_bytes: usize,
+        target: Target,
+    ) -> Result<Self, Error> {
         let Generated { bytes, entry, relocations, .. } = generated;
         let no_memory = |error: ModuleError| Error::NoCodeMemory(error.to_string());
         let mut pages = Pages(Mutex::new(None));

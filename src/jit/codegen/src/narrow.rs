@@ -6,8 +6,8 @@ use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::Function;
 use cranelift_codegen::isa::{Builder, OwnedTargetIsa, TargetIsa};
-use cranelift_module::{FuncId, ModuleReloc};
 use cranelift_codegen::settings::{self, Configurable};
+use cranelift_module::{FuncId, ModuleReloc};
 
 use crate::Error;
 use crate::code::Generated;
@@ -36,23 +36,38 @@ pub(crate) fn build_isa(cpu: Builder, optimise: bool) -> Result<OwnedTargetIsa, 
 
 pub(crate) fn host_isa(optimise: bool) -> Result<OwnedTargetIsa, Error> {
     static ISAS: [OnceLock<Result<OwnedTargetIsa, String>>; 2] = [const { OnceLock::new() }; 2];
-    ISAS[usize::from(optimise)].get_or_init(|| build_isa(cranelift_native::builder()?, optimise)).clone().map_err(Error::Internal)
+    ISAS[usize::from(optimise)]
+        .get_or_init(|| build_isa(cranelift_native::builder()?, optimise))
+        .clone()
+        .map_err(Error::Internal)
 }
 
 pub(crate) fn isa_for(function: &Function) -> Result<OwnedTargetIsa, Error> {
     host_isa(function.dfg.num_insts() < HUGE_FUNCTION)
 }
 
-pub(crate) fn generate(function: Function, isa: &dyn TargetIsa, wants_listing: bool) -> Result<Generated, Error> {
+pub(crate) fn generate(
+    function: Function,
+    isa: &dyn TargetIsa,
+    wants_listing: bool,
+) -> Result<Generated, Error> {
     let mut context = Context::for_function(function);
     context.set_disasm(wants_listing);
     if let Err(error) = context.compile(isa, &mut ControlPlane::default()) {
-        return Err(Error::Internal(cranelift_codegen::print_errors::pretty_error(error.func, error.inner)));
+        return Err(Error::Internal(cranelift_codegen::print_errors::pretty_error(
+            error.func,
+            error.inner,
+        )));
     }
     let compiled = context.take_compiled_code().expect("the function has just been compiled");
     let relocation = |each| ModuleReloc::from_mach_reloc(each, &context.func, FuncId::from_u32(0));
     let relocations = compiled.buffer.relocs().iter().map(relocation).collect();
-    Ok(Generated { bytes: compiled.code_buffer().to_vec(), entry: 0, relocations, listing: compiled.vcode })
+    Ok(Generated {
+        bytes: compiled.code_buffer().to_vec(),
+        entry: 0,
+        relocations,
+        listing: compiled.vcode,
+    })
 }
 
 /// What Cranelift calls for each lane on a CPU that cannot fuse a multiplication and an addition.

@@ -6,7 +6,9 @@ use iced_x86::{OpKind, Register};
 use regalloc2::{Allocation, Block, Edit, Inst, InstOrEdit, Output};
 
 use crate::encode::{Allocations, Assembler, Physical, instruction, register};
-use crate::machine::{Arg, CALLEE_SAVED, Kind, MASK, Program, SCALAR, SPILL_SLOT_BYTES, View, span};
+use crate::machine::{
+    Arg, CALLEE_SAVED, Kind, MASK, Program, SCALAR, SPILL_SLOT_BYTES, View, span,
+};
 use crate::order::Origin;
 use crate::{Error, MachineCode};
 
@@ -66,7 +68,8 @@ pub(crate) fn emit(program: &Program, output: &Output) -> Result<MachineCode, Er
     let starts = emitter.blocks();
     let mut bytes = emitter.assembler.finish()?;
     for (end, block) in emitter.jumps {
-        bytes[end - 4..end].copy_from_slice(&(starts[block].wrapping_sub(end) as u32).to_le_bytes());
+        bytes[end - 4..end]
+            .copy_from_slice(&(starts[block].wrapping_sub(end) as u32).to_le_bytes());
     }
     Ok(MachineCode { bytes, entry })
 }
@@ -74,7 +77,9 @@ pub(crate) fn emit(program: &Program, output: &Output) -> Result<MachineCode, Er
 fn saved_registers(output: &Output) -> Vec<Register> {
     let moved = output.edits.iter().map(|(_, Edit::Move { to, .. })| to);
     let written = output.allocs.iter().chain(moved).filter_map(|allocation| allocation.as_reg());
-    let used = written.filter(|real| real.class() == SCALAR).fold(0u32, |bits, real| bits | 1 << real.hw_enc());
+    let used = written
+        .filter(|real| real.class() == SCALAR)
+        .fold(0u32, |bits, real| bits | 1 << real.hw_enc());
     let saved = CALLEE_SAVED.into_iter().filter(|number| used >> number & 1 == 1);
     saved.map(|number| register(number.into(), View::Qword)).collect()
 }
@@ -102,11 +107,17 @@ impl Emitter<'_> {
         let is_edge = |block: usize| matches!(places[block].origin, Origin::Edge(_));
         let mut keys = Vec::with_capacity(places.len());
         let mut next_hot = usize::MAX;
-        for (block, place) in places.iter().enumerate().rev().filter(|&(block, _)| !self.is_empty[block]) {
+        for (block, place) in
+            places.iter().enumerate().rev().filter(|&(block, _)| !self.is_empty[block])
+        {
             keys.push(match place.successors.first().map(|&target| self.resolve(target)) {
                 _ if place.is_cold && block > 0 => (2, block, 0, block),
-                Some(target) if is_edge(block) && target < block => (0, place.predecessors[0].index(), 1, block),
-                Some(target) if is_edge(block) && target == next_hot => (0, place.predecessors[0].index(), 2, block),
+                Some(target) if is_edge(block) && target < block => {
+                    (0, place.predecessors[0].index(), 1, block)
+                }
+                Some(target) if is_edge(block) && target == next_hot => {
+                    (0, place.predecessors[0].index(), 2, block)
+                }
                 _ if is_edge(block) => (1, block, 0, block),
                 _ => {
                     next_hot = block;
@@ -129,7 +140,9 @@ impl Emitter<'_> {
             starts[block] = self.assembler.position;
             for item in output.block_insts_and_edits(program, Block::new(block)) {
                 match item {
-                    InstOrEdit::Inst(index) => self.instruction(index, block, layout.get(position + 1).copied()),
+                    InstOrEdit::Inst(index) => {
+                        self.instruction(index, block, layout.get(position + 1).copied())
+                    }
                     InstOrEdit::Edit(&Edit::Move { from, to }) => self.copy(from, to),
                 }
             }
@@ -168,7 +181,10 @@ impl Emitter<'_> {
             assembler.put(Cmp_r64_rm64, &[STACK_POINTER, limit]);
             jump_to(assembler, Jne_rel32_64, again);
         }
-        assembler.put(Sub_rm64_imm32, &[STACK_POINTER, Physical::signed((self.frame_bytes % PAGE).into())]);
+        assembler.put(
+            Sub_rm64_imm32,
+            &[STACK_POINTER, Physical::signed((self.frame_bytes % PAGE).into())],
+        );
         assembler.put(Mov_rm64_r64, &[saved_stack_pointer, original]);
     }
 
@@ -211,7 +227,9 @@ impl Emitter<'_> {
             Kind::Entry => return,
             Kind::Plain(code) => return self.assembler.put_allocated(code, args, allocations),
             Kind::Idiom(code) => {
-                return self.assembler.put(code, &[Physical::Register(allocations.register(View::Xmm)); 3]);
+                return self
+                    .assembler
+                    .put(code, &[Physical::Register(allocations.register(View::Xmm)); 3]);
             }
             Kind::Gather(code) => return self.gather(code, args, allocations),
             Kind::Call => {
@@ -239,7 +257,13 @@ impl Emitter<'_> {
     }
 
     fn gather(&mut self, code: Code, args: &[Arg], mut allocations: Allocations<'_>) {
-        let &[Arg::WriteEarly(_, view), Arg::WriteEarly(_, mask_view), Arg::Memory(address), ref mask @ ..] = args else {
+        let &[
+            Arg::WriteEarly(_, view),
+            Arg::WriteEarly(_, mask_view),
+            Arg::Memory(address),
+            ref mask @ ..,
+        ] = args
+        else {
             unreachable!("a gather has two results and an address")
         };
         let (result, spare) = (allocations.take(), allocations.register(mask_view));
@@ -273,7 +297,10 @@ impl Emitter<'_> {
         // The three instructions take at most 16 bytes.
         let table = (self.assembler.position + 16).next_multiple_of(TABLE_STRIDE.into());
         self.assembler.put(Lea_r64_m, &[spare, Physical::at(Register::RIP, table as i64)]);
-        self.assembler.put(Lea_r64_m, &[spare, Physical::Memory { base, index, scale: TABLE_STRIDE, displacement: 0 }]);
+        self.assembler.put(
+            Lea_r64_m,
+            &[spare, Physical::Memory { base, index, scale: TABLE_STRIDE, displacement: 0 }],
+        );
         self.assembler.put(Jmp_rm64, &[spare]);
         while self.assembler.position < table {
             self.assembler.bytes(NO_OPERATIONS[1]);

@@ -50,10 +50,16 @@ fn add_operand(instruction: &mut Instruction, position: u32, operand: Physical) 
             instruction.set_memory_index(index);
             instruction.set_memory_index_scale(scale.into());
             instruction.set_memory_displacement64(displacement as u64);
-            instruction.set_memory_displ_size(if base == Register::RIP { 8 } else { u32::from(displacement != 0) });
+            instruction.set_memory_displ_size(if base == Register::RIP {
+                8
+            } else {
+                u32::from(displacement != 0)
+            });
             // These take a general register, and their twins take memory.
             match instruction.code() {
-                EVEX_Vpbroadcastd_zmm_k1z_r32 => instruction.set_code(EVEX_Vpbroadcastd_zmm_k1z_xmmm32),
+                EVEX_Vpbroadcastd_zmm_k1z_r32 => {
+                    instruction.set_code(EVEX_Vpbroadcastd_zmm_k1z_xmmm32)
+                }
                 VEX_Kmovw_kr_r32 => instruction.set_code(VEX_Kmovw_kr_km16),
                 _ => {}
             }
@@ -138,9 +144,10 @@ impl Assembler {
         let (mut instruction, mut position) = (instruction(code, &[]), 0);
         for arg in args {
             let operand = match *arg {
-                Arg::Write(_, view) | Arg::WriteEarly(_, view) | Arg::Read(_, view) | Arg::ReadAnywhere(_, view) => {
-                    self.locate(allocations.take(), view)
-                }
+                Arg::Write(_, view)
+                | Arg::WriteEarly(_, view)
+                | Arg::Read(_, view)
+                | Arg::ReadAnywhere(_, view) => self.locate(allocations.take(), view),
                 Arg::Modify(_, _, view) => {
                     allocations.take();
                     self.locate(allocations.take(), view)

@@ -40,7 +40,9 @@ pub(crate) enum Access {
 /// A scalar is kept zero-extended to 64 bits. Memory operations take their address first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Op {
-    Parameter { is_vector: bool },
+    Parameter {
+        is_vector: bool,
+    },
     Integer(u64),
     /// An index into [`Graph::constants`].
     Constant(u32),
@@ -57,7 +59,11 @@ pub(crate) enum Op {
     Simple(Simple, u8),
     Not,
     Select,
-    Fma { is_double: bool, negates_product: bool, negates_addend: bool },
+    Fma {
+        is_double: bool,
+        negates_product: bool,
+        negates_addend: bool,
+    },
     Splat,
     /// A scalar in the first lane, and zeros above.
     FirstLane,
@@ -69,11 +75,16 @@ pub(crate) enum Op {
     JoinMasks,
     /// The upper eight lanes of a mask, moved down.
     UpperMask,
-    CompareFloats { is_double: bool, condition: FloatCC },
+    CompareFloats {
+        is_double: bool,
+        condition: FloatCC,
+    },
 
     Load(Access, i32),
     /// `(base, offsets, mask)`. Pairs use the lower half of the offsets.
-    Gather { pairs: bool },
+    Gather {
+        pairs: bool,
+    },
     Store(Access, i32),
     /// `(base, offsets, values, mask)`.
     Scatter,
@@ -194,7 +205,16 @@ impl Graph {
     pub fn push_sized(&mut self, op: Op, given: &[Id], is_long: bool) -> Id {
         let args = std::array::from_fn(|index| given.get(index).copied().unwrap_or_default());
         let (arg_count, block, epoch) = (given.len() as u8, self.blocks.len() as u32, self.epoch);
-        self.nodes.push(Node { op, args, arg_count, is_long, is_mask: false, block, epoch, uses: 0 });
+        self.nodes.push(Node {
+            op,
+            args,
+            arg_count,
+            is_long,
+            is_mask: false,
+            block,
+            epoch,
+            uses: 0,
+        });
         self.epoch += u32::from(op.has_effect());
         Id(self.nodes.len() as u32 - 1)
     }
@@ -260,7 +280,11 @@ impl Graph {
     }
 
     pub fn as_lanes(&self, id: Id) -> Option<&Lanes> {
-        if let Op::Constant(index) = self[id].op { Some(&self.constants[index as usize]) } else { None }
+        if let Op::Constant(index) = self[id].op {
+            Some(&self.constants[index as usize])
+        } else {
+            None
+        }
     }
 
     pub fn as_repeated_long(&self, id: Id) -> Option<u64> {
@@ -287,6 +311,7 @@ impl Graph {
         let block = self[parameter].block as usize;
         let position = (parameter.0 - self.blocks[block].nodes.start) as usize;
         let predecessors = self.places[block].predecessors.iter();
-        predecessors.map(move |from| self.jump_args[self.blocks[from.index()].jump_args.start + position])
+        predecessors
+            .map(move |from| self.jump_args[self.blocks[from.index()].jump_args.start + position])
     }
 }

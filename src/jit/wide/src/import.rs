@@ -70,7 +70,8 @@ impl Importer<'_> {
                     }
                 }
                 for instruction in function.layout.block_insts(block) {
-                    let unsupported = || Error::Unsupported(dfg.display_inst(instruction).to_string());
+                    let unsupported =
+                        || Error::Unsupported(dfg.display_inst(instruction).to_string());
                     let id = self.instruction(instruction).ok_or_else(unsupported)?;
                     if let Some(&result) = dfg.inst_results(instruction).first() {
                         self.values[result] = id;
@@ -91,7 +92,9 @@ impl Importer<'_> {
     fn pass_directly(&mut self, edge: BlockCall, target: regalloc2::Block) {
         let place = &self.graph.places[target.index()];
         let (Origin::Block(block), 1) = (place.origin, place.predecessors.len()) else { return };
-        for (&parameter, arg) in self.function.dfg.block_params(block).iter().zip(self.edge_args(edge)) {
+        for (&parameter, arg) in
+            self.function.dfg.block_params(block).iter().zip(self.edge_args(edge))
+        {
             self.values[parameter] = arg;
         }
     }
@@ -112,8 +115,10 @@ impl Importer<'_> {
         for (arg, &value) in args.iter_mut().zip(values) {
             *arg = self.value(value);
         }
-        let type_of = |value: Option<&ir::Value>| value.map_or(types::INVALID, |&v| dfg.value_type(v));
-        let (ty, source) = (type_of(dfg.inst_results(instruction).first()), type_of(values.first()));
+        let type_of =
+            |value: Option<&ir::Value>| value.map_or(types::INVALID, |&v| dfg.value_type(v));
+        let (ty, source) =
+            (type_of(dfg.inst_results(instruction).first()), type_of(values.first()));
         let (graph, is_long) = (&mut self.graph, ty == types::I64);
         Some(match *data {
             InstructionData::UnaryImm { imm, .. } => {
@@ -121,12 +126,11 @@ impl Importer<'_> {
             }
             InstructionData::UnaryIeee32 { imm, .. } => graph.integer(imm.bits().into()),
             InstructionData::UnaryIeee64 { imm, .. } => graph.integer(imm.bits()),
-            InstructionData::UnaryConst { constant_handle, .. } => {
-                *self.constants[constant_handle].get_or_insert_with(|| {
+            InstructionData::UnaryConst { constant_handle, .. } => *self.constants[constant_handle]
+                .get_or_insert_with(|| {
                     let (words, _) = dfg.constants.get(constant_handle).as_slice().as_chunks();
                     graph.constant(|lane| u32::from_le_bytes(words[lane]))
-                })
-            }
+                }),
             InstructionData::StackAddr { stack_slot, offset, .. } => {
                 let offset = self.slot_offsets[stack_slot] + i32::from(offset);
                 graph.push_sized(Op::FrameAddress(offset), &[], true)
@@ -161,7 +165,8 @@ impl Importer<'_> {
             InstructionData::Brif { .. } => graph.push(Op::Branch, args),
             InstructionData::BranchTable { table, .. } => {
                 let default = graph.integer(dfg.jump_tables[table].as_slice().len() as u64);
-                let index = graph.scalar(Opcode::Umin, types::I32, types::I32, &[args[0], default])?;
+                let index =
+                    graph.scalar(Opcode::Umin, types::I32, types::I32, &[args[0], default])?;
                 graph.push(Op::BranchTable, &[index])
             }
             InstructionData::MultiAry { opcode: Opcode::Return, .. } if args.is_empty() => {
@@ -179,7 +184,9 @@ impl Importer<'_> {
             InstructionData::BinaryImm8 { imm, .. } if source.lane_bits() == 32 => {
                 graph.extract(args[0], imm)
             }
-            _ if data.opcode() == Opcode::Bitcast && ty.is_vector() == source.is_vector() => args[0],
+            _ if data.opcode() == Opcode::Bitcast && ty.is_vector() == source.is_vector() => {
+                args[0]
+            }
             _ if ty.is_vector() => graph.vector(data.opcode(), ty, args)?,
             _ if ty.is_int() => graph.scalar(data.opcode(), ty, source, args)?,
             _ => return None,

@@ -73,7 +73,10 @@ pub(crate) enum Arg {
     WriteFixed(VReg, u8),
     /// `k0`, which is never allocated.
     ScratchMask,
-    Predicate { mask: VReg, zeroes: bool },
+    Predicate {
+        mask: VReg,
+        zeroes: bool,
+    },
     /// A predicate that the instruction clears, as `(new, old)`.
     SpentPredicate(VReg, VReg),
     Memory(Address),
@@ -148,14 +151,20 @@ impl Program {
                 Arg::None => continue,
                 Arg::Write(new, _) => operands.push(Operand::reg_def(new)),
                 Arg::WriteEarly(new, _) => operands.push(Operand::reg_def_at_start(new)),
-                Arg::Read(old, _) | Arg::Predicate { mask: old, .. } => operands.push(Operand::reg_use(old)),
+                Arg::Read(old, _) | Arg::Predicate { mask: old, .. } => {
+                    operands.push(Operand::reg_use(old))
+                }
                 Arg::ReadAnywhere(old, _) => operands.push(Operand::any_use(old)),
                 Arg::Modify(new, old, _) | Arg::SpentPredicate(new, old) => {
                     let reused = operands.len() - first_operand;
                     operands.extend([Operand::reg_use(old), Operand::reg_reuse_def(new, reused)]);
                 }
-                Arg::ReadFixed(old, number) => operands.push(Operand::reg_fixed_use(old, fixed(number))),
-                Arg::WriteFixed(new, number) => operands.push(Operand::reg_fixed_def(new, fixed(number))),
+                Arg::ReadFixed(old, number) => {
+                    operands.push(Operand::reg_fixed_use(old, fixed(number)))
+                }
+                Arg::WriteFixed(new, number) => {
+                    operands.push(Operand::reg_fixed_def(new, fixed(number)))
+                }
                 Arg::Memory(address) => {
                     if let Base::Register(base) = address.base {
                         operands.push(Operand::reg_use(base));
@@ -167,7 +176,11 @@ impl Program {
             self.args.push(*arg);
         }
         let operands = first_operand as u32..operands.len() as u32;
-        self.instructions.push(Instruction { kind, args: first_arg..self.args.len() as u32, operands });
+        self.instructions.push(Instruction {
+            kind,
+            args: first_arg..self.args.len() as u32,
+            operands,
+        });
     }
 
     fn vector_and_mask_registers(&self) -> [PRegSet; 2] {
@@ -242,7 +255,9 @@ impl regalloc2::Function for Program {
             return PRegSet::empty();
         }
         let [vectors, masks] = self.vector_and_mask_registers();
-        registers(SCALAR, CALLER_SAVED.into_iter().filter(|&number| number != RAX)) | vectors | masks
+        registers(SCALAR, CALLER_SAVED.into_iter().filter(|&number| number != RAX))
+            | vectors
+            | masks
     }
 
     fn num_vregs(&self) -> usize {

@@ -14,7 +14,8 @@ use smallvec::SmallVec;
 
 use crate::graph::{Graph, Id, Op};
 use crate::machine::{
-    ARGUMENT_REGISTERS, Address, Arg, Base, Kind, MASK, MachineBlock, Program, RAX, SCALAR, VECTOR, View,
+    ARGUMENT_REGISTERS, Address, Arg, Base, Kind, MASK, MachineBlock, Program, RAX, SCALAR, VECTOR,
+    View,
 };
 use vector::Masking;
 
@@ -86,7 +87,9 @@ impl Selector<'_> {
         let parameters = parameters.zip(0..).filter(|&(id, _)| self.graph[id].uses > 0);
         let first_parameter = self.program.passed.len();
         if index == 0 {
-            let received = |(id, position): (Id, usize)| Arg::WriteFixed(self.scalar(id), ARGUMENT_REGISTERS[position]);
+            let received = |(id, position): (Id, usize)| {
+                Arg::WriteFixed(self.scalar(id), ARGUMENT_REGISTERS[position])
+            };
             let args: Vec<_> = parameters.collect::<Vec<_>>().into_iter().map(received).collect();
             self.program.push(Kind::Entry, &args);
         } else {
@@ -106,7 +109,8 @@ impl Selector<'_> {
             return self.effect(id);
         }
         let asked = |register: VReg| (register != VReg::invalid()).then_some(register);
-        let (register, mask) = (asked(self.registers[id.0 as usize]), asked(self.masks[id.0 as usize]));
+        let (register, mask) =
+            (asked(self.registers[id.0 as usize]), asked(self.masks[id.0 as usize]));
         let is_parameter = matches!(node.op, Op::Parameter { .. });
         match (register, mask) {
             (None, None) => {}
@@ -170,7 +174,9 @@ impl Selector<'_> {
         let target = &graph.blocks[graph.places[block].successors[0].index()];
         let parameters = (target.nodes.start..target.nodes.start + target.parameter_count).map(Id);
         let first = self.program.passed.len();
-        for (parameter, &arg) in parameters.zip(&graph.jump_args[graph.blocks[block].jump_args.clone()]) {
+        for (parameter, &arg) in
+            parameters.zip(&graph.jump_args[graph.blocks[block].jump_args.clone()])
+        {
             if graph[parameter].uses > 0 {
                 let register = self.as_passed_to(parameter, arg);
                 self.program.passed.push(register);
@@ -254,7 +260,10 @@ impl Selector<'_> {
     fn lives_in_mask(&self, id: Id) -> bool {
         let node = &self.graph[id];
         let is_mask_operation = node.op.is_logic()
-            || matches!(node.op, Op::Parameter { .. } | Op::Select | Op::BitsToMask | Op::JoinMasks)
+            || matches!(
+                node.op,
+                Op::Parameter { .. } | Op::Select | Op::BitsToMask | Op::JoinMasks
+            )
             || matches!(node.op, Op::UpperMask | Op::CompareWords(_) | Op::CompareFloats { .. });
         self.has_avx512 && node.is_mask && is_mask_operation
     }
@@ -276,6 +285,7 @@ impl Selector<'_> {
     /// by now, except those of the next trip round a loop.
     fn dies_here(&self, id: Id) -> bool {
         let loop_head = self.graph.places[self.graph[self.root].block as usize].loop_head;
-        self.registers[id.0 as usize] == VReg::invalid() && self.graph[id].block as usize >= loop_head
+        self.registers[id.0 as usize] == VReg::invalid()
+            && self.graph[id].block as usize >= loop_head
     }
 }

@@ -2,7 +2,8 @@
 
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{
-    AbiParam, AtomicRmwOp, BlockArg, InstBuilder, JumpTableData, Signature, StackSlotData, StackSlotKind,
+    AbiParam, AtomicRmwOp, BlockArg, InstBuilder, JumpTableData, Signature, StackSlotData,
+    StackSlotKind,
 };
 use cranelift_codegen::isa::CallConv;
 
@@ -17,13 +18,21 @@ fn a_call_gets_its_arguments_and_spoils_no_value() {
         let words: Vec<u32> = (0..width.lanes()).collect();
         let actual = run(width, |kernel| {
             let vector = kernel.operand(width.words(), &words, Form::Register);
-            let args = [1, 2, 3, 4, 5].map(|digit| kernel.operand(I64, &[digit, 0], Form::Register));
+            let args =
+                [1, 2, 3, 4, 5].map(|digit| kernel.operand(I64, &[digit, 0], Form::Register));
             let mut signature = Signature::new(CallConv::SystemV);
-            (signature.params, signature.returns) = (vec![AbiParam::new(I64); 6], vec![AbiParam::new(I64)]);
+            (signature.params, signature.returns) =
+                (vec![AbiParam::new(I64); 6], vec![AbiParam::new(I64)]);
             let signature = kernel.builder.import_signature(signature);
             let callee = kernel.builder.ins().iconst(I64, digits as *const () as i64);
-            let call = kernel.builder.ins().call_indirect(signature, callee, &[&args[..], &args[..1]].concat());
-            [kernel.builder.inst_results(call)[0], args[2], vector].into_iter().for_each(|value| kernel.give(value));
+            let call = kernel.builder.ins().call_indirect(
+                signature,
+                callee,
+                &[&args[..], &args[..1]].concat(),
+            );
+            [kernel.builder.inst_results(call)[0], args[2], vector]
+                .into_iter()
+                .for_each(|value| kernel.give(value));
         });
         assert_eq!(actual, [&[123_451, 0, 3, 0], &words[..]].concat(), "{width:?}");
     }
@@ -38,11 +47,15 @@ fn a_branch_table_reaches_each_case_and_the_default() {
                 let index = kernel.operand(I32, &[index], Form::Memory);
                 let builder = &mut kernel.builder;
                 let [doubling, adding, end] = [(); 3].map(|()| builder.create_block());
-                let [to_double, to_add, result] = [doubling, adding, end].map(|block| builder.append_block_param(block, I32));
-                let [default, cases @ ..] = [(end, 9), (doubling, 2), (adding, 382), (doubling, 1), (end, 7)].map(|(block, value)| {
-                    let value = builder.ins().iconst(I32, value);
-                    builder.func.dfg.block_call(block, &[value.into()])
-                });
+                let [to_double, to_add, result] =
+                    [doubling, adding, end].map(|block| builder.append_block_param(block, I32));
+                let [default, cases @ ..] =
+                    [(end, 9), (doubling, 2), (adding, 382), (doubling, 1), (end, 7)].map(
+                        |(block, value)| {
+                            let value = builder.ins().iconst(I32, value);
+                            builder.func.dfg.block_call(block, &[value.into()])
+                        },
+                    );
                 let table = builder.create_jump_table(JumpTableData::new(default, &cases));
                 builder.ins().br_table(index, table);
                 builder.switch_to_block(adding);
@@ -87,10 +100,16 @@ fn atomic_operations_give_the_old_value() {
 fn a_frame_of_many_pages_holds_scaled_and_narrow_accesses() {
     for width in widths() {
         let actual = run(width, |kernel| {
-            let [index, word] = [20_000, 0x1234_5678].map(|word| kernel.operand(I32, &[word], Form::Memory));
+            let [index, word] =
+                [20_000, 0x1234_5678].map(|word| kernel.operand(I32, &[word], Form::Memory));
             let builder = &mut kernel.builder;
-            let slot = builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 100_000, 4));
-            let (start, index) = (builder.ins().stack_addr(I64, slot, 8), builder.ins().uextend(I64, index));
+            let slot = builder.create_sized_stack_slot(StackSlotData::new(
+                StackSlotKind::ExplicitSlot,
+                100_000,
+                4,
+            ));
+            let (start, index) =
+                (builder.ins().stack_addr(I64, slot, 8), builder.ins().uextend(I64, index));
             let offset = builder.ins().imul_imm_s(index, 4);
             let address = builder.ins().iadd(offset, start);
             builder.ins().istore16(MEMORY, word, address, 0);
@@ -121,7 +140,9 @@ fn a_huge_function_compiles_and_runs() {
             }
             kernel.give(value);
         });
-        let expected = words.iter().map(|&step| (0..STEPS).fold(step, |value, _| value.wrapping_mul(step).wrapping_add(step)));
+        let expected = words.iter().map(|&step| {
+            (0..STEPS).fold(step, |value, _| value.wrapping_mul(step).wrapping_add(step))
+        });
         assert_eq!(actual, Vec::from_iter(expected), "{width:?}");
     }
 }

@@ -6,7 +6,9 @@ use cranepipe_simd::Intrinsic::{self, *};
 use fastrand::Rng;
 use half::f16;
 
-use crate::kernel::{Form, Kernel, double_words, doubles, edgy_word, mask, run, widths, without_payloads};
+use crate::kernel::{
+    Form, Kernel, double_words, doubles, edgy_word, mask, run, widths, without_payloads,
+};
 
 fn bytes(words: &[u32]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
@@ -20,15 +22,23 @@ fn expected(intrinsic: Intrinsic, args: &[Vec<u32>], lanes: usize) -> Vec<u32> {
     let (a, b) = (&args[0], &args[args.len().min(2) - 1]);
     let each = |lane: &dyn Fn(usize) -> u32| (0..lanes).map(lane).collect::<Vec<_>>();
     let words = |word: &dyn Fn(u32, u32) -> u32| each(&|lane| word(a[lane], b[lane]));
-    let floats = |word: &dyn Fn(f32, f32) -> u32| words(&|a, b| word(f32::from_bits(a), f32::from_bits(b)));
+    let floats =
+        |word: &dyn Fn(f32, f32) -> u32| words(&|a, b| word(f32::from_bits(a), f32::from_bits(b)));
     let halves = |half: &dyn Fn(u16, u16) -> u16| {
-        words(&|a, b| u32::from(half(a as u16, b as u16)) | u32::from(half((a >> 16) as u16, (b >> 16) as u16)) << 16)
+        words(&|a, b| {
+            u32::from(half(a as u16, b as u16))
+                | u32::from(half((a >> 16) as u16, (b >> 16) as u16)) << 16
+        })
     };
     let product = |a: u16, b: u16| i32::from(a as i16) * i32::from(b as i16);
-    let all = doubles(&args.iter().filter(|arg| arg.len() > 1).flatten().copied().collect::<Vec<_>>());
-    let compare = |test: fn(f64, f64) -> bool| each(&|lane| mask(test(all[lane], all[lane + lanes])));
+    let all =
+        doubles(&args.iter().filter(|arg| arg.len() > 1).flatten().copied().collect::<Vec<_>>());
+    let compare =
+        |test: fn(f64, f64) -> bool| each(&|lane| mask(test(all[lane], all[lane + lanes])));
     let pick = |first: fn(f64, f64) -> bool| {
-        double_words(all.iter().zip(&all[lanes / 2..]).map(|(&a, &b)| if first(a, b) { a } else { b }))
+        double_words(
+            all.iter().zip(&all[lanes / 2..]).map(|(&a, &b)| if first(a, b) { a } else { b }),
+        )
     };
     let widened = |half: usize, widen: fn(u32) -> f64| {
         double_words(a[half * lanes / 2..][..lanes / 2].iter().map(|&word| widen(word)))
@@ -47,14 +57,21 @@ fn expected(intrinsic: Intrinsic, args: &[Vec<u32>], lanes: usize) -> Vec<u32> {
         UMulHigh16x2 => halves(&|a, b| ((u32::from(a) * u32::from(b)) >> 16) as u16),
         MulRound16x2 => halves(&|a, b| ((product(a, b) + 0x4000) >> 15) as u16),
         Dot16x2 => words(&|a, b| {
-            product(a as u16, b as u16).wrapping_add(product((a >> 16) as u16, (b >> 16) as u16)) as u32
+            product(a as u16, b as u16).wrapping_add(product((a >> 16) as u16, (b >> 16) as u16))
+                as u32
         }),
         ShuffleBytes => each(&|lane| {
             let block = bytes(&a[lane / 4 * 4..][..4]);
-            u32::from_le_bytes(b[lane].to_le_bytes().map(|at| if at < 128 { block[usize::from(at % 16)] } else { 0 }))
+            u32::from_le_bytes(
+                b[lane]
+                    .to_le_bytes()
+                    .map(|at| if at < 128 { block[usize::from(at % 16)] } else { 0 }),
+            )
         }),
         Permute => each(&|lane| a[b[lane] as usize % lanes]),
-        Permute2 => each(&|lane| args[args[2][lane] as usize / lanes % 2][args[2][lane] as usize % lanes]),
+        Permute2 => {
+            each(&|lane| args[args[2][lane] as usize / lanes % 2][args[2][lane] as usize % lanes])
+        }
         MinFloat => floats(&|a, b| if a < b { a } else { b }.to_bits()),
         MaxFloat => floats(&|a, b| if a > b { a } else { b }.to_bits()),
         MinDouble => pick(|a, b| a < b),
@@ -104,7 +121,9 @@ fn arithmetic_intrinsics_match_plain_rust() {
             }
             let actual = run(width, |kernel| {
                 let operands = args.iter().zip(&signature.params);
-                let operands = operands.map(|(arg, parameter)| kernel.operand(parameter.value_type, arg, Form::random(&mut random)));
+                let operands = operands.map(|(arg, parameter)| {
+                    kernel.operand(parameter.value_type, arg, Form::random(&mut random))
+                });
                 let operands: Vec<_> = operands.collect();
                 let result = kernel.intrinsic(intrinsic, &operands).unwrap();
                 kernel.give(result);
@@ -131,7 +150,8 @@ fn regular_indices(random: &mut Rng, lanes: u32) -> Vec<u32> {
         sources = [1, 9].into_iter().chain(2..lanes.ilog2()).chain([0]).collect();
     }
     let flipped = random.u32(..) & random.u32(..);
-    let index = |lane: u32| sources.iter().rev().fold(0, |index, source| index << 1 | lane >> source & 1);
+    let index =
+        |lane: u32| sources.iter().rev().fold(0, |index, source| index << 1 | lane >> source & 1);
     (0..lanes).map(|lane| index(lane) ^ flipped).collect()
 }
 
@@ -146,17 +166,26 @@ fn regular_permutations_move_each_lane_where_the_indices_say() {
                 kernel.operand(width.words(), &Vec::from_iter(first..first + lanes), Form::Memory)
             });
             let indices = kernel.operand(width.words(), &indices, Form::Constant);
-            let results = [kernel.intrinsic(Permute, &[a, indices]), kernel.intrinsic(Permute2, &[a, b, indices])];
+            let results = [
+                kernel.intrinsic(Permute, &[a, indices]),
+                kernel.intrinsic(Permute2, &[a, b, indices]),
+            ];
             results.into_iter().for_each(|result| kernel.give(result.unwrap()));
         });
-        let expected = [lanes, 2 * lanes].map(|count| indices.iter().map(move |index| index % count));
+        let expected =
+            [lanes, 2 * lanes].map(|count| indices.iter().map(move |index| index % count));
         assert_eq!(actual, Vec::from_iter(expected.into_iter().flatten()), "{width:?}");
     }
 }
 
 /// For each run of bytes that a memory intrinsic moves: its offset in memory and in the register,
 /// and its length.
-fn moves(intrinsic: Intrinsic, offsets: &[i32], mask: &[u32], pieces: usize) -> Vec<(i32, usize, usize)> {
+fn moves(
+    intrinsic: Intrinsic,
+    offsets: &[i32],
+    mask: &[u32],
+    pieces: usize,
+) -> Vec<(i32, usize, usize)> {
     let lanes = mask.len();
     let one = |lane: usize| {
         let (at, piece) = (lane as i32, lanes * 4 / pieces);
@@ -165,7 +194,9 @@ fn moves(intrinsic: Intrinsic, offsets: &[i32], mask: &[u32], pieces: usize) -> 
             MaskedLoad | MaskedStore => is_on.then_some((at * 4, lane * 4, 4)),
             Gather | Scatter => is_on.then_some((offsets[lane], lane * 4, 4)),
             GatherLowerPairs => (is_on && half == 0).then_some((offsets[lane], lane * 8, 8)),
-            GatherUpperPairs => (is_on && half == 1).then_some((offsets[lane], lane * 8 % (lanes * 4), 8)),
+            GatherUpperPairs => {
+                (is_on && half == 1).then_some((offsets[lane], lane * 8 % (lanes * 4), 8))
+            }
             LoadBytes | StoreBytes => Some((at, lane * 4, 1)),
             LoadHalves | StoreHalves => Some((at * 2, lane * 4, 2)),
             _ => (lane < pieces).then_some((at * -33, lane * piece, piece)),
@@ -186,20 +217,31 @@ fn memory_intrinsics_move_only_the_bytes_of_their_lanes() {
             let lanes = width.lanes() as usize;
             let mask = random_mask(&mut random, lanes);
             // A lane that is off would fault.
-            let offsets = mask.iter().map(|&lane| if lane == 0 { i32::MIN } else { random.i32(-40..40) });
+            let offsets =
+                mask.iter().map(|&lane| if lane == 0 { i32::MIN } else { random.i32(-40..40) });
             let offsets: Vec<i32> = offsets.collect();
-            let [memory, values] = [64, lanes].map(|count| Vec::from_iter((0..count).map(|_| random.u32(..))));
+            let [memory, values] =
+                [64, lanes].map(|count| Vec::from_iter((0..count).map(|_| random.u32(..))));
             let write = |kernel: &mut Kernel<'_>| {
                 let (base, start) = match is_load {
                     true => (kernel.input, kernel.place(&memory)),
                     false => (kernel.output, kernel.reserve(memory.len())),
                 };
-                let address = |piece| kernel.builder.ins().iadd_imm_s(base, i64::from(start + MIDDLE - piece * 33));
+                let address = |piece| {
+                    kernel.builder.ins().iadd_imm_s(base, i64::from(start + MIDDLE - piece * 33))
+                };
                 let mut args: Vec<_> = (0..pieces as i32).map(address).collect();
-                let has_offsets = matches!(intrinsic, Gather | GatherLowerPairs | GatherUpperPairs | Scatter);
+                let has_offsets =
+                    matches!(intrinsic, Gather | GatherLowerPairs | GatherUpperPairs | Scatter);
                 let offsets = offsets.iter().map(|&offset| offset as u32).collect();
-                for (words, is_taken) in [(&offsets, has_offsets), (&values, !is_load), (&mask, letters.ends_with('m'))] {
-                    args.extend(is_taken.then(|| kernel.operand(width.words(), words, Form::random(&mut random))));
+                for (words, is_taken) in
+                    [(&offsets, has_offsets), (&values, !is_load), (&mask, letters.ends_with('m'))]
+                {
+                    args.extend(
+                        is_taken.then(|| {
+                            kernel.operand(width.words(), words, Form::random(&mut random))
+                        }),
+                    );
                 }
                 if let Some(result) = kernel.intrinsic(intrinsic, &args) {
                     kernel.give(result);
@@ -209,7 +251,11 @@ fn memory_intrinsics_move_only_the_bytes_of_their_lanes() {
             let mut expected = vec![0; actual.len()];
             for (offset, in_register, length) in moves(intrinsic, &offsets, &mask, pieces) {
                 let in_memory = (MIDDLE + offset) as usize;
-                let (source, from, to) = if is_load { (&memory, in_memory, in_register) } else { (&values, in_register, in_memory) };
+                let (source, from, to) = if is_load {
+                    (&memory, in_memory, in_register)
+                } else {
+                    (&values, in_register, in_memory)
+                };
                 expected[to..][..length].copy_from_slice(&bytes(source)[from..][..length]);
             }
             assert_eq!(actual, expected, "{intrinsic:?} at {width:?}");

@@ -19,9 +19,26 @@ pub fn widths() -> impl Iterator<Item = Width> {
 /// A word that is often special as an integer, a float, a half or the top of a double.
 pub fn edgy_word(random: &mut Rng) -> u32 {
     const EDGES: [u32; 20] = [
-        0, 1, 0x8000_0000, 0x7fff_ffff, u32::MAX, 0x7f80_0000, 0xff80_0000, 0x7fc0_0000, 0x4f00_0000,
-        0xcf00_0000, 0x3f00_0000, 0x4020_0000, 0x477f_f000, 0x3300_0000, 0x387f_e000, 0x8000_8000,
-        0x7c00, 0x01ff_ffff, 0x41e0_0000, 0xc1e0_0000,
+        0,
+        1,
+        0x8000_0000,
+        0x7fff_ffff,
+        u32::MAX,
+        0x7f80_0000,
+        0xff80_0000,
+        0x7fc0_0000,
+        0x4f00_0000,
+        0xcf00_0000,
+        0x3f00_0000,
+        0x4020_0000,
+        0x477f_f000,
+        0x3300_0000,
+        0x387f_e000,
+        0x8000_8000,
+        0x7c00,
+        0x01ff_ffff,
+        0x41e0_0000,
+        0xc1e0_0000,
     ];
     match random.u8(..5) {
         0 => EDGES[random.usize(..EDGES.len())],
@@ -76,7 +93,11 @@ pub fn compile(width: Width, write: impl FnOnce(&mut Kernel<'_>)) -> Compiled {
     kernel.builder.ins().return_(&[]);
     let Kernel { inputs, output_words, .. } = kernel;
     let code = compile_lowered("test", function, 0, Target { width, lanes: width.lanes() });
-    Compiled { code: code.unwrap_or_else(|error| panic!("{width:?}: {error}")), inputs, output_words }
+    Compiled {
+        code: code.unwrap_or_else(|error| panic!("{width:?}: {error}")),
+        inputs,
+        output_words,
+    }
 }
 
 /// Gives what the function wrote.
@@ -128,7 +149,11 @@ impl Kernel<'_> {
     }
 
     pub fn cast(&mut self, value: Value, ty: Type) -> Value {
-        self.builder.ins().bitcast(ty, MemFlagsData::new().with_endianness(Endianness::Little), value)
+        self.builder.ins().bitcast(
+            ty,
+            MemFlagsData::new().with_endianness(Endianness::Little),
+            value,
+        )
     }
 
     pub fn intrinsic(&mut self, intrinsic: Intrinsic, args: &[Value]) -> Option<Value> {
@@ -138,14 +163,22 @@ impl Kernel<'_> {
         let name = self.builder.func.declare_imported_user_function(intrinsic.external_name());
         let signature = self.builder.import_signature(intrinsic.signature(self.width));
         let name = ir::ExternalName::User(name);
-        let callee = self.builder.import_function(ir::ExtFuncData { name, signature, colocated: true, patchable: false });
+        let callee = self.builder.import_function(ir::ExtFuncData {
+            name,
+            signature,
+            colocated: true,
+            patchable: false,
+        });
         let call = self.builder.ins().call(callee, args);
         self.builder.inst_results(call).first().copied()
     }
 }
 
 pub fn doubles(words: &[u32]) -> Vec<f64> {
-    words.chunks(2).map(|pair| f64::from_bits(u64::from(pair[1]) << 32 | u64::from(pair[0]))).collect()
+    words
+        .chunks(2)
+        .map(|pair| f64::from_bits(u64::from(pair[1]) << 32 | u64::from(pair[0])))
+        .collect()
 }
 
 pub fn double_words(doubles: impl Iterator<Item = f64>) -> Vec<u32> {
@@ -159,8 +192,12 @@ pub fn mask(is_on: bool) -> u32 {
 /// Makes all NaNs of a float type alike.
 pub fn without_payloads(ty: Type, words: &[u32]) -> Vec<u32> {
     match ty.lane_type() {
-        types::F32 => words.iter().map(|&word| word | mask(f32::from_bits(word).is_nan())).collect(),
-        types::F64 => double_words(doubles(words).into_iter().map(|x| if x.is_nan() { f64::NAN } else { x })),
+        types::F32 => {
+            words.iter().map(|&word| word | mask(f32::from_bits(word).is_nan())).collect()
+        }
+        types::F64 => {
+            double_words(doubles(words).into_iter().map(|x| if x.is_nan() { f64::NAN } else { x }))
+        }
         _ => words.to_vec(),
     }
 }

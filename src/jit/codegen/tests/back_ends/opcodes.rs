@@ -13,7 +13,11 @@ fn signed(value: u64, bits: u32) -> i128 {
 }
 
 pub fn holds(condition: IntCC, a: u64, b: u64, bits: u32) -> bool {
-    let order = if condition == condition.unsigned() { a.cmp(&b) } else { signed(a, bits).cmp(&signed(b, bits)) };
+    let order = if condition == condition.unsigned() {
+        a.cmp(&b)
+    } else {
+        signed(a, bits).cmp(&signed(b, bits))
+    };
     match condition.unsigned() {
         IntCC::Equal => order.is_eq(),
         IntCC::NotEqual => order.is_ne(),
@@ -79,7 +83,9 @@ macro_rules! float {
 fn apply(kernel: &mut Kernel<'_>, opcode: Opcode, ty: Type, [a, b, c]: [Value; 3]) -> Value {
     let writer = kernel.builder.ins();
     let (instruction, graph) = match opcode {
-        Bnot | Clz | Ctz | Popcnt | Sqrt | Fneg | Fabs | Floor | Ceil | Trunc | Nearest => writer.Unary(opcode, ty, a),
+        Bnot | Clz | Ctz | Popcnt | Sqrt | Fneg | Fabs | Floor | Ceil | Trunc | Nearest => {
+            writer.Unary(opcode, ty, a)
+        }
         Fma => writer.Ternary(opcode, ty, a, b, c),
         _ => writer.Binary(opcode, ty, a, b),
     };
@@ -88,7 +94,8 @@ fn apply(kernel: &mut Kernel<'_>, opcode: Opcode, ty: Type, [a, b, c]: [Value; 3
 
 fn elements(words: &[u32], bits: u32) -> Vec<u64> {
     let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-    let element = |bytes: &[u8]| bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
+    let element =
+        |bytes: &[u8]| bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
     bytes.chunks(bits as usize / 8).map(element).collect()
 }
 
@@ -101,48 +108,67 @@ fn scalar_words(random: &mut Rng, ty: Type) -> Vec<u32> {
 #[test]
 fn scalar_opcodes_match_plain_rust() {
     let opcodes = [
-        Iadd, Isub, Imul, Umulhi, Smulhi, Udiv, Sdiv, Band, Bor, Bxor, Ishl, Ushr, Sshr, Umin, Umax, Smin, Smax, Bnot, Clz, Ctz, Popcnt,
+        Iadd, Isub, Imul, Umulhi, Smulhi, Udiv, Sdiv, Band, Bor, Bxor, Ishl, Ushr, Sshr, Umin,
+        Umax, Smin, Smax, Bnot, Clz, Ctz, Popcnt,
     ];
     let mut random = Rng::with_seed(4);
     for width in widths().flat_map(|width| [width; 40]) {
         for (opcode, ty) in opcodes.iter().flat_map(|&opcode| [(opcode, I32), (opcode, I64)]) {
             let words = [(); 2].map(|()| scalar_words(&mut random, ty));
-            let ([a, b], bits) = (words.each_ref().map(|words| elements(words, ty.bits())[0]), ty.bits());
+            let ([a, b], bits) =
+                (words.each_ref().map(|words| elements(words, ty.bits())[0]), ty.bits());
             let Some(result) = integer(opcode, bits, a, b) else { continue };
             let condition = IntCC::all()[random.usize(..10)];
             let actual = run(width, |kernel| {
-                let [a, b] = words.each_ref().map(|words| kernel.operand(ty, words, Form::random(&mut random)));
+                let [a, b] = words
+                    .each_ref()
+                    .map(|words| kernel.operand(ty, words, Form::random(&mut random)));
                 let result = apply(kernel, opcode, ty, [a, b, b]);
-                let low = if ty == I64 { kernel.builder.ins().ireduce(I32, result) } else { result };
-                let long = if ty == I64 { result } else { kernel.builder.ins().uextend(I64, result) };
+                let low =
+                    if ty == I64 { kernel.builder.ins().ireduce(I32, result) } else { result };
+                let long =
+                    if ty == I64 { result } else { kernel.builder.ins().uextend(I64, result) };
                 let extended = kernel.builder.ins().sextend(I64, low);
                 let test = kernel.builder.ins().icmp(condition, result, b);
-                let results = [long, kernel.builder.ins().uextend(I64, test), kernel.builder.ins().select(test, long, extended)];
+                let results = [
+                    long,
+                    kernel.builder.ins().uextend(I64, test),
+                    kernel.builder.ins().select(test, long, extended),
+                ];
                 results.into_iter().for_each(|value| kernel.give(value));
             });
             let test = holds(condition, result, b, bits);
             let expected = [result, test.into(), if test { result } else { result as i32 as u64 }];
-            assert_eq!(elements(&actual, 64), expected, "{opcode} and {condition} of {a:#x} and {b:#x} at {width:?}");
+            assert_eq!(
+                elements(&actual, 64),
+                expected,
+                "{opcode} and {condition} of {a:#x} and {b:#x} at {width:?}"
+            );
         }
     }
 }
 
 #[test]
 fn vector_opcodes_match_plain_rust() {
-    let integers = [Iadd, Isub, Imul, Band, Bor, Bxor, Bnot, Ishl, Ushr, Sshr, Umin, Umax, Smin, Smax];
+    let integers =
+        [Iadd, Isub, Imul, Band, Bor, Bxor, Bnot, Ishl, Ushr, Sshr, Umin, Umax, Smin, Smax];
     let floats = [Fadd, Fsub, Fmul, Fdiv, Fma, Sqrt, Fneg, Fabs, Floor, Ceil, Trunc, Nearest];
     let integers = integers.iter().flat_map(|&opcode| [(opcode, I16), (opcode, I32)]);
     let floats = floats.iter().flat_map(|&opcode| [(opcode, F32), (opcode, F64)]);
     let mut random = Rng::with_seed(5);
     for (opcode, element) in integers.chain(floats).chain([(UaddSat, I8)]) {
         for width in widths().flat_map(|width| [width; 25]) {
-            let (ty, bits, is_shift) = (width.vector_of(element), element.bits(), matches!(opcode, Ishl | Ushr | Sshr));
-            let words = [0, 1, 2].map(|index| match (index == 1 && is_shift) || random.u8(..4) == 0 {
-                true => vec![edgy_word(&mut random); width.lanes() as usize],
-                false => (0..width.lanes()).map(|_| edgy_word(&mut random)).collect(),
-            });
+            let (ty, bits, is_shift) =
+                (width.vector_of(element), element.bits(), matches!(opcode, Ishl | Ushr | Sshr));
+            let words =
+                [0, 1, 2].map(|index| match (index == 1 && is_shift) || random.u8(..4) == 0 {
+                    true => vec![edgy_word(&mut random); width.lanes() as usize],
+                    false => (0..width.lanes()).map(|_| edgy_word(&mut random)).collect(),
+                });
             let actual = run(width, |kernel| {
-                let mut args = words.each_ref().map(|words| kernel.operand(ty, words, Form::random(&mut random)));
+                let mut args = words
+                    .each_ref()
+                    .map(|words| kernel.operand(ty, words, Form::random(&mut random)));
                 if is_shift {
                     args[1] = kernel.operand(I32, &words[1][..1], Form::random(&mut random));
                 }
@@ -155,9 +181,16 @@ fn vector_opcodes_match_plain_rust() {
                 F64 => float!(f64, opcode, [a[lane], b[lane], c[lane]]),
                 _ => integer(opcode, bits, a[lane], b[if is_shift { 0 } else { lane }]).unwrap(),
             });
-            let bytes: Vec<u8> = expected.flat_map(|value| value.to_le_bytes().into_iter().take(bits as usize / 8)).collect();
-            let expected: Vec<u32> = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
-            assert_eq!(without_payloads(ty, &actual), without_payloads(ty, &expected), "{opcode}.{ty} of {words:x?}");
+            let bytes: Vec<u8> = expected
+                .flat_map(|value| value.to_le_bytes().into_iter().take(bits as usize / 8))
+                .collect();
+            let expected: Vec<u32> =
+                bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+            assert_eq!(
+                without_payloads(ty, &actual),
+                without_payloads(ty, &expected),
+                "{opcode}.{ty} of {words:x?}"
+            );
         }
     }
 }

@@ -26,8 +26,14 @@ type Values<T> = [Vec<T>; 2];
 
 impl Step {
     fn random(random: &mut Rng) -> Self {
-        let operands = [(); 3].map(|()| if random.bool() { random.usize(..2) } else { random.usize(..60) });
-        Self { kind: random.u8(..17), variant: random.usize(..60), operands, constant: edgy_word(random) }
+        let operands =
+            [(); 3].map(|()| if random.bool() { random.usize(..2) } else { random.usize(..60) });
+        Self {
+            kind: random.u8(..17),
+            variant: random.usize(..60),
+            operands,
+            constant: edgy_word(random),
+        }
     }
 
     fn pick<T: Clone>(&self, values: &[T]) -> [T; 3] {
@@ -42,9 +48,11 @@ impl Step {
     fn evaluate(&self, values: &Values<Vec<u32>>) -> Vec<u32> {
         let ([a, b, c], [m, n, o]) = (self.pick(&values[0]), self.pick(&values[1]));
         let logic = |a: u32, b: u32| [a & b, a | b, a ^ b, !a, a & !b][self.variant % 5];
-        let signed = |word: u32, bit: usize| word as i32 as f32 * [1.0, -1.0][self.variant >> bit & 1];
+        let signed =
+            |word: u32, bit: usize| word as i32 as f32 * [1.0, -1.0][self.variant >> bit & 1];
         let lane = |lane: usize| {
-            let [a, b, c, m_all] = [a[lane], b[lane], c[lane], mask(m.iter().all(|&lane| lane != 0))];
+            let [a, b, c, m_all] =
+                [a[lane], b[lane], c[lane], mask(m.iter().all(|&lane| lane != 0))];
             let m_any = mask(m.iter().any(|&lane| lane != 0));
             let [m, n, o, x, y] = [m[lane], n[lane], o[lane], a, b];
             let (x, y) = (f32::from_bits(x), f32::from_bits(y));
@@ -84,7 +92,11 @@ impl Step {
             3 => kernel.intrinsic(Intrinsic::Select, &[m, a, b]).unwrap(),
             4 => builder.ins().band(m, a),
             5 | 6 => {
-                let scalar = kernel.operand(I32, &[self.constant], [Form::Memory, Form::Constant][self.variant % 2]);
+                let scalar = kernel.operand(
+                    I32,
+                    &[self.constant],
+                    [Form::Memory, Form::Constant][self.variant % 2],
+                );
                 kernel.builder.ins().splat(words, scalar)
             }
             7 => {
@@ -97,16 +109,26 @@ impl Step {
             }
             8 => {
                 let count = self.variant as i64 % 31 + 1;
-                let (high, low) = (builder.ins().ishl_imm_u(a, count), builder.ins().ushr_imm_u(a, 32 - count));
+                let (high, low) =
+                    (builder.ins().ishl_imm_u(a, count), builder.ins().ushr_imm_u(a, 32 - count));
                 builder.ins().bor(high, low)
             }
             9 => {
-                let test = if self.variant % 2 == 1 { builder.ins().vall_true(m) } else { builder.ins().vany_true(m) };
+                let test = if self.variant % 2 == 1 {
+                    builder.ins().vall_true(m)
+                } else {
+                    builder.ins().vany_true(m)
+                };
                 builder.ins().select(test, a, b)
             }
             10 | 11 => builder.ins().icmp(IntCC::all()[self.variant % 10], a, b),
             12 => {
-                let conditions = [FloatCC::Equal, FloatCC::LessThan, FloatCC::LessThanOrEqual, FloatCC::Unordered];
+                let conditions = [
+                    FloatCC::Equal,
+                    FloatCC::LessThan,
+                    FloatCC::LessThanOrEqual,
+                    FloatCC::Unordered,
+                ];
                 let [a, b] = [a, b].map(|word| kernel.cast(word, floats));
                 kernel.builder.ins().fcmp(conditions[self.variant % 4], a, b)
             }
@@ -123,18 +145,23 @@ fn latest<T: Clone>(values: &Values<T>, count: usize) -> Values<T> {
 fn write_loop(kernel: &mut Kernel<'_>, initial: &Values<Vec<u32>>, steps: &[Step]) {
     let (ty, count) = (kernel.width.words(), initial[0].len());
     let trips = kernel.builder.ins().iconst(I32, TRIPS as i64);
-    let loaded: Vec<_> = initial.iter().flatten().map(|words| kernel.operand(ty, words, Form::Memory)).collect();
-    let args = |values: &[Value], trips| Vec::from_iter(values.iter().chain([&trips]).map(|&value| BlockArg::from(value)));
+    let loaded: Vec<_> =
+        initial.iter().flatten().map(|words| kernel.operand(ty, words, Form::Memory)).collect();
+    let args = |values: &[Value], trips| {
+        Vec::from_iter(values.iter().chain([&trips]).map(|&value| BlockArg::from(value)))
+    };
     let [head, end] = [(); 2].map(|()| kernel.builder.create_block());
     kernel.builder.ins().jump(head, &args(&loaded, trips));
     kernel.builder.switch_to_block(head);
-    let mut values = [(); 2].map(|()| (0..count).map(|_| kernel.builder.append_block_param(head, ty)).collect());
+    let mut values =
+        [(); 2].map(|()| (0..count).map(|_| kernel.builder.append_block_param(head, ty)).collect());
     let trips = kernel.builder.append_block_param(head, I32);
     for step in steps {
         let value = step.write(kernel, &values);
         values[step.list()].push(value);
     }
-    let (kept, trips) = (latest(&values, count).concat(), kernel.builder.ins().iadd_imm_s(trips, -1));
+    let (kept, trips) =
+        (latest(&values, count).concat(), kernel.builder.ins().iadd_imm_s(trips, -1));
     kernel.builder.ins().brif(trips, head, &args(&kept, trips), end, &[]);
     kernel.builder.switch_to_block(end);
     kept.into_iter().for_each(|value| kernel.give(value));
@@ -147,7 +174,8 @@ fn random_loops_match_plain_rust() {
         let (count, length) = if seed % 8 == 0 { (40, 300) } else { (3, random.usize(4..40)) };
         let steps: Vec<_> = (0..length).map(|_| Step::random(&mut random)).collect();
         let mut values: Values<Vec<u32>> = [false, true].map(|is_mask| {
-            let mut lane = |_| if is_mask { mask(random.u8(..8) > 0) } else { edgy_word(&mut random) };
+            let mut lane =
+                |_| if is_mask { mask(random.u8(..8) > 0) } else { edgy_word(&mut random) };
             (0..count).map(|_| (0..width.lanes()).map(&mut lane).collect()).collect()
         });
         let actual = run(width, |kernel| write_loop(kernel, &values, &steps));

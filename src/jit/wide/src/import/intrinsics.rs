@@ -91,7 +91,9 @@ impl Importer<'_> {
                 let load = |index| Op::Load(Access::Piece { bytes, index }, 0);
                 let lowest = graph.push(load(0), &[first]);
                 let rest = args[1..].iter().zip(1..);
-                rest.fold(lowest, |so_far, (&address, index)| graph.push(load(index), &[address, so_far]))
+                rest.fold(lowest, |so_far, (&address, index)| {
+                    graph.push(load(index), &[address, so_far])
+                })
             }
             StoreTwoPieces | StoreFourPieces => {
                 let (&value, addresses) = args.split_last()?;
@@ -125,7 +127,8 @@ impl Graph {
 
     fn multiply_high(&mut self, multiply_even: Simple, left: Id, right: Id) -> Id {
         let even = self.simple(multiply_even, &[left, right]);
-        let odd_lanes = [left, right].map(|value| self.shuffle_by([value; 2], |lane| Some(lane | 1)));
+        let odd_lanes =
+            [left, right].map(|value| self.shuffle_by([value; 2], |lane| Some(lane | 1)));
         let odd = self.simple(multiply_even, &odd_lanes);
         let count = self.lane_count();
         self.shuffle_by([even, odd], |lane| Some(lane % 2 * count + (lane | 1)))

@@ -113,9 +113,13 @@ impl Graph {
             return self.push(Op::PermuteTwo, &[indices, first, second]);
         }
         let [first, second] = [(first, 0), (second, 1)].map(|(value, side)| {
-            self.shuffle(value, &mapped(&|source| (source / count == side).then_some(source % count)))
+            self.shuffle(
+                value,
+                &mapped(&|source| (source / count == side).then_some(source % count)),
+            )
         });
-        let picks_second = self.constant(|lane| if pattern[lane] >= Some(count) { u32::MAX } else { 0 });
+        let picks_second =
+            self.constant(|lane| if pattern[lane] >= Some(count) { u32::MAX } else { 0 });
         self.select(picks_second, second, first)
     }
 
@@ -135,7 +139,8 @@ impl Graph {
         }
         if self.has_avx512() {
             let fields = agree(pattern, |lane, source| {
-                (lane % 4 == source % 4 && lane / 8 == source / 16).then_some((lane / 4, source / 4 % 4))
+                (lane % 4 == source % 4 && lane / 8 == source / 16)
+                    .then_some((lane / 4, source / 4 % 4))
             })?;
             return Some(self.simple_with(Simple::ShuffleBlocks, &both, immediate(fields)));
         }
@@ -155,7 +160,11 @@ impl Graph {
     }
 
     /// `source(lane)` says where each lane comes from.
-    pub(super) fn shuffle_by(&mut self, values: [Id; 2], source: impl Fn(usize) -> Option<usize>) -> Id {
+    pub(super) fn shuffle_by(
+        &mut self,
+        values: [Id; 2],
+        source: impl Fn(usize) -> Option<usize>,
+    ) -> Id {
         let pattern: Vec<_> = (0..self.lane_count()).map(source).collect();
         self.shuffle_two(values[0], values[1], &pattern)
     }

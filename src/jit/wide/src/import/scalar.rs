@@ -8,7 +8,13 @@ use crate::table::Simple;
 
 impl Graph {
     /// `source` is the type of the first argument.
-    pub(super) fn scalar(&mut self, opcode: Opcode, ty: Type, source: Type, args: &[Id]) -> Option<Id> {
+    pub(super) fn scalar(
+        &mut self,
+        opcode: Opcode,
+        ty: Type,
+        source: Type,
+        args: &[Id],
+    ) -> Option<Id> {
         use Opcode::*;
         let is_long = ty == types::I64;
         Some(match (opcode, args) {
@@ -20,13 +26,19 @@ impl Graph {
             },
             (Ireduce, &[value]) if ty == types::I32 => self.low_word(value),
             (VanyTrue | VallTrue, &[mask]) => self.test_lanes(mask, opcode == VallTrue),
-            (Select, &[condition, then, otherwise]) => self.choose(condition, then, otherwise, is_long),
+            (Select, &[condition, then, otherwise]) => {
+                self.choose(condition, then, otherwise, is_long)
+            }
             (Band | Bor | Bxor, &[left, right]) => self.binary(opcode, left, right, is_long),
             _ if ty.bits() < 32 => return None,
-            (Bnot | Ineg | Clz | Ctz | Popcnt, _) => self.push_sized(Op::Scalar(opcode), args, is_long),
-            (Iadd | Isub | Imul | Ishl | Ushr | Sshr | Umulhi | Smulhi | Udiv | Sdiv | Urem | Srem, _) => {
-                self.binary(opcode, args[0], args[1], is_long)
+            (Bnot | Ineg | Clz | Ctz | Popcnt, _) => {
+                self.push_sized(Op::Scalar(opcode), args, is_long)
             }
+            (
+                Iadd | Isub | Imul | Ishl | Ushr | Sshr | Umulhi | Smulhi | Udiv | Sdiv | Urem
+                | Srem,
+                _,
+            ) => self.binary(opcode, args[0], args[1], is_long),
             (Umin | Umax | Smin | Smax, &[left, right]) => {
                 let condition = match opcode {
                     Umin => IntCC::UnsignedLessThan,
@@ -56,7 +68,9 @@ impl Graph {
             (Ushr, Some(a), Some(b)) => self.integer(a >> (b & count_mask)),
             (Iadd | Isub | Bor | Bxor | Ishl | Ushr | Sshr, _, Some(0)) => left,
             (Imul | Band, _, Some(0)) => right,
-            (Band, _, Some(mask)) if mask == ones || (mask & 1 == 1 && self.is_boolean(left)) => left,
+            (Band, _, Some(mask)) if mask == ones || (mask & 1 == 1 && self.is_boolean(left)) => {
+                left
+            }
             (Isub, _, Some(amount)) => {
                 let negated = self.integer(amount.wrapping_neg() & ones);
                 self.binary(Iadd, left, negated, is_long)
@@ -83,7 +97,10 @@ impl Graph {
         if self.as_integer(left).is_some() {
             return self.push_sized(Op::Compare(condition.swap_args()), &[right, left], is_long);
         }
-        if condition == IntCC::NotEqual && self.as_integer(right) == Some(0) && self.is_boolean(left) {
+        if condition == IntCC::NotEqual
+            && self.as_integer(right) == Some(0)
+            && self.is_boolean(left)
+        {
             return left;
         }
         self.push_sized(Op::Compare(condition), &[left, right], is_long)
@@ -99,7 +116,9 @@ impl Graph {
             (Some(0), ..) => otherwise,
             (Some(_), ..) => then,
             (_, Some(1), Some(0)) if self.is_boolean(condition) => condition,
-            _ => self.push_sized(Op::Scalar(Opcode::Select), &[condition, then, otherwise], is_long),
+            _ => {
+                self.push_sized(Op::Scalar(Opcode::Select), &[condition, then, otherwise], is_long)
+            }
         }
     }
 

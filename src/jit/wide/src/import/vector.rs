@@ -89,7 +89,8 @@ impl Graph {
                 self.vector(Isub, ty, &[zero, value])?
             }
             (Fma, &[left, right, addend]) => {
-                let [left, right, addend] = [left, right, addend].map(|id| self.signed(id, is_double));
+                let [left, right, addend] =
+                    [left, right, addend].map(|id| self.signed(id, is_double));
                 let (negates_product, negates_addend) = (left.1 != right.1, addend.1);
                 let op = Op::Fma { is_double, negates_product, negates_addend };
                 self.push(op, &[left.0, right.0, addend.0])
@@ -119,7 +120,9 @@ impl Graph {
         let node = self[scalar];
         match node.op {
             Op::Integer(known) => self.repeated(known as u32),
-            Op::Extract(0) => self.push_once(Op::Simple(Simple::BroadcastFirst, 0), node.args(), false),
+            Op::Extract(0) => {
+                self.push_once(Op::Simple(Simple::BroadcastFirst, 0), node.args(), false)
+            }
             _ if self.has_avx512() && self.is_all_or_nothing(scalar) => {
                 self.push_once(Op::BitsToMask, &[scalar], false)
             }
@@ -155,7 +158,8 @@ impl Graph {
 
     /// Leaves a constant on the right.
     pub(super) fn logic(&mut self, operation: Simple, left: Id, right: Id) -> Id {
-        let (left, right) = if self.as_lanes(left).is_some() { (right, left) } else { (left, right) };
+        let (left, right) =
+            if self.as_lanes(left).is_some() { (right, left) } else { (left, right) };
         match (operation, self.as_repeated(right)) {
             (Simple::And, Some(u32::MAX)) | (Simple::Or | Simple::Xor, Some(0)) => left,
             (Simple::And, Some(0)) | (Simple::Or, Some(u32::MAX)) => right,

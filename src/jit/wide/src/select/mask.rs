@@ -64,7 +64,8 @@ impl Selector<'_> {
             0 => VEX_Kxorw_kr_kr_kr,
             0xffff => VEX_Kxnorw_kr_kr_kr,
             _ => {
-                let source = Arg::Memory(pool_element(&mut self.program.pool_elements, bits.into()));
+                let source =
+                    Arg::Memory(pool_element(&mut self.program.pool_elements, bits.into()));
                 return self.emit(VEX_Kmovw_kr_km16, &[written, source]);
             }
         };
@@ -75,14 +76,24 @@ impl Selector<'_> {
         let (op, [left, right, ..]) = (self.graph[id].op, self.graph[id].args);
         let broadcast = if matches!(op, Op::CompareFloats { is_double: true, .. }) { 8 } else { 4 };
         let emit = |this: &mut Self, code, [left, right]: [Id; 2], immediate| {
-            let args = [result, this.read(left), this.source(right, this.whole, broadcast), immediate, predicate];
+            let args = [
+                result,
+                this.read(left),
+                this.source(right, this.whole, broadcast),
+                immediate,
+                predicate,
+            ];
             this.emit(code, &args);
         };
         if let Op::CompareWords(condition @ (IntCC::Equal | IntCC::NotEqual)) = op
             && self.graph.as_repeated(right) == Some(0)
         {
             let is_and = self.graph[left].op == Op::Simple(Simple::And, 0) && self.can_fold(left);
-            let bits = if is_and { [self.graph[left].args[0], self.graph[left].args[1]] } else { [left, self.graph.all_ones] };
+            let bits = if is_and {
+                [self.graph[left].args[0], self.graph[left].args[1]]
+            } else {
+                [left, self.graph.all_ones]
+            };
             let code = match adjusted(condition, false, inverts) {
                 IntCC::Equal => EVEX_Vptestnmd_kr_k1_zmm_zmmm512b32,
                 _ => EVEX_Vptestmd_kr_k1_zmm_zmmm512b32,
@@ -100,8 +111,12 @@ impl Selector<'_> {
             }
             Op::CompareFloats { is_double, condition } => {
                 let codes = match is_double {
-                    true => [VEX_Vcmppd_ymm_ymm_ymmm256_imm8, EVEX_Vcmppd_kr_k1_zmm_zmmm512b64_imm8_sae],
-                    false => [VEX_Vcmpps_ymm_ymm_ymmm256_imm8, EVEX_Vcmpps_kr_k1_zmm_zmmm512b32_imm8_sae],
+                    true => {
+                        [VEX_Vcmppd_ymm_ymm_ymmm256_imm8, EVEX_Vcmppd_kr_k1_zmm_zmmm512b64_imm8_sae]
+                    }
+                    false => {
+                        [VEX_Vcmpps_ymm_ymm_ymmm256_imm8, EVEX_Vcmpps_kr_k1_zmm_zmmm512b32_imm8_sae]
+                    }
                 };
                 (self.for_width(codes), float_predicate(adjusted(condition, swaps, inverts)))
             }
@@ -113,7 +128,8 @@ impl Selector<'_> {
     /// A comparison that can be made at the root, and whether the node is its opposite.
     fn foldable_comparison(&self, id: Id) -> Option<(Id, bool)> {
         let comparison = self.graph.as_not(id).unwrap_or(id);
-        let is_comparison = matches!(self.graph[comparison].op, Op::CompareWords(_) | Op::CompareFloats { .. });
+        let is_comparison =
+            matches!(self.graph[comparison].op, Op::CompareWords(_) | Op::CompareFloats { .. });
         let can_fold = (id == self.root || self.can_fold(id)) && self.can_fold(comparison);
         (is_comparison && can_fold).then_some((comparison, comparison != id))
     }
@@ -134,14 +150,19 @@ impl Selector<'_> {
                 let source = self.read_mask(first);
                 self.emit(VEX_Knotw_kr_kr, &[written, source]);
             }
-            Op::Simple(Simple::And, _) => self.mask_and(first.min(second), first.max(second), result),
+            Op::Simple(Simple::And, _) => {
+                self.mask_and(first.min(second), first.max(second), result)
+            }
             Op::Simple(Simple::Or, _) => self.mask_logic(VEX_Korw_kr_kr_kr, result, first, second),
             Op::Simple(..) => self.mask_logic(VEX_Kxorw_kr_kr_kr, result, first, second),
             Op::Select => {
                 let (then, otherwise) = (self.fresh(MASK), self.fresh(MASK));
                 self.mask_logic(VEX_Kandw_kr_kr_kr, then, first, second);
                 self.mask_logic(VEX_Kandnw_kr_kr_kr, otherwise, first, third);
-                self.emit(VEX_Korw_kr_kr_kr, &[written, Arg::Read(then, View::K), Arg::Read(otherwise, View::K)]);
+                self.emit(
+                    VEX_Korw_kr_kr_kr,
+                    &[written, Arg::Read(then, View::K), Arg::Read(otherwise, View::K)],
+                );
             }
             Op::JoinMasks => self.mask_logic(VEX_Kunpckbw_kr_kr_kr, result, second, first),
             Op::UpperMask => {
@@ -176,19 +197,26 @@ impl Selector<'_> {
         let is = |operation| op == Op::Simple(operation, 0) && self.can_fold(mask);
         let test = self.for_width([VEX_Vtestps_ymm_ymmm256, VEX_Ktestw_kr_kr]);
         let nonzero = if wants_all { CARRY } else { IntCC::NotEqual };
-        let (code, left, right, condition) = match (self.graph.as_not(left), self.graph.as_not(right)) {
-            _ if is(Simple::Or) && self.has_avx512 => (VEX_Kortestw_kr_kr, left, right, nonzero),
-            (_, Some(inverse)) if is(Simple::And) && !wants_all => (test, inverse, left, CARRY.complement()),
-            (Some(inverse), _) if is(Simple::And) && !wants_all => (test, inverse, right, CARRY.complement()),
-            _ if is(Simple::And) && !wants_all => (test, left, right, nonzero),
-            _ if self.has_avx512 => (VEX_Kortestw_kr_kr, mask, mask, nonzero),
-            _ if wants_all => {
-                let args = [self.read(mask), self.source(self.graph.all_ones, View::Ymm, 0)];
-                self.emit(test, &args);
-                return CARRY;
-            }
-            _ => (test, mask, mask, nonzero),
-        };
+        let (code, left, right, condition) =
+            match (self.graph.as_not(left), self.graph.as_not(right)) {
+                _ if is(Simple::Or) && self.has_avx512 => {
+                    (VEX_Kortestw_kr_kr, left, right, nonzero)
+                }
+                (_, Some(inverse)) if is(Simple::And) && !wants_all => {
+                    (test, inverse, left, CARRY.complement())
+                }
+                (Some(inverse), _) if is(Simple::And) && !wants_all => {
+                    (test, inverse, right, CARRY.complement())
+                }
+                _ if is(Simple::And) && !wants_all => (test, left, right, nonzero),
+                _ if self.has_avx512 => (VEX_Kortestw_kr_kr, mask, mask, nonzero),
+                _ if wants_all => {
+                    let args = [self.read(mask), self.source(self.graph.all_ones, View::Ymm, 0)];
+                    self.emit(test, &args);
+                    return CARRY;
+                }
+                _ => (test, mask, mask, nonzero),
+            };
         let args = [self.read_mask(left), self.read_mask(right)];
         self.emit(code, &args);
         condition

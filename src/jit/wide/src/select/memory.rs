@@ -18,7 +18,9 @@ impl Selector<'_> {
         let node = &self.graph[id];
         match node.op {
             // A sum from outside the block is one register to keep, and its terms are two.
-            Op::Scalar(Opcode::Iadd) if node.is_long && node.block == self.graph[self.root].block => {
+            Op::Scalar(Opcode::Iadd)
+                if node.is_long && node.block == self.graph[self.root].block =>
+            {
                 self.indexed(node.args[0], node.args[1], offset, true)
             }
             _ => self.based_on(id, offset),
@@ -52,18 +54,25 @@ impl Selector<'_> {
         let node = &self.graph[id];
         let is_near = node.is_long == is_long && node.block == self.graph[self.root].block;
         match (node.op, self.graph.as_integer(node.args[1])) {
-            (Op::Scalar(Opcode::Ishl), Some(count @ 1..=3)) if is_near => (node.args[0], 1 << count),
+            (Op::Scalar(Opcode::Ishl), Some(count @ 1..=3)) if is_near => {
+                (node.args[0], 1 << count)
+            }
             _ => (id, 1),
         }
     }
 
     pub(super) fn indexed(&mut self, left: Id, right: Id, offset: i32, is_long: bool) -> Address {
-        let swaps = self.scaled(left, is_long).1 > 1 || matches!(self.graph[right].op, Op::FrameAddress(_));
+        let swaps =
+            self.scaled(left, is_long).1 > 1 || matches!(self.graph[right].op, Op::FrameAddress(_));
         let (base, index) = if swaps { (right, left) } else { (left, right) };
         let (index, scale) = self.scaled(index, is_long);
         let (base, offset) = self.without_constant(base, offset, 1);
         let (index, offset) = self.without_constant(index, offset, scale);
-        Address { index: Some((self.scalar(index), View::Qword)), scale, ..self.based_on(base, offset) }
+        Address {
+            index: Some((self.scalar(index), View::Qword)),
+            scale,
+            ..self.based_on(base, offset)
+        }
     }
 
     fn indexed_by_lanes(&mut self, base: Id, offsets: Id, view: View) -> Arg {
@@ -77,12 +86,14 @@ impl Selector<'_> {
         let source = Arg::Memory(self.address(address, offset));
         let written = Arg::Write(result, self.whole);
         let (codes, args) = match access {
-            Access::Bytes => {
-                ([VEX_Vpmovzxbd_ymm_xmmm64, EVEX_Vpmovzxbd_zmm_k1z_xmmm128], [written, source, Arg::None, Arg::None])
-            }
-            Access::Halves => {
-                ([VEX_Vpmovzxwd_ymm_xmmm128, EVEX_Vpmovzxwd_zmm_k1z_ymmm256], [written, source, Arg::None, Arg::None])
-            }
+            Access::Bytes => (
+                [VEX_Vpmovzxbd_ymm_xmmm64, EVEX_Vpmovzxbd_zmm_k1z_xmmm128],
+                [written, source, Arg::None, Arg::None],
+            ),
+            Access::Halves => (
+                [VEX_Vpmovzxwd_ymm_xmmm128, EVEX_Vpmovzxwd_zmm_k1z_ymmm256],
+                [written, source, Arg::None, Arg::None],
+            ),
             Access::Piece { bytes, index: 0 } => {
                 let (codes, view) = match bytes {
                     16 => ([VEX_Vmovups_xmm_xmmm128, EVEX_Vmovups_xmm_k1z_xmmm128], View::Xmm),
@@ -92,10 +103,16 @@ impl Selector<'_> {
             }
             Access::Piece { bytes, index } => {
                 let codes = match bytes {
-                    16 => [VEX_Vinsertf128_ymm_ymm_xmmm128_imm8, EVEX_Vinsertf32x4_zmm_k1z_zmm_xmmm128_imm8],
+                    16 => [
+                        VEX_Vinsertf128_ymm_ymm_xmmm128_imm8,
+                        EVEX_Vinsertf32x4_zmm_k1z_zmm_xmmm128_imm8,
+                    ],
                     _ => [INVALID, EVEX_Vinsertf64x4_zmm_k1z_zmm_ymmm256_imm8],
                 };
-                (codes, [written, Arg::Read(self.vector(second), self.whole), source, Arg::Byte(index)])
+                (
+                    codes,
+                    [written, Arg::Read(self.vector(second), self.whole), source, Arg::Byte(index)],
+                )
             }
             Access::Masked => {
                 let codes = [VEX_Vmaskmovps_ymm_ymm_m256, LOAD_VECTOR[1]];
@@ -118,7 +135,8 @@ impl Selector<'_> {
         if matches!(access, Access::Word | Access::Long)
             && let Some(immediate) = self.immediate(value, is_long)
         {
-            return self.emit(sized(is_long, [Mov_rm32_imm32, Mov_rm64_imm32]), &[target, immediate]);
+            return self
+                .emit(sized(is_long, [Mov_rm32_imm32, Mov_rm64_imm32]), &[target, immediate]);
         }
         let (mut before, mut after) = (Arg::None, Arg::None);
         let (codes, view) = match access {
@@ -137,7 +155,9 @@ impl Selector<'_> {
             Access::Piece { bytes, index } => {
                 after = Arg::Byte(index);
                 let codes = match bytes {
-                    16 => [VEX_Vextractf128_xmmm128_ymm_imm8, EVEX_Vextractf32x4_xmmm128_k1z_zmm_imm8],
+                    16 => {
+                        [VEX_Vextractf128_xmmm128_ymm_imm8, EVEX_Vextractf32x4_xmmm128_k1z_zmm_imm8]
+                    }
                     _ => [INVALID, EVEX_Vextractf64x4_ymmm256_k1z_zmm_imm8],
                 };
                 (codes, self.whole)
@@ -165,8 +185,10 @@ impl Selector<'_> {
             _ => Arg::Read(self.mask(mask), self.mask_view()),
         };
         let spare = self.fresh(if self.has_avx512 { MASK } else { VECTOR });
-        let written = [Arg::WriteEarly(result, self.whole), Arg::WriteEarly(spare, self.mask_view())];
-        self.program.push(Kind::Gather(self.for_width(codes)), &[written[0], written[1], source, mask]);
+        let written =
+            [Arg::WriteEarly(result, self.whole), Arg::WriteEarly(spare, self.mask_view())];
+        self.program
+            .push(Kind::Gather(self.for_width(codes)), &[written[0], written[1], source, mask]);
     }
 
     pub(super) fn scatter(&mut self, id: Id) {
@@ -188,12 +210,20 @@ impl Selector<'_> {
         let target = Arg::Memory(self.address(node.args[0], 0));
         let (first, old) = (self.scalar(node.args[1]), self.ask_for(id, SCALAR));
         let (codes, operand) = match node.op {
-            Op::AtomicAdd if node.uses == 0 => ([Add_rm32_r32, Add_rm64_r64], Arg::Read(first, view)),
+            Op::AtomicAdd if node.uses == 0 => {
+                ([Add_rm32_r32, Add_rm64_r64], Arg::Read(first, view))
+            }
             Op::AtomicAdd => ([Xadd_rm32_r32, Xadd_rm64_r64], Arg::Modify(old, first, view)),
             Op::AtomicExchange => ([Xchg_rm32_r32, Xchg_rm64_r64], Arg::Modify(old, first, view)),
             _ => {
                 let replacement = Arg::Read(self.scalar(node.args[2]), view);
-                let args = [Arg::Lock, target, replacement, Arg::ReadFixed(first, RAX), Arg::WriteFixed(old, RAX)];
+                let args = [
+                    Arg::Lock,
+                    target,
+                    replacement,
+                    Arg::ReadFixed(first, RAX),
+                    Arg::WriteFixed(old, RAX),
+                ];
                 return self.emit(sized(is_long, [Cmpxchg_rm32_r32, Cmpxchg_rm64_r64]), &args);
             }
         };
@@ -202,19 +232,29 @@ impl Selector<'_> {
 
     /// A constant's place in the pool: as one element if that can be broadcast, or else whole.
     pub(super) fn pooled(&mut self, id: Id, broadcast: u8) -> Address {
-        let Op::Constant(index) = self.graph[id].op else { unreachable!("only constants are pooled") };
+        let Op::Constant(index) = self.graph[id].op else {
+            unreachable!("only constants are pooled")
+        };
         let element = match broadcast {
             4 => self.graph.as_repeated(id).and(self.graph.as_repeated_long(id)),
             8 => self.graph.as_repeated_long(id),
             _ => None,
         };
         let (graph, program) = (self.graph, &mut self.program);
-        *self.pooled[index as usize][usize::from(element.is_some())].get_or_insert_with(|| match element {
-            Some(element) => Address { is_broadcast: true, ..pool_element(&mut program.pool_elements, element) },
-            None => {
-                let address = Address::new(Base::Vectors, program.pool_vectors.len() as i32 * 4);
-                program.pool_vectors.extend(&graph.constants[index as usize][..graph.lane_count()]);
-                address
+        *self.pooled[index as usize][usize::from(element.is_some())].get_or_insert_with(|| {
+            match element {
+                Some(element) => Address {
+                    is_broadcast: true,
+                    ..pool_element(&mut program.pool_elements, element)
+                },
+                None => {
+                    let address =
+                        Address::new(Base::Vectors, program.pool_vectors.len() as i32 * 4);
+                    program
+                        .pool_vectors
+                        .extend(&graph.constants[index as usize][..graph.lane_count()]);
+                    address
+                }
             }
         })
     }

@@ -15,13 +15,19 @@ fn conditional(condition: IntCC) -> [Code; 4] {
         IntCC::Equal => [Je_rel32_64, Sete_rm8, Cmove_r32_rm32, Cmove_r64_rm64],
         IntCC::NotEqual => [Jne_rel32_64, Setne_rm8, Cmovne_r32_rm32, Cmovne_r64_rm64],
         IntCC::SignedLessThan => [Jl_rel32_64, Setl_rm8, Cmovl_r32_rm32, Cmovl_r64_rm64],
-        IntCC::SignedGreaterThanOrEqual => [Jge_rel32_64, Setge_rm8, Cmovge_r32_rm32, Cmovge_r64_rm64],
+        IntCC::SignedGreaterThanOrEqual => {
+            [Jge_rel32_64, Setge_rm8, Cmovge_r32_rm32, Cmovge_r64_rm64]
+        }
         IntCC::SignedGreaterThan => [Jg_rel32_64, Setg_rm8, Cmovg_r32_rm32, Cmovg_r64_rm64],
         IntCC::SignedLessThanOrEqual => [Jle_rel32_64, Setle_rm8, Cmovle_r32_rm32, Cmovle_r64_rm64],
         IntCC::UnsignedLessThan => [Jb_rel32_64, Setb_rm8, Cmovb_r32_rm32, Cmovb_r64_rm64],
-        IntCC::UnsignedGreaterThanOrEqual => [Jae_rel32_64, Setae_rm8, Cmovae_r32_rm32, Cmovae_r64_rm64],
+        IntCC::UnsignedGreaterThanOrEqual => {
+            [Jae_rel32_64, Setae_rm8, Cmovae_r32_rm32, Cmovae_r64_rm64]
+        }
         IntCC::UnsignedGreaterThan => [Ja_rel32_64, Seta_rm8, Cmova_r32_rm32, Cmova_r64_rm64],
-        IntCC::UnsignedLessThanOrEqual => [Jbe_rel32_64, Setbe_rm8, Cmovbe_r32_rm32, Cmovbe_r64_rm64],
+        IntCC::UnsignedLessThanOrEqual => {
+            [Jbe_rel32_64, Setbe_rm8, Cmovbe_r32_rm32, Cmovbe_r64_rm64]
+        }
     }
 }
 
@@ -75,7 +81,10 @@ impl Selector<'_> {
             }
             Op::MaskToBits => {
                 let source = Arg::Read(self.mask(node.args[0]), self.mask_view());
-                self.emit(self.for_width([VEX_Vmovmskps_r32_ymm, VEX_Kmovw_r32_kr]), &[word, source]);
+                self.emit(
+                    self.for_width([VEX_Vmovmskps_r32_ymm, VEX_Kmovw_r32_kr]),
+                    &[word, source],
+                );
             }
             Op::Extract(lane) => {
                 let source = Arg::Read(self.vector(node.args[0]), View::Xmm);
@@ -109,17 +118,29 @@ impl Selector<'_> {
             Opcode::Ctz => unary(sized([Tzcnt_r32_rm32, Tzcnt_r64_rm64]), is_long),
             Opcode::Popcnt => unary(sized([Popcnt_r32_rm32, Popcnt_r64_rm64]), is_long),
             Opcode::Bnot | Opcode::Ineg => {
-                let codes = if opcode == Opcode::Bnot { [Not_rm32, Not_rm64] } else { [Neg_rm32, Neg_rm64] };
+                let codes = if opcode == Opcode::Bnot {
+                    [Not_rm32, Not_rm64]
+                } else {
+                    [Neg_rm32, Neg_rm64]
+                };
                 let old = self.scalar(left);
                 self.emit(sized(codes), &[Arg::Modify(result, old, view)]);
             }
             Opcode::Select => {
                 let (then, otherwise) = (self.scalar(right), self.scalar(third));
                 let code = conditional(self.flags(left))[2 + usize::from(is_long)];
-                self.emit(code, &[Arg::Modify(result, otherwise, view), Arg::ReadAnywhere(then, view)]);
+                self.emit(
+                    code,
+                    &[Arg::Modify(result, otherwise, view), Arg::ReadAnywhere(then, view)],
+                );
             }
             Opcode::Ishl | Opcode::Ushr | Opcode::Sshr => self.scalar_shift(id, opcode, result),
-            Opcode::Umulhi | Opcode::Smulhi | Opcode::Udiv | Opcode::Sdiv | Opcode::Urem | Opcode::Srem => {
+            Opcode::Umulhi
+            | Opcode::Smulhi
+            | Opcode::Udiv
+            | Opcode::Sdiv
+            | Opcode::Urem
+            | Opcode::Srem => {
                 self.double_length(id, opcode, result);
             }
             Opcode::Iadd if self.adds_as_address(id) => {
@@ -128,7 +149,10 @@ impl Selector<'_> {
             }
             Opcode::Imul if let Some(factor) = self.immediate(right, is_long) => {
                 let source = self.scalar_source(left, is_long);
-                self.emit(sized([Imul_r32_rm32_imm32, Imul_r64_rm64_imm32]), &[written, source, factor]);
+                self.emit(
+                    sized([Imul_r32_rm32_imm32, Imul_r64_rm64_imm32]),
+                    &[written, source, factor],
+                );
             }
             _ => self.two_address(id, opcode, result),
         }
@@ -179,8 +203,12 @@ impl Selector<'_> {
     fn scalar_shift(&mut self, id: Id, opcode: Opcode, result: VReg) {
         let (is_long, [value, count, ..]) = (self.graph[id].is_long, self.graph[id].args);
         let (by_immediate, by_register) = match opcode {
-            Opcode::Ishl => ([Shl_rm32_imm8, Shl_rm64_imm8], [VEX_Shlx_r32_rm32_r32, VEX_Shlx_r64_rm64_r64]),
-            Opcode::Ushr => ([Shr_rm32_imm8, Shr_rm64_imm8], [VEX_Shrx_r32_rm32_r32, VEX_Shrx_r64_rm64_r64]),
+            Opcode::Ishl => {
+                ([Shl_rm32_imm8, Shl_rm64_imm8], [VEX_Shlx_r32_rm32_r32, VEX_Shlx_r64_rm64_r64])
+            }
+            Opcode::Ushr => {
+                ([Shr_rm32_imm8, Shr_rm64_imm8], [VEX_Shrx_r32_rm32_r32, VEX_Shrx_r64_rm64_r64])
+            }
             _ => ([Sar_rm32_imm8, Sar_rm64_imm8], [VEX_Sarx_r32_rm32_r32, VEX_Sarx_r64_rm64_r64]),
         };
         let view = view(is_long);
@@ -207,14 +235,20 @@ impl Selector<'_> {
                 ([Div_rm32, Div_rm64], Arg::ReadFixed(high, RDX))
             }
             _ => {
-                self.emit(sized(is_long, [Cdq, Cqo]), &[Arg::ReadFixed(low, RAX), Arg::WriteFixed(high, RDX)]);
+                self.emit(
+                    sized(is_long, [Cdq, Cqo]),
+                    &[Arg::ReadFixed(low, RAX), Arg::WriteFixed(high, RDX)],
+                );
                 ([Idiv_rm32, Idiv_rm64], Arg::ReadFixed(high, RDX))
             }
         };
         let is_quotient = matches!(opcode, Opcode::Udiv | Opcode::Sdiv);
         let (in_rax, in_rdx) = if is_quotient { (result, unused) } else { (unused, result) };
         let results = [Arg::WriteFixed(in_rax, RAX), Arg::WriteFixed(in_rdx, RDX)];
-        self.emit(sized(is_long, codes), &[source, Arg::ReadFixed(low, RAX), high, results[0], results[1]]);
+        self.emit(
+            sized(is_long, codes),
+            &[source, Arg::ReadFixed(low, RAX), high, results[0], results[1]],
+        );
     }
 
     /// Sets the flags, and gives the condition under which the scalar is not zero.
@@ -225,7 +259,9 @@ impl Selector<'_> {
             return self.test(id);
         }
         let (left, right, is_long) = match node.op {
-            Op::Scalar(Opcode::Band) if self.can_fold(id) => (node.args[0], node.args[1], node.is_long),
+            Op::Scalar(Opcode::Band) if self.can_fold(id) => {
+                (node.args[0], node.args[1], node.is_long)
+            }
             _ => (id, id, true),
         };
         let (codes, right) = match self.immediate(right, is_long) {
@@ -247,7 +283,9 @@ impl Selector<'_> {
         let may_read_memory = node.uses == 1;
         let is_load = matches!(self.graph[left].op, Op::Load(..));
         match (condition, self.graph.as_integer(right)) {
-            (IntCC::Equal, Some(0)) if !is_load && node.uses == 1 => return self.flags(left).complement(),
+            (IntCC::Equal, Some(0)) if !is_load && node.uses == 1 => {
+                return self.flags(left).complement();
+            }
             (IntCC::NotEqual, Some(0)) if !is_load && node.uses == 1 => return self.flags(left),
             _ => {}
         }

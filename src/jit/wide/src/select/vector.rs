@@ -83,7 +83,9 @@ impl Selector<'_> {
     fn foldable_load(&self, id: Id, broadcast: u8) -> Option<(Id, i32, bool)> {
         let node = &self.graph[id];
         match node.op {
-            Op::Load(Access::Vector, offset) if self.can_move_load(id) => Some((node.args[0], offset, false)),
+            Op::Load(Access::Vector, offset) if self.can_move_load(id) => {
+                Some((node.args[0], offset, false))
+            }
             Op::Splat if self.has_avx512 && broadcast == 4 && node.uses == 1 => {
                 self.movable_word(node.args[0]).map(|(address, offset)| (address, offset, true))
             }
@@ -100,7 +102,11 @@ impl Selector<'_> {
     /// it is to have been spilled.
     pub(super) fn memory_rank(&self, id: Id, broadcast: u8) -> u32 {
         let is_constant = matches!(self.graph[id].op, Op::Constant(_));
-        if is_constant || self.foldable_load(id, broadcast).is_some() { IN_MEMORY } else { IN_MEMORY - 1 - id.0 }
+        if is_constant || self.foldable_load(id, broadcast).is_some() {
+            IN_MEMORY
+        } else {
+            IN_MEMORY - 1 - id.0
+        }
     }
 
     /// An operand that may be in memory.
@@ -128,7 +134,14 @@ impl Selector<'_> {
         }
     }
 
-    fn emit_masked(&mut self, code: Code, result: VReg, view: View, masking: Masking, sources: [Arg; 3]) {
+    fn emit_masked(
+        &mut self,
+        code: Code,
+        result: VReg,
+        view: View,
+        masking: Masking,
+        sources: [Arg; 3],
+    ) {
         let target = match masking {
             Masking::Merge { otherwise, .. } => Arg::Modify(result, self.vector(otherwise), view),
             _ => Arg::Write(result, view),
@@ -144,7 +157,9 @@ impl Selector<'_> {
         match node.op {
             Op::Constant(_) => self.constant(id, result, masking),
             op if op.is_logic() => self.logic(id, result, masking),
-            Op::Simple(operation, immediate) => self.simple(operation, node.args(), immediate, result, masking),
+            Op::Simple(operation, immediate) => {
+                self.simple(operation, node.args(), immediate, result, masking)
+            }
             Op::Fma { .. } => self.fma(id, result, masking),
             Op::Select => self.blend(first, second, third, result),
             Op::Splat => self.splat(first, result, masking),
@@ -154,7 +169,9 @@ impl Selector<'_> {
                 let indices = Arg::Modify(result, self.vector(first), View::Zmm);
                 self.emit(EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32, &[indices, sources[0], sources[1]]);
             }
-            Op::CompareFloats { .. } => self.compare(id, false, Arg::Write(result, View::Ymm), Arg::None),
+            Op::CompareFloats { .. } => {
+                self.compare(id, false, Arg::Write(result, View::Ymm), Arg::None)
+            }
             Op::Load(access, offset) => self.load_vector(id, access, offset, result),
             Op::Gather { pairs } => self.gather(id, pairs, result),
             op => unreachable!("{op:?} gives no vector"),
@@ -164,22 +181,33 @@ impl Selector<'_> {
     fn constant(&mut self, id: Id, result: VReg, masking: Masking) {
         match (self.graph.as_repeated(id), masking) {
             (Some(0), Masking::None) => {
-                let code = self.for_width([VEX_Vpxor_xmm_xmm_xmmm128, EVEX_Vpxord_xmm_k1z_xmm_xmmm128b32]);
+                let code =
+                    self.for_width([VEX_Vpxor_xmm_xmm_xmmm128, EVEX_Vpxord_xmm_k1z_xmm_xmmm128b32]);
                 self.program.push(Kind::Idiom(code), &[Arg::Write(result, View::Xmm)]);
             }
             _ => {
                 let address = self.pooled(id, 4);
-                let code = self.for_width(if address.is_broadcast { BROADCAST } else { LOAD_VECTOR });
+                let code =
+                    self.for_width(if address.is_broadcast { BROADCAST } else { LOAD_VECTOR });
                 let source = Arg::Memory(Address { is_broadcast: false, ..address });
                 self.emit_masked(code, result, self.whole, masking, [source, Arg::None, Arg::None]);
             }
         }
     }
 
-    fn simple(&mut self, operation: Simple, args: &[Id], immediate: u8, result: VReg, masking: Masking) {
+    fn simple(
+        &mut self,
+        operation: Simple,
+        args: &[Id],
+        immediate: u8,
+        result: VReg,
+        masking: Masking,
+    ) {
         let row = operation.row();
         let (mut first, mut last) = (args[0], args[args.len() - 1]);
-        if row.is_commutative && self.memory_rank(first, row.broadcast) > self.memory_rank(last, row.broadcast) {
+        if row.is_commutative
+            && self.memory_rank(first, row.broadcast) > self.memory_rank(last, row.broadcast)
+        {
             (first, last) = (last, first);
         }
         let first = if args.len() == 2 { self.read(first) } else { Arg::None };
@@ -198,7 +226,13 @@ impl Selector<'_> {
         let in_memory = ranks.iter().filter(|&&rank| rank == IN_MEMORY).count();
         let merit = |&index: &usize| match sources[index] {
             id if matches!(masking, Masking::Merge { otherwise, .. } if otherwise == id) => 5,
-            _ if ranks[index] == IN_MEMORY => if in_memory > 1 { 3 } else { 0 },
+            _ if ranks[index] == IN_MEMORY => {
+                if in_memory > 1 {
+                    3
+                } else {
+                    0
+                }
+            }
             id if !self.dies_here(id) => 1,
             // The result probably goes back to this parameter.
             id if matches!(self.graph[id].op, Op::Parameter { .. }) => 4,
@@ -209,14 +243,30 @@ impl Selector<'_> {
         if ranks[read] > ranks[last] { [target, last, read] } else { [target, read, last] }
     }
 
-    fn emit_three(&mut self, code: Code, sources: [Id; 3], broadcast: u8, result: VReg, masking: Masking, last: Arg) {
+    fn emit_three(
+        &mut self,
+        code: Code,
+        sources: [Id; 3],
+        broadcast: u8,
+        result: VReg,
+        masking: Masking,
+        last: Arg,
+    ) {
         let target = Arg::Modify(result, self.vector(sources[0]), self.whole);
-        let args = [target, self.read(sources[1]), self.source(sources[2], self.whole, broadcast), last, self.predicate(masking)];
+        let args = [
+            target,
+            self.read(sources[1]),
+            self.source(sources[2], self.whole, broadcast),
+            last,
+            self.predicate(masking),
+        ];
         self.emit(code, &args);
     }
 
     fn fma(&mut self, id: Id, result: VReg, masking: Masking) {
-        let Op::Fma { is_double, negates_product, negates_addend } = self.graph[id].op else { return };
+        let Op::Fma { is_double, negates_product, negates_addend } = self.graph[id].op else {
+            return;
+        };
         let [left, right, addend, _] = self.graph[id].args;
         let (sources, broadcast) = ([left, right, addend], if is_double { 8 } else { 4 });
         let order = self.arrange(sources, broadcast, masking);
@@ -225,14 +275,24 @@ impl Selector<'_> {
             [.., 2] => 1,
             _ => 2,
         };
-        let family = usize::from(is_double) * 4 + usize::from(negates_product) * 2 + usize::from(negates_addend);
+        let family = usize::from(is_double) * 4
+            + usize::from(negates_product) * 2
+            + usize::from(negates_addend);
         let code = self.for_width(FMA[family][form]);
-        self.emit_three(code, order.map(|index| sources[index]), broadcast, result, masking, Arg::None);
+        self.emit_three(
+            code,
+            order.map(|index| sources[index]),
+            broadcast,
+            result,
+            masking,
+            Arg::None,
+        );
     }
 
     fn logic(&mut self, id: Id, result: VReg, masking: Masking) {
         let [left, right, ..] = self.graph[id].args;
-        let operation = if let Op::Simple(operation, _) = self.graph[id].op { Some(operation) } else { None };
+        let operation =
+            if let Op::Simple(operation, _) = self.graph[id].op { Some(operation) } else { None };
         if operation == Some(Simple::And) && masking == Masking::None {
             for (mask, value) in [(left, right), (right, left)] {
                 if self.lives_in_mask(mask) {
@@ -240,14 +300,23 @@ impl Selector<'_> {
                 }
             }
         }
-        if self.has_avx512 && !matches!(masking, Masking::Merge { .. }) && self.ternary_logic(id, result, masking) {
+        if self.has_avx512
+            && !matches!(masking, Masking::Merge { .. })
+            && self.ternary_logic(id, result, masking)
+        {
             return;
         }
         let inverse_of = |id| self.graph.as_not(id).filter(|_| !self.lives_in_mask(id));
         match (operation, inverse_of(left), inverse_of(right)) {
-            (None, ..) => self.simple(Simple::Xor, &[left, self.graph.all_ones], 0, result, masking),
-            (Some(Simple::And), Some(inverse), _) => self.simple(Simple::AndNot, &[inverse, right], 0, result, masking),
-            (Some(Simple::And), _, Some(inverse)) => self.simple(Simple::AndNot, &[inverse, left], 0, result, masking),
+            (None, ..) => {
+                self.simple(Simple::Xor, &[left, self.graph.all_ones], 0, result, masking)
+            }
+            (Some(Simple::And), Some(inverse), _) => {
+                self.simple(Simple::AndNot, &[inverse, right], 0, result, masking)
+            }
+            (Some(Simple::And), _, Some(inverse)) => {
+                self.simple(Simple::AndNot, &[inverse, left], 0, result, masking)
+            }
             (Some(operation), ..) => self.simple(operation, &[left, right], 0, result, masking),
         }
     }
@@ -256,21 +325,34 @@ impl Selector<'_> {
     fn ternary_logic(&mut self, id: Id, result: VReg, masking: Masking) -> bool {
         let graph = self.graph;
         let mut leaves: SmallVec<[Id; 4]> = SmallVec::from_slice(graph[id].args());
-        let is_inner = |leaf: Id| graph[leaf].op.is_logic() && self.can_fold(leaf) && !self.lives_in_mask(leaf);
+        let is_inner = |leaf: Id| {
+            graph[leaf].op.is_logic() && self.can_fold(leaf) && !self.lives_in_mask(leaf)
+        };
         let opened = |leaves: &[Id], inner: Id| {
-            let mut more: SmallVec<[Id; 4]> = leaves.iter().chain(graph[inner].args()).copied().collect();
+            let mut more: SmallVec<[Id; 4]> =
+                leaves.iter().chain(graph[inner].args()).copied().collect();
             more.retain(|leaf| *leaf != inner);
             more.sort_unstable();
             more.dedup();
-            (more.len() <= 3 && !graph[inner].args().iter().any(|&arg| self.lives_in_mask(arg))).then_some(more)
+            (more.len() <= 3 && !graph[inner].args().iter().any(|&arg| self.lives_in_mask(arg)))
+                .then_some(more)
         };
-        while let Some(more) = leaves.iter().find_map(|&leaf| is_inner(leaf).then(|| opened(&leaves, leaf))?) {
+        while let Some(more) =
+            leaves.iter().find_map(|&leaf| is_inner(leaf).then(|| opened(&leaves, leaf))?)
+        {
             leaves = more;
         }
         let &[first, second, third] = leaves.as_slice() else { return false };
         let sources = self.arrange([first, second, third], 4, masking).map(|index| leaves[index]);
         let table = Arg::Byte(self.truth_table(id, sources));
-        self.emit_three(EVEX_Vpternlogd_zmm_k1z_zmm_zmmm512b32_imm8, sources, 4, result, masking, table);
+        self.emit_three(
+            EVEX_Vpternlogd_zmm_k1z_zmm_zmmm512b32_imm8,
+            sources,
+            4,
+            result,
+            masking,
+            table,
+        );
         true
     }
 
@@ -290,11 +372,14 @@ impl Selector<'_> {
     /// Whether the instruction that computes a value can apply the mask too.
     fn takes_masking(&self, id: Id, masking: Masking) -> bool {
         let node = &self.graph[id];
-        let merges_into = if let Masking::Merge { otherwise, .. } = masking { Some(otherwise) } else { None };
+        let merges_into =
+            if let Masking::Merge { otherwise, .. } = masking { Some(otherwise) } else { None };
         let is_able = match node.op {
             Op::Constant(_) => return true,
             Op::Simple(operation, _) => operation.row().is_maskable,
-            Op::Fma { is_double, .. } => !is_double && merges_into.is_none_or(|old| node.args().contains(&old)),
+            Op::Fma { is_double, .. } => {
+                !is_double && merges_into.is_none_or(|old| node.args().contains(&old))
+            }
             Op::Splat => true,
             _ => false,
         };
@@ -306,13 +391,20 @@ impl Selector<'_> {
             return self.define_vector(value, result, masking);
         }
         let source = self.source(value, View::Zmm, 0);
-        self.emit_masked(LOAD_VECTOR[1], result, View::Zmm, masking, [source, Arg::None, Arg::None]);
+        self.emit_masked(
+            LOAD_VECTOR[1],
+            result,
+            View::Zmm,
+            masking,
+            [source, Arg::None, Arg::None],
+        );
     }
 
     fn blend(&mut self, mask: Id, then: Id, otherwise: Id, result: VReg) {
         let written = Arg::Write(result, self.whole);
         if !self.has_avx512 {
-            let args = [written, self.read(otherwise), self.source(then, View::Ymm, 0), self.read(mask)];
+            let args =
+                [written, self.read(otherwise), self.source(then, View::Ymm, 0), self.read(mask)];
             return self.emit(VEX_Vblendvps_ymm_ymm_ymmm256_ymm, &args);
         }
         if self.graph.as_repeated(otherwise) == Some(0) {
@@ -322,7 +414,8 @@ impl Selector<'_> {
         if self.graph.as_lanes(then).is_none() && self.takes_masking(then, merge) {
             return self.define_vector(then, result, merge);
         }
-        let args = [written, self.read(otherwise), self.source(then, View::Zmm, 4), self.predicate(merge)];
+        let args =
+            [written, self.read(otherwise), self.source(then, View::Zmm, 4), self.predicate(merge)];
         self.emit(EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32, &args);
     }
 
