@@ -20,6 +20,23 @@ pub struct Shader {
     pub cull_distances: u8,
 }
 
+impl Shader {
+    /// A shader that asks nothing special of its stage.
+    pub fn new(stage: Stage, function: Function) -> Self {
+        Self {
+            stage,
+            function,
+            workgroup_size: [1; 3],
+            workgroup_memory_bytes: 0,
+            observes_subgroup: false,
+            early_fragment_tests: false,
+            sample_shading: false,
+            clip_distances: 0,
+            cull_distances: 0,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Stage {
     Vertex,

@@ -1,3 +1,43 @@
 //! Translates SPIR-V to the shader IR.
+//!
+//! [`Module::parse`] indexes a module once. [`Module::translate`] then walks one entry point,
+//! specialising, inlining and scalarising as it goes. Nothing in a module is trusted: whatever is
+//! accepted gives well-formed IR, and the rest gives an [`Error`].
 
 #![deny(unsafe_code)]
+#![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod arithmetic;
+mod atomic;
+mod bits;
+mod built_in;
+mod composite;
+mod constant;
+mod control;
+mod conversion;
+mod decorations;
+mod error;
+mod glsl;
+mod image;
+mod indexing;
+mod instruction;
+mod interface;
+pub mod limits;
+mod local;
+mod location;
+mod matrix;
+mod memory;
+mod module;
+mod operands;
+mod packing;
+mod pointer;
+mod real;
+mod structure;
+mod subgroup;
+mod translator;
+mod types;
+mod visibility;
+
+pub use error::{Error, Problem};
+pub use location::Location;
+pub use module::Module;

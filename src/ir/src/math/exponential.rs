@@ -1,0 +1,126 @@
+//! Exponentials, logarithms, powers and the hyperbolic functions, in single precision.
+//!
+//! As on GPUs, a subnormal result of `exp2` is zero, and a subnormal counts as zero in `log2`.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+
+use super::{confine, odd_series, polynomial, with_sign_of};
+use crate::{Float, Operand};
+
+/// `2^x` on [0, 1]; error 8.2e-8.
+const POWER_OF_TWO: [f32; 6] =
+    [1.0, 0.693_151_3, 0.240_164_44, 0.055_799_913, 0.009_017_031, 0.001_867_13];
+/// `log2(1 + x) / x` for `1 + x` between the square roots of a half and of two; error 1.7e-7.
+const LOGARITHM: [f32; 8] = [
+    1.442_694_9,
+    -0.721_352_8,
+    0.480_923_24,
+    -0.360_239_62,
+    0.287_098_7,
+    -0.248_876_87,
+    0.234_042_35,
+    -0.145_811_65,
+];
+
+// Taylor's series for `odd_series`, used where the closed forms would cancel.
+const SINH: [f32; 4] = [1.0 / 6.0, 1.0 / 120.0, 1.0 / 5040.0, 1.0 / 362_880.0];
+const TANH: [f32; 3] = [-1.0 / 3.0, 2.0 / 15.0, -17.0 / 315.0];
+const ASINH: [f32; 3] = [-1.0 / 6.0, 3.0 / 40.0, -5.0 / 112.0];
+const ATANH: [f32; 4] = [1.0 / 3.0, 1.0 / 5.0, 1.0 / 7.0, 1.0 / 9.0];
+const SMALL: f64 = 0.2;
+/// Beyond this, one is lost beside a square, and the square may soon overflow.
+const HUGE: f64 = 1e9;
+
+const FRACTION_BITS: u32 = 23;
+const BIAS: i32 = 127;
+/// Constant whole exponents up to this are multiplied out.
+const LARGEST_MULTIPLIED_EXPONENT: f32 = 64.0;
+
+/// `whole` is an integer from -127, which gives zero, to 128, which gives infinity.
+fn power_of_two<'b>(whole: Float<'b>, fraction: Float<'b>) -> Float<'b> {
+    polynomial(fraction, &POWER_OF_TWO)
+        * ((whole.trunc_to_word() + BIAS) << FRACTION_BITS).as_float()
+}
+
+pub fn exp2(x: Float<'_>) -> Float<'_> {
+    let x = confine(x, -127.0, 128.0);
+    power_of_two(x.floor(), x - x.floor())
+}
+
+pub fn exp(x: Float<'_>) -> Float<'_> {
+    let x = confine(x, -88.0, 89.0);
+    let whole = (x * LOG2_E).floor();
+    power_of_two(whole, x.mul_add(LOG2_E, -whole))
+}
+
+pub fn log2(x: Float<'_>) -> Float<'_> {
+    let bits = x.as_int();
+    let exponent = (bits - (FRAC_1_SQRT_2 as f32).to_bits()).signed_shr(FRACTION_BITS);
+    let excess = (bits - (exponent << FRACTION_BITS)).as_float() - 1.0;
+    let ordinary = excess.mul_add(polynomial(excess, &LOGARITHM), exponent.signed_to_f32());
+
+    let (smallest, infinity) = (f32::MIN_POSITIVE.to_bits(), f32::INFINITY.to_bits());
+    // Infinity and NaN give themselves, and a negative number gives all ones, which is a NaN.
+    let special = x
+        .abs()
+        .lt(f32::MIN_POSITIVE)
+        .select(f32::NEG_INFINITY.like(x), (bits | bits.signed_shr(31)).as_float());
+    (bits - smallest).lt(infinity - smallest).select(ordinary, special)
+}
+
+pub fn log(x: Float<'_>) -> Float<'_> {
+    log2(x) * LN_2
+}
+
+pub fn pow<'b>(x: Float<'b>, y: Float<'b>) -> Float<'b> {
+    match y.0.constant_of(y.1).map(|bits| f32::from_bits(bits as u32)) {
+        Some(0.0) => 1.0.like(x),
+        Some(0.5) => x.sqrt(),
+        Some(whole @ 1.0..=LARGEST_MULTIPLIED_EXPONENT) if whole.fract() == 0.0 => {
+            let whole = whole as u32;
+            let step = |power: Float<'b>, bit: u32| {
+                if (whole >> bit) & 1 == 1 { power * power * x } else { power * power }
+            };
+            (0..whole.ilog2()).rev().fold(x, step)
+        }
+        _ => exp2(y * log2(x)),
+    }
+}
+
+pub fn sinh(x: Float<'_>) -> Float<'_> {
+    let growth = exp(x.abs());
+    x.abs()
+        .lt(1.0)
+        .select(odd_series(x, &SINH), with_sign_of(growth.mul_add(0.5, -0.5 / growth), x))
+}
+
+pub fn cosh(x: Float<'_>) -> Float<'_> {
+    let growth = exp(x.abs());
+    growth.mul_add(0.5, 0.5 / growth)
+}
+
+pub fn tanh(x: Float<'_>) -> Float<'_> {
+    let size = 1.0 - 2.0 / (exp2(x.abs() * (2.0 * LOG2_E)) + 1.0);
+    x.abs().lt(SMALL).select(odd_series(x, &TANH), with_sign_of(size, x))
+}
+
+/// `log(x + sqrt(radicand))`, where the radicand is within one of the square of `x`.
+fn area<'b>(x: Float<'b>, radicand: Float<'b>) -> Float<'b> {
+    let huge = x.gt(HUGE);
+    log2(huge.select(x, x + radicand.sqrt())).mul_add(LN_2, huge.select(LN_2.like(x), 0.0))
+}
+
+pub fn asinh(x: Float<'_>) -> Float<'_> {
+    x.abs()
+        .lt(SMALL)
+        .select(odd_series(x, &ASINH), with_sign_of(area(x.abs(), x.mul_add(x, 1.0)), x))
+}
+
+pub fn acosh(x: Float<'_>) -> Float<'_> {
+    area(x, x.mul_add(x, -1.0))
+}
+
+pub fn atanh(x: Float<'_>) -> Float<'_> {
+    let size = log2((1.0 + x.abs()) / (1.0 - x.abs())) * (0.5 * LN_2);
+    x.abs().lt(SMALL).select(odd_series(x, &ATANH), with_sign_of(size, x))
+}

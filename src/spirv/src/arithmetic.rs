@@ -1,0 +1,203 @@
+//! Float and integer arithmetic, comparisons, logic and derivatives.
+
+use cranepipe_ir::{
+    self as ir, Alu, Bool, Float, Int, LanePattern, ShaderOp, Stage, Type, Typed, Values,
+};
+use rspirv::spirv::Op;
+
+use crate::error::{Outcome, Problem, require};
+use crate::instruction::take;
+use crate::operands::Class;
+use crate::translator::{Operation, Translator};
+
+fn compare_floats<'b>(op: Op, a: Float<'b>, b: Float<'b>) -> Bool<'b> {
+    match op {
+        Op::FOrdEqual => a.eq(b),
+        Op::FUnordNotEqual => !a.eq(b),
+        Op::FOrdNotEqual => a.lt(b) | a.gt(b),
+        Op::FUnordEqual => !(a.lt(b) | a.gt(b)),
+        Op::FOrdLessThan => a.lt(b),
+        Op::FUnordGreaterThanEqual => !a.lt(b),
+        Op::FOrdGreaterThan => a.gt(b),
+        Op::FUnordLessThanEqual => !a.gt(b),
+        Op::FOrdLessThanEqual => a.le(b),
+        Op::FUnordGreaterThan => !a.le(b),
+        Op::FOrdGreaterThanEqual => a.ge(b),
+        _ => !a.ge(b),
+    }
+}
+
+fn derivative(op: Op, value: Float<'_>) -> Float<'_> {
+    let difference =
+        |to, from| value.permute(LanePattern::quad(to)) - value.permute(LanePattern::quad(from));
+    let coarse = matches!(op, Op::DPdxCoarse | Op::DPdyCoarse | Op::FwidthCoarse);
+    let along_x =
+        || if coarse { difference([1; 4], [0; 4]) } else { difference([1, 1, 3, 3], [0, 0, 2, 2]) };
+    let along_y =
+        || if coarse { difference([2; 4], [0; 4]) } else { difference([2, 3, 2, 3], [0, 1, 0, 1]) };
+    match op {
+        Op::DPdx | Op::DPdxFine | Op::DPdxCoarse => along_x(),
+        Op::DPdy | Op::DPdyFine | Op::DPdyCoarse => along_y(),
+        _ => along_x().abs() + along_y().abs(),
+    }
+}
+
+/// The remainder with the sign of the divisor.
+fn signed_modulo<'b>(a: Int<'b>, b: Int<'b>) -> Int<'b> {
+    let remainder: Int<'b> = a.binary(Alu::SRem, b);
+    (remainder.ne(0) & (remainder ^ b).signed_lt(0)).select(remainder + b, remainder)
+}
+
+fn saturating_add<'b>(a: Int<'b>, b: Int<'b>, signed: bool) -> Int<'b> {
+    let (sum, ty) = (a + b, a.ty());
+    if !signed {
+        return a + b.min(!a);
+    }
+    let overflows = ((sum ^ a) & (sum ^ b)).signed_lt(0);
+    overflows.select(a.signed_shr(ty.bits() - 1) ^ (ty.mask() >> 1), sum)
+}
+
+impl<'a> Translator<'a> {
+    pub fn float_operation(&mut self, operation: Operation<'_>) -> Outcome<Option<Values>> {
+        let Operation { op, args, .. } = operation;
+        match op {
+            Op::FAdd => self.each_real(operation, |[a, b]| a + b),
+            Op::FSub => self.each_real(operation, |[a, b]| a - b),
+            Op::FMul => self.each_real(operation, |[a, b]| a * b),
+            Op::FDiv => self.each_float(args, |[a, b]| (a / b).1),
+            Op::FNegate => self.each_float(args, |[a]| (-a).1),
+            Op::FRem => self.each_float(args, |[a, b]| (a - b * (a / b).trunc()).1),
+            Op::FMod => self.each_float(args, |[a, b]| (a - b * (a / b).floor()).1),
+            Op::FmaKHR => self.each_float(args, |[a, b, c]| a.mul_add(b, c).1),
+            Op::IsNan => self.each_float(args, |[a]| a.is_nan().1),
+            Op::IsInf => self.each_float(args, |[a]| a.abs().eq(f64::INFINITY).1),
+            _ if (Op::FOrdEqual..=Op::FUnordGreaterThanEqual).contains(&op) => {
+                self.each_float(args, |[a, b]| compare_floats(op, a, b).1)
+            }
+            _ if (Op::DPdx..=Op::FwidthCoarse).contains(&op) => {
+                self.require_stage(Stage::Fragment)?;
+                self.each_float(args, |[value]| derivative(op, value).1)
+            }
+            _ => return Ok(None),
+        }
+        .map(Some)
+    }
+
+    pub fn integer_operation(&mut self, operation: Operation<'_>) -> Outcome<Option<Values>> {
+        let Operation { op, args, .. } = operation;
+        let builder = self.builder;
+        let binary = |alu| self.each(args, Class::Integer, &|[a, b]| builder.alu(alu, &[a, b]));
+        let swapped = |alu| self.each(args, Class::Integer, &|[a, b]| builder.alu(alu, &[b, a]));
+        let pair = |first: Outcome<Values>, second: Outcome<Values>| {
+            Ok(first?.into_iter().chain(second?).collect())
+        };
+        let as_number = |truth: Bool<'a>, like: Int<'a>| {
+            truth.select(Int(builder, builder.constant(like.ty(), 1)), 0).1
+        };
+        match op {
+            Op::IAdd => binary(Alu::Add),
+            Op::ISub => binary(Alu::Sub),
+            Op::IMul => binary(Alu::Mul),
+            Op::UDiv => binary(Alu::UDiv),
+            Op::SDiv => binary(Alu::SDiv),
+            Op::UMod => binary(Alu::URem),
+            Op::SRem => binary(Alu::SRem),
+            Op::SMod => self.each_integer(args, |[a, b]| signed_modulo(a, b).1),
+            Op::SNegate => self.each_integer(args, |[a]| (-a).1),
+            Op::IAddCarry => pair(
+                binary(Alu::Add),
+                self.each_integer(args, |[a, b]| as_number((a + b).lt(a), a)),
+            ),
+            Op::ISubBorrow => {
+                pair(binary(Alu::Sub), self.each_integer(args, |[a, b]| as_number(a.lt(b), a)))
+            }
+            Op::UMulExtended => pair(binary(Alu::Mul), binary(Alu::UMulHigh)),
+            Op::SMulExtended => pair(binary(Alu::Mul), binary(Alu::SMulHigh)),
+            Op::IEqual => binary(Alu::Equal),
+            Op::INotEqual => binary(Alu::NotEqual),
+            Op::ULessThan => binary(Alu::ULess),
+            Op::ULessThanEqual => binary(Alu::ULessEqual),
+            Op::SLessThan => binary(Alu::SLess),
+            Op::SLessThanEqual => binary(Alu::SLessEqual),
+            Op::UGreaterThan => swapped(Alu::ULess),
+            Op::UGreaterThanEqual => swapped(Alu::ULessEqual),
+            Op::SGreaterThan => swapped(Alu::SLess),
+            Op::SGreaterThanEqual => swapped(Alu::SLessEqual),
+            Op::SDot | Op::UDot | Op::SUDot | Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat => {
+                self.integer_dot(operation)
+            }
+            _ => return self.logical_operation(operation),
+        }
+        .map(Some)
+    }
+
+    fn logical_operation(
+        &self,
+        Operation { op, args, .. }: Operation<'_>,
+    ) -> Outcome<Option<Values>> {
+        let builder = self.builder;
+        match op {
+            Op::LogicalAnd => self.each_bool(args, |[a, b]| (a & b).1),
+            Op::LogicalOr => self.each_bool(args, |[a, b]| (a | b).1),
+            Op::LogicalEqual => self.each_bool(args, |[a, b]| (!(a ^ b)).1),
+            Op::LogicalNotEqual => self.each_bool(args, |[a, b]| (a ^ b).1),
+            Op::LogicalNot => self.each_bool(args, |[a]| (!a).1),
+            Op::Any | Op::All => {
+                let alu = if op == Op::Any { Alu::Or } else { Alu::And };
+                let [components] = self.alike(args, Class::Bool)?;
+                Ok(components
+                    .into_iter()
+                    .reduce(|a, b| builder.alu(alu, &[a, b]))
+                    .into_iter()
+                    .collect())
+            }
+            Op::IsHelperInvocationEXT => {
+                self.require_stage(Stage::Fragment)?;
+                Ok(builder.emit(ir::Op::Shader(ShaderOp::IsHelper), &[], &[Type::Bool]))
+            }
+            _ => return Ok(None),
+        }
+        .map(Some)
+    }
+
+    fn integer_dot(&self, operation: Operation<'_>) -> Outcome<Values> {
+        let Operation { op, args, .. } = operation;
+        let builder = self.builder;
+        let ty = self.result_component(operation, Class::Integer)?;
+        let left_signed = !matches!(op, Op::UDot | Op::UDotAccSat);
+        let right_signed = matches!(op, Op::SDot | Op::SDotAccSat);
+        let widen = |components: Values, signed: bool| -> Vec<Int<'a>> {
+            let resize =
+                |value: Int<'a>| if signed { value.signed_resize(ty) } else { value.resize(ty) };
+            match components[..] {
+                // A scalar packs four bytes.
+                [packed] => {
+                    let word = Int(builder, packed).resize(Type::I32);
+                    let byte = |index: u32| {
+                        if signed {
+                            (word << (24 - 8 * index)).signed_shr(24)
+                        } else {
+                            (word >> (8 * index)) & 0xff
+                        }
+                    };
+                    (0..4).map(byte).map(resize).collect()
+                }
+                _ => components.iter().map(|&component| resize(Int(builder, component))).collect(),
+            }
+        };
+        let [left, right] = self.alike(args, Class::Integer)?;
+        let products = widen(left, left_signed)
+            .into_iter()
+            .zip(widen(right, right_signed))
+            .map(|(a, b)| a * b);
+        let mut sum =
+            products.fold(Int(builder, builder.constant(ty, 0)), |sum, product| sum + product);
+        if matches!(op, Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat) {
+            let [_, _, id] = take(args)?;
+            let accumulator = self.integer(id)?;
+            require(accumulator.ty() == ty, Problem::Expected(id, "of the result's type"))?;
+            sum = saturating_add(sum, accumulator, left_signed);
+        }
+        Ok(Values::from_slice(&[sum.1]))
+    }
+}

@@ -1,0 +1,114 @@
+//! Atomics and barriers.
+//!
+//! On x86 every load acquires and every store releases, and accesses to shared memory keep their
+//! order in generated code. So an atomic load or store is a plain one, and only a sequentially
+//! consistent barrier needs a fence.
+
+use cranepipe_ir::{self as ir, AtomicOp, Int, Stage, Values};
+use rspirv::spirv::{MemorySemantics, Op, Scope};
+
+use crate::error::{Outcome, Problem, require};
+use crate::instruction::{split, take};
+use crate::operands::Class;
+use crate::pointer::Place;
+use crate::translator::{Operation, Translator};
+
+impl Translator<'_> {
+    pub fn atomic_operation(&mut self, operation: Operation<'_>) -> Outcome<Option<Values>> {
+        let (atomic, class) = match operation.op {
+            Op::AtomicLoad | Op::AtomicExchange => (AtomicOp::Exchange, Class::Number),
+            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => {
+                (AtomicOp::CompareExchange, Class::Integer)
+            }
+            Op::AtomicIAdd | Op::AtomicISub | Op::AtomicIIncrement | Op::AtomicIDecrement => {
+                (AtomicOp::Add, Class::Integer)
+            }
+            Op::AtomicSMin => (AtomicOp::SMin, Class::Integer),
+            Op::AtomicSMax => (AtomicOp::SMax, Class::Integer),
+            Op::AtomicUMin => (AtomicOp::UMin, Class::Integer),
+            Op::AtomicUMax => (AtomicOp::UMax, Class::Integer),
+            Op::AtomicAnd => (AtomicOp::And, Class::Integer),
+            Op::AtomicOr => (AtomicOp::Or, Class::Integer),
+            Op::AtomicXor => (AtomicOp::Xor, Class::Integer),
+            Op::AtomicFAddEXT => (AtomicOp::FAdd, Class::Float),
+            Op::AtomicFMinEXT => (AtomicOp::FMin, Class::Float),
+            Op::AtomicFMaxEXT => (AtomicOp::FMax, Class::Float),
+            _ => return Ok(None),
+        };
+        let ([id, _scope, _semantics], rest) = split(operation.args)?;
+        let pointer = self.pointer(id)?;
+        let pointee = self.types[pointer.pointee];
+        let ty = pointee
+            .component
+            .filter(|&ty| pointee.scalars == 1 && class.admits(ty) && ty.bits() >= 32);
+        let ty = ty
+            .ok_or(Problem::Expected(id, "a pointer to a 32 or 64-bit number of the right kind"))?;
+        let builder = self.builder;
+        let operands = match operation.op {
+            Op::AtomicLoad => return self.load(pointer, true).map(Some),
+            Op::AtomicIIncrement => Values::from_slice(&[builder.constant(ty, 1)]),
+            Op::AtomicIDecrement => Values::from_slice(&[builder.constant(ty, u64::MAX)]),
+            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => {
+                let [_unequal_semantics, value, comparator] = take(rest)?;
+                let mut operands = self.values_like(value, pointer.pointee)?;
+                operands.extend(self.values_like(comparator, pointer.pointee)?);
+                operands
+            }
+            op => {
+                let mut operands = self.values_like(take::<1>(rest)?[0], pointer.pointee)?;
+                if op == Op::AtomicISub {
+                    operands[0] = (-Int(builder, operands[0])).1;
+                }
+                operands
+            }
+        };
+        let old = match pointer.place {
+            Place::Memory(place) => {
+                let (memory, offset) = self.address(place.for_writing()?, 0)?;
+                memory.atomic(atomic, offset, &operands)
+            }
+            Place::Texel(texel) => self.texel_atomic(texel, atomic, operands),
+            _ => {
+                return Err(Problem::Expected(
+                    id,
+                    "a pointer into a buffer, an image or workgroup memory",
+                ));
+            }
+        };
+        Ok(Some(Values::from_slice(&[old])))
+    }
+
+    pub fn atomic_store(&mut self, operands: &[u32]) -> Outcome {
+        let [pointer, _scope, _semantics, value] = take(operands)?;
+        self.store_instruction(&[pointer, value])
+    }
+
+    pub fn control_barrier(&mut self, operands: &[u32]) -> Outcome {
+        let ([execution], memory) = split(operands)?;
+        self.memory_barrier(memory)?;
+        let scope = self.literal(execution)? as u32;
+        if scope == Scope::Subgroup as u32 {
+            // A subgroup that is one batch is always in step.
+            self.shader.observes_subgroup = true;
+        } else if self.shader.stage == Stage::Compute && scope != Scope::Invocation as u32 {
+            require(
+                scope == Scope::Workgroup as u32,
+                Problem::Unsupported("execution scope", scope),
+            )?;
+            self.builder.emit(ir::Op::Barrier, &[], &[]);
+        }
+        Ok(())
+    }
+
+    pub fn memory_barrier(&mut self, operands: &[u32]) -> Outcome {
+        let [scope, semantics] = take(operands)?;
+        let one_thread =
+            [Scope::Workgroup, Scope::Subgroup, Scope::Invocation].map(|scope| scope as u64);
+        let sequential =
+            self.literal(semantics)? as u32 & MemorySemantics::SEQUENTIALLY_CONSISTENT.bits() != 0;
+        if sequential && !one_thread.contains(&self.literal(scope)?) {
+            self.builder.emit(ir::Op::Fence, &[], &[]);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,220 @@
+//! The GLSL.std.450 instruction set.
+
+use std::f64::consts::{LN_2, LOG2_E, PI};
+
+use cranepipe_ir::{Alu, Float, Int, Math, Operand, Type, Typed, Values};
+use rspirv::spirv::GlslStd450Op as Glsl;
+
+use crate::bits::{highest_bit, lowest_bit};
+use crate::error::{Outcome, Problem};
+use crate::instruction::take;
+use crate::operands::Class;
+use crate::real::{Real, Reals, dot, values};
+use crate::translator::{Operation, Translator};
+
+fn elementary_function(op: Glsl) -> Option<Math> {
+    Some(match op {
+        Glsl::Sin => Math::Sin,
+        Glsl::Cos => Math::Cos,
+        Glsl::Tan => Math::Tan,
+        Glsl::Asin => Math::Asin,
+        Glsl::Acos => Math::Acos,
+        Glsl::Atan => Math::Atan,
+        Glsl::Sinh => Math::Sinh,
+        Glsl::Cosh => Math::Cosh,
+        Glsl::Tanh => Math::Tanh,
+        Glsl::Asinh => Math::Asinh,
+        Glsl::Acosh => Math::Acosh,
+        Glsl::Atanh => Math::Atanh,
+        Glsl::Exp => Math::Exp,
+        Glsl::Exp2 => Math::Exp2,
+        Glsl::Log => Math::Log,
+        Glsl::Log2 => Math::Log2,
+        Glsl::InverseSqrt => Math::InverseSqrt,
+        _ => return None,
+    })
+}
+
+/// Scaling by two to this power makes any subnormal single a normal one.
+const SUBNORMAL_SHIFT: f64 = 32.0;
+
+/// `exp2` whose result may be subnormal.
+fn gradual_exp2(x: Float<'_>) -> Float<'_> {
+    let shifted = (x + SUBNORMAL_SHIFT).math(Math::Exp2, &[]) * (-SUBNORMAL_SHIFT).exp2();
+    x.lt(-126.0).select(shifted, x.math(Math::Exp2, &[]))
+}
+
+/// `log2` whose operand may be subnormal.
+fn gradual_log2(x: Float<'_>) -> Float<'_> {
+    let shifted = (x * SUBNORMAL_SHIFT.exp2()).math(Math::Log2, &[]) - SUBNORMAL_SHIFT;
+    x.lt(f32::MIN_POSITIVE).select(shifted, x.math(Math::Log2, &[]))
+}
+
+/// `FMin` or `FMax`. A NaN gives the second operand, so a constant goes there: programs count on
+/// `max(0.0, x)` to get rid of a NaN, as it does on GPUs.
+fn extreme<'b>(op: Alu, a: Float<'b>, b: Float<'b>) -> Float<'b> {
+    if a.0.constant_of(a.1).is_some() { b.binary(op, a) } else { a.binary(op, b) }
+}
+
+/// `FMin` or `FMax` in which a NaN always loses to a number.
+fn extreme_number<'b>(op: Alu, a: Float<'b>, b: Float<'b>) -> Float<'b> {
+    let (a, b) = if a.0.constant_of(a.1).is_some() { (b, a) } else { (a, b) };
+    b.is_nan().select(a, a.binary::<Float<'b>>(op, b))
+}
+
+fn length<'b>(vector: &[Real<'b>]) -> Real<'b> {
+    match *vector {
+        [scalar] => scalar.with(scalar.float.abs()),
+        _ => dot(vector, vector).sqrt(),
+    }
+}
+
+impl<'a> Translator<'a> {
+    pub fn glsl(&mut self, number: u32, operation: Operation<'_>) -> Outcome<Values> {
+        let op = Glsl::from_u32(number)
+            .ok_or(Problem::Unsupported("GLSL.std.450 instruction", number))?;
+        let args = operation.args;
+        if self.preserves_subnormals && self.types[operation.ty].component == Some(Type::F32) {
+            match op {
+                Glsl::Exp => return self.each_float(args, |[x]| gradual_exp2(x * LOG2_E).1),
+                Glsl::Exp2 => return self.each_float(args, |[x]| gradual_exp2(x).1),
+                Glsl::Log => return self.each_float(args, |[x]| (gradual_log2(x) * LN_2).1),
+                Glsl::Log2 => return self.each_float(args, |[x]| gradual_log2(x).1),
+                Glsl::Pow => {
+                    return self.each_float(args, |[x, y]| gradual_exp2(y * gradual_log2(x)).1);
+                }
+                _ => {}
+            }
+        }
+        if let Some(function) = elementary_function(op) {
+            return self.each_float(args, |[x]| x.math(function, &[]).1);
+        }
+        match op {
+            Glsl::Round | Glsl::RoundEven => self.each_float(args, |[x]| x.round_even().1),
+            Glsl::Trunc => self.each_float(args, |[x]| x.trunc().1),
+            Glsl::Floor => self.each_float(args, |[x]| x.floor().1),
+            Glsl::Ceil => self.each_float(args, |[x]| x.ceil().1),
+            Glsl::Fract => self.each_float(args, |[x]| (x - x.floor()).1),
+            Glsl::FAbs => self.each_float(args, |[x]| x.abs().1),
+            Glsl::FSign => self.each_float(args, |[x]| {
+                x.gt(0.0).select(1.0.like(x), x.lt(0.0).select((-1.0).like(x), x)).1
+            }),
+            Glsl::Sqrt => self.each_float(args, |[x]| x.sqrt().1),
+            Glsl::Radians => self.each_real(operation, |[x]| x * x.with(PI / 180.0)),
+            Glsl::Degrees => self.each_real(operation, |[x]| x * x.with(180.0 / PI)),
+            Glsl::Atan2 => self.each_float(args, |[y, x]| y.math(Math::Atan2, &[x]).1),
+            Glsl::Pow => self.each_float(args, |[x, y]| x.math(Math::Pow, &[y]).1),
+            Glsl::FMin => self.each_float(args, |[a, b]| extreme(Alu::FMin, a, b).1),
+            Glsl::FMax => self.each_float(args, |[a, b]| extreme(Alu::FMax, a, b).1),
+            Glsl::FClamp => self.each_float(args, |[x, low, high]| x.clamp(low, high).1),
+            Glsl::NMin => self.each_float(args, |[a, b]| extreme_number(Alu::FMin, a, b).1),
+            Glsl::NMax => self.each_float(args, |[a, b]| extreme_number(Alu::FMax, a, b).1),
+            Glsl::NClamp => self.each_float(args, |[x, low, high]| {
+                extreme_number(Alu::FMin, extreme_number(Alu::FMax, x, low), high).1
+            }),
+            // This form gives each end exactly.
+            Glsl::FMix => self.each_real(operation, |[x, y, weight]| {
+                y * weight + x * (weight.with(1.0) - weight)
+            }),
+            Glsl::Step => self.each_float(args, |[edge, x]| x.lt(edge).select(0.0.like(x), 1.0).1),
+            Glsl::SmoothStep => self.each_real(operation, |[low, high, x]| {
+                let t = x.with(((x - low) / (high - low)).float.clamp(0.0, 1.0));
+                t * t * (t.with(3.0) - t.with(2.0) * t)
+            }),
+            Glsl::Fma => self.each_float(args, |[a, b, c]| a.mul_add(b, c).1),
+            Glsl::Determinant => self.matrix(operation, take::<1>(args)?[0])?.determinant(),
+            Glsl::MatrixInverse => self.matrix(operation, take::<1>(args)?[0])?.inverse(),
+            Glsl::InterpolateAtCentroid | Glsl::InterpolateAtSample | Glsl::InterpolateAtOffset => {
+                self.interpolate(op, args)
+            }
+            _ if (Glsl::Length..=Glsl::Refract).contains(&op) => self.geometry(op, operation),
+            _ => self.integer_glsl(op, operation),
+        }
+    }
+
+    fn integer_glsl(&mut self, op: Glsl, operation: Operation<'_>) -> Outcome<Values> {
+        let args = operation.args;
+        let find = |search: fn(Int<'a>) -> Int<'a>| {
+            let ty = self.result_component(operation, Class::Integer)?;
+            self.each_integer(args, |[x]| search(x).signed_resize(ty).1)
+        };
+        match op {
+            Glsl::SAbs => self.each_integer(args, |[x]| x.signed_max(-x).1),
+            Glsl::SSign => self.each_integer(args, |[x]| x.signed_max(-1).signed_min(1).1),
+            Glsl::UMin => self.each_integer(args, |[a, b]| a.min(b).1),
+            Glsl::UMax => self.each_integer(args, |[a, b]| a.max(b).1),
+            Glsl::SMin => self.each_integer(args, |[a, b]| a.signed_min(b).1),
+            Glsl::SMax => self.each_integer(args, |[a, b]| a.signed_max(b).1),
+            Glsl::UClamp => self.each_integer(args, |[x, low, high]| x.max(low).min(high).1),
+            Glsl::SClamp => {
+                self.each_integer(args, |[x, low, high]| x.signed_max(low).signed_min(high).1)
+            }
+            Glsl::FindILsb => find(lowest_bit),
+            Glsl::FindUMsb => find(highest_bit),
+            Glsl::FindSMsb => find(|x| highest_bit(x ^ x.signed_shr(x.ty().bits() - 1))),
+            _ => self.packing_operation(op, operation),
+        }
+    }
+
+    fn geometry(&self, op: Glsl, operation: Operation<'_>) -> Outcome<Values> {
+        Ok(match op {
+            Glsl::Length => values([length(&self.reals::<1>(operation)?[0])]),
+            Glsl::Distance => {
+                let [from, to] = self.reals(operation)?;
+                let difference: Reals<'a> =
+                    from.into_iter().zip(to).map(|(from, to)| from - to).collect();
+                values([length(&difference)])
+            }
+            Glsl::Cross => {
+                let [a, b] = self.reals(operation)?;
+                if a.len() != 3 {
+                    return Err(Problem::Invalid("needs vectors of three components"));
+                }
+                // Never contracted, so that the product of a vector with itself is exactly zero.
+                let component =
+                    |(i, j): (usize, usize)| (a[i].float * b[j].float - b[i].float * a[j].float).1;
+                [(1, 2), (2, 0), (0, 1)].into_iter().map(component).collect()
+            }
+            Glsl::Normalize => {
+                let [vector] = self.reals(operation)?;
+                let squared = dot(&vector, &vector);
+                let scale = squared.with(squared.float.math(Math::InverseSqrt, &[]));
+                values(vector.into_iter().map(|component| component * scale))
+            }
+            Glsl::FaceForward => {
+                let [normal, incident, reference] = self.reals(operation)?;
+                let facing = dot(&reference, &incident).float.lt(0.0);
+                normal
+                    .iter()
+                    .map(|component| facing.select(component.float, -component.float).1)
+                    .collect()
+            }
+            Glsl::Reflect => {
+                let [incident, normal] = self.reals(operation)?;
+                let cosine = dot(&normal, &incident);
+                let twice = cosine.with(2.0) * cosine;
+                values(
+                    incident
+                        .into_iter()
+                        .zip(normal)
+                        .map(|(incident, normal)| incident - twice * normal),
+                )
+            }
+            _ => self.refract(operation)?,
+        })
+    }
+
+    fn refract(&self, operation: Operation<'_>) -> Outcome<Values> {
+        let [incident, normal] = self.reals(operation)?;
+        let cosine = dot(&normal, &incident);
+        let ratio = Float(self.builder, self.scalar(take::<3>(operation.args)?[2], Class::Float)?);
+        let ratio = cosine.with(ratio.convert::<Float<'a>>(Alu::FConvert, cosine.float.ty()));
+        let one = cosine.with(1.0);
+        let k = one - ratio * ratio * (one - cosine * cosine);
+        let (refracts, bend) = (!k.float.lt(0.0), ratio * cosine + k.sqrt());
+        let component = |(incident, normal): (Real<'a>, Real<'a>)| {
+            refracts.select((ratio * incident - bend * normal).float, 0.0).1
+        };
+        Ok(incident.into_iter().zip(normal).map(component).collect())
+    }
+}

@@ -1,0 +1,51 @@
+//! The Vulkan format that each of SPIR-V's image formats stands for.
+
+use rspirv::spirv::ImageFormat;
+
+/// The `VkFormat` number.
+pub fn vulkan_format(number: u32) -> Option<u16> {
+    Some(match ImageFormat::from_u32(number)? {
+        ImageFormat::Unknown => 0,
+        ImageFormat::Rgba32f => 109,
+        ImageFormat::Rgba16f => 97,
+        ImageFormat::R32f => 100,
+        ImageFormat::Rgba8 => 37,
+        ImageFormat::Rgba8Snorm => 38,
+        ImageFormat::Rg32f => 103,
+        ImageFormat::Rg16f => 83,
+        ImageFormat::R11fG11fB10f => 122,
+        ImageFormat::R16f => 76,
+        ImageFormat::Rgba16 => 91,
+        ImageFormat::Rgb10A2 => 64,
+        ImageFormat::Rg16 => 77,
+        ImageFormat::Rg8 => 16,
+        ImageFormat::R16 => 70,
+        ImageFormat::R8 => 9,
+        ImageFormat::Rgba16Snorm => 92,
+        ImageFormat::Rg16Snorm => 78,
+        ImageFormat::Rg8Snorm => 17,
+        ImageFormat::R16Snorm => 71,
+        ImageFormat::R8Snorm => 10,
+        ImageFormat::Rgba32i => 108,
+        ImageFormat::Rgba16i => 96,
+        ImageFormat::Rgba8i => 42,
+        ImageFormat::R32i => 99,
+        ImageFormat::Rg32i => 102,
+        ImageFormat::Rg16i => 82,
+        ImageFormat::Rg8i => 21,
+        ImageFormat::R16i => 75,
+        ImageFormat::R8i => 14,
+        ImageFormat::Rgba32ui => 107,
+        ImageFormat::Rgba16ui => 95,
+        ImageFormat::Rgba8ui => 41,
+        ImageFormat::R32ui => 98,
+        ImageFormat::Rgb10a2ui => 68,
+        ImageFormat::Rg32ui => 101,
+        ImageFormat::Rg16ui => 81,
+        ImageFormat::Rg8ui => 20,
+        ImageFormat::R16ui => 74,
+        ImageFormat::R8ui => 13,
+        ImageFormat::R64ui => 110,
+        ImageFormat::R64i => 111,
+    })
+}

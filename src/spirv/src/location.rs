@@ -1,0 +1,113 @@
+//! Turns word offsets and bindings back into the names that a shader's author knows.
+
+use std::fmt;
+
+use cranepipe_ir::Binding;
+use rspirv::spirv::{Decoration, NonsemanticShaderDebuginfo100Op as DebugOp, Op};
+
+use crate::instruction::{HEADER_WORDS, Instruction, Opcode, instructions, string};
+use crate::module::{InstructionSet, Module};
+
+/// Where an instruction is. It prints as `file:line` if the module says, or else as the instruction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub opcode: u16,
+    pub offset: u32,
+    pub file_and_line: Option<(String, u32)>,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.file_and_line {
+            Some((file, line)) => write!(formatter, "{file}:{line}"),
+            None => write!(formatter, "{} at word {}", Opcode(self.opcode), self.offset),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Line {
+    /// An `OpString` and a number.
+    Core(u32, u32),
+    /// A `DebugSource` and a constant.
+    DebugInfo(u32, u32),
+}
+
+impl Module {
+    /// Describes the instruction at a word offset, such as an IR instruction's source. This reads
+    /// the whole module, so it is for diagnostics only.
+    pub fn locate(&self, offset: u32) -> Location {
+        let mut line = None;
+        for instruction in self.all().take_while(|instruction| instruction.offset < offset) {
+            line = match (instruction.op, instruction.operands, self.debug_info(instruction)) {
+                (Op::Line, &[file, number, ..], _) => Some(Line::Core(file, number)),
+                (_, _, Some((DebugOp::DebugLine, &[source, number, ..]))) => {
+                    Some(Line::DebugInfo(source, number))
+                }
+                (Op::NoLine | Op::FunctionEnd, ..) | (_, _, Some((DebugOp::DebugNoLine, _))) => {
+                    None
+                }
+                _ => line,
+            };
+        }
+        Location {
+            opcode: self.words.get(offset as usize).map_or(0, |&first| first as u16),
+            offset,
+            file_and_line: line.and_then(|line| self.resolve(line)),
+        }
+    }
+
+    /// The name of the variable at a binding, or of its block if the variable has none.
+    pub fn binding_name(&self, binding: Binding) -> Option<String> {
+        let variable = self.all().find(|instruction| {
+            let (Op::Variable, &[_, id, ..]) = (instruction.op, instruction.operands) else {
+                return false;
+            };
+            let decorations = self.decorations.of(id);
+            decorations.get(Decoration::Binding) == Some(binding.binding)
+                && decorations.get(Decoration::DescriptorSet).unwrap_or(0) == binding.set
+        })?;
+        let name = |id| self.text(Op::Name, id).filter(|name| !name.is_empty());
+        name(variable.operands[1])
+            .or_else(|| name(*self.find(Op::TypePointer, 0, variable.operands[0])?.get(1)?))
+    }
+
+    fn all(&self) -> impl Iterator<Item = Instruction<'_>> {
+        instructions(&self.words, HEADER_WORDS..self.words.len() as u32).flatten()
+    }
+
+    fn debug_info<'m>(&self, instruction: Instruction<'m>) -> Option<(DebugOp, &'m [u32])> {
+        let (Op::ExtInst, [_, _, set, number, operands @ ..]) =
+            (instruction.op, instruction.operands)
+        else {
+            return None;
+        };
+        let is_debug_info =
+            self.instruction_sets.get(set) == Some(&InstructionSet::ShaderDebugInfo);
+        Some((DebugOp::from_u32(*number).filter(|_| is_debug_info)?, operands))
+    }
+
+    /// The operands after `id` in the first `op` that has it at `position`.
+    fn find(&self, op: Op, position: usize, id: u32) -> Option<&[u32]> {
+        self.all()
+            .find(|instruction| {
+                instruction.op == op && instruction.operands.get(position) == Some(&id)
+            })
+            .map(|instruction| &instruction.operands[position + 1..])
+    }
+
+    fn text(&self, op: Op, id: u32) -> Option<String> {
+        Some(string(self.find(op, 0, id)?).ok()?.0)
+    }
+
+    fn resolve(&self, line: Line) -> Option<(String, u32)> {
+        let (file, number) = match line {
+            Line::Core(file, number) => (file, number),
+            Line::DebugInfo(source, number) => (
+                *self.find(Op::ExtInst, 1, source)?.get(2)?,
+                *self.find(Op::Constant, 1, number)?.first()?,
+            ),
+        };
+        Some((self.text(Op::String, file)?, number))
+    }
+}

@@ -1,0 +1,285 @@
+//! Addresses, loads and stores in buffers, push constants, workgroup memory and at device addresses.
+
+use cranepipe_ir::{
+    self as ir, Bool, Builder, Int, Memory, ShaderOp, Stage, Type, Typed, Value, Values,
+};
+use rspirv::spirv::Decoration;
+use smallvec::SmallVec;
+
+use crate::decorations::Decorations;
+use crate::error::{Outcome, Problem, require};
+use crate::limits;
+use crate::pointer::Permissions;
+use crate::translator::Translator;
+use crate::types::{Kind, MatrixLayout, Member, TypeId, stored_type};
+
+const WORKGROUP_ALIGNMENT: u32 = 64;
+const MOST_ELEMENTS_IN_AN_ACCESS: usize = 4;
+
+#[derive(Clone, Copy)]
+pub enum Region {
+    Checked {
+        base: Value,
+        size: Value,
+    },
+    PushConstants,
+    /// The index of a variable in the [`WorkgroupLayout`].
+    Workgroup(usize),
+    Device(Value),
+}
+
+/// The bytes at `dynamic + constant` in a region. The parts stay apart so that accesses near one
+/// another share their dynamic part.
+#[derive(Clone, Copy)]
+pub struct MemoryPlace {
+    pub region: Region,
+    dynamic: Option<Value>,
+    constant: u32,
+    matrix: MatrixLayout,
+    permissions: Permissions,
+}
+
+#[derive(Default)]
+pub struct WorkgroupLayout {
+    /// The constant decorated `WorkgroupSize`, which overrides the execution mode.
+    pub size_constant: Option<[u32; 3]>,
+    /// Each variable's size, and its start once it is used.
+    variables: Vec<(u32, Option<u32>)>,
+    /// The one entry for all variables that are blocks, which alias each other.
+    blocks: Option<usize>,
+}
+
+/// Consecutive elements of one type, read or written together.
+struct Run {
+    offset: u32,
+    ty: Type,
+    count: usize,
+}
+
+type Runs = SmallVec<[Run; 4]>;
+
+impl MemoryPlace {
+    pub fn new(region: Region, permissions: Permissions) -> Self {
+        Self { region, dynamic: None, constant: 0, matrix: MatrixLayout::default(), permissions }
+    }
+
+    pub fn plus(self, builder: &Builder, bytes: Value) -> Self {
+        let sum =
+            self.dynamic.map_or(bytes, |dynamic| builder.alu(ir::Alu::Add, &[dynamic, bytes]));
+        Self { dynamic: Some(sum), ..self }
+    }
+
+    pub fn indexed(self, index: Int<'_>, stride: u32) -> Self {
+        let builder = index.0;
+        let long = index.ty() == Type::I64;
+        if let Some(bits) = builder.constant_of(index.1) {
+            let unused = 64 - index.ty().bits();
+            let bytes = ((bits << unused) as i64 >> unused).saturating_mul(stride.into());
+            if let Ok(constant) = i32::try_from(bytes.saturating_add((self.constant as i32).into()))
+            {
+                return Self { constant: constant as u32, ..self };
+            }
+        } else if !long {
+            return self.plus(builder, (index.signed_resize(Type::I32) * stride).1);
+        }
+        let index = index.signed_resize(Type::I64);
+        match self.region {
+            Region::Device(base) => {
+                Self { region: Region::Device((Int(builder, base) + index * stride).1), ..self }
+            }
+            // Offsets of 2^31 and more are out of any bounds.
+            _ => {
+                let reach = i64::from(i32::MAX as u32 / stride.max(1)) + 1;
+                self.plus(
+                    builder,
+                    (index.signed_max(-reach).signed_min(reach).resize(Type::I32) * stride).1,
+                )
+            }
+        }
+    }
+
+    pub fn member(self, member: Member, decorations: &Decorations) -> Self {
+        Self {
+            constant: self.constant.wrapping_add(member.offset),
+            matrix: member.matrix,
+            permissions: self.permissions.decorated(decorations),
+            ..self
+        }
+    }
+
+    /// For an access that must see what others write.
+    pub fn changing(self) -> Self {
+        Self { permissions: self.permissions.changing(), ..self }
+    }
+
+    pub fn for_writing(self) -> Outcome<Self> {
+        require(self.permissions.writable, Problem::Invalid("writes to memory that is read-only"))?;
+        Ok(self.changing())
+    }
+}
+
+impl<'a> Translator<'a> {
+    pub fn declare_workgroup_variable(&mut self, ty: TypeId) -> Region {
+        let info = self.types[ty];
+        let layout = &mut self.workgroup;
+        let mut index = layout.variables.len();
+        layout.variables.push((0, None));
+        if self.module.decorations.of(info.id).has(Decoration::Block) {
+            index = *layout.blocks.get_or_insert(index);
+        }
+        layout.variables[index].0 = layout.variables[index].0.max(info.bytes);
+        Region::Workgroup(index)
+    }
+
+    /// A variable gets its room when it is first used, since the module may hold other shaders'.
+    fn workgroup_range(&mut self, index: usize) -> Outcome<(u32, u32)> {
+        self.require_stage(Stage::Compute)?;
+        let (size, start) = &mut self.workgroup.variables[index];
+        let total = &mut self.shader.workgroup_memory_bytes;
+        let start = *start.get_or_insert(total.next_multiple_of(WORKGROUP_ALIGNMENT));
+        limits::WORKGROUP_BYTES.check(start as usize + *size as usize)?;
+        *total = (start + *size).max(*total);
+        Ok((start, *size))
+    }
+
+    /// The memory of a place, and the offset of the byte `further` past it.
+    pub fn address(&mut self, place: MemoryPlace, further: u32) -> Outcome<(Memory<'a>, Int<'a>)> {
+        let builder = self.builder;
+        let sharing = place.permissions.sharing;
+        let checked = |base, size| Memory::checked(Int(builder, base), Int(builder, size), sharing);
+        let memory = match place.region {
+            Region::Checked { base, size } => checked(base, size),
+            Region::PushConstants => {
+                let range = builder.emit(
+                    ir::Op::Shader(ShaderOp::PushConstants),
+                    &[],
+                    &[Type::I64, Type::I32],
+                );
+                checked(range[0], range[1])
+            }
+            Region::Workgroup(index) => {
+                let (start, size) = self.workgroup_range(index)?;
+                let all =
+                    builder.emit_one(ir::Op::Shader(ShaderOp::WorkgroupMemory), &[], Type::I64);
+                checked((Int(builder, all) + start).1, builder.u32(size).1)
+            }
+            Region::Device(base) => Memory::active_lanes(Int(builder, base), sharing),
+        };
+        Ok((memory, self.offset(place, further)))
+    }
+
+    fn offset(&self, place: MemoryPlace, further: u32) -> Int<'a> {
+        let constant = self.builder.u32(place.constant.wrapping_add(further));
+        place.dynamic.map_or(constant, |dynamic| Int(self.builder, dynamic) + constant)
+    }
+
+    /// The bytes between the elements of a vector, matrix or array.
+    fn element_stride(&self, parent: TypeId, element: TypeId, matrix: MatrixLayout) -> u32 {
+        match (self.types[parent].kind, matrix) {
+            (Kind::Matrix(..), MatrixLayout { stride: 1.., row_major: true }) => {
+                self.types[element].stride
+            }
+            (Kind::Matrix(..), MatrixLayout { stride: stride @ 1.., .. })
+            | (Kind::Vector(..), MatrixLayout { stride: stride @ 1.., row_major: true }) => stride,
+            _ => self.types[parent].stride,
+        }
+    }
+
+    pub fn memory_element(
+        &self,
+        place: MemoryPlace,
+        parent: TypeId,
+        element: TypeId,
+        index: Int<'a>,
+    ) -> MemoryPlace {
+        place.indexed(index, self.element_stride(parent, element, place.matrix))
+    }
+
+    fn collect_runs(
+        &mut self,
+        ty: TypeId,
+        offset: u32,
+        matrix: MatrixLayout,
+        runs: &mut Runs,
+    ) -> Outcome {
+        let info = self.types[ty];
+        require(
+            !info.opaque,
+            Problem::Invalid("keeps an image, a sampler or a logical pointer in memory"),
+        )?;
+        self.spend(1)?;
+        if info.scalars == 0 {
+            return Ok(());
+        }
+        if let Some((element, length)) = info.kind.elements() {
+            let stride = self.element_stride(ty, element, matrix);
+            return (0..length).try_for_each(|index| {
+                self.collect_runs(
+                    element,
+                    offset.wrapping_add(index.wrapping_mul(stride)),
+                    matrix,
+                    runs,
+                )
+            });
+        }
+        if let Kind::Struct { count, .. } = info.kind {
+            return (0..count as usize).try_for_each(|index| {
+                let member = self.types.members(ty)[index];
+                self.collect_runs(
+                    member.ty,
+                    offset.wrapping_add(member.offset),
+                    member.matrix,
+                    runs,
+                )
+            });
+        }
+        // Anything else is a device address.
+        let ty = info.component.unwrap_or(Type::I64);
+        match runs.last_mut() {
+            Some(run)
+                if run.ty == ty
+                    && run.count < MOST_ELEMENTS_IN_AN_ACCESS
+                    && offset.checked_sub(run.offset) == Some(run.count as u32 * info.bytes) =>
+            {
+                run.count += 1;
+            }
+            _ => runs.push(Run { offset, ty, count: 1 }),
+        }
+        Ok(())
+    }
+
+    pub fn load_memory(&mut self, place: MemoryPlace, ty: TypeId) -> Outcome<Values> {
+        let mut runs = Runs::new();
+        self.collect_runs(ty, 0, place.matrix, &mut runs)?;
+        let (memory, _) = self.address(place, 0)?;
+        let mut values = Values::new();
+        for run in runs {
+            let loaded =
+                memory.load(self.offset(place, run.offset), stored_type(run.ty), run.count);
+            let restore =
+                |value| if run.ty == Type::Bool { Int(self.builder, value).ne(0).1 } else { value };
+            values.extend(loaded.into_iter().map(restore));
+        }
+        Ok(values)
+    }
+
+    pub fn store_memory(&mut self, place: MemoryPlace, ty: TypeId, values: &[Value]) -> Outcome {
+        let builder = self.builder;
+        let mut runs = Runs::new();
+        self.collect_runs(ty, 0, place.matrix, &mut runs)?;
+        let (memory, _) = self.address(place.for_writing()?, 0)?;
+        let mut values = values.iter().copied();
+        for run in runs {
+            let prepare = |value| {
+                if run.ty == Type::Bool {
+                    Bool(builder, value).select(builder.u32(1), 0).1
+                } else {
+                    value
+                }
+            };
+            let elements: Values = values.by_ref().take(run.count).map(prepare).collect();
+            memory.store(self.offset(place, run.offset), &elements);
+        }
+        Ok(())
+    }
+}

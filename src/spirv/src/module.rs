@@ -1,0 +1,209 @@
+//! Checks a module's framing and indexes it, once for all its entry points and specialisations.
+
+use std::ops::Range;
+
+use cranepipe_ir::{Shader, Stage};
+use rspirv::spirv::{AddressingModel, ExecutionModel, MAGIC_NUMBER, Op};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::decorations::DecorationTable;
+use crate::error::{Error, Outcome, Problem, require};
+use crate::indexing::IndexingScan;
+use crate::instruction::{HEADER_WORDS, Instruction, error_at, instructions, split, string, take};
+use crate::{limits, translator};
+
+/// A parsed module, from which any of its entry points can be translated.
+#[derive(Debug, Default)]
+pub struct Module {
+    pub(crate) words: Box<[u32]>,
+    pub(crate) minor_version: u8,
+    pub(crate) id_bound: u32,
+    pub(crate) has_device_addresses: bool,
+    pub(crate) entry_points: Vec<EntryPoint>,
+    /// The offsets of the execution modes.
+    pub(crate) modes: Vec<u32>,
+    /// The offsets of the types, constants and variables outside functions.
+    pub(crate) declarations: Vec<u32>,
+    /// Each function, from its `OpFunction` up to its `OpFunctionEnd`.
+    pub(crate) functions: FxHashMap<u32, Range<u32>>,
+    pub(crate) instruction_sets: FxHashMap<u32, InstructionSet>,
+    pub(crate) decorations: DecorationTable,
+    /// The variables that are indexed at run time.
+    pub(crate) indexed: FxHashSet<u32>,
+    /// The 64-bit integer types and values. A switch on one has literals of two words.
+    pub(crate) long_types: FxHashSet<u32>,
+    pub(crate) long_values: FxHashSet<u32>,
+}
+
+#[derive(Debug)]
+pub(crate) struct EntryPoint {
+    pub offset: u32,
+    pub stage: Option<Stage>,
+    pub function: u32,
+    pub name: String,
+    pub interface: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum InstructionSet {
+    Glsl,
+    ShaderDebugInfo,
+    /// Any other set whose instructions can be left out.
+    NonSemantic,
+}
+
+impl Module {
+    pub fn parse(words: &[u32]) -> Result<Self, Error> {
+        let mut module = Self::from_header(words)?;
+        let mut indexing = IndexingScan::new(module.id_bound);
+        let mut function = None;
+        for instruction in instructions(words, HEADER_WORDS..words.len() as u32) {
+            let instruction = instruction?;
+            indexing.visit(instruction);
+            module
+                .record(instruction, &mut function)
+                .map_err(|problem| instruction.error(problem))?;
+        }
+        if let Some((_, start)) = function {
+            return Err(error_at(words, start, Problem::Invalid("has no OpFunctionEnd")));
+        }
+        module.indexed = indexing.finish();
+        Ok(module)
+    }
+
+    pub fn words(&self) -> &[u32] {
+        &self.words
+    }
+
+    /// The stage and name of each entry point that can be translated.
+    pub fn entry_points(&self) -> impl Iterator<Item = (Stage, &str)> {
+        let entries = self.entry_points.iter();
+        entries.filter_map(|entry| Some((entry.stage?, entry.name.as_str())))
+    }
+
+    /// `specialisation` pairs a constant's id with its bits, extended with zeros.
+    pub fn translate(
+        &self,
+        stage: Stage,
+        entry_point: &str,
+        specialisation: &[(u32, u64)],
+    ) -> Result<Shader, Error> {
+        let entry = self
+            .entry_points
+            .iter()
+            .find(|entry| entry.stage == Some(stage) && entry.name == entry_point)
+            .ok_or_else(|| Error::NoEntryPoint { stage, name: entry_point.into() })?;
+        translator::translate(self, stage, entry, specialisation)
+    }
+
+    fn from_header(words: &[u32]) -> Result<Self, Error> {
+        let &[magic, version, _, id_bound, _, ..] = words else {
+            return Err(Error::NoHeader(words.len()));
+        };
+        match magic {
+            MAGIC_NUMBER => {}
+            _ if magic.swap_bytes() == MAGIC_NUMBER => return Err(Error::ByteSwapped),
+            _ => return Err(Error::NotSpirv(magic)),
+        }
+        let [_, major, minor, _] = version.to_be_bytes();
+        if major != 1 || minor > 6 {
+            return Err(Error::Version(major, minor));
+        }
+        limits::MODULE_WORDS.check(words.len()).map_err(Error::TooLarge)?;
+        limits::IDS.check(id_bound as usize).map_err(Error::TooLarge)?;
+        Ok(Self { words: words.into(), minor_version: minor, id_bound, ..Self::default() })
+    }
+
+    /// `function` holds the id and offset of the function that is open.
+    fn record(
+        &mut self,
+        instruction: Instruction<'_>,
+        function: &mut Option<(u32, u32)>,
+    ) -> Outcome {
+        let Instruction { op, offset, operands } = instruction;
+        match (op, operands) {
+            (Op::TypeInt, &[id, 64, _]) => _ = self.long_types.insert(id),
+            (_, [ty, id, ..]) if self.long_types.contains(ty) => _ = self.long_values.insert(*id),
+            _ => {}
+        }
+        match (op, *function) {
+            (Op::Function, None) => *function = Some((take::<4>(operands)?[1], offset)),
+            (Op::FunctionEnd, Some((id, start))) => {
+                self.functions.insert(id, start..offset);
+                *function = None;
+            }
+            (Op::Function, Some(_)) => return Err(Problem::Invalid("is inside another function")),
+            (_, Some(_)) => {}
+            (_, None) => self.record_global(instruction)?,
+        }
+        Ok(())
+    }
+
+    fn record_global(&mut self, instruction: Instruction<'_>) -> Outcome {
+        let operands = instruction.operands;
+        match instruction.op {
+            Op::Decorate | Op::MemberDecorate | Op::GroupDecorate | Op::GroupMemberDecorate => {
+                self.decorations.record(instruction)?;
+            }
+            Op::ExecutionMode | Op::ExecutionModeId => self.modes.push(instruction.offset),
+            Op::EntryPoint => {
+                let ([model, function], rest) = split(operands)?;
+                let (name, interface) = string(rest)?;
+                self.entry_points.push(EntryPoint {
+                    offset: instruction.offset,
+                    stage: match ExecutionModel::from_u32(model) {
+                        Some(ExecutionModel::Vertex) => Some(Stage::Vertex),
+                        Some(ExecutionModel::Fragment) => Some(Stage::Fragment),
+                        Some(ExecutionModel::GLCompute) => Some(Stage::Compute),
+                        _ => None,
+                    },
+                    function,
+                    name,
+                    interface: interface.into(),
+                });
+            }
+            Op::MemoryModel => {
+                let [addressing] = take(operands)?;
+                self.has_device_addresses =
+                    addressing == AddressingModel::PhysicalStorageBuffer64 as u32;
+                let logical = addressing == AddressingModel::Logical as u32;
+                require(
+                    logical || self.has_device_addresses,
+                    Problem::Unsupported("addressing model", addressing),
+                )?;
+            }
+            Op::ExtInstImport => {
+                let ([id], rest) = split(operands)?;
+                let set = match string(rest)?.0.as_str() {
+                    "GLSL.std.450" => InstructionSet::Glsl,
+                    "NonSemantic.Shader.DebugInfo.100" => InstructionSet::ShaderDebugInfo,
+                    "OpenCL.DebugInfo.100" | "DebugInfo" => InstructionSet::NonSemantic,
+                    name if name.starts_with("NonSemantic.") => InstructionSet::NonSemantic,
+                    // Only using one of its instructions is an error.
+                    _ => return Ok(()),
+                };
+                self.instruction_sets.insert(id, set);
+            }
+            Op::Capability
+            | Op::Extension
+            | Op::DecorationGroup
+            | Op::DecorateId
+            | Op::DecorateString
+            | Op::MemberDecorateString
+            | Op::Nop
+            | Op::Source
+            | Op::SourceContinued
+            | Op::SourceExtension
+            | Op::Name
+            | Op::MemberName
+            | Op::String
+            | Op::Line
+            | Op::NoLine
+            | Op::ModuleProcessed
+            | Op::ExtInst
+            | Op::ExtInstWithForwardRefsKHR => {}
+            _ => self.declarations.push(instruction.offset),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,450 @@
+//! Pointers: variables, access chains, loads and stores, whatever they point into.
+
+use cranepipe_ir::{self as ir, Binding, Int, ShaderOp, Sharing, Type, Typed, Value, Values};
+use rspirv::spirv::{Decoration, MemoryAccess, Op, StorageClass};
+
+use crate::decorations::Decorations;
+use crate::error::{Outcome, Problem, require};
+use crate::image::Texel;
+use crate::instruction::{split, take};
+use crate::local::LocalPlace;
+use crate::memory::{MemoryPlace, Region};
+use crate::translator::{Data, Object, Operation, Translator};
+use crate::types::{Kind, NO_SUCH_PART, TypeId};
+
+#[derive(Clone, Copy)]
+pub struct Pointer {
+    pub ty: TypeId,
+    pub pointee: TypeId,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy)]
+pub enum Place {
+    Local(LocalPlace),
+    Memory(MemoryPlace),
+    /// A resource, or an array of them, whose descriptor has not been read yet.
+    Descriptor(Descriptor),
+    Texel(Texel),
+}
+
+#[derive(Clone, Copy)]
+pub struct Descriptor {
+    binding: Binding,
+    index: Value,
+    permissions: Permissions,
+}
+
+/// What a pointer into memory may do, and what others may do meanwhile.
+#[derive(Clone, Copy)]
+pub struct Permissions {
+    pub writable: bool,
+    pub sharing: Sharing,
+    /// Whether the memory may change even if this pointer only reads it.
+    volatile: bool,
+}
+
+impl Permissions {
+    pub const READ_ONLY: Self =
+        Self { writable: false, sharing: Sharing::Constant, volatile: false };
+    pub const SHARED: Self = Self { writable: true, sharing: Sharing::Shared, volatile: false };
+    pub const WORKGROUP: Self = Self { writable: true, sharing: Sharing::Worker, volatile: true };
+
+    /// Applies the decorations of a variable or a member.
+    pub fn decorated(mut self, decorations: &Decorations) -> Self {
+        if [Decoration::Aliased, Decoration::Volatile, Decoration::Coherent]
+            .iter()
+            .any(|&kind| decorations.has(kind))
+        {
+            self = self.changing();
+        }
+        if decorations.has(Decoration::NonWritable) && !self.volatile {
+            self.sharing = Sharing::Constant;
+        }
+        self
+    }
+
+    /// For an access that writes, or that must see what others write.
+    pub fn changing(self) -> Self {
+        match self.sharing {
+            Sharing::Constant if self.writable => Self { volatile: true, ..Self::SHARED },
+            _ => Self { volatile: true, ..self },
+        }
+    }
+}
+
+impl<'a> Translator<'a> {
+    /// The storage class and pointee of a pointer type.
+    fn pointer_type(&self, ty: TypeId) -> Outcome<(StorageClass, TypeId)> {
+        match self.types[ty].kind {
+            Kind::Pointer(class, pointee) => Ok((class, self.ty(pointee)?)),
+            _ => Err(Problem::Invalid("needs a pointer type")),
+        }
+    }
+
+    pub fn pointer(&mut self, id: u32) -> Outcome<Pointer> {
+        let wrong = Problem::Expected(id, "a pointer");
+        let data = match self.object(id)? {
+            Object::Pointer(pointer) => return Ok(pointer),
+            Object::Data(data) => data,
+            Object::Type(_) => return Err(wrong),
+        };
+        let (class, pointee) = self.pointer_type(data.ty).map_err(|_| wrong)?;
+        let permissions = match class {
+            StorageClass::Workgroup => Permissions::WORKGROUP,
+            StorageClass::Uniform => Permissions { writable: false, ..Permissions::SHARED },
+            _ => Permissions::SHARED,
+        };
+        let place = match *self.scalars_of(data) {
+            [address] => MemoryPlace::new(Region::Device(address), permissions),
+            [base, offset, size] => MemoryPlace::new(Region::Checked { base, size }, permissions)
+                .plus(self.builder, offset),
+            _ => return Err(Problem::Expected(id, "a pointer whose variable is known")),
+        };
+        Ok(Pointer { ty: data.ty, pointee, place: Place::Memory(place) })
+    }
+
+    /// A pointer as plain values, for choosing or storing it at run time.
+    pub fn flatten_pointer(&mut self, id: u32, pointer: Pointer) -> Outcome<Data> {
+        let (Place::Memory(place), 1..) =
+            (self.open_buffer(pointer), self.types[pointer.ty].scalars)
+        else {
+            return Err(Problem::Expected(id, "a pointer into a buffer or workgroup memory"));
+        };
+        let (memory, offset) = self.address(place, 0)?;
+        match place.region {
+            Region::Device(_) => {
+                self.new_data(pointer.ty, &[(memory.base + offset.signed_resize(Type::I64)).1])
+            }
+            _ => self.new_data(pointer.ty, &[memory.base.1, offset.1, memory.size.1]),
+        }
+    }
+
+    pub fn retype_pointer(&self, pointer: Pointer, ty: TypeId) -> Outcome<Pointer> {
+        let (_, pointee) = self.pointer_type(ty)?;
+        // Some compilers give a pointer to a resource another storage class where it is a parameter.
+        let same_class = self.types.same_shape(pointer.ty, ty) || self.types[ty].scalars == 0;
+        let fits = same_class && self.types.same_shape(pointer.pointee, pointee);
+        require(fits, Problem::Invalid("uses a pointer as one of another type"))?;
+        Ok(Pointer { ty, ..pointer })
+    }
+
+    pub fn declare_global_variable(&mut self, operation: Operation<'_>, offset: u32) -> Outcome {
+        let Operation { ty, id, .. } = operation;
+        let (class, pointee) = self.pointer_type(ty)?;
+        let decorations = self.module.decorations.of(id);
+        let place = match class {
+            StorageClass::UniformConstant | StorageClass::Uniform | StorageClass::StorageBuffer => {
+                let block =
+                    self.module.decorations.of(self.types[self.types.innermost(pointee)].id);
+                let writable =
+                    class == StorageClass::StorageBuffer || block.has(Decoration::BufferBlock);
+                let number = |decoration| decorations.get(decoration).unwrap_or(0);
+                Place::Descriptor(Descriptor {
+                    binding: Binding {
+                        set: number(Decoration::DescriptorSet),
+                        binding: number(Decoration::Binding),
+                    },
+                    index: self.builder.u32(0).1,
+                    permissions: if writable {
+                        Permissions::SHARED.decorated(decorations)
+                    } else {
+                        Permissions::READ_ONLY
+                    },
+                })
+            }
+            StorageClass::PushConstant => {
+                Place::Memory(MemoryPlace::new(Region::PushConstants, Permissions::READ_ONLY))
+            }
+            // Workgroup memory starts as zeros, the only initialiser that it may have.
+            StorageClass::Workgroup => {
+                let region = self.declare_workgroup_variable(pointee);
+                Place::Memory(MemoryPlace::new(region, Permissions::WORKGROUP))
+            }
+            StorageClass::Private | StorageClass::Input | StorageClass::Output => {
+                let must_be_listed =
+                    class != StorageClass::Private || self.module.minor_version >= 4;
+                if must_be_listed && !self.interface.lists(id) {
+                    return Ok(());
+                }
+                let place = self.declare_local(operation, pointee, class)?;
+                self.interface.add(class, id, offset, place);
+                Place::Local(place)
+            }
+            // Another entry point's. Using it is an error.
+            _ => return Ok(()),
+        };
+        self.define(id, Object::Pointer(Pointer { ty, pointee, place }))
+    }
+
+    pub fn pointer_operation(&mut self, operation: Operation<'_>) -> Outcome<Option<Object>> {
+        let Operation { op, ty, args, .. } = operation;
+        let pointer = match op {
+            Op::Load => {
+                let ([pointer], flags) = split(args)?;
+                let pointer = self.pointer(pointer)?;
+                require(self.types.same_shape(pointer.pointee, ty), Problem::ResultType)?;
+                let synchronising = MemoryAccess::VOLATILE
+                    | MemoryAccess::MAKE_POINTER_VISIBLE
+                    | MemoryAccess::NON_PRIVATE_POINTER;
+                let values = self.load(
+                    pointer,
+                    flags.first().is_some_and(|flags| flags & synchronising.bits() != 0),
+                )?;
+                return Ok(Some(Object::Data(self.new_data(ty, &values)?)));
+            }
+            Op::Variable => {
+                let (class, pointee) = self.pointer_type(ty)?;
+                require(
+                    class == StorageClass::Function,
+                    Problem::Unsupported("storage class", class as u32),
+                )?;
+                Pointer {
+                    ty,
+                    pointee,
+                    place: Place::Local(self.declare_local(operation, pointee, class)?),
+                }
+            }
+            Op::AccessChain | Op::InBoundsAccessChain => {
+                let ([base], indices) = split(args)?;
+                let base = self.pointer(base)?;
+                self.access_chain(base, indices, ty)?
+            }
+            Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
+                let ([base, element], indices) = split(args)?;
+                let base = self.pointer(base)?;
+                let base = self.step_pointer(base, self.integer(element)?)?;
+                self.access_chain(base, indices, ty)?
+            }
+            Op::ImageTexelPointer => {
+                let (class, pointee) = self.pointer_type(ty)?;
+                require(class == StorageClass::Image, Problem::ResultType)?;
+                Pointer { ty, pointee, place: Place::Texel(self.texel(take(args)?, pointee)?) }
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(Object::Pointer(pointer)))
+    }
+
+    /// Reads the descriptor of a pointer to a single buffer.
+    pub fn open_buffer(&self, pointer: Pointer) -> Place {
+        match (pointer.place, self.types[pointer.pointee].kind) {
+            (
+                Place::Descriptor(Descriptor { binding, index, permissions }),
+                Kind::Struct { .. },
+            ) => {
+                let op = ir::Op::Shader(ShaderOp::Buffer(binding));
+                let range = self.builder.emit(op, &[index], &[Type::I64, Type::I32]);
+                Place::Memory(MemoryPlace::new(
+                    Region::Checked { base: range[0], size: range[1] },
+                    permissions,
+                ))
+            }
+            (place, _) => place,
+        }
+    }
+
+    fn access_chain(
+        &mut self,
+        mut pointer: Pointer,
+        indices: &[u32],
+        ty: TypeId,
+    ) -> Outcome<Pointer> {
+        for &id in indices {
+            let parent = pointer.pointee;
+            let index = self.integer(id)?;
+            let place = self.open_buffer(pointer);
+            (pointer.pointee, pointer.place) =
+                if let Some((element, length)) = self.types[parent].kind.elements() {
+                    let place = match place {
+                        Place::Local(place) => {
+                            Place::Local(self.local_element(place, parent, element, length, index))
+                        }
+                        Place::Memory(place) => {
+                            Place::Memory(self.memory_element(place, parent, element, index))
+                        }
+                        Place::Descriptor(mut descriptor) => {
+                            let outer = Int(self.builder, descriptor.index) * length;
+                            descriptor.index = (outer + index.signed_resize(Type::I32)).1;
+                            Place::Descriptor(descriptor)
+                        }
+                        Place::Texel(_) => return Err(NO_SUCH_PART),
+                    };
+                    (element, place)
+                } else {
+                    let position = self.literal(id)? as usize;
+                    let member = *self.types.members(parent).get(position).ok_or(NO_SUCH_PART)?;
+                    let place = match place {
+                        Place::Local(place) => Place::Local(place.after(member.first_word)),
+                        Place::Memory(place) => {
+                            let decorations = self
+                                .module
+                                .decorations
+                                .of_member(self.types[parent].id, position as u32);
+                            Place::Memory(place.member(member, decorations))
+                        }
+                        _ => return Err(NO_SUCH_PART),
+                    };
+                    (member.ty, place)
+                };
+        }
+        self.retype_pointer(pointer, ty)
+    }
+
+    /// The bytes between the objects that a pointer can be stepped across.
+    fn pointer_stride(&self, pointer: Pointer) -> u32 {
+        let declared =
+            self.module.decorations.of(self.types[pointer.ty].id).get(Decoration::ArrayStride);
+        declared.unwrap_or(self.types[pointer.pointee].bytes)
+    }
+
+    fn step_pointer(&self, pointer: Pointer, element: Int<'a>) -> Outcome<Pointer> {
+        let place = match pointer.place {
+            place if self.builder.constant_of(element.1) == Some(0) => place,
+            Place::Memory(place) => {
+                Place::Memory(place.indexed(element, self.pointer_stride(pointer)))
+            }
+            Place::Descriptor(mut descriptor) => {
+                descriptor.index =
+                    (Int(self.builder, descriptor.index) + element.signed_resize(Type::I32)).1;
+                Place::Descriptor(descriptor)
+            }
+            _ => {
+                return Err(Problem::Invalid(
+                    "steps a pointer that is not into a buffer or workgroup memory",
+                ));
+            }
+        };
+        Ok(Pointer { place, ..pointer })
+    }
+
+    pub fn pointer_query(&mut self, operation: Operation<'_>) -> Outcome<Option<Values>> {
+        if !matches!(operation.op, Op::ArrayLength | Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff) {
+            return Ok(None);
+        }
+        let [first, second] = take(operation.args)?;
+        let pointer = self.pointer(first)?;
+        let integer_result = self.result_component(operation, crate::operands::Class::Integer);
+        let result = match operation.op {
+            Op::ArrayLength => {
+                let member = *self
+                    .types
+                    .members(pointer.pointee)
+                    .get(second as usize)
+                    .ok_or(NO_SUCH_PART)?;
+                let (Place::Memory(place), stride @ 1..) =
+                    (self.open_buffer(pointer), self.types[member.ty].stride)
+                else {
+                    return Err(Problem::Expected(first, "a buffer that ends in an array"));
+                };
+                let (memory, start) = self.address(place, member.offset)?;
+                ((memory.size.max(start) - start) / stride).resize(integer_result?).1
+            }
+            op => {
+                let difference = self.pointer_address(first)? - self.pointer_address(second)?;
+                match op {
+                    Op::PtrEqual => difference.eq(0).1,
+                    Op::PtrNotEqual => difference.ne(0).1,
+                    _ => {
+                        let elements: Int<'a> =
+                            difference.binary(ir::Alu::SDiv, self.pointer_stride(pointer));
+                        elements.signed_resize(integer_result?).1
+                    }
+                }
+            }
+        };
+        Ok(Some(Values::from_slice(&[result])))
+    }
+
+    fn pointer_address(&mut self, id: u32) -> Outcome<Int<'a>> {
+        let pointer = self.pointer(id)?;
+        let Place::Memory(place) = self.open_buffer(pointer) else {
+            return Err(Problem::Expected(id, "a pointer into a buffer or workgroup memory"));
+        };
+        let (memory, offset) = self.address(place, 0)?;
+        Ok(memory.base + offset.signed_resize(Type::I64))
+    }
+
+    /// A `synchronising` load must see what other invocations write.
+    pub fn load(&mut self, pointer: Pointer, synchronising: bool) -> Outcome<Values> {
+        let ty = pointer.pointee;
+        let leaves = self.types.leaves(ty)?;
+        self.spend(leaves.len())?;
+        match self.open_buffer(pointer) {
+            Place::Local(place) => self.load_local(place, &leaves),
+            Place::Memory(place) => {
+                self.load_memory(if synchronising { place.changing() } else { place }, ty)
+            }
+            Place::Descriptor(descriptor) => {
+                let mut handles = Values::new();
+                self.load_handles(
+                    descriptor.binding,
+                    Int(self.builder, descriptor.index),
+                    ty,
+                    &mut handles,
+                )?;
+                Ok(handles)
+            }
+            Place::Texel(texel) => Ok(self.load_texel(texel)),
+        }
+    }
+
+    fn load_handles(
+        &mut self,
+        binding: Binding,
+        index: Int<'a>,
+        ty: TypeId,
+        handles: &mut Values,
+    ) -> Outcome {
+        self.spend(1)?;
+        let builder = self.builder;
+        let handle = |op| builder.emit_one(ir::Op::Shader(op), &[index.1], Type::I64);
+        match self.types[ty].kind {
+            Kind::Image(_) => handles.push(handle(ShaderOp::Image(binding))),
+            Kind::Sampler => handles.push(handle(ShaderOp::Sampler(binding))),
+            Kind::SampledImage(_) => {
+                handles.extend([ShaderOp::Image(binding), ShaderOp::Sampler(binding)].map(handle))
+            }
+            Kind::Array(element, length) => {
+                for position in 0..length {
+                    self.load_handles(binding, index * length + position, element, handles)?;
+                }
+            }
+            _ => {
+                return Err(Problem::Invalid(
+                    "loads a resource that is not an image, a sampler or one buffer",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// `values` must have the types of the pointee's leaves.
+    pub fn store(&mut self, pointer: Pointer, values: &[Value]) -> Outcome {
+        match self.open_buffer(pointer) {
+            Place::Local(place) => self.store_local(place, values),
+            Place::Memory(place) => self.store_memory(place, pointer.pointee, values),
+            Place::Texel(texel) => {
+                self.store_texel(texel, values[0]);
+                Ok(())
+            }
+            Place::Descriptor(_) => Err(Problem::Invalid("writes to a descriptor")),
+        }
+    }
+
+    pub fn store_instruction(&mut self, operands: &[u32]) -> Outcome {
+        let [pointer, object] = take(operands)?;
+        let pointer = self.pointer(pointer)?;
+        let values = self.values_like(object, pointer.pointee)?;
+        self.store(pointer, &values)
+    }
+
+    pub fn copy_memory(&mut self, operands: &[u32]) -> Outcome {
+        let ([target, source_id], flags) = split(operands)?;
+        let (target, source) = (self.pointer(target)?, self.pointer(source_id)?);
+        let same = self.types.same_shape(target.pointee, source.pointee);
+        require(same, Problem::Expected(source_id, "a pointer to the target's type"))?;
+        let values = self.load(source, !flags.is_empty())?;
+        self.store(target, &values)
+    }
+}

@@ -1,0 +1,95 @@
+//! A shader's float arithmetic, which may be contracted unless its instruction forbids that.
+
+use std::ops;
+
+use cranepipe_ir::{Alu, Float, Math, Operand, Typed, Value, Values};
+use rspirv::spirv::Decoration;
+use smallvec::SmallVec;
+
+use crate::error::Outcome;
+use crate::operands::Class;
+use crate::translator::{Operation, Translator};
+
+#[derive(Clone, Copy)]
+pub struct Real<'b> {
+    pub float: Float<'b>,
+    exact: bool,
+}
+
+pub type Reals<'b> = SmallVec<[Real<'b>; 4]>;
+
+impl<'b> Real<'b> {
+    pub fn value(self) -> Value {
+        self.float.1
+    }
+
+    /// Another float or a literal, to be used in the same formula.
+    pub fn with(self, other: impl Operand<'b, Float<'b>>) -> Self {
+        Self { float: other.like(self.float), ..self }
+    }
+
+    pub fn sqrt(self) -> Self {
+        self.with(self.float.sqrt())
+    }
+}
+
+macro_rules! contractible {
+    ($($operator:ident $method:ident $exact:ident $loose:ident),*) => {$(
+        impl ops::$operator for Real<'_> {
+            type Output = Self;
+
+            fn $method(self, other: Self) -> Self {
+                self.with(if self.exact {
+                    self.float.binary(Alu::$exact, other.float)
+                } else {
+                    self.float.math(Math::$loose, &[other.float])
+                })
+            }
+        }
+    )*};
+}
+
+contractible!(Add add FAdd LooseAdd, Sub sub FSub LooseSub, Mul mul FMul LooseMul);
+
+impl ops::Div for Real<'_> {
+    type Output = Self;
+
+    fn div(self, other: Self) -> Self {
+        self.with(self.float / other.float)
+    }
+}
+
+impl ops::Neg for Real<'_> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        self.with(-self.float)
+    }
+}
+
+/// Both have the same length, which is not zero.
+pub fn dot<'b>(left: &[Real<'b>], right: &[Real<'b>]) -> Real<'b> {
+    (1..left.len()).fold(left[0] * right[0], |sum, index| left[index] * right[index] + sum)
+}
+
+pub fn values<'b>(reals: impl IntoIterator<Item = Real<'b>>) -> Values {
+    reals.into_iter().map(Real::value).collect()
+}
+
+impl<'a> Translator<'a> {
+    pub fn real_maker(
+        &self,
+        operation: Operation<'_>,
+    ) -> impl Fn(Value) -> Real<'a> + Copy + use<'a> {
+        let exact = self.module.decorations.of(operation.id).has(Decoration::NoContraction);
+        let builder = self.builder;
+        move |value| Real { float: Float(builder, value), exact }
+    }
+
+    /// The components of the first `N` operands, which must be floats and alike.
+    pub fn reals<const N: usize>(&self, operation: Operation<'_>) -> Outcome<[Reals<'a>; N]> {
+        let real = self.real_maker(operation);
+        let operands = self.alike::<N>(operation.args, Class::Float)?;
+        Ok(operands.map(|operand| operand.into_iter().map(real).collect()))
+    }
+}

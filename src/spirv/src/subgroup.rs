@@ -1,0 +1,227 @@
+//! Subgroup operations. A shader that uses one runs a whole subgroup in each batch.
+
+use cranepipe_ir::{
+    self as ir, Alu, Bool, Float, Int, LaneOp, LanePattern, Reduction, SUBGROUP_SIZE, Type, Typed,
+    Value, Values,
+};
+use rspirv::spirv::{GroupOperation, Op};
+
+use crate::bits::{count_ones, highest_bit, lowest_bit};
+use crate::error::{Outcome, Problem};
+use crate::instruction::{split, take};
+use crate::operands::Class;
+use crate::translator::{Operation, Translator};
+
+/// The bits of a ballot's first word that stand for invocations.
+pub const ALL_LANES: u32 = (1 << SUBGROUP_SIZE) - 1;
+
+/// A ballot as its four words.
+pub fn ballot_words(first: Int<'_>) -> [Value; 4] {
+    let zero = first.0.u32(0).1;
+    [first.1, zero, zero, zero]
+}
+
+fn combining_operation(op: Op) -> Option<(Alu, Class)> {
+    Some(match op {
+        Op::GroupNonUniformIAdd => (Alu::Add, Class::Integer),
+        Op::GroupNonUniformIMul => (Alu::Mul, Class::Integer),
+        Op::GroupNonUniformSMin => (Alu::SMin, Class::Integer),
+        Op::GroupNonUniformSMax => (Alu::SMax, Class::Integer),
+        Op::GroupNonUniformUMin => (Alu::UMin, Class::Integer),
+        Op::GroupNonUniformUMax => (Alu::UMax, Class::Integer),
+        Op::GroupNonUniformBitwiseAnd => (Alu::And, Class::Integer),
+        Op::GroupNonUniformBitwiseOr => (Alu::Or, Class::Integer),
+        Op::GroupNonUniformBitwiseXor => (Alu::Xor, Class::Integer),
+        Op::GroupNonUniformFAdd => (Alu::FAdd, Class::Float),
+        Op::GroupNonUniformFMul => (Alu::FMul, Class::Float),
+        Op::GroupNonUniformFMin => (Alu::FMin, Class::Float),
+        Op::GroupNonUniformFMax => (Alu::FMax, Class::Float),
+        Op::GroupNonUniformLogicalAnd => (Alu::And, Class::Bool),
+        Op::GroupNonUniformLogicalOr => (Alu::Or, Class::Bool),
+        Op::GroupNonUniformLogicalXor => (Alu::Xor, Class::Bool),
+        _ => return None,
+    })
+}
+
+fn identity(builder: &ir::Builder, op: Alu, ty: Type) -> Value {
+    match op {
+        Alu::Mul => builder.constant(ty, 1),
+        Alu::And | Alu::UMin => builder.constant(ty, u64::MAX),
+        Alu::SMin => builder.constant(ty, ty.mask() >> 1),
+        Alu::SMax => builder.constant(ty, !(ty.mask() >> 1)),
+        Alu::FMul => builder.float_constant(ty, 1.0),
+        Alu::FMin => builder.float_constant(ty, f64::INFINITY),
+        Alu::FMax => builder.float_constant(ty, f64::NEG_INFINITY),
+        _ => builder.constant(ty, 0),
+    }
+}
+
+impl<'a> Translator<'a> {
+    pub fn subgroup_operation(&mut self, operation: Operation<'_>) -> Outcome<Option<Values>> {
+        let Operation { op, args, .. } = operation;
+        // The instructions of the older extensions have no scope operand.
+        let (op, args) = match op {
+            Op::SubgroupBallotKHR => (Op::GroupNonUniformBallot, args),
+            Op::SubgroupFirstInvocationKHR => (Op::GroupNonUniformBroadcastFirst, args),
+            Op::SubgroupReadInvocationKHR => (Op::GroupNonUniformBroadcast, args),
+            Op::SubgroupAllKHR => (Op::GroupNonUniformAll, args),
+            Op::SubgroupAnyKHR => (Op::GroupNonUniformAny, args),
+            Op::SubgroupAllEqualKHR => (Op::GroupNonUniformAllEqual, args),
+            Op::GroupNonUniformRotateKHR => (op, split::<1>(args)?.1),
+            _ if (Op::GroupNonUniformElect..=Op::GroupNonUniformQuadSwap).contains(&op) => {
+                (op, split::<1>(args)?.1)
+            }
+            _ => return Ok(None),
+        };
+        self.shader.observes_subgroup = true;
+        match combining_operation(op) {
+            Some((alu, class)) => self.combine(alu, class, args),
+            None => self.vote(op, args, operation),
+        }
+        .map(Some)
+    }
+
+    /// Applies `exchange` to each component, as a word if it is a Boolean.
+    fn each_across_lanes(
+        &self,
+        id: u32,
+        class: Class,
+        exchange: impl Fn(Value, Type) -> Value,
+    ) -> Outcome<Values> {
+        let builder = self.builder;
+        self.each(&[id], class, &|[value]| match builder.type_of(value) {
+            Type::Bool => {
+                Int(builder, exchange(Bool(builder, value).select(builder.i32(-1), 0).1, Type::I32))
+                    .ne(0)
+                    .1
+            }
+            ty => exchange(value, ty),
+        })
+    }
+
+    fn cluster_size(&self, id: Option<&u32>) -> Outcome<u32> {
+        let size = id.map_or(Ok(SUBGROUP_SIZE.into()), |&id| self.literal(id))?;
+        if !size.is_power_of_two() {
+            return Err(Problem::Invalid("has a cluster size that is not a power of two"));
+        }
+        Ok(size.min(SUBGROUP_SIZE.into()) as u32)
+    }
+
+    fn combine(&self, op: Alu, class: Class, args: &[u32]) -> Outcome<Values> {
+        let builder = self.builder;
+        let ([group_operation, value], rest) = split(args)?;
+        let (kind, cluster) = match GroupOperation::from_u32(group_operation) {
+            Some(GroupOperation::Reduce) => (Reduction::Total, None),
+            Some(GroupOperation::ClusteredReduce) => (Reduction::Total, rest.first()),
+            Some(GroupOperation::InclusiveScan) => (Reduction::Inclusive, None),
+            Some(GroupOperation::ExclusiveScan) => (Reduction::Exclusive, None),
+            _ => return Err(Problem::Unsupported("group operation", group_operation)),
+        };
+        let reduce =
+            ir::Op::Lane(LaneOp::Reduce { op, kind, cluster: self.cluster_size(cluster)? as u8 });
+        self.each_across_lanes(value, class, |mut value, ty| {
+            let identity = identity(builder, op, ty);
+            if matches!(op, Alu::FMin | Alu::FMax) {
+                // A NaN loses to any number.
+                value = builder.alu(op, &[value, identity]);
+            }
+            builder.emit_one(reduce, &[value, identity], ty)
+        })
+    }
+
+    fn vote(&self, op: Op, args: &[u32], operation: Operation<'_>) -> Outcome<Values> {
+        let builder = self.builder;
+        let predicate = || Ok(Bool(builder, self.scalar(take::<1>(args)?[0], Class::Bool)?));
+        let ballot = |position: usize| -> Outcome<Int<'a>> {
+            let &id = args.get(position).ok_or(Problem::MissingOperand)?;
+            Ok(Int(builder, self.vector::<4>(id, Class::Integer)?[0]).resize(Type::I32) & ALL_LANES)
+        };
+        let number = |word: Int<'a>| {
+            Ok(word.signed_resize(self.result_component(operation, Class::Integer)?).1)
+        };
+        let result: Outcome<Value> = match op {
+            Op::GroupNonUniformElect => Ok(builder.lane_index().eq(builder.lane_index().first()).1),
+            Op::GroupNonUniformAll => predicate().map(|predicate| predicate.all().1),
+            Op::GroupNonUniformAny => predicate().map(|predicate| predicate.any().1),
+            Op::GroupNonUniformAllEqual => self.all_equal(take::<1>(args)?[0]),
+            Op::GroupNonUniformBallot => {
+                return Ok(Values::from_slice(&ballot_words(predicate()?.ballot())));
+            }
+            Op::GroupNonUniformInverseBallot => {
+                Ok(((ballot(0)? >> builder.lane_index()) & 1).ne(0).1)
+            }
+            Op::GroupNonUniformBallotBitExtract => {
+                let index = self.word(take::<2>(args)?[1])?;
+                Ok((((ballot(0)? >> index) & 1).ne(0) & index.lt(SUBGROUP_SIZE)).1)
+            }
+            Op::GroupNonUniformBallotFindLSB => number(lowest_bit(ballot(0)?)),
+            Op::GroupNonUniformBallotFindMSB => number(highest_bit(ballot(0)?)),
+            Op::GroupNonUniformBallotBitCount => {
+                let [group_operation] = take(args)?;
+                let up_to = |first: u32| (builder.u32(first) << builder.lane_index()) - 1;
+                number(count_ones(match GroupOperation::from_u32(group_operation) {
+                    Some(GroupOperation::Reduce) => ballot(1)?,
+                    Some(GroupOperation::InclusiveScan) => ballot(1)? & up_to(2),
+                    Some(GroupOperation::ExclusiveScan) => ballot(1)? & up_to(1),
+                    _ => return Err(Problem::Unsupported("group operation", group_operation)),
+                }))
+            }
+            _ => return self.exchange(op, args),
+        };
+        Ok(Values::from_slice(&[result?]))
+    }
+
+    fn all_equal(&self, id: u32) -> Outcome<Value> {
+        let builder = self.builder;
+        let matches_first = |value| match builder.type_of(value) {
+            Type::Bool => Bool(builder, value).all() | !Bool(builder, value).any(),
+            ty if ty.is_float() => Float(builder, value).eq(Float(builder, value).first()),
+            _ => Int(builder, value).eq(Int(builder, value).first()),
+        };
+        let components = self.components(id, Class::Any)?.into_iter().map(matches_first);
+        Ok(components.fold(builder.bool(true), |all, equal| all & equal).all().1)
+    }
+
+    fn exchange(&self, op: Op, args: &[u32]) -> Outcome<Values> {
+        let builder = self.builder;
+        let ([value], rest) = split(args)?;
+        let from_lanes = |op: LaneOp, source: Option<Int<'a>>| {
+            self.each_across_lanes(value, Class::Any, |value, ty| {
+                let args: Values =
+                    [value].into_iter().chain(source.map(|source| source.1)).collect();
+                builder.emit_one(ir::Op::Lane(op), &args, ty)
+            })
+        };
+        if op == Op::GroupNonUniformBroadcastFirst {
+            return from_lanes(LaneOp::First, None);
+        }
+        let (lane, operand) = (builder.lane_index(), self.word(take::<1>(rest)?[0])?);
+        let source = match op {
+            Op::GroupNonUniformShuffleXor => lane ^ operand,
+            Op::GroupNonUniformShuffleUp => lane - operand,
+            Op::GroupNonUniformShuffleDown => lane + operand,
+            Op::GroupNonUniformRotateKHR => {
+                let within = self.cluster_size(rest.get(1))? - 1;
+                (lane & !within) | ((lane + operand) & within)
+            }
+            Op::GroupNonUniformQuadBroadcast => (lane & !3) | (operand & 3),
+            Op::GroupNonUniformQuadSwap => {
+                let direction = self.literal(rest[0])? as u32 % 3;
+                return from_lanes(
+                    LaneOp::Permute(LanePattern::from_fn(|lane| lane ^ (direction + 1))),
+                    None,
+                );
+            }
+            // Every lane names the same one, so the result is uniform.
+            Op::GroupNonUniformBroadcast => {
+                return self.each_across_lanes(value, Class::Any, |value, ty| {
+                    let shuffled =
+                        builder.emit_one(ir::Op::Lane(LaneOp::Shuffle), &[value, operand.1], ty);
+                    builder.emit_one(ir::Op::Lane(LaneOp::First), &[shuffled], ty)
+                });
+            }
+            _ => operand,
+        };
+        from_lanes(LaneOp::Shuffle, Some(source))
+    }
+}
