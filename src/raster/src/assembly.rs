@@ -316,9 +316,15 @@ mod tests {
         let indices = Some(unsafe { Indices::new(bytes.as_ptr(), 14, 1) });
         let strip = [[0, 1, 2], [1, 3, 2], [2, 3, 4], [7, 8, 9], [8, 0, 9]];
         let fan = [[1, 2, 0], [2, 3, 0], [3, 4, 0], [8, 9, 7], [9, 0, 7]];
-        for (topology, expected) in [(Topology::TriangleStrip, strip), (Topology::TriangleFan, fan)] {
-            let source =
-                IndexSource { topology, indices, restarts: true, provoking_last: false, base_vertex: 0 };
+        for (topology, expected) in [(Topology::TriangleStrip, strip), (Topology::TriangleFan, fan)]
+        {
+            let source = IndexSource {
+                topology,
+                indices,
+                restarts: true,
+                provoking_last: false,
+                base_vertex: 0,
+            };
             for span_length in 1..15 {
                 assert_eq!(assembled(&source, 14, span_length), expected);
             }

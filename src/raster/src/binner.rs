@@ -3,7 +3,9 @@
 use cranepipe_abi::{SUBPIXEL_BITS, VERTEX_GROUP, VertexGroup, outcode};
 
 use crate::bins::Kind;
-use crate::{Assembler, Bins, PIXEL, PolygonMode, Primitive, RasterState, Rect, Topology, Viewport};
+use crate::{
+    Assembler, Bins, PIXEL, PolygonMode, Primitive, RasterState, Rect, Topology, Viewport,
+};
 
 /// How near a pixel's edge its outermost sample is, in subpixels, with one sample and with four.
 const SAMPLE_MARGINS: [i32; 2] = [PIXEL / 2, PIXEL / 8];
@@ -18,7 +20,11 @@ pub struct ShadedVertices<'a> {
 }
 
 impl ShadedVertices<'_> {
-    pub(crate) fn output<T: Copy>(&self, vertex: u32, row: impl Fn(&VertexGroup) -> &[T; VERTEX_GROUP]) -> T {
+    pub(crate) fn output<T: Copy>(
+        &self,
+        vertex: u32,
+        row: impl Fn(&VertexGroup) -> &[T; VERTEX_GROUP],
+    ) -> T {
         row(&self.groups[vertex as usize / VERTEX_GROUP])[vertex as usize % VERTEX_GROUP]
     }
 }
@@ -70,11 +76,18 @@ impl<'a> Binner<'a> {
     }
 
     /// Bins one instance of the assembled primitives, whose vertices start at `first_vertex`.
-    pub fn bin(&mut self, topology: Topology, assembled: &Assembler, first_vertex: u32, first_id: u32) {
+    pub fn bin(
+        &mut self,
+        topology: Topology,
+        assembled: &Assembler,
+        first_vertex: u32,
+        first_id: u32,
+    ) {
         let outputs = &self.state.outputs;
         let is_plain = !outputs.has_layer && !outputs.has_viewport;
         let primitives = (first_id..).zip(&assembled.primitives);
-        let primitives = primitives.map(|(id, corners)| (id, corners.map(|corner| corner + first_vertex)));
+        let primitives =
+            primitives.map(|(id, corners)| (id, corners.map(|corner| corner + first_vertex)));
         if topology.corners() == 3 && is_plain && self.state.polygon_mode == PolygonMode::Fill {
             return self.bin_plain_triangles(primitives);
         }
@@ -108,7 +121,8 @@ impl<'a> Binner<'a> {
 
     #[inline(never)]
     fn bin_any(&mut self, corners: &[u32], id: u32) {
-        let codes = corners.iter().map(|&corner| self.shaded.outcodes[corner as usize] & self.boundaries);
+        let codes =
+            corners.iter().map(|&corner| self.shaded.outcodes[corner as usize] & self.boundaries);
         let (all, any) = codes.fold((!0, 0), |(all, any), code| (all & code, any | code));
         if all & !outcode::UNPROJECTED != 0 {
             return;
@@ -116,7 +130,8 @@ impl<'a> Binner<'a> {
         let is_reversed = corners.len() == 2 && self.state.provoking_vertex_last;
         let provoking = corners[usize::from(is_reversed)];
         let Some(destination) = self.destination(provoking, id) else { return };
-        let harmless = outcode::CULL_DISTANCES | if corners.len() == 3 { outcode::SIDES } else { 0 };
+        let harmless =
+            outcode::CULL_DISTANCES | if corners.len() == 3 { outcode::SIDES } else { 0 };
         let is_outline = corners.len() == 3 && self.state.polygon_mode != PolygonMode::Fill;
         // The vertex stage projects through the first viewport.
         if any & !harmless != 0 || destination.viewport != 0 || is_outline {
@@ -136,11 +151,17 @@ impl<'a> Binner<'a> {
 
     fn destination(&self, provoking: u32, id: u32) -> Option<Destination> {
         let outputs = &self.state.outputs;
-        let layer = outputs.has_layer.then(|| self.shaded.output(provoking, |group| &group.layer));
+        let layer = (outputs.has_layer && self.state.has_layers)
+            .then(|| self.shaded.output(provoking, |group| &group.layer));
         let layer = self.view_layer.or(layer).unwrap_or(0);
-        let viewport = outputs.has_viewport.then(|| self.shaded.output(provoking, |group| &group.viewport));
+        let viewport =
+            outputs.has_viewport.then(|| self.shaded.output(provoking, |group| &group.viewport));
         let viewport = viewport.filter(|&index| (index as usize) < self.state.viewports.len());
-        (layer < self.bins.grid.layers).then_some(Destination { id, layer, viewport: viewport.unwrap_or(0) as u8 })
+        (layer < self.bins.grid.layers).then_some(Destination {
+            id,
+            layer,
+            viewport: viewport.unwrap_or(0) as u8,
+        })
     }
 
     pub(crate) fn viewport(&self, destination: Destination) -> &'a Viewport {
@@ -161,7 +182,12 @@ impl<'a> Binner<'a> {
 
     /// The pixels that have a sample from `low` up to `high`, in subpixels.
     #[inline(always)]
-    pub(crate) fn pixels_between(&self, low: [i32; 2], high: [i32; 2], is_multisampled: bool) -> Rect {
+    pub(crate) fn pixels_between(
+        &self,
+        low: [i32; 2],
+        high: [i32; 2],
+        is_multisampled: bool,
+    ) -> Rect {
         let margin = SAMPLE_MARGINS[usize::from(is_multisampled)];
         let start = |low: i32| (low + margin - 1) >> SUBPIXEL_BITS;
         let end = |high: i32| (high + PIXEL - 1 - margin) >> SUBPIXEL_BITS;
@@ -180,7 +206,8 @@ impl<'a> Binner<'a> {
         let corners = [self.position(a), self.position(b), self.position(c)];
         let low = |axis: usize| corners[0][axis].min(corners[1][axis]).min(corners[2][axis]);
         let high = |axis: usize| corners[0][axis].max(corners[1][axis]).max(corners[2][axis]);
-        let bounds = self.pixels_between([low(0), low(1)], [high(0), high(1)], self.state.is_multisampled);
+        let bounds =
+            self.pixels_between([low(0), low(1)], [high(0), high(1)], self.state.is_multisampled);
         let bounds = bounds.intersection(scissor);
         let area = doubled_area(corners);
         let is_clockwise = area > 0;
@@ -202,8 +229,15 @@ impl<'a> Binner<'a> {
         bounds: Rect,
         Destination { id, layer, viewport }: Destination,
     ) {
-        let primitive =
-            Primitive { vertices, piece: self.piece, id, bounds: [0; 4], kind, is_back_facing, viewport };
+        let primitive = Primitive {
+            vertices,
+            piece: self.piece,
+            id,
+            bounds: [0; 4],
+            kind,
+            is_back_facing,
+            viewport,
+        };
         self.bins.add(primitive, bounds, layer);
     }
 }
@@ -211,5 +245,6 @@ impl<'a> Binner<'a> {
 /// Positive for a triangle that runs clockwise on the screen.
 #[inline(always)]
 pub(crate) fn doubled_area([a, b, c]: [[i32; 2]; 3]) -> i64 {
-    i64::from(b[0] - a[0]) * i64::from(c[1] - a[1]) - i64::from(c[0] - a[0]) * i64::from(b[1] - a[1])
+    i64::from(b[0] - a[0]) * i64::from(c[1] - a[1])
+        - i64::from(c[0] - a[0]) * i64::from(b[1] - a[1])
 }

@@ -25,7 +25,10 @@ impl Rect {
 
     #[inline(always)]
     pub fn relative_to(self, [x, y]: [i32; 2]) -> Self {
-        Self { start: [self.start[0] - x, self.start[1] - y], end: [self.end[0] - x, self.end[1] - y] }
+        Self {
+            start: [self.start[0] - x, self.start[1] - y],
+            end: [self.end[0] - x, self.end[1] - y],
+        }
     }
 
     #[inline(always)]
@@ -50,7 +53,8 @@ impl Grid {
             return Self::default();
         }
         let first = area.start.map(|start| start as u32 / TILE_SIZE);
-        let [columns, rows] = [0, 1].map(|axis| (area.end[axis] as u32).div_ceil(TILE_SIZE) - first[axis]);
+        let [columns, rows] =
+            [0, 1].map(|axis| (area.end[axis] as u32).div_ceil(TILE_SIZE) - first[axis]);
         Self { first, columns, rows, layers }
     }
 
@@ -133,7 +137,9 @@ impl Bins {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(&*self.vertices) + size_of_val(&*self.primitives) + self.entries * size_of::<u32>()
+        size_of_val(&*self.vertices)
+            + size_of_val(&*self.primitives)
+            + self.entries * size_of::<u32>()
     }
 
     /// The places in [`Self::primitives`] of what may touch a tile, in order.

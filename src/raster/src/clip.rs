@@ -30,7 +30,8 @@ enum Plane {
 
 impl Plane {
     fn distance(&self, corner: &Corner) -> f64 {
-        let dot = |left: &[f64], right: &[f64]| left.iter().zip(right).map(|(a, b)| a * b).sum::<f64>();
+        let dot =
+            |left: &[f64], right: &[f64]| left.iter().zip(right).map(|(a, b)| a * b).sum::<f64>();
         match self {
             Self::Fixed(normal, offset) => dot(normal, &corner.position) + offset,
             Self::Shaded(distances) => dot(distances, &corner.weights),
@@ -43,8 +44,12 @@ impl Plane {
         let share = near / (near - far);
         let mix = |from: f64, to: f64| from + (to - from) * share;
         Corner {
-            position: std::array::from_fn(|axis| mix(inside.position[axis], outside.position[axis])),
-            weights: std::array::from_fn(|vertex| mix(inside.weights[vertex], outside.weights[vertex])),
+            position: std::array::from_fn(|axis| {
+                mix(inside.position[axis], outside.position[axis])
+            }),
+            weights: std::array::from_fn(|vertex| {
+                mix(inside.weights[vertex], outside.weights[vertex])
+            }),
         }
     }
 
@@ -59,8 +64,12 @@ impl Plane {
                 kept.push(*corner);
             }
             match polygon.get(index + 1).or(polygon.first().filter(|_| is_closed)) {
-                Some(next) if is_inside(corner) && !is_inside(next) => kept.push(self.crossing(corner, next)),
-                Some(next) if !is_inside(corner) && is_inside(next) => kept.push(self.crossing(next, corner)),
+                Some(next) if is_inside(corner) && !is_inside(next) => {
+                    kept.push(self.crossing(corner, next))
+                }
+                Some(next) if !is_inside(corner) && is_inside(next) => {
+                    kept.push(self.crossing(next, corner))
+                }
                 _ => {}
             }
         }
@@ -70,9 +79,16 @@ impl Plane {
 
 impl Binner<'_> {
     /// `outside` has each outcode bit that any of the `vertices` has.
-    pub(crate) fn clip(&mut self, vertices: &[u32], provoking: u32, outside: u32, destination: Destination) {
+    pub(crate) fn clip(
+        &mut self,
+        vertices: &[u32],
+        provoking: u32,
+        outside: u32,
+        destination: Destination,
+    ) {
         let corners = vertices.iter().enumerate().map(|(index, &vertex)| Corner {
-            position: [0, 1, 2, 3].map(|axis| self.shaded.output(vertex, |group| &group.position[axis]).into()),
+            position: [0, 1, 2, 3]
+                .map(|axis| self.shaded.output(vertex, |group| &group.position[axis]).into()),
             weights: [0, 1, 2].map(|other| f64::from(other == index)),
         });
         let own: Polygon = corners.collect();
@@ -89,8 +105,10 @@ impl Binner<'_> {
             return;
         }
         self.unclipped += 1;
-        let places: SmallVec<[u32; 12]> =
-            polygon.iter().map(|corner| self.new_vertex(corner, &own, vertices, provoking, projection)).collect();
+        let places: SmallVec<[u32; 12]> = polygon
+            .iter()
+            .map(|corner| self.new_vertex(corner, &own, vertices, provoking, projection))
+            .collect();
         match vertices.len() {
             1 => self.add_point(places[0], self.point_size(provoking), None, destination),
             2 => self.add_line([places[0], places[1]], None, destination),
@@ -98,7 +116,13 @@ impl Binner<'_> {
         }
     }
 
-    fn planes(&self, vertices: &[u32], outside: u32, projection: &Projection, is_filled: bool) -> SmallVec<[Plane; 12]> {
+    fn planes(
+        &self,
+        vertices: &[u32],
+        outside: u32,
+        projection: &Projection,
+        is_filled: bool,
+    ) -> SmallVec<[Plane; 12]> {
         let mut planes = SmallVec::new();
         let mut keep_between = |axis: usize, scale: f32, low: f32, high: f32| {
             for (sign, limit) in [(1.0, -low), (-1.0, high)] {
@@ -114,13 +138,19 @@ impl Binner<'_> {
             if !is_filled {
                 keep_between(axis, 1.0, -1.0, 1.0);
             }
-            let [low, high] = GUARD_BAND.map(|limit| limit * PIXEL as f32 - projection.offset[axis]);
+            let [low, high] =
+                GUARD_BAND.map(|limit| limit * PIXEL as f32 - projection.offset[axis]);
             keep_between(axis, projection.scale[axis], low, high);
         }
         planes.push(Plane::Fixed([0.0, 0.0, 0.0, 1.0], -SMALLEST_W));
-        for index in (0..MAX_CLIP_DISTANCES).filter(|index| outside & outcode::FIRST_CLIP_DISTANCE << index != 0) {
-            let distance = |&vertex| self.shaded.output(vertex, |group| &group.clip_distances[index]).into();
-            planes.push(Plane::Shaded([0, 1, 2].map(|corner| vertices.get(corner).map_or(0.0, distance))));
+        for index in (0..MAX_CLIP_DISTANCES)
+            .filter(|index| outside & outcode::FIRST_CLIP_DISTANCE << index != 0)
+        {
+            let distance =
+                |&vertex| self.shaded.output(vertex, |group| &group.clip_distances[index]).into();
+            planes.push(Plane::Shaded(
+                [0, 1, 2].map(|corner| vertices.get(corner).map_or(0.0, distance)),
+            ));
         }
         planes
     }
@@ -138,7 +168,8 @@ impl Binner<'_> {
         self.bins.vertices.extend_from_within(place_of(provoking)..place_of(provoking) + stride);
         self.bins.vertices[place] = project(corner.position, projection, self.state.clips_depth);
         let screen_weight = |index: usize| {
-            own.get(index).map_or(0.0, |own| corner.weights[index] * own.position[3] / corner.position[3])
+            own.get(index)
+                .map_or(0.0, |own| corner.weights[index] * own.position[3] / corner.position[3])
         };
         let screen_weights = [0, 1, 2].map(screen_weight);
         let words: &mut [u32] = bytemuck::cast_slice_mut(&mut self.bins.vertices);
@@ -156,24 +187,37 @@ impl Binner<'_> {
         place as u32
     }
 
-    fn add_polygon(&mut self, places: &[u32], polygon: &[Corner], vertices: &[u32], destination: Destination) {
+    fn add_polygon(
+        &mut self,
+        places: &[u32],
+        polygon: &[Corner],
+        vertices: &[u32],
+        destination: Destination,
+    ) {
         let fan = || places[1..].windows(2).map(|pair| [places[0], pair[0], pair[1]]);
         let area_of = |triangle: [u32; 3]| doubled_area(triangle.map(|place| self.position(place)));
         let area: i64 = fan().map(area_of).sum();
         if self.state.polygon_mode == PolygonMode::Fill {
             let scissor = self.viewport(destination).triangle_scissor;
-            return fan().for_each(|triangle| self.add_triangle(triangle, Some(area > 0), scissor, destination));
+            return fan().for_each(|triangle| {
+                self.add_triangle(triangle, Some(area > 0), scissor, destination)
+            });
         }
         let is_back_facing = area == 0 || (area > 0) != self.state.front_is_clockwise;
         if self.state.culls[usize::from(is_back_facing)] {
             return;
         }
         let largest = fan().max_by_key(|&triangle| area_of(triangle).abs());
-        let face = Some(Face { is_back_facing, depth_bias: largest.map_or(0.0, |it| self.depth_bias(it)) });
+        let face = Some(Face {
+            is_back_facing,
+            depth_bias: largest.map_or(0.0, |it| self.depth_bias(it)),
+        });
         for (index, &place) in places.iter().enumerate() {
             if self.state.polygon_mode == PolygonMode::Line {
                 self.add_line([place, places[(index + 1) % places.len()]], face, destination);
-            } else if let Some(own) = polygon[index].weights.iter().position(|&weight| weight == 1.0) {
+            } else if let Some(own) =
+                polygon[index].weights.iter().position(|&weight| weight == 1.0)
+            {
                 self.add_point(place, self.point_size(vertices[own]), face, destination);
             }
         }
@@ -183,8 +227,11 @@ impl Binner<'_> {
         let Some(bias) = &self.state.depth_bias else { return 0.0 };
         let [a, b, c] = triangle.map(|place| self.bins.vertices[place as usize]);
         let corners = [a.position, b.position, c.position];
-        let weights = if doubled_area(corners) == 0 { [[0.0; 2]; 2] } else { weight_gradients(corners) };
-        let slope = |axis: usize| weights[0][axis] * (b.depth - a.depth) + weights[1][axis] * (c.depth - a.depth);
+        let weights =
+            if doubled_area(corners) == 0 { [[0.0; 2]; 2] } else { weight_gradients(corners) };
+        let slope = |axis: usize| {
+            weights[0][axis] * (b.depth - a.depth) + weights[1][axis] * (c.depth - a.depth)
+        };
         bias.of([slope(0), slope(1)], [a.depth, b.depth, c.depth])
     }
 }
@@ -193,9 +240,13 @@ impl Binner<'_> {
 fn project(position: [f64; 4], projection: &Projection, clips_depth: bool) -> Vertex {
     let [x, y, z, w] = position.map(|coordinate| coordinate as f32);
     let inverse_w = 1.0 / w;
-    let transform = |axis: usize, normalised: f32| normalised * projection.scale[axis] + projection.offset[axis];
+    let transform = |axis: usize, normalised: f32| {
+        normalised * projection.scale[axis] + projection.offset[axis]
+    };
     let [low, high] = GUARD_BAND.map(|limit| limit * PIXEL as f32);
-    let snap = |axis, value: f32| transform(axis, value * inverse_w).clamp(low, high).round_ties_even() as i32;
+    let snap = |axis, value: f32| {
+        transform(axis, value * inverse_w).clamp(low, high).round_ties_even() as i32
+    };
     let depth = if clips_depth { (z / w).clamp(projection.near, 1.0) } else { z / w };
     Vertex { position: [snap(0, x), snap(1, y)], depth: transform(2, depth), inverse_w }
 }

@@ -3,7 +3,8 @@
 use std::mem::MaybeUninit;
 
 use cranepipe_abi::{
-    BLOCK_PIXELS, Block, SAMPLE_OFFSETS, SUBPIXEL_BITS, Setup, TILE_BLOCKS, TILE_SIZE, pixel_in_block,
+    BLOCK_PIXELS, Block, SAMPLE_OFFSETS, SUBPIXEL_BITS, Setup, TILE_BLOCKS, TILE_SIZE,
+    pixel_in_block,
 };
 
 use crate::bins::Kind;
@@ -81,7 +82,13 @@ impl Fragments {
 
     /// Adds primitives from the start of `places` until it meets another piece's or is full, and
     /// gives how many it took. `tile` is the tile's first pixel.
-    pub fn rasterize(&mut self, bins: &Bins, state: &RasterState, places: &[u32], tile: [i32; 2]) -> usize {
+    pub fn rasterize(
+        &mut self,
+        bins: &Bins,
+        state: &RasterState,
+        places: &[u32],
+        tile: [i32; 2],
+    ) -> usize {
         let run = Run { bins, state, places, tile };
         match self.instruction_set {
             // SAFETY: `new` was promised these instructions.
@@ -124,7 +131,8 @@ impl Fragments {
                 continue;
             }
             let mut edges = bins.shape_edges(primitive);
-            let mode = if primitive.kind == Kind::Line { state.line_mode } else { LineMode::Rectangular };
+            let mode =
+                if primitive.kind == Kind::Line { state.line_mode } else { LineMode::Rectangular };
             if mode == LineMode::Bresenham {
                 edges[2..].fill(Edge::default());
             }
@@ -159,7 +167,10 @@ impl Fragments {
             blocks: self.blocks.spare_capacity_mut(),
             count: 0,
             setup,
-            lines: [bit_range(bounds.start[0], bounds.end[0]), bit_range(bounds.start[1], bounds.end[1])],
+            lines: [
+                bit_range(bounds.start[0], bounds.end[0]),
+                bit_range(bounds.start[1], bounds.end[1]),
+            ],
             sample_mask: state.sample_mask,
         };
         if tests_samples {
@@ -198,7 +209,13 @@ impl Output<'_> {
     #[inline(always)]
     fn push(&mut self, x: i32, y: i32, coverage: u64) {
         let offset = ((y as u32 * TILE_SIZE + x as u32 * 4) * 4) as u16;
-        self.blocks[self.count].write(Block { setup: self.setup, x: x as u8, y: y as u8, offset, coverage });
+        self.blocks[self.count].write(Block {
+            setup: self.setup,
+            x: x as u8,
+            y: y as u8,
+            offset,
+            coverage,
+        });
         self.count += usize::from(coverage != 0);
     }
 }
@@ -222,7 +239,8 @@ impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAM
             at_samples: [[0; SAMPLES]; EDGES],
             first_block: [L::splat(0); EDGES],
         };
-        let [columns, rows] = [L::from_array(BLOCK_COORDINATES[0]), L::from_array(BLOCK_COORDINATES[1])];
+        let [columns, rows] =
+            [L::from_array(BLOCK_COORDINATES[0]), L::from_array(BLOCK_COORDINATES[1])];
         for (index, edge) in edges.iter().enumerate() {
             let exact = edge.at([tile[0] * PIXEL + PIXEL / 2, tile[1] * PIXEL + PIXEL / 2]);
             let at_origin = (exact >> SUBPIXEL_BITS).clamp(-EDGE_LIMIT, EDGE_LIMIT) as i32;
@@ -232,7 +250,9 @@ impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAM
                     *value = (fraction + edge.slope[0] * x + edge.slope[1] * y) >> SUBPIXEL_BITS;
                 }
             }
-            let steps = columns.multiply(L::splat(edge.slope[0])).add(rows.multiply(L::splat(edge.slope[1])));
+            let steps = columns
+                .multiply(L::splat(edge.slope[0]))
+                .add(rows.multiply(L::splat(edge.slope[1])));
             functions.first_block[index] = steps.add(L::splat(at_origin));
             (functions.slopes[index], functions.at_origin[index]) = (edge.slope, at_origin);
         }
@@ -261,7 +281,12 @@ impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAM
         let [left, top] = [bounds.start[0] & !3, bounds.start[1] & !3];
         let [columns, rows] = [(bounds.end[0] - left + 3) >> 2, (bounds.end[1] - top + 3) >> 2];
         if columns * rows > FEW_BLOCKS {
-            return self.cover_rows(bit_range(left >> 2, (left >> 2) + columns) as u32, top, rows, output);
+            return self.cover_rows(
+                bit_range(left >> 2, (left >> 2) + columns) as u32,
+                top,
+                rows,
+                output,
+            );
         }
         let (mut x, mut y) = (left, top);
         for _ in 0..columns * rows {
@@ -279,8 +304,10 @@ impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAM
         for edge in 0..EDGES {
             let ([x, y], samples) = (self.slopes[edge], self.at_samples[edge]);
             let first = self.at_origin[edge] + y * top;
-            let high = first + 3 * (x.max(0) + y.max(0)) + samples.into_iter().fold(i32::MIN, i32::max);
-            let low = first + 3 * (x.min(0) + y.min(0)) + samples.into_iter().fold(i32::MAX, i32::min);
+            let high =
+                first + 3 * (x.max(0) + y.max(0)) + samples.into_iter().fold(i32::MIN, i32::max);
+            let low =
+                first + 3 * (x.min(0) + y.min(0)) + samples.into_iter().fold(i32::MAX, i32::min);
             let steps = L::from_array(BLOCK_COLUMNS).multiply(L::splat(x));
             (highest[edge], lowest[edge]) = (steps.add(L::splat(high)), steps.add(L::splat(low)));
         }
@@ -310,7 +337,13 @@ impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAM
 
 /// The samples of a block that fall on the stipple pattern's set bits.
 #[inline(never)]
-fn stippled(block: &Block, shape: &Shape, stipple: Stipple, tile: [i32; 2], tests_samples: bool) -> u64 {
+fn stippled(
+    block: &Block,
+    shape: &Shape,
+    stipple: Stipple,
+    tile: [i32; 2],
+    tests_samples: bool,
+) -> u64 {
     let (origin, corner) = (shape.stipple_origin(), [block.x, block.y]);
     let is_drawn = |&bit: &u32| {
         let (pixel, sample) = (pixel_in_block(bit % BLOCK_PIXELS), (bit / BLOCK_PIXELS) as usize);

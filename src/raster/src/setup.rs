@@ -26,12 +26,14 @@ impl Edge {
 
     #[inline(always)]
     pub fn at(&self, point: [i32; 2]) -> i64 {
-        let part = |axis: usize| i64::from(self.slope[axis]) * i64::from(point[axis] - self.through[axis]);
+        let part =
+            |axis: usize| i64::from(self.slope[axis]) * i64::from(point[axis] - self.through[axis]);
         part(0) + part(1) + i64::from(self.bias)
     }
 
     pub fn admits_tile(&self, origin: [i32; 2]) -> bool {
-        let innermost = |axis: usize| origin[axis] + if self.slope[axis] > 0 { TILE_SIZE as i32 } else { 0 };
+        let innermost =
+            |axis: usize| origin[axis] + if self.slope[axis] > 0 { TILE_SIZE as i32 } else { 0 };
         self.at([innermost(0) * PIXEL, innermost(1) * PIXEL]) >= 0
     }
 }
@@ -74,7 +76,12 @@ impl Bins {
     }
 
     #[inline(always)]
-    pub(crate) fn triangle_setup(&self, triangle: &Primitive, state: &RasterState, tile: [i32; 2]) -> Setup {
+    pub(crate) fn triangle_setup(
+        &self,
+        triangle: &Primitive,
+        state: &RasterState,
+        tile: [i32; 2],
+    ) -> Setup {
         let corners @ [a, b, c] = self.corners(triangle);
         let gradients = weight_gradients([a.position, b.position, c.position]);
         let mut setup = interpolation(triangle, corners, gradients, state, tile);
@@ -85,10 +92,16 @@ impl Bins {
     }
 
     /// Nothing varies towards the third vertex, since it is the first again.
-    pub(crate) fn shape_setup(&self, primitive: &Primitive, state: &RasterState, tile: [i32; 2]) -> Setup {
+    pub(crate) fn shape_setup(
+        &self,
+        primitive: &Primitive,
+        state: &RasterState,
+        tile: [i32; 2],
+    ) -> Setup {
         let [start, end, _] = self.corners(primitive);
         let shape = self.shape(primitive.vertices[2]);
-        let setup = interpolation(primitive, [start, end, start], shape.linear_gradients, state, tile);
+        let setup =
+            interpolation(primitive, [start, end, start], shape.linear_gradients, state, tile);
         Setup { depth: setup.depth + shape.depth_bias, line_size: shape.line_size, ..setup }
     }
 }
@@ -101,7 +114,8 @@ fn interpolation(
     state: &RasterState,
     tile: [i32; 2],
 ) -> Setup {
-    let origin = |axis: usize| (tile[axis] * PIXEL + PIXEL / 2 - a.position[axis]) as f32 / PIXEL as f32;
+    let origin =
+        |axis: usize| (tile[axis] * PIXEL + PIXEL / 2 - a.position[axis]) as f32 / PIXEL as f32;
     let gradient_of = |to_second: f32, to_third: f32| {
         [second[0] * to_second + third[0] * to_third, second[1] * to_second + third[1] * to_third]
     };

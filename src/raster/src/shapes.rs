@@ -43,9 +43,13 @@ impl Shape {
 
     /// The band from `start` to `end` that reaches `reach` to either side.
     fn band(start: [i32; 2], end: [i32; 2], reach: [i32; 2]) -> Self {
-        let beside = |point: [i32; 2], side: i32| [point[0] + side * reach[0], point[1] + side * reach[1]];
+        let beside =
+            |point: [i32; 2], side: i32| [point[0] + side * reach[0], point[1] + side * reach[1]];
         let corners = |side: i32| [beside(start, -side), beside(end, -side), beside(end, side)];
-        Self { corners: corners(if doubled_area(corners(1)) > 0 { 1 } else { -1 }), ..Self::default() }
+        Self {
+            corners: corners(if doubled_area(corners(1)) > 0 { 1 } else { -1 }),
+            ..Self::default()
+        }
     }
 }
 
@@ -76,7 +80,13 @@ fn diamond_boundary(point: [i32; 2], major: usize, is_rising: bool) -> i32 {
 }
 
 impl Binner<'_> {
-    pub(crate) fn add_point(&mut self, place: u32, size: f32, face: Option<Face>, destination: Destination) {
+    pub(crate) fn add_point(
+        &mut self,
+        place: u32,
+        size: f32,
+        face: Option<Face>,
+        destination: Destination,
+    ) {
         let [smallest, largest] = POINT_SIZE_RANGE;
         let size = if size > smallest { size.min(largest) } else { smallest };
         let ([x, y], half) = (self.position(place), to_subpixels(size / 2.0));
@@ -88,7 +98,12 @@ impl Binner<'_> {
         self.add_shape(Kind::Point, [place; 2], shape, bounds, face, destination);
     }
 
-    pub(crate) fn add_line(&mut self, mut places: [u32; 2], face: Option<Face>, destination: Destination) {
+    pub(crate) fn add_line(
+        &mut self,
+        mut places: [u32; 2],
+        face: Option<Face>,
+        destination: Destination,
+    ) {
         let [start, end] = places.map(|place| self.position(place));
         if start == end {
             return;
@@ -113,7 +128,9 @@ impl Binner<'_> {
         // A smooth line fades out over the half pixel around it.
         let fringe = if is_smooth { 0.5 } else { 0.0 };
         let half_width = self.state.line_width / 2.0;
-        let extended = |point: [i32; 2], by: f32| [0, 1].map(|axis| point[axis] + to_subpixels(along[axis] * by));
+        let extended = |point: [i32; 2], by: f32| {
+            [0, 1].map(|axis| point[axis] + to_subpixels(along[axis] * by))
+        };
         let reach = across.map(|direction| to_subpixels(direction * (half_width + fringe)));
         let mut shape = Shape::band(extended(start, -fringe), extended(end, fringe), reach);
         shape.linear_gradients = [along.map(|direction| direction / length), across];
@@ -140,7 +157,8 @@ impl Binner<'_> {
             diamond_boundary(point, major, is_rising)
         });
         let mut bounds = self.bounds_of(&shape, false);
-        (bounds.start[major], bounds.end[major]) = if is_rising { (first, last) } else { (last, first) };
+        (bounds.start[major], bounds.end[major]) =
+            if is_rising { (first, last) } else { (last, first) };
         // The first and last pixels may lie a little beyond the end points.
         (bounds.start[minor], bounds.end[minor]) = (bounds.start[minor] - 1, bounds.end[minor] + 1);
         self.stipple(&mut shape, [first * PIXEL; 2], along, (last - first).abs() as f32);
@@ -150,7 +168,8 @@ impl Binner<'_> {
     fn stipple(&mut self, shape: &mut Shape, start: [i32; 2], along: [f32; 2], length: f32) {
         let Some(stipple) = self.state.stipple else { return };
         let origin = shape.stipple_origin();
-        let part = |axis: usize| along[axis] * to_pixels(origin[axis] * PIXEL + PIXEL / 2 - start[axis]);
+        let part =
+            |axis: usize| along[axis] * to_pixels(origin[axis] * PIXEL + PIXEL / 2 - start[axis]);
         shape.stipple_distance = self.stipple_distance + part(0) + part(1);
         shape.stipple_gradient = along;
         self.stipple_distance = (self.stipple_distance + length) % (16.0 * stipple.factor);
@@ -159,7 +178,9 @@ impl Binner<'_> {
     fn bounds_of(&self, shape: &Shape, is_multisampled: bool) -> Rect {
         let outline = shape.outline();
         let extreme = |pick: fn(i32, i32) -> i32| {
-            outline.into_iter().fold(outline[0], |best, [x, y]| [pick(best[0], x), pick(best[1], y)])
+            outline
+                .into_iter()
+                .fold(outline[0], |best, [x, y]| [pick(best[0], x), pick(best[1], y)])
         };
         self.pixels_between(extreme(i32::min), extreme(i32::max), is_multisampled)
     }

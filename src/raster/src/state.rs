@@ -17,6 +17,8 @@ pub struct RasterState {
     /// At least one.
     pub viewports: Vec<Viewport>,
     pub outputs: Arc<VertexOutputs>,
+    /// False if all layers are drawn as one.
+    pub has_layers: bool,
     pub clips_depth: bool,
     /// Whether front faces, and then back faces, are dropped.
     pub culls: [bool; 2],
@@ -37,7 +39,6 @@ pub struct RasterState {
 pub struct VertexOutputs {
     /// For each word of the varyings.
     pub varyings: Vec<Variation>,
-    pub clip_distances: usize,
     pub has_point_size: bool,
     pub has_layer: bool,
     pub has_viewport: bool,

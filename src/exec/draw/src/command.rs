@@ -1,0 +1,110 @@
+//! What a render pass is given, and what it gives back.
+
+use std::sync::Arc;
+
+use ash::vk;
+use cranepipe_abi::Bindings;
+use cranepipe_memory::{ImageView, MemoryRange};
+use parking_lot::Mutex;
+
+use crate::{GraphicsProgram, GraphicsState};
+
+/// `VkRenderingInfo`.
+#[derive(Clone, Debug, Default)]
+pub struct Rendering {
+    pub area: vk::Rect2D,
+    pub layers: u32,
+    /// Zero without multiview.
+    pub view_mask: u32,
+    pub colors: Vec<Option<Attachment>>,
+    pub depth: Option<Attachment>,
+    pub stencil: Option<Attachment>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Attachment {
+    pub view: Arc<ImageView>,
+    /// The bits of a `VkClearColorValue`; a depth's bits or a stencil value go in the first word.
+    pub clear: Option<[u32; 4]>,
+    /// False only for `VK_ATTACHMENT_STORE_OP_DONT_CARE`.
+    pub store: bool,
+    pub resolve: Option<(Arc<ImageView>, vk::ResolveModeFlags)>,
+}
+
+/// One direct draw. What it borrows is read when the pass is flushed.
+#[derive(Clone, Copy)]
+pub struct Draw<'a> {
+    pub program: &'a GraphicsProgram,
+    /// The pipeline's debug name, for statistics.
+    pub name: &'a Mutex<String>,
+    pub state: &'a GraphicsState,
+    /// The memory that it names must live until the pass ends.
+    pub bindings: &'a Bindings,
+    /// By binding. Those that are missing read as null.
+    pub vertex_buffers: &'a [MemoryRange],
+    pub indices: Option<(&'a MemoryRange, vk::IndexType)>,
+    /// The first vertex, or the first index.
+    pub first: u32,
+    pub count: u32,
+    /// Added to each index.
+    pub vertex_offset: i32,
+    pub first_instance: u32,
+    pub instance_count: u32,
+    pub draw_index: u32,
+    /// Whether an occlusion or a statistics query is active. Other draws may go uncounted.
+    pub counted: bool,
+}
+
+/// One attachment and one rectangle of `vkCmdClearAttachments`.
+#[derive(Clone, Copy, Debug)]
+pub struct AttachmentClear {
+    pub target: ClearTarget,
+    /// As [`Attachment::clear`].
+    pub value: [u32; 4],
+    pub rect: vk::ClearRect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ClearTarget {
+    Color(u32),
+    Depth,
+    Stencil,
+}
+
+/// Totals over the draws of one flush, and over all their views.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counters {
+    pub samples_passed: u64,
+    pub input_vertices: u64,
+    pub input_primitives: u64,
+    pub vertex_invocations: u64,
+    pub clipping_invocations: u64,
+    pub clipping_primitives: u64,
+    pub fragment_invocations: u64,
+}
+
+impl std::ops::AddAssign for Counters {
+    fn add_assign(&mut self, other: Self) {
+        self.samples_passed += other.samples_passed;
+        self.input_vertices += other.input_vertices;
+        self.input_primitives += other.input_primitives;
+        self.vertex_invocations += other.vertex_invocations;
+        self.clipping_invocations += other.clipping_invocations;
+        self.clipping_primitives += other.clipping_primitives;
+        self.fragment_invocations += other.fragment_invocations;
+    }
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum DrawError {
+    #[error("out of memory while drawing")]
+    OutOfMemory,
+    #[error("{0}")]
+    Compile(String),
+}
+
+impl From<cranepipe_codegen::Error> for DrawError {
+    fn from(error: cranepipe_codegen::Error) -> Self {
+        Self::Compile(error.to_string())
+    }
+}

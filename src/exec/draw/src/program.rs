@@ -1,0 +1,230 @@
+//! A pair of shaders, and the keys to their code under a given state.
+
+use std::sync::Arc;
+
+use ash::vk;
+use cranepipe_format::{Format, Numeric};
+use cranepipe_graphics::{
+    ColorKey, Combine, DepthKey, DepthStencilKey, Equation, FragmentKey, FragmentStage, Linkage,
+    Rate, StencilKey, VertexKey, depth_stencil_test, vertex_stage,
+};
+use cranepipe_ir::Interpolation;
+use cranepipe_jit::Shader;
+use cranepipe_raster::{Variation, VertexOutputs};
+
+use crate::framebuffer::{DEPTH, Formats, STENCIL, supported_samples};
+use crate::{DrawError, GraphicsState, VertexAttribute, VertexBinding};
+
+/// A vertex shader and an optional fragment shader, linked. Code is compiled at first use.
+pub struct GraphicsProgram {
+    pub(crate) linkage: Linkage,
+    pub(crate) outputs: Arc<VertexOutputs>,
+}
+
+/// How the work that follows rasterisation is divided.
+pub(crate) struct FragmentKeys {
+    pub samples: u32,
+    /// The tests that run as soon as a primitive is rasterised.
+    pub early_tests: Option<DepthStencilKey>,
+    /// `None` if the shader would have no effect.
+    pub fragment: Option<FragmentKey>,
+}
+
+impl GraphicsProgram {
+    pub fn new(vertex: Arc<Shader>, fragment: Option<Arc<Shader>>) -> Self {
+        let linkage = Linkage::new(vertex, fragment);
+        let varyings = linkage.varyings.iter().map(|varying| match varying.interpolation() {
+            Interpolation::Flat => Variation::Flat,
+            Interpolation::Perspective => Variation::Perspective,
+            Interpolation::Linear => Variation::Linear,
+        });
+        let outputs = VertexOutputs {
+            varyings: varyings.collect(),
+            has_point_size: linkage.writes_point_size,
+            has_layer: linkage.writes_layer,
+            has_viewport: linkage.writes_viewport,
+        };
+        Self { linkage, outputs: Arc::new(outputs) }
+    }
+
+    /// Compiles ahead of time what a draw with this state would need. The formats are those of
+    /// `VkPipelineRenderingCreateInfo`.
+    pub fn precompile(
+        &self,
+        state: &GraphicsState,
+        colors: &[vk::Format],
+        depth: vk::Format,
+        stencil: vk::Format,
+    ) -> Result<(), DrawError> {
+        vertex_stage(None, &self.linkage, &self.vertex_key(state, false))?;
+        if state.rasterizer_discard {
+            return Ok(());
+        }
+        let formats = std::array::from_fn(|index| match index {
+            DEPTH => Some(Format::of(depth)?.aspect_format(vk::ImageAspectFlags::DEPTH)),
+            STENCIL => Some(Format::of(stencil)?.aspect_format(vk::ImageAspectFlags::STENCIL)),
+            _ => Format::of(*colors.get(index)?),
+        });
+        let formats =
+            formats.map(|format| format.filter(|it| it.is_plain() && it.bytes.is_power_of_two()));
+        let formats = Formats { formats, samples: Some(supported_samples(state.samples)) };
+        let keys = self.fragment_keys(state, &formats, false);
+        if let Some(tests) = &keys.early_tests {
+            depth_stencil_test(None, tests)?;
+        }
+        if let Some(stage) = keys.fragment.and_then(|key| FragmentStage::get(&self.linkage, &key)) {
+            stage.general(None)?;
+        }
+        Ok(())
+    }
+
+    /// For each location that the vertex shader reads.
+    pub(crate) fn attributes<'a>(
+        &'a self,
+        state: &'a GraphicsState,
+    ) -> impl Iterator<Item = Option<(&'static Format, VertexAttribute, VertexBinding)>> + 'a {
+        self.linkage.attributes.iter().map(|&location| {
+            let attribute = *state.vertex_attributes.get(usize::from(location))?;
+            let format = Format::of(attribute.format).filter(|format| format.is_plain())?;
+            Some((format, attribute, *state.vertex_bindings.get(attribute.binding as usize)?))
+        })
+    }
+
+    pub(crate) fn vertex_key(&self, state: &GraphicsState, mixes_instances: bool) -> VertexKey {
+        let rate = |binding: VertexBinding| match binding.instance_divisor {
+            None => Rate::Vertex,
+            Some(1) => Rate::Instance,
+            Some(_) => Rate::DividedInstance,
+        };
+        let attributes =
+            self.attributes(state).map(|it| it.map(|(format, _, binding)| (format, rate(binding))));
+        let attributes: Vec<_> = attributes.collect();
+        let sees_instances = self.linkage.reads_instance_index
+            || attributes.iter().flatten().any(|&(_, rate)| rate != Rate::Vertex);
+        VertexKey { attributes, mixes_instances: mixes_instances && sees_instances }
+    }
+
+    pub(crate) fn fragment_keys(
+        &self,
+        state: &GraphicsState,
+        formats: &Formats,
+        is_counted: bool,
+    ) -> FragmentKeys {
+        let traits = &self.linkage.traits;
+        let samples = formats.samples.unwrap_or(supported_samples(state.samples));
+        let tests = depth_stencil_key(state, formats, samples);
+        let is_multisampled = samples > 1;
+        let drops_samples = traits.drops_samples || state.alpha_to_coverage;
+        let sees_failing_samples =
+            traits.writes_memory || (traits.reads_sample_mask && is_multisampled);
+        let needs_shader_first =
+            (traits.writes_depth_or_stencil || sees_failing_samples) && !tests.does_nothing();
+        let has_effects = tests.writes_depth() || tests.writes_stencil() || is_counted;
+        let is_late = self.linkage.fragment.is_some()
+            && !traits.forces_early_tests
+            && (needs_shader_first || (drops_samples && has_effects));
+
+        // A depth that fails now would fail later too, so long as writes move it only one way.
+        let sees_coverage = traits.reads_centroid || traits.observes_helpers;
+        let may_screen = !needs_shader_first && !sees_coverage && !tests.writes_stencil();
+        let screening = tests.depth.filter(|depth| {
+            may_screen
+                && ![vk::CompareOp::NOT_EQUAL, vk::CompareOp::ALWAYS].contains(&depth.compare)
+        });
+        let screening =
+            screening.map(|depth| DepthKey { writes: false, tests_bounds: false, ..depth });
+        let early_tests = if is_late {
+            DepthStencilKey { samples, depth: screening, stencil: None }
+        } else {
+            tests
+        };
+
+        let colors = std::array::from_fn(|index| {
+            color_key(state, formats, index).filter(|_| traits.colors_written >> index & 1 != 0)
+        });
+        let is_needed = is_late || traits.writes_memory || colors.iter().any(Option::is_some);
+        let draws_lines = crate::plan::topology_of(state).corners() == 2
+            || (crate::plan::topology_of(state).corners() == 3
+                && state.polygon_mode == vk::PolygonMode::LINE);
+        let fragment = is_needed.then(|| FragmentKey {
+            samples,
+            shades_each_sample: is_multisampled
+                && (traits.shades_each_sample || state.min_sample_shading * samples as f32 > 1.0),
+            alpha_to_coverage: state.alpha_to_coverage,
+            alpha_to_one: state.alpha_to_one,
+            draws_smooth_lines: draws_lines
+                && state.line_mode == vk::LineRasterizationModeKHR::RECTANGULAR_SMOOTH,
+            late_tests: Some(tests).filter(|tests| is_late && !tests.does_nothing()),
+            counts_samples: is_late && is_counted,
+            colors,
+        });
+        FragmentKeys {
+            samples,
+            early_tests: Some(early_tests).filter(|tests| !tests.does_nothing()),
+            fragment,
+        }
+    }
+}
+
+fn depth_stencil_key(state: &GraphicsState, formats: &Formats, samples: u32) -> DepthStencilKey {
+    let depth = formats.formats[DEPTH].map(|format| DepthKey {
+        format,
+        compare: if state.depth_test { state.depth_compare } else { vk::CompareOp::ALWAYS },
+        writes: state.depth_test && state.depth_write,
+        tests_bounds: state.depth_bounds_test,
+    });
+    let depth = depth.filter(|depth| {
+        depth.compare != vk::CompareOp::ALWAYS || depth.writes || depth.tests_bounds
+    });
+    let face = |face: vk::StencilOpState| {
+        let op = |op| if face.write_mask as u8 == 0 { vk::StencilOp::KEEP } else { op };
+        StencilKey {
+            compare: face.compare_op,
+            fail: op(face.fail_op),
+            depth_fail: op(face.depth_fail_op),
+            pass: op(face.pass_op),
+        }
+    };
+    let has_stencil = state.stencil_test && formats.formats[STENCIL].is_some();
+    DepthStencilKey { samples, depth, stencil: has_stencil.then(|| state.stencil.map(face)) }
+}
+
+fn color_key(state: &GraphicsState, formats: &Formats, index: usize) -> Option<ColorKey> {
+    let (format, blend) = (formats.formats[index]?, &state.blend[index]);
+    let present: u8 =
+        (0..4).map(|channel| u8::from(format.channels[channel].is_some()) << channel).sum();
+    let written = blend.color_write_mask.as_raw() as u8 & present;
+    if written == 0 || state.color_write_enable >> index & 1 == 0 {
+        return None;
+    }
+    let has_logic =
+        format.is_integer() || matches!(format.numeric, Numeric::Unorm | Numeric::Snorm);
+    let color = Equation {
+        source: blend.src_color_blend_factor,
+        destination: blend.dst_color_blend_factor,
+        op: blend.color_blend_op,
+    };
+    let alpha = Equation {
+        source: blend.src_alpha_blend_factor,
+        destination: blend.dst_alpha_blend_factor,
+        op: blend.alpha_blend_op,
+    };
+    let replace = Equation {
+        source: vk::BlendFactor::ONE,
+        destination: vk::BlendFactor::ZERO,
+        op: vk::BlendOp::ADD,
+    };
+    let blends =
+        blend.blend_enable != vk::FALSE && !format.is_integer() && [color, alpha] != [replace; 2];
+    let combine = match state.logic_op_enable {
+        true if has_logic && state.logic_op != vk::LogicOp::COPY => Combine::Logic(state.logic_op),
+        false if blends => Combine::Blend { color, alpha },
+        _ => Combine::Replace,
+    };
+    Some(ColorKey {
+        format,
+        first_plane: formats.first_color_plane(index),
+        write_mask: written | (0xf & !present),
+        combine,
+    })
+}

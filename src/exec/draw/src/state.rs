@@ -1,0 +1,129 @@
+//! The state of a draw, all of it dynamic, as plain data.
+
+use ash::vk;
+
+pub use cranepipe_abi::{
+    MAX_COLOR_ATTACHMENTS, MAX_VERTEX_ATTRIBUTES, MAX_VERTEX_BINDINGS, MAX_VIEWPORTS,
+};
+
+/// Draws that share one value of this, by address, share the work of preparing it.
+#[derive(Clone, Debug)]
+pub struct GraphicsState {
+    /// By location.
+    pub vertex_attributes: [VertexAttribute; MAX_VERTEX_ATTRIBUTES],
+    pub vertex_bindings: [VertexBinding; MAX_VERTEX_BINDINGS],
+    pub topology: vk::PrimitiveTopology,
+    pub primitive_restart: bool,
+
+    pub viewport_count: u32,
+    pub viewports: [vk::Viewport; MAX_VIEWPORTS],
+    pub scissors: [vk::Rect2D; MAX_VIEWPORTS],
+    pub depth_negative_one_to_one: bool,
+
+    pub rasterizer_discard: bool,
+    pub depth_clamp: bool,
+    /// `None` clips unless `depth_clamp` is set.
+    pub depth_clip: Option<bool>,
+    pub polygon_mode: vk::PolygonMode,
+    pub cull_mode: vk::CullModeFlags,
+    pub front_face: vk::FrontFace,
+    pub provoking_vertex_last: bool,
+    pub depth_bias_enable: bool,
+    pub depth_bias_constant: f32,
+    pub depth_bias_clamp: f32,
+    pub depth_bias_slope: f32,
+    pub line_width: f32,
+    pub line_mode: vk::LineRasterizationModeKHR,
+    pub line_stipple_enable: bool,
+    pub line_stipple_factor: u32,
+    pub line_stipple_pattern: u16,
+
+    /// 1 or 4.
+    pub samples: u32,
+    pub sample_mask: u32,
+    /// `minSampleShading`, or zero when sample shading is off.
+    pub min_sample_shading: f32,
+    pub alpha_to_coverage: bool,
+    pub alpha_to_one: bool,
+
+    pub depth_test: bool,
+    pub depth_write: bool,
+    pub depth_compare: vk::CompareOp,
+    pub depth_bounds_test: bool,
+    pub depth_bounds: [f32; 2],
+    pub stencil_test: bool,
+    /// Front, then back.
+    pub stencil: [vk::StencilOpState; 2],
+
+    pub logic_op_enable: bool,
+    pub logic_op: vk::LogicOp,
+    pub blend: [vk::PipelineColorBlendAttachmentState; MAX_COLOR_ATTACHMENTS],
+    /// A bit for each colour attachment.
+    pub color_write_enable: u32,
+    pub blend_constants: [f32; 4],
+}
+
+/// A location whose format is `UNDEFINED` reads as (0, 0, 0, 1).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct VertexAttribute {
+    pub binding: u32,
+    pub format: vk::Format,
+    pub offset: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct VertexBinding {
+    pub stride: u32,
+    /// `None` advances with each vertex; `Some(n)` with every `n`th instance, or never for zero.
+    pub instance_divisor: Option<u32>,
+}
+
+impl Default for GraphicsState {
+    fn default() -> Self {
+        let blend = vk::PipelineColorBlendAttachmentState::default()
+            .color_write_mask(vk::ColorComponentFlags::RGBA);
+        Self {
+            vertex_attributes: Default::default(),
+            vertex_bindings: Default::default(),
+            topology: vk::PrimitiveTopology::TRIANGLE_LIST,
+            primitive_restart: false,
+            viewport_count: 1,
+            viewports: Default::default(),
+            scissors: Default::default(),
+            depth_negative_one_to_one: false,
+            rasterizer_discard: false,
+            depth_clamp: false,
+            depth_clip: None,
+            polygon_mode: vk::PolygonMode::FILL,
+            cull_mode: vk::CullModeFlags::NONE,
+            front_face: vk::FrontFace::COUNTER_CLOCKWISE,
+            provoking_vertex_last: false,
+            depth_bias_enable: false,
+            depth_bias_constant: 0.0,
+            depth_bias_clamp: 0.0,
+            depth_bias_slope: 0.0,
+            line_width: 1.0,
+            line_mode: vk::LineRasterizationModeKHR::DEFAULT,
+            line_stipple_enable: false,
+            line_stipple_factor: 1,
+            line_stipple_pattern: u16::MAX,
+            samples: 1,
+            sample_mask: u32::MAX,
+            min_sample_shading: 0.0,
+            alpha_to_coverage: false,
+            alpha_to_one: false,
+            depth_test: false,
+            depth_write: false,
+            depth_compare: vk::CompareOp::NEVER,
+            depth_bounds_test: false,
+            depth_bounds: [0.0, 1.0],
+            stencil_test: false,
+            stencil: Default::default(),
+            logic_op_enable: false,
+            logic_op: vk::LogicOp::COPY,
+            blend: [blend; MAX_COLOR_ATTACHMENTS],
+            color_write_enable: u32::MAX,
+            blend_constants: [0.0; 4],
+        }
+    }
+}

@@ -1,0 +1,301 @@
+//! The second phase of a flush: draws one tile after another.
+//!
+//! Primitives are rasterised and put through the early tests in order, and their shading waits, so that
+//! samples which a later primitive hides are never shaded.
+
+use std::ops::Range;
+
+use cranepipe_abi::{Block, FragmentCall, TILE_BLOCKS, TILE_SIZE};
+use cranepipe_codegen::stats::{self, Activity};
+use cranepipe_codegen::{Code, Width, host_width};
+use cranepipe_graphics::{Packing, Workload};
+use cranepipe_pool::{Pool, Worker};
+use cranepipe_raster::{Bins, Fragments, InstructionSet, Rect, full_coverage};
+use smallvec::SmallVec;
+
+use crate::framebuffer::{DEPTH, Framebuffer};
+use crate::packing::{Hidden, Packer, covered_pixels, remove_hidden};
+use crate::plan::Shading;
+use crate::planes::Place;
+use crate::tile_store::TileStore;
+use crate::work::{Item, QueuedDraw, Work};
+use crate::{Counters, DrawError};
+
+/// What all the tiles of one round share.
+#[derive(Clone, Copy)]
+pub(crate) struct Scene<'a> {
+    pub pool: &'a Pool,
+    pub framebuffer: &'a Framebuffer,
+    pub work: &'a Work<'a>,
+    pub bins: &'a [&'a Bins],
+    pub ends_pass: bool,
+}
+
+impl<'a> Scene<'a> {
+    fn shading_of(&self, waiting: &Waiting) -> Option<(&'a QueuedDraw<'a>, &'a Shading)> {
+        let Item::Draw(queued) = &self.work.items[waiting.item as usize] else { return None };
+        Some((queued, queued.plan.shading.as_ref()?))
+    }
+}
+
+/// Blocks of one draw that have yet to be shaded.
+struct Waiting {
+    item: u32,
+    blocks: Range<usize>,
+    workload: Workload,
+}
+
+pub(crate) struct TileWorker {
+    pub counters: Counters,
+    store: TileStore,
+    fragments: Fragments,
+    waiting: Vec<Waiting>,
+    /// Whether the last that is waiting must be shaded before another draw is tested.
+    has_late_tests: bool,
+    packer: Packer,
+}
+
+impl Default for TileWorker {
+    fn default() -> Self {
+        let instruction_set = match host_width() {
+            Width::Bits128 => InstructionSet::Baseline,
+            Width::Bits256 => InstructionSet::Avx2,
+            Width::Bits512 => InstructionSet::Avx512,
+        };
+        Self {
+            counters: Counters::default(),
+            store: TileStore::default(),
+            // SAFETY: the host's width is one that the CPU has.
+            fragments: unsafe { Fragments::new(instruction_set) },
+            waiting: Vec::new(),
+            has_late_tests: false,
+            packer: Packer::default(),
+        }
+    }
+}
+
+impl TileWorker {
+    /// `is_fresh` says that the pass's clears have yet to reach the tile.
+    pub fn draw(
+        &mut self,
+        worker: &mut Worker<'_>,
+        scene: &Scene<'_>,
+        tile: usize,
+        is_fresh: bool,
+    ) -> Result<(), DrawError> {
+        let Scene { framebuffer, work, .. } = *scene;
+        let (origin, layer) = framebuffer.grid.place(tile);
+        if !framebuffer.uses_layer(layer) {
+            return Ok(());
+        }
+        let place =
+            Place { origin, layer, rect: Rect::of_tile(origin).intersection(framebuffer.area) };
+        self.store.begin(framebuffer, place, is_fresh, work.reads_attachments);
+        self.forget_waiting();
+
+        // Each worker's list is in order, so taking the earliest piece each time merges them.
+        let lists = scene.bins.iter().map(|&bins| (bins, bins.tile(tile)));
+        let mut lists: SmallVec<[_; 16]> = lists.filter(|(_, places)| !places.is_empty()).collect();
+        let first_piece = |(bins, places): &(&Bins, &[u32])| {
+            Some(bins.primitives[*places.first()? as usize].piece)
+        };
+        while let Some((piece, list)) =
+            (0..lists.len()).filter_map(|list| Some((first_piece(&lists[list])?, list))).min()
+        {
+            if worker.is_cancelled() {
+                return Ok(());
+            }
+            let ((bins, places), item) = (&mut lists[list], work.pieces[piece as usize].item);
+            let taken = match &work.items[item as usize] {
+                Item::Draw(queued) => {
+                    self.rasterize(worker, scene, (item, queued), bins, places)?
+                }
+                &Item::Clear { attachment, value, rect } => {
+                    self.shade_waiting(worker, scene)?;
+                    self.store.clear(framebuffer, attachment, value, rect);
+                    1
+                }
+            };
+            *places = &places[taken..];
+        }
+        self.shade_waiting(worker, scene)?;
+        stats::timed(Activity::Rasterising, || self.store.finish(framebuffer, scene.ends_pass));
+        Ok(())
+    }
+
+    /// Takes some of one piece's primitives from the start of `places`, and gives their number.
+    fn rasterize(
+        &mut self,
+        worker: &mut Worker<'_>,
+        scene: &Scene<'_>,
+        (item, queued): (u32, &QueuedDraw<'_>),
+        bins: &Bins,
+        places: &[u32],
+    ) -> Result<usize, DrawError> {
+        let (plan, linkage) = (&*queued.plan, &queued.draw.program.linkage);
+        let continues = |waiting: &[Waiting]| waiting.last().is_some_and(|last| last.item == item);
+        // Subgroups must not depend on where the work was flushed, so they start afresh with each piece.
+        if self.fragments.is_full()
+            || linkage.traits.observes_subgroup
+            || (self.has_late_tests && !continues(&self.waiting))
+        {
+            self.shade_waiting(worker, scene)?;
+        }
+        let (start, first_setup) = (self.fragments.blocks.len(), self.fragments.setups.len());
+        let taken = queued.timed(Activity::Rasterising, || {
+            let taken =
+                self.fragments.rasterize(bins, &plan.raster, places, self.store.place.origin);
+            if let Some((code, uses)) =
+                plan.early_tests.as_ref().filter(|_| self.fragments.blocks.len() > start)
+            {
+                self.store.prepare(scene.framebuffer, *uses);
+                let (call, blocks) =
+                    (self.call(scene, queued), &mut self.fragments.blocks[start..]);
+                run(worker, code, &call, blocks.as_mut_ptr(), blocks.len())?;
+            }
+            Ok::<_, DrawError>(taken)
+        })?;
+        if queued.draw.counted {
+            self.count(start, plan.shading.as_ref(), linkage.fragment.is_some());
+        }
+        let end = self.fragments.blocks.len();
+        match (&plan.shading, continues(&self.waiting)) {
+            (None, _) => {
+                self.fragments.blocks.truncate(start);
+                self.fragments.setups.truncate(first_setup);
+            }
+            (Some(_), true) => {
+                self.waiting.last_mut().into_iter().for_each(|last| last.blocks.end = end)
+            }
+            (Some(shading), false) => {
+                self.waiting.push(Waiting {
+                    item,
+                    blocks: start..end,
+                    workload: Workload::default(),
+                });
+                self.has_late_tests = shading.has_late_tests;
+            }
+        }
+        Ok(taken)
+    }
+
+    /// Counts the blocks from `start` on, as the early tests left them.
+    fn count(&mut self, start: usize, shading: Option<&Shading>, has_shader: bool) {
+        let coverages = || self.fragments.blocks[start..].iter().map(|block| block.coverage);
+        let samples: u32 = coverages().map(u64::count_ones).sum();
+        if shading.is_none_or(|shading| !shading.counts_samples) {
+            self.counters.samples_passed += u64::from(samples);
+        }
+        self.counters.fragment_invocations += u64::from(match shading {
+            Some(shading) if shading.shades_each_sample => samples,
+            _ if has_shader => {
+                coverages().map(|coverage| covered_pixels(coverage).count_ones()).sum()
+            }
+            _ => 0,
+        });
+    }
+
+    fn call(&mut self, scene: &Scene<'_>, queued: &QueuedDraw<'_>) -> FragmentCall {
+        let Place { origin, layer, .. } = self.store.place;
+        FragmentCall {
+            bindings: std::ptr::from_ref(queued.draw.bindings) as u64,
+            constants: &raw const queued.plan.constants as u64,
+            setups: self.fragments.setups.as_ptr() as u64,
+            planes: self.store.address(),
+            samples_passed: 0,
+            tile_origin: origin.map(|start| start as u32),
+            layer,
+            view: if scene.framebuffer.view_mask == 0 { 0 } else { layer },
+        }
+    }
+
+    fn forget_waiting(&mut self) {
+        self.waiting.clear();
+        self.fragments.blocks.clear();
+        self.fragments.setups.clear();
+        self.has_late_tests = false;
+    }
+
+    fn shade_waiting(
+        &mut self,
+        worker: &mut Worker<'_>,
+        scene: &Scene<'_>,
+    ) -> Result<(), DrawError> {
+        if self.waiting.is_empty() {
+            return Ok(());
+        }
+        let mut hidden: Hidden = [0; TILE_BLOCKS];
+        for waiting in self.waiting.iter_mut().rev() {
+            let Some((_, shading)) = scene.shading_of(waiting) else { continue };
+            waiting.workload = remove_hidden(
+                &mut self.fragments.blocks[waiting.blocks.clone()],
+                shading,
+                &mut hidden,
+            );
+        }
+        let full = full_coverage(scene.framebuffer.formats.samples != Some(1));
+        let rows = (self.store.place.rect.end[1] - self.store.place.origin[1]) as usize;
+        if hidden[..rows.div_ceil(4) * TILE_SIZE as usize / 4]
+            .iter()
+            .all(|&coverage| coverage == full)
+        {
+            self.store.mark_changed((1 << DEPTH) - 1);
+        }
+        for index in 0..self.waiting.len() {
+            let waiting = &self.waiting[index];
+            if let Some((queued, shading)) =
+                scene.shading_of(waiting).filter(|_| waiting.workload.blocks > 0)
+            {
+                self.shade(worker, scene, index, queued, shading)?;
+            }
+        }
+        self.forget_waiting();
+        Ok(())
+    }
+
+    fn shade(
+        &mut self,
+        worker: &mut Worker<'_>,
+        scene: &Scene<'_>,
+        index: usize,
+        queued: &QueuedDraw<'_>,
+        shading: &Shading,
+    ) -> Result<(), DrawError> {
+        let workload = self.waiting[index].workload;
+        let (code, packing) =
+            shading.stage.choose(scene.pool, queued.variant(&shading.stage), workload)?;
+        queued.timed(Activity::Shading, || {
+            self.store.prepare(scene.framebuffer, shading.uses);
+            let mut passed = 0u32;
+            let call =
+                FragmentCall { samples_passed: &raw mut passed as u64, ..self.call(scene, queued) };
+            let blocks = &self.fragments.blocks[self.waiting[index].blocks.clone()];
+            let per_batch = packing.entries_in(code.target().lanes) as usize;
+            let entries = match packing {
+                Packing::Blocks => self.packer.blocks(blocks, workload, per_batch),
+                Packing::Quads => {
+                    self.packer.quads(blocks, workload, per_batch, shading.reads_tile)
+                }
+            };
+            run(worker, code, &call, entries.as_ptr(), entries.len())?;
+            self.counters.samples_passed += u64::from(passed);
+            Ok(())
+        })
+    }
+}
+
+fn run(
+    worker: &mut Worker<'_>,
+    code: &Code,
+    call: &FragmentCall,
+    blocks: *const Block,
+    count: usize,
+) -> Result<(), DrawError> {
+    let context = worker.context(code.scratch_bytes()).ok_or(DrawError::OutOfMemory)?;
+    let parameters =
+        [std::ptr::from_ref(call) as u64, blocks as u64, (count * size_of::<Block>()) as u64, 0];
+    // SAFETY: the blocks are whole batches whose setups are the call's, those point into bins that
+    // outlive the round, and the store has planes for the formats that the code was made for.
+    unsafe { code.call(&context, parameters) };
+    Ok(())
+}

@@ -1,0 +1,149 @@
+//! The queue of a render pass: its draws and clears, cut into pieces of a fixed size.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use ash::vk;
+use cranepipe_codegen::stats::{self, Activity};
+use cranepipe_format::Texel;
+use cranepipe_graphics::FragmentStage;
+use cranepipe_raster::{IndexSource, Indices, Rect, Span};
+
+use crate::Draw;
+use crate::plan::Plan;
+
+/// The vertices or indices in a piece, and in a chunk of small pieces.
+pub(crate) const PIECE_SIZE: u32 = 3072;
+/// What starting a piece costs, in vertices.
+const PIECE_OVERHEAD: u32 = 48;
+const MAX_PIECES: usize = 1 << 15;
+const UNKNOWN_VARIANT: u8 = u8::MAX;
+
+pub(crate) enum Item<'a> {
+    Draw(QueuedDraw<'a>),
+    Clear { attachment: usize, value: Texel, rect: Rect },
+}
+
+pub(crate) struct QueuedDraw<'a> {
+    pub draw: Draw<'a>,
+    pub plan: Arc<Plan>,
+    variant: AtomicU8,
+    nanoseconds: AtomicU64,
+}
+
+impl<'a> QueuedDraw<'a> {
+    pub fn new(draw: Draw<'a>, plan: Arc<Plan>) -> Self {
+        Self { draw, plan, variant: AtomicU8::new(UNKNOWN_VARIANT), nanoseconds: AtomicU64::new(0) }
+    }
+
+    /// Found by the first worker that shades the draw.
+    pub fn variant(&self, stage: &FragmentStage) -> u8 {
+        let mut variant = self.variant.load(Ordering::Acquire);
+        if variant == UNKNOWN_VARIANT {
+            // SAFETY: a draw's bindings name live sets of its program's layout.
+            variant = unsafe { stage.specialise(self.draw.bindings) };
+            self.variant.store(variant, Ordering::Release);
+        }
+        variant
+    }
+
+    /// Runs `task`, and charges its time to `activity` and to this draw if statistics are on.
+    #[inline(always)]
+    pub fn timed<T>(&self, activity: Activity, task: impl FnOnce() -> T) -> T {
+        let start = stats::enabled().then(Instant::now);
+        let result = task();
+        if let Some(time) = start.map(|start| start.elapsed()) {
+            stats::add(activity, time);
+            self.nanoseconds.fetch_add(time.as_nanos() as u64, Ordering::Relaxed);
+        }
+        result
+    }
+}
+
+pub(crate) fn index_source<'a>(draw: &Draw<'a>, plan: &Plan) -> IndexSource<'a> {
+    let indices = draw.indices.map(|(memory, index_type)| {
+        let bytes_each = match index_type {
+            vk::IndexType::UINT8_KHR => 1,
+            vk::IndexType::UINT16 => 2,
+            _ => 4,
+        };
+        let start = (u64::from(draw.first) * u64::from(bytes_each)).min(memory.size());
+        // SAFETY: the bytes are the end of a range that the draw borrows.
+        unsafe {
+            Indices::new(
+                memory.as_ptr().add(start as usize),
+                (memory.size() - start) as u32,
+                bytes_each,
+            )
+        }
+    });
+    IndexSource {
+        topology: plan.topology,
+        indices,
+        restarts: draw.state.primitive_restart,
+        provoking_last: draw.state.provoking_vertex_last,
+        base_vertex: if indices.is_some() { draw.vertex_offset as u32 } else { draw.first },
+    }
+}
+
+/// Part of one view of an item.
+pub(crate) struct Piece {
+    pub item: u32,
+    pub span: Span,
+    /// A draw's instances, counted from its first, or a clear's layers.
+    pub instances: Range<u32>,
+    pub view: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Work<'a> {
+    pub items: Vec<Item<'a>>,
+    pub pieces: Vec<Piece>,
+    /// The first piece of each chunk, which is what a worker takes at a time.
+    chunk_starts: Vec<u32>,
+    room_in_chunk: u32,
+    /// Whether a shader reads attachments, which must then be cleared in memory.
+    pub reads_attachments: bool,
+}
+
+impl Work<'_> {
+    /// Adds a piece of the latest item.
+    pub fn add_piece(&mut self, span: Span, instances: Range<u32>, view: u32) {
+        if self.room_in_chunk == 0 {
+            self.chunk_starts.push(self.pieces.len() as u32);
+            self.room_in_chunk = PIECE_SIZE;
+        }
+        let size =
+            span.length().saturating_mul(instances.len() as u32).saturating_add(PIECE_OVERHEAD);
+        self.room_in_chunk = self.room_in_chunk.saturating_sub(size);
+        self.pieces.push(Piece { item: self.items.len() as u32 - 1, span, instances, view });
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.pieces.len() >= MAX_PIECES
+    }
+
+    pub fn chunks(&self) -> usize {
+        self.chunk_starts.len()
+    }
+
+    pub fn pieces_of(&self, chunk: usize) -> Range<u32> {
+        self.chunk_starts[chunk]
+            ..self.chunk_starts.get(chunk + 1).copied().unwrap_or(self.pieces.len() as u32)
+    }
+
+    pub fn clear(&mut self) {
+        for item in self.items.iter().filter(|_| stats::enabled()) {
+            if let Item::Draw(queued) = item {
+                let time = Duration::from_nanos(queued.nanoseconds.load(Ordering::Relaxed));
+                stats::add_to_pipeline(&queued.draw.name.lock(), time);
+            }
+        }
+        self.items.clear();
+        self.pieces.clear();
+        self.chunk_starts.clear();
+        (self.room_in_chunk, self.reads_attachments) = (0, false);
+    }
+}

@@ -1,0 +1,103 @@
+//! The state that shapes generated code. Everything else is read as data.
+
+use ash::vk;
+use cranepipe_abi::MAX_COLOR_ATTACHMENTS;
+use cranepipe_format::Format;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct VertexKey {
+    /// For each location that the shader reads, in order. `None` reads as (0, 0, 0, 1).
+    pub attributes: Vec<Option<(&'static Format, Rate)>>,
+    /// Whether a batch may hold several instances, which suits small meshes.
+    pub mixes_instances: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rate {
+    Vertex,
+    Instance,
+    DividedInstance,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DepthStencilKey {
+    pub samples: u32,
+    pub depth: Option<DepthKey>,
+    /// Front, then back.
+    pub stencil: Option<[StencilKey; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DepthKey {
+    pub format: &'static Format,
+    pub compare: vk::CompareOp,
+    pub writes: bool,
+    pub tests_bounds: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StencilKey {
+    pub compare: vk::CompareOp,
+    pub fail: vk::StencilOp,
+    pub depth_fail: vk::StencilOp,
+    pub pass: vk::StencilOp,
+}
+
+impl DepthStencilKey {
+    pub fn does_nothing(&self) -> bool {
+        self.depth.is_none() && self.stencil.is_none()
+    }
+
+    pub fn writes_depth(&self) -> bool {
+        self.depth.is_some_and(|depth| depth.writes)
+    }
+
+    pub fn writes_stencil(&self) -> bool {
+        let mut faces = self.stencil.iter().flatten();
+        faces.any(|face| [face.fail, face.depth_fail, face.pass] != [vk::StencilOp::KEEP; 3])
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FragmentKey {
+    pub samples: u32,
+    pub shades_each_sample: bool,
+    pub alpha_to_coverage: bool,
+    pub alpha_to_one: bool,
+    pub draws_smooth_lines: bool,
+    /// The tests that follow the shader.
+    pub late_tests: Option<DepthStencilKey>,
+    pub counts_samples: bool,
+    /// Only those that are written.
+    pub colors: [Option<ColorKey>; MAX_COLOR_ATTACHMENTS],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ColorKey {
+    pub format: &'static Format,
+    pub first_plane: u32,
+    /// A bit for each channel. Those that the format lacks are set.
+    pub write_mask: u8,
+    pub combine: Combine,
+}
+
+impl ColorKey {
+    /// Whether the result is independent of what the attachment held.
+    pub fn overwrites(&self) -> bool {
+        self.write_mask == 0xf && self.combine == Combine::Replace
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Combine {
+    Replace,
+    Logic(vk::LogicOp),
+    Blend { color: Equation, alpha: Equation },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Equation {
+    pub source: vk::BlendFactor,
+    pub destination: vk::BlendFactor,
+    pub op: vk::BlendOp,
+}
