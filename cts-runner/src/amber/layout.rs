@@ -88,7 +88,7 @@ impl Field {
         if self.kind == Kind::Float {
             let value = number.as_float();
             return Ok(match self.bits {
-                16 => half_toward_zero(value).into(),
+                16 => half_toward_zero(value as f32).into(),
                 32 => (value as f32).to_bits().into(),
                 _ => value.to_bits(),
             });
@@ -277,10 +277,10 @@ impl Layout {
     }
 }
 
-/// Amber cuts a half's digits off, and the tolerances of existing scripts count on it.
-fn half_toward_zero(value: f64) -> u16 {
-    let nearest = f16::from_f64(value);
-    nearest.to_bits() - u16::from(nearest.to_f64().abs() > value.abs())
+/// Amber makes a half by cutting digits off a single, and the tolerances of existing scripts count on it.
+fn half_toward_zero(value: f32) -> u16 {
+    let nearest = f16::from_f32(value);
+    nearest.to_bits() - u16::from(nearest.to_f32().abs() > value.abs())
 }
 
 /// The uncompressed formats of Vulkan 1.0, less the one whose channels share an exponent.
@@ -322,6 +322,16 @@ mod tests {
         assert_eq!(read("A2B10G10R10_SINT_PACK32", 0x17ff), [-1.0, 5.0, 0.0]);
         let floats = 15 << 6 | 16 << 17 | 14 << 27;
         assert_eq!(read("B10G11R11_UFLOAT_PACK32", floats), [1.0, 2.0, 0.5]);
+    }
+
+    #[test]
+    fn a_half_is_cut_from_the_nearest_single() {
+        let half = Layout::of_type("float16", false).unwrap().values[0];
+        let bits = |value| half.encode(Number::Float(value)).unwrap();
+        // Halves just above 1 are 1/1024, or 0.0009765625, apart.
+        assert_eq!(bits(-1.0009), 0xbc00);
+        assert_eq!(bits(1.000_976_562_499), 0x3c01);
+        assert_eq!(bits(f64::INFINITY), 0x7c00);
     }
 
     #[test]
