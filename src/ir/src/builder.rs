@@ -6,7 +6,7 @@
 mod knowledge;
 mod tidy;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -23,6 +23,7 @@ use tidy::Departures;
 
 pub struct Builder {
     state: RefCell<State>,
+    fold_depth: Cell<u32>,
 }
 
 #[derive(Default)]
@@ -63,6 +64,16 @@ enum Construct {
     Batches(u32, Value),
 }
 
+/// As `Values::from_slice`, without a call to copy a few words.
+#[inline]
+pub(crate) fn list(values: &[Value]) -> Values {
+    if values.len() > 4 {
+        return Values::from_slice(values);
+    }
+    let padded = std::array::from_fn(|index| values.get(index).copied().unwrap_or(Value(0)));
+    Values::from_buf_and_len(padded, values.len())
+}
+
 impl State {
     fn new_value(&mut self, ty: Type, constant: Option<u64>) -> Value {
         if self.simplifies {
@@ -70,6 +81,13 @@ impl State {
         }
         self.function.values.push(ValueData { ty, constant });
         Value(self.function.values.len() as u32 - 1)
+    }
+
+    fn new_values(&mut self, types: &[Type]) -> Values {
+        match *types {
+            [ty] => list(&[self.new_value(ty, None)]),
+            _ => types.iter().map(|&ty| self.new_value(ty, None)).collect(),
+        }
     }
 
     fn types_of(&self, values: &[Value]) -> Types {
@@ -135,7 +153,7 @@ impl Builder {
         let mut state = State::default();
         state.function.name = name.into();
         state.knowledge.blocks.push(BlockState::Open);
-        Self { state: RefCell::new(state) }
+        Self { state: RefCell::new(state), fold_depth: Cell::new(0) }
     }
 
     /// Starts a function that is entered through [`Op::Call`].
@@ -230,19 +248,17 @@ impl Builder {
         let Op::Alu(alu) = op else {
             return self.emit(op, args, &[ty])[0];
         };
-        if let Some(simpler) = fold::trivial(self, alu, ty, args) {
-            simpler
-        } else if self.state.borrow().simplifies {
-            self.simplified_alu(alu, args, ty)
-        } else {
-            self.append(op, args, &[ty])[0]
+        if self.state.borrow().simplifies {
+            let operands = std::array::from_fn(|index| *args.get(index).unwrap_or(&args[0]));
+            return self.simplified_alu(alu, operands, ty);
         }
+        fold::trivial(self, alu, ty, args).unwrap_or_else(|| self.append(op, args, &[ty])[0])
     }
 
     /// Appends an instruction with results of these types.
     pub fn emit(&self, op: Op, args: &[Value], types: &[Type]) -> Values {
         if let Op::Alu(_) = op {
-            Values::from_slice(&[self.emit_one(op, args, types[0])])
+            list(&[self.emit_one(op, args, types[0])])
         } else if self.state.borrow().simplifies {
             self.simplified(op, args, 0, types)
         } else {
@@ -252,13 +268,13 @@ impl Builder {
 
     fn append(&self, op: Op, args: &[Value], types: &[Type]) -> Values {
         let state = &mut *self.state.borrow_mut();
-        let results: Values = types.iter().map(|&ty| state.new_value(ty, None)).collect();
+        let results = state.new_values(types);
         if state.current.exit.is_none() {
-            let (args, source) = (Values::from_slice(args), state.source);
+            let (args, source) = (list(args), state.source);
             state.current.nodes.push(Node::Instruction(Instruction {
                 op,
                 args,
-                results: results.clone(),
+                results: list(&results),
                 source,
             }));
         }

@@ -45,9 +45,8 @@ impl Op {
             Self::Alu(Alu::FDiv | Alu::Sqrt | Alu::UMulHigh | Alu::SMulHigh) => 5,
             Self::Alu(Alu::FloatToU | Alu::FloatToS | Alu::PopCount | Alu::LeadingZeros) => 5,
             Self::Math(_) | Self::Atomic(..) | Self::Lane(LaneOp::Reduce { .. }) => 16,
-            Self::Shader(ShaderOp::ImageAccess(_)) | Self::Call { .. } | Self::CallHost { .. } => {
-                32
-            }
+            Self::Shader(ShaderOp::ImageAccess(_)) => 40,
+            Self::Call { .. } | Self::CallHost { .. } => 32,
             Self::Load(_) | Self::Store(_) => 4,
             _ => 1,
         }

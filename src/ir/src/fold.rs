@@ -11,7 +11,7 @@ mod logic;
 use crate::builder::Goal;
 use crate::{Alu, Builder, LaneOp, Reduction, Type, Typing, Value, alu_is_well_typed, evaluate};
 
-/// The folds that need nothing but the operands' types and constants.
+/// The folds of a plain builder, which knows only the operands' types and constants.
 pub(crate) fn trivial(builder: &Builder, op: Alu, ty: Type, args: &[Value]) -> Option<Value> {
     let (&first, _) = args.split_first()?;
     if let Alu::Bitcast | Alu::UConvert | Alu::SConvert | Alu::FConvert = op

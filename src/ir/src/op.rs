@@ -18,6 +18,9 @@ pub enum Op {
     Atomic(AtomicOp, Access),
     /// Orders this worker's memory accesses as other workers see them.
     Fence,
+    /// No access that may see or make a change is moved or merged across this. It has no code, so
+    /// optimising ends by removing it.
+    KeepOrder,
     /// Waits for the other batches of the enclosing [`crate::Node::Batches`]. Outside one it only
     /// orders memory accesses.
     Barrier,

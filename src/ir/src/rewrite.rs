@@ -3,6 +3,7 @@
 
 use smallvec::SmallVec;
 
+use crate::builder::list;
 use crate::{
     Block, Builder, Exit, Function, Instruction, Label, Node, Op, PrivateArray, Type, Value,
     Values, Variable,
@@ -63,7 +64,9 @@ impl Copier<'_, '_> {
     }
 
     fn values(&mut self, values: &[Value]) -> Values {
-        values.iter().map(|&value| self.value(value)).collect()
+        let mut values = list(values);
+        values.iter_mut().for_each(|value| *value = self.value(*value));
+        values
     }
 
     fn define(&mut self, old: &[Value], new: &[Value]) {
@@ -74,6 +77,7 @@ impl Copier<'_, '_> {
 
     /// Gives the values that the block yields.
     fn block(&mut self, block: &Block) -> Values {
+        self.builder.reserve(block.nodes.len());
         for node in &block.nodes {
             let results = self.node(node);
             if !self.builder.is_reachable() {

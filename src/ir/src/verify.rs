@@ -224,7 +224,7 @@ impl<'a> Verifier<'a> {
             (Op::CallHost { .. }, [I64, ..], [] | [I64]) => {
                 operands.len() <= 6 && operands.iter().all(|&ty| ty == I64)
             }
-            (Op::Fence | Op::Barrier, [], [])
+            (Op::Fence | Op::KeepOrder | Op::Barrier, [], [])
             | (Op::Parameter(..4) | Op::Worker, [], [I64])
             | (Op::Shader(_), ..) => true,
             _ => false,

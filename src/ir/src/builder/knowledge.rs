@@ -3,12 +3,13 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Builder, State};
+use super::{Builder, OpenBlock, State, list};
 use crate::effect::Effect;
 use crate::facts::Facts;
-use crate::{Alu, Instruction, LaneOp, Node, Op, Type, Value, Values, fold};
+use crate::{Alu, Instruction, LaneOp, Node, Op, Type, Value, Values, evaluate, fold};
 
 const MOST_LANES: u32 = 32;
+const DEEPEST_FOLD: u32 = 8;
 
 /// What a simplifying builder does beyond folding and sharing.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,13 +82,16 @@ impl Knowledge {
     }
 
     pub fn is_visible(&self, value: Value) -> bool {
-        let mut block = self.definitions[value.index()].block;
-        loop {
-            match self.blocks[block as usize] {
-                BlockState::Open => return true,
-                BlockState::Closed => return false,
-                BlockState::Merged(parent) => block = parent,
-            }
+        is_open(&self.blocks, self.definitions[value.index()].block)
+    }
+}
+
+fn is_open(blocks: &[BlockState], mut block: u32) -> bool {
+    loop {
+        match blocks[block as usize] {
+            BlockState::Open => return true,
+            BlockState::Closed => return false,
+            BlockState::Merged(parent) => block = parent,
         }
     }
 }
@@ -102,7 +106,7 @@ impl State {
         args.iter().map(|arg| known.definitions[arg.index()].level).max().unwrap_or(0) as usize
     }
 
-    /// Appends an instruction to the innermost open block of this level.
+    /// Appends an instruction at this level.
     fn place(
         &mut self,
         level: usize,
@@ -111,12 +115,9 @@ impl State {
         types: &[Type],
         facts: Option<Facts>,
     ) -> Values {
-        let results: Values = types.iter().map(|&ty| self.new_value(ty, None)).collect();
+        let results = self.new_values(types);
+        let block = self.block_at(level).id;
         let known = &mut self.knowledge;
-        let block = match known.loops.get(level) {
-            Some(&position) => &mut self.enclosing[position].1,
-            None => &mut self.current,
-        };
         let uniform = match op {
             Op::Alu(_) | Op::Load(_) => {
                 args.iter().all(|arg| known.definitions[arg.index()].uniform)
@@ -126,18 +127,62 @@ impl State {
         for result in &results {
             let definition = &mut known.definitions[result.index()];
             definition.level = level as u32;
-            definition.block = block.id;
+            definition.block = block;
             definition.uniform = uniform;
             definition.facts = facts.unwrap_or(definition.facts);
         }
-        let (args, source) = (Values::from_slice(args), self.source);
-        block.nodes.push(Node::Instruction(Instruction {
+        let (args, source) = (list(args), self.source);
+        self.block_at(level).nodes.push(Node::Instruction(Instruction {
             op,
             args,
-            results: results.clone(),
+            results: list(&results),
             source,
         }));
         results
+    }
+
+    /// As [`Self::place`] for an `Alu` operation, unless it was computed before. Nearly every
+    /// instruction comes through here, so it avoids lists.
+    fn share_or_place(&mut self, op: Alu, args: [Value; 3], ty: Type, facts: Facts) -> Value {
+        let fresh = Value(self.function.values.len() as u32);
+        let known = &mut self.knowledge;
+        let entry = known.arithmetic.entry((op, ty, args)).or_insert(fresh);
+        if let Some(earlier) = known.definitions.get_mut(entry.index())
+            && is_open(&known.blocks, earlier.block)
+        {
+            earlier.facts = earlier.facts.and(facts);
+            return *entry;
+        }
+        *entry = fresh;
+        let level = self.level_for(Effect::Movable, &args);
+        let uniform = args.iter().all(|arg| self.knowledge.definitions[arg.index()].uniform);
+        let instruction = Instruction {
+            op: Op::Alu(op),
+            args: Values::from_buf_and_len([args[0], args[1], args[2], fresh], op.arity()),
+            results: Values::from_buf_and_len([fresh; 4], 1),
+            source: self.source,
+        };
+        let block = self.block_at(level);
+        block.nodes.push(Node::Instruction(instruction));
+        let (block, level) = (block.id, level as u32);
+        self.function.add_value(ty);
+        self.knowledge.definitions.push(Definition {
+            op: Some(op),
+            args,
+            facts,
+            level,
+            uniform,
+            block,
+        });
+        fresh
+    }
+
+    /// The innermost open block of this level.
+    fn block_at(&mut self, level: usize) -> &mut OpenBlock {
+        match self.knowledge.loops.get(level) {
+            Some(&position) => &mut self.enclosing[position].1,
+            None => &mut self.current,
+        }
     }
 
     fn facts_of(&self, op: Op, ty: Type) -> Option<Facts> {
@@ -174,12 +219,17 @@ impl Builder {
         state.knowledge.goal = goal;
 
         state.knowledge.definitions.reserve(size);
-        state.knowledge.arithmetic.reserve(size);
+        state.knowledge.arithmetic.reserve(size / 2);
         builder
     }
 
     pub(crate) fn lane_count(&self) -> Option<u32> {
         self.state.borrow().function.lane_count
+    }
+
+    /// Whether folds have led to further folds for so long that a chain should not be followed.
+    pub(crate) fn is_deep_in_folds(&self) -> bool {
+        self.fold_depth.get() > DEEPEST_FOLD
     }
 
     pub(crate) fn goal(&self) -> Goal {
@@ -213,50 +263,41 @@ impl Builder {
         Some((first, self.constant_of(second)?))
     }
 
-    pub(super) fn simplified_alu(&self, op: Alu, operands: &[Value], ty: Type) -> Value {
-        let mut args = [operands[0]; 3];
-        args[..operands.len()].copy_from_slice(operands);
+    /// Makes room in the current block.
+    pub(crate) fn reserve(&self, nodes: usize) {
+        self.state.borrow_mut().current.nodes.reserve(nodes);
+    }
+
+    /// Operands that `op` does not take repeat the first.
+    pub(crate) fn simplified_alu(&self, op: Alu, mut args: [Value; 3], ty: Type) -> Value {
         let (facts, operand) = {
             let state = self.state.borrow();
-            let (function, known) = (&state.function, &state.knowledge);
+            let (function, definitions) = (&state.function, &state.knowledge.definitions);
             let rank = |value: Value| (function.constant(value).is_some(), value);
             if op.commutes() && rank(args[0]) > rank(args[1]) {
-                args.swap(0, 1);
-                args[2] = operands.get(2).copied().unwrap_or(args[0]);
+                args = [args[1], args[0], args[if op == Alu::Fma { 2 } else { 1 }]];
             }
             let operand = function.type_of(args[0]);
-            let facts = match ty.is_float() {
-                true => Facts::any(ty),
-                false => {
-                    Facts::of(op, operand, ty, args.map(|arg| known.definitions[arg.index()].facts))
-                }
+            let facts = match args.map(|arg| function.constant(arg)) {
+                [Some(a), Some(b), Some(c)] => Facts::exactly(evaluate(op, operand, ty, [a, b, c])),
+                _ if ty.is_float() || operand.is_float() && ty == Type::Bool => Facts::any(ty),
+                _ => Facts::of(op, operand, ty, args.map(|arg| definitions[arg.index()].facts)),
             };
             (facts, operand)
         };
         if let Some(bits) = facts.constant() {
             return self.constant(ty, bits);
         }
-        if let Some(simpler) = fold::simplify(self, op, operand, ty, args) {
+        self.fold_depth.update(|depth| depth + 1);
+        let simpler = fold::simplify(self, op, operand, ty, args);
+        self.fold_depth.update(|depth| depth - 1);
+        if let Some(simpler) = simpler {
             if matches!(op, Alu::UDiv | Alu::URem) {
                 self.learn(simpler, facts);
             }
             return simpler;
         }
-        let state = &mut *self.state.borrow_mut();
-        if let Some(&earlier) = state.knowledge.arithmetic.get(&(op, ty, args))
-            && state.knowledge.is_visible(earlier)
-        {
-            let known = &mut state.knowledge.definitions[earlier.index()].facts;
-            *known = known.and(facts);
-            return earlier;
-        }
-        let level = state.level_for(Effect::Movable, &args);
-        let result =
-            state.place(level, Op::Alu(op), &args[..operands.len()], &[ty], Some(facts))[0];
-        let definition = &mut state.knowledge.definitions[result.index()];
-        (definition.op, definition.args) = (Some(op), args);
-        state.knowledge.arithmetic.insert((op, ty, args), result);
-        result
+        self.state.borrow_mut().share_or_place(op, args, ty, facts)
     }
 
     /// Any operation but an `Alu`. A memory access's `displacement` is added to its offset just before
@@ -271,7 +312,7 @@ impl Builder {
         if let Op::Lane(op) = op
             && let Some(simpler) = fold::lanes(self, op, args)
         {
-            return Values::from_slice(&[simpler]);
+            return list(&[simpler]);
         }
         let addend = (displacement != 0).then(|| self.u32(displacement).1);
         let state = &mut *self.state.borrow_mut();
@@ -287,7 +328,7 @@ impl Builder {
         };
         let key = epoch.zip(types.first()).map(|(epoch, &ty)| Key {
             op,
-            args: Values::from_slice(args),
+            args: list(args),
             displacement,
             ty,
             count: types.len(),
@@ -302,7 +343,7 @@ impl Builder {
             }
         }
         let level = state.level_for(effect, args);
-        let mut args = Values::from_slice(args);
+        let mut args = list(args);
         if let Some(addend) = addend {
             args[1] =
                 state.place(level, Op::Alu(Alu::Add), &[args[1], addend], &[Type::I32], None)[0];

@@ -22,6 +22,9 @@ pub(super) fn conversion(
     let shifted_by_word =
         |op| builder.with_constant(value, op).is_some_and(|(_, count)| count == 32);
     match (op, definition.op) {
+        (Alu::Bitcast | Alu::UConvert | Alu::SConvert | Alu::FConvert, _) if from == to => {
+            Some(value)
+        }
         (Alu::Bitcast, Some(Alu::Bitcast)) => convert(op, inner),
         (Alu::SConvert, _) if narrows || is_natural => convert(Alu::UConvert, value),
         (Alu::UConvert | Alu::SConvert, Some(earlier @ (Alu::UConvert | Alu::SConvert))) => {

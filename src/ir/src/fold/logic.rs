@@ -47,6 +47,7 @@ pub(super) fn within(builder: &Builder, value: Value, wanted: u64) -> Option<Val
     let definition = builder.definition(value);
     let [a, b, _] = definition.args;
     let ignored = match definition.op? {
+        _ if builder.is_deep_in_folds() => return None,
         Alu::And => return (builder.constant_of(b)? & wanted == wanted).then_some(a),
         Alu::Or | Alu::Xor => wanted,
         Alu::Add if fields(builder, value).is_some() => wanted,
@@ -72,6 +73,9 @@ pub(super) fn select(
     then: Value,
     otherwise: Value,
 ) -> Option<Value> {
+    if let Some(taken) = builder.constant_of(condition) {
+        return Some(if taken != 0 { then } else { otherwise });
+    }
     if then == otherwise {
         return Some(then);
     }

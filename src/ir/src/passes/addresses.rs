@@ -10,8 +10,9 @@ const BUDGET: u32 = 20;
 pub(super) fn access(builder: &Builder, mut op: Op, args: &[Value], types: &[Type]) -> Values {
     let mut args = Values::from_slice(args);
     let (offset, size) = (args[1], args[2]);
-    if let Op::Load(access) = &mut op
-        && always_fits(builder, *access, offset, size, types.len())
+    let elements = if types.is_empty() { args.len() - 3 } else { types.len() };
+    if let Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) = &mut op
+        && always_fits(builder, *access, offset, size, elements)
     {
         access.bounds = Bounds::Trusted;
         args[2] = builder.u32(0).1;

@@ -1,4 +1,5 @@
-//! Merges loads, or stores, of neighbouring elements into accesses of up to four, in place.
+//! Merges loads, or stores, of neighbouring elements into accesses of up to four, in place. As
+//! the last pass to move an access, it also removes each [`Op::KeepOrder`].
 
 use rustc_hash::FxHashMap;
 
@@ -43,6 +44,13 @@ struct Merger<'a> {
 
 impl Merger<'_> {
     fn block(&mut self, block: &mut Block) {
+        self.merge_in(block);
+        block.nodes.retain(|node| {
+            !matches!(node, Node::Instruction(Instruction { op: Op::KeepOrder, .. }))
+        });
+    }
+
+    fn merge_in(&mut self, block: &mut Block) {
         let (families, mut members) = self.survey(block);
         if members.len() == families.len() {
             return;

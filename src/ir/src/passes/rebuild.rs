@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::trips::{self, Trips};
 use super::unroll::Plan;
 use super::{addresses, widen};
-use crate::builder::Goal;
+use crate::builder::{Goal, list};
 use crate::facts::Facts;
 use crate::{
     Alu, Block, Builder, Exit, Float, Function, Instruction, Label, Math, Node, Op, PrivateArray,
@@ -28,6 +28,7 @@ pub(super) fn rebuild(function: &Function, goal: Goal, unrolling: Option<Plan>) 
         builder: &builder,
         function,
         goal,
+        widens: goal == Goal::Legal && function.values.iter().any(|data| data.ty.is_narrow()),
         unrolling,
         breaks,
         values: vec![UNDEFINED; function.values.len()],
@@ -78,6 +79,8 @@ struct Rebuilder<'a> {
     builder: &'a Builder,
     function: &'a Function,
     goal: Goal,
+    /// Whether there are narrow values to widen.
+    widens: bool,
     unrolling: Option<Plan>,
     breaks: Vec<u32>,
     values: Vec<Value>,
@@ -88,18 +91,26 @@ struct Rebuilder<'a> {
 }
 
 impl Rebuilder<'_> {
+    #[inline]
     fn value(&mut self, old: Value) -> Value {
-        if self.values[old.index()] == UNDEFINED {
-            let bits = self.function.constant(old).expect("a value is defined before its use");
-            let ty = self.function.type_of(old);
-            let ty = if self.goal == Goal::Shader { ty } else { widen::widened(ty) };
-            self.values[old.index()] = self.builder.constant(ty, bits);
+        match self.values[old.index()] {
+            UNDEFINED => self.constant(old),
+            new => new,
         }
-        self.values[old.index()]
+    }
+
+    fn constant(&mut self, old: Value) -> Value {
+        let bits = self.function.constant(old).expect("a value is defined before its use");
+        let ty = self.function.type_of(old);
+        let new = self.builder.constant(if self.widens { widen::widened(ty) } else { ty }, bits);
+        self.values[old.index()] = new;
+        new
     }
 
     fn values(&mut self, old: &[Value]) -> Values {
-        old.iter().map(|&value| self.value(value)).collect()
+        let mut values = list(old);
+        values.iter_mut().for_each(|value| *value = self.value(*value));
+        values
     }
 
     fn define(&mut self, old: &[Value], new: &[Value]) {
@@ -110,6 +121,7 @@ impl Rebuilder<'_> {
 
     /// Whether the end is reached.
     fn nodes(&mut self, nodes: &[Node]) -> bool {
+        self.builder.reserve(nodes.len());
         nodes.iter().all(|node| {
             let results = match node {
                 Node::Instruction(instruction) => {
@@ -304,6 +316,27 @@ impl Rebuilder<'_> {
     }
 
     fn instruction(&mut self, instruction: &Instruction) {
+        let Instruction { op, args, results, source } = instruction;
+        let (builder, function) = (self.builder, self.function);
+        builder.set_source(*source);
+        let is_narrow = |value: &Value| function.type_of(*value).is_narrow();
+        let widens = self.widens && (args.iter().any(is_narrow) || results.iter().any(is_narrow));
+        let result = match *op {
+            Op::Alu(op) if !widens => {
+                let first = self.value(args[0]);
+                let args =
+                    [0, 1, 2].map(|index| args.get(index).map_or(first, |&arg| self.value(arg)));
+                builder.simplified_alu(op, args, function.type_of(results[0]))
+            }
+            Op::Math(op @ (Math::LooseAdd | Math::LooseSub | Math::LooseMul)) if !widens => {
+                self.contract(op, instruction)
+            }
+            _ => return self.other_instruction(instruction, widens),
+        };
+        self.values[results[0].index()] = result;
+    }
+
+    fn other_instruction(&mut self, instruction: &Instruction, widens: bool) {
         let (builder, function) = (self.builder, self.function);
         let types_of = |values: &[Value]| -> SmallVec<[Type; 8]> {
             values.iter().map(|&value| function.type_of(value)).collect()
@@ -316,20 +349,11 @@ impl Rebuilder<'_> {
         };
         let args = self.values(&instruction.args);
         let types = types_of(&instruction.results);
-        builder.set_source(instruction.source);
-        let is_narrow = |value: &Value| function.type_of(*value).is_narrow();
-        let widens = self.goal == Goal::Legal
-            && instruction.args.iter().chain(&instruction.results).any(is_narrow);
         let results = match op {
             _ if widens => {
                 widen::instruction(builder, op, &args, &types_of(&instruction.args), &types)
             }
-            Op::Math(loose @ (Math::LooseAdd | Math::LooseSub | Math::LooseMul)) => {
-                Values::from_slice(&[self.contract(loose, instruction, [args[0], args[1]])])
-            }
-            Op::Math(op) if self.goal != Goal::Shader => {
-                Values::from_slice(&[math::expand(builder, op, &args)])
-            }
+            Op::Math(op) if self.goal != Goal::Shader => list(&[math::expand(builder, op, &args)]),
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) if self.goal == Goal::Final => {
                 addresses::access(builder, op, &args, &types)
             }
@@ -339,7 +363,8 @@ impl Rebuilder<'_> {
     }
 
     /// Looks only at the old expression, so neither folding nor other uses change how it rounds.
-    fn contract(&mut self, op: Math, old: &Instruction, args: [Value; 2]) -> Value {
+    fn contract(&mut self, op: Math, old: &Instruction) -> Value {
+        let args = [self.value(old.args[0]), self.value(old.args[1])];
         let float = |value| Float(self.builder, value);
         let [a, b] = args.map(float);
         if op == Math::LooseMul {

@@ -8,7 +8,7 @@ use crate::{Block, Function, Label, Node, Op, Value};
 const ORDINARY_BUDGET: u32 = 400;
 const ORDINARY_TRIPS: u32 = 32;
 /// The same for a loop whose unrolling frees a private array from memory.
-const PROMOTING_BUDGET: u32 = 8000;
+const PROMOTING_BUDGET: u32 = 4000;
 /// What a function may grow by in all, beyond a multiple of its size.
 const GROWTH_ALLOWANCE: u32 = 32_000;
 /// How often a loop of unknown length is counted, in case unrolling an outer one reveals its length.
