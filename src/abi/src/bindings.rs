@@ -34,9 +34,10 @@ pub struct ImageSlot {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 pub struct Bindings {
+    /// Not last, because a load of a narrow element may read the rest of its word.
+    pub push_constants: [u8; MAX_PUSH_CONSTANT_BYTES],
     /// Each set's memory. A set that is unbound, or whose layout is not the pipeline's, must be null.
     pub sets: [BufferSlot; MAX_BOUND_SETS],
     /// In the order of the pipeline layout's dynamic buffers: by set, binding and element.
     pub dynamic_offsets: [u32; MAX_DYNAMIC_BUFFERS],
-    pub push_constants: [u8; MAX_PUSH_CONSTANT_BYTES],
 }

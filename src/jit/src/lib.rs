@@ -1,1 +1,26 @@
-//! Shader caching, resource access and the compute stage.
+//! Shaders as pipelines use them: translated once, joined to their resources, and run as compute work.
+
+mod compute;
+mod compute_stage;
+mod layout;
+mod resources;
+mod shader;
+mod variant;
+
+pub use compute::{ComputeProgram, Dispatch, MAX_WORKGROUP_COUNT};
+pub use cranepipe_ir::{Binding, Stage};
+pub use layout::{BindingLayout, DescriptorKind, PipelineLayout};
+pub use resources::StageInterface;
+pub use shader::{Shader, ShaderModule};
+pub use variant::Variant;
+
+/// Why a shader cannot run. Each prints as one line.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Spirv(#[from] cranepipe_spirv::Error),
+    #[error(transparent)]
+    Codegen(#[from] cranepipe_codegen::Error),
+    #[error("out of memory for a shader's {0} bytes of private and workgroup data")]
+    OutOfScratch(usize),
+}

@@ -126,16 +126,18 @@ impl Intrinsic {
         Self::ALL.get(name.index as usize).copied().filter(|_| name.namespace == NAMESPACE)
     }
 
+    pub(crate) fn type_for(letter: char, width: Width) -> ir::Type {
+        match letter {
+            'f' => width.floats(),
+            'd' => width.doubles(),
+            'p' => types::I64,
+            'i' => types::I32,
+            _ => width.words(),
+        }
+    }
+
     pub fn signature(self, width: Width) -> ir::Signature {
-        let parameter = |letter| {
-            ir::AbiParam::new(match letter {
-                'f' => width.floats(),
-                'd' => width.doubles(),
-                'p' => types::I64,
-                'i' => types::I32,
-                _ => width.words(),
-            })
-        };
+        let parameter = |letter| ir::AbiParam::new(Self::type_for(letter, width));
         let (parameters, result) = self.letters();
         let mut signature = ir::Signature::new(cranelift_codegen::isa::CallConv::SystemV);
         signature.params.extend(parameters.chars().map(parameter));

@@ -27,9 +27,21 @@
 
 #![deny(unsafe_code)]
 
+mod analysis;
+mod arithmetic;
+mod batches;
+mod control;
+mod cross_lane;
+mod emit;
 mod intrinsic;
+mod lower;
+mod memory;
 mod narrow;
+mod register;
+mod rows;
 mod target;
+mod value;
 
 pub use intrinsic::Intrinsic;
+pub use lower::{Lowered, lower};
 pub use target::{Target, Width};

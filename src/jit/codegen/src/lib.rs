@@ -37,8 +37,13 @@ pub enum Error {
 /// Optimises, lowers and installs a function. Any thread may call this, in any state.
 pub fn compile(mut function: cranepipe_ir::Function, target: Target) -> Result<Code, Error> {
     guarded(move || {
-        let name = std::mem::take(&mut function.name);
-        Err(Error::Internal(format!("{name} has no lowering for {target:?}")))
+        function.lane_count = Some(target.lanes);
+        let function = cranepipe_ir::passes::optimise(function);
+        if debug_settings().ir {
+            eprintln!("{function}");
+        }
+        let lowered = cranepipe_simd::lower(&function, target);
+        compile_lowered(&function.name, lowered.function, lowered.scratch_bytes, target)
     })?
 }
 

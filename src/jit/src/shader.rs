@@ -1,0 +1,92 @@
+//! Shader modules, and the cache that keeps an entry point from being translated twice.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use cranepipe_codegen::{Cache, guarded};
+use cranepipe_ir::{self as ir, Op, ShaderOp, Stage, passes};
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+
+use crate::variant::TextureUse;
+use crate::{Error, PipelineLayout};
+
+const CACHED_SHADERS: usize = 512;
+
+static SHADERS: Cache<u128, Result<Arc<Shader>, Error>> = Cache::new(CACHED_SHADERS);
+
+pub struct ShaderModule {
+    module: cranepipe_spirv::Module,
+    digest: u128,
+}
+
+impl ShaderModule {
+    pub fn new(words: &[u32]) -> Result<Self, Error> {
+        let module = guarded(|| cranepipe_spirv::Module::parse(words))??;
+        Ok(Self { module, digest: xxh3_128(bytemuck::cast_slice(words)) })
+    }
+}
+
+/// An entry point, specialised and prepared for a stage to inline.
+pub struct Shader {
+    /// Its function still holds every [`ShaderOp`].
+    pub ir: ir::Shader,
+    /// Equal for shaders that generate the same code, so it can stand for the shader in a cache's key.
+    pub key: u128,
+    /// Only the bindings that the shader uses.
+    pub layout: PipelineLayout,
+    /// Whether it stores or does atomics anywhere that another invocation group could see.
+    pub writes_memory: bool,
+    pub(crate) textures: Vec<TextureUse>,
+}
+
+fn digest(parts: impl Hash) -> u128 {
+    let mut hasher = Xxh3::new();
+    parts.hash(&mut hasher);
+    hasher.digest128()
+}
+
+impl Shader {
+    /// `specialisation` pairs a constant's id with its bits, extended with zeros.
+    pub fn new(
+        module: &ShaderModule,
+        stage: Stage,
+        entry_point: &str,
+        specialisation: &[(u32, u64)],
+        layout: &PipelineLayout,
+    ) -> Result<Arc<Self>, Error> {
+        let source = digest((module.digest, stage, entry_point, specialisation));
+        SHADERS.get_or_insert_with(digest((source, layout)), || {
+            guarded(|| {
+                let mut shader = module.module.translate(stage, entry_point, specialisation)?;
+                shader.function = passes::prepare_shader(shader.function);
+                Ok(Arc::new(Self::describe(shader, source, layout)))
+            })?
+        })
+    }
+
+    fn describe(ir: ir::Shader, source: u128, pipeline_layout: &PipelineLayout) -> Self {
+        let mut layout = PipelineLayout::new();
+        let mut writes_memory = false;
+        ir.function.body.for_each_instruction(&mut |instruction| {
+            writes_memory |= crate::resources::is_visible_write(instruction.op);
+            if let Op::Shader(
+                ShaderOp::Buffer(binding) | ShaderOp::Image(binding) | ShaderOp::Sampler(binding),
+            ) = instruction.op
+            {
+                layout.extend(pipeline_layout.get_key_value(&binding));
+            }
+        });
+        let textures = TextureUse::all_in(&ir.function);
+        Self { key: digest((source, &layout)), ir, layout, writes_memory, textures }
+    }
+
+    /// Whether any instruction's operation satisfies `test`.
+    pub fn uses(&self, test: impl Fn(Op) -> bool) -> bool {
+        let mut found = false;
+        self.ir
+            .function
+            .body
+            .for_each_instruction(&mut |instruction| found |= test(instruction.op));
+        found
+    }
+}

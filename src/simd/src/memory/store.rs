@@ -1,0 +1,264 @@
+//! Stores, from the cheapest pattern to the dearest. No byte is written that an active lane did not
+//! name, since other workers may own its neighbours.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{Opcode, Value};
+use cranepipe_ir::Sharing;
+use smallvec::SmallVec;
+
+use super::{Fallback, Location, Pattern, Pointers};
+use crate::emit::{Otherwise, Pointer, Registers};
+use crate::value::Lanes;
+use crate::{Intrinsic, Width};
+
+impl Location<'_, '_> {
+    pub fn store(&self, values: &[Lanes]) {
+        let e = self.e;
+        let width = e.target.width.lanes();
+        let bytes = values.len() as u32 * self.bytes();
+        let with_fallback = |otherwise, store: &dyn Fn(Fallback<'_>)| {
+            let scatter = || {
+                self.scatter(values);
+                Registers::new()
+            };
+            let attempt = |fallback: Fallback<'_>| {
+                store(fallback);
+                Registers::new()
+            };
+            e.either(otherwise, attempt, scatter);
+        };
+        let when_partial = if e.is_all_on(self.mask) { Otherwise::Rare } else { Otherwise::Common };
+        match self.pattern() {
+            Some(Pattern { group, stride: 0 }) if group == e.target.lanes => {
+                self.store_once(values)
+            }
+            Some(Pattern { stride: 0, .. }) => self.store_lane_by_lane(values),
+            Some(pattern)
+                if bytes.is_multiple_of(4)
+                    && pattern.dense_words(e).is_some_and(|stride| 4 * stride >= bytes) =>
+            {
+                with_fallback(Otherwise::Rare, &|fallback| {
+                    self.store_dense(pattern, &self.pack(values), fallback)
+                });
+            }
+            Some(pattern)
+                if values.len() == 1
+                    && pattern.stride == bytes.into()
+                    && pattern.group >= width =>
+            {
+                with_fallback(Otherwise::Rare, &|fallback| {
+                    self.store_narrow(pattern, &values[0], fallback)
+                });
+            }
+            _ if !self.has_one_region() => self.scatter(values),
+            _ if bytes.is_multiple_of(16) => {
+                with_fallback(when_partial, &|fallback| {
+                    self.store_records(&self.pack(values), fallback)
+                });
+            }
+            None if bytes == 4 && width > 4 && self.offset.shape.is_coherent => {
+                with_fallback(Otherwise::Common, &|fallback| {
+                    self.store_if_consecutive(&self.pack(values)[0], fallback)
+                });
+            }
+            _ => self.scatter(values),
+        }
+    }
+
+    /// For each word of the record, a register for each part of the batch.
+    fn pack(&self, values: &[Lanes]) -> SmallVec<[Registers; 4]> {
+        let (e, bytes) = (self.e, self.bytes());
+        if bytes >= 4 {
+            return values.iter().flat_map(|value| e.rows(value)).collect();
+        }
+        let word = |elements: &[Lanes]| {
+            let mut word = Registers::from_elem(e.vector(0), self.mask.len());
+            for (position, element) in (0..).zip(elements) {
+                for (word, register) in word.iter_mut().zip(e.row(element)) {
+                    let field = e.and(register, e.vector((1 << (8 * bytes)) - 1));
+                    *word = e.or(*word, e.shift_by(Opcode::Ishl, field, 8 * bytes * position));
+                }
+            }
+            word
+        };
+        values.chunks(4 / bytes as usize).map(word).collect()
+    }
+
+    fn require_all_lanes(&self, fallback: Fallback<'_>) {
+        if !self.e.is_all_on(self.mask) {
+            self.e.require(self.e.all(self.mask), fallback(), &[]);
+        }
+    }
+
+    /// All lanes name one address.
+    fn store_once(&self, values: &[Lanes]) {
+        let e = self.e;
+        for (element, value) in (0..).zip(values) {
+            let last = e.last_active(value, self.mask);
+            let bits = last
+                .scalars
+                .first()
+                .copied()
+                .unwrap_or_else(|| e.first_bits(last.ty, last.parts[0]));
+            self.store_scalar(bits, self.guarded(e.target.lanes, element, || e.spill_area(1).0)[0]);
+        }
+    }
+
+    fn store_dense(&self, pattern: Pattern, rows: &[Registers], fallback: Fallback<'_>) {
+        let e = self.e;
+        let (piece, stride, words) =
+            (pattern.piece(e), pattern.stride as u32 / 4, rows.len() as u32);
+        let starts =
+            self.starts(pattern.group, 4 * ((pattern.group - 1) * stride + words), fallback);
+        let runs: SmallVec<[(Pointers, Registers); 2]> = (0..self.mask.len())
+            .map(|part| {
+                let columns: Registers =
+                    (0..stride as usize).map(|word| rows[word % rows.len()][part]).collect();
+                (pattern.pieces(e, &starts, part), e.interleave(&columns, piece))
+            })
+            .collect();
+        let whole = || {
+            for (pieces, registers) in &runs {
+                (0..).zip(registers).for_each(|(index, &register)| {
+                    e.store_pieces(pieces, 4 * index * piece, register)
+                });
+            }
+            Registers::new()
+        };
+        let masked = || {
+            for ((pieces, registers), &mask) in runs.iter().zip(self.mask) {
+                let masks = e.interleave(&Registers::from_elem(mask, stride as usize), piece);
+                for ((index, &register), spread) in (0..).zip(registers).zip(masks) {
+                    let is_active = if spread == mask { mask } else { e.is_set(spread) };
+                    for (which, start) in (0..).zip(pieces) {
+                        let is_written = |position| {
+                            position / piece == which
+                                && (index * piece + position % piece) % stride < words
+                        };
+                        // The piece's lanes land on its address when the register starts this far before it.
+                        let start = start.plus((4 * index * piece).wrapping_sub(4 * which * piece));
+                        self.store_masked(
+                            start,
+                            register,
+                            e.and(is_active, e.mask_from(is_written)),
+                            pieces.len() == 1 && words == stride,
+                        );
+                    }
+                }
+            }
+            Registers::new()
+        };
+        if words == stride && e.is_all_on(self.mask) {
+            whole();
+        } else if words < stride
+            || (e.target.width == Width::Bits512 && piece == e.target.width.lanes())
+        {
+            masked();
+        } else {
+            let if_all_on = |partial: Fallback<'_>| {
+                self.require_all_lanes(partial);
+                whole()
+            };
+            e.either(Otherwise::Common, if_all_on, masked);
+        }
+    }
+
+    /// `is_in_bounds` says that the whole register's length was checked, and not just the lanes that are on.
+    fn store_masked(&self, start: Pointer, register: Value, mask: Value, is_in_bounds: bool) {
+        let e = self.e;
+        let may_blend = is_in_bounds && self.is_checked() && self.access.sharing == Sharing::Worker;
+        if may_blend && e.target.width != Width::Bits512 {
+            e.store(e.select(mask, register, e.load(e.target.width.words(), start)), start);
+        } else {
+            e.call_intrinsic(Intrinsic::MaskedStore, &[e.address_of(start), register, mask]);
+        }
+    }
+
+    /// Consecutive elements of one or two bytes.
+    fn store_narrow(&self, pattern: Pattern, value: &Lanes, fallback: Fallback<'_>) {
+        let e = self.e;
+        self.require_all_lanes(fallback);
+        let starts = self.starts(pattern.group, pattern.group * self.bytes(), fallback);
+        let intrinsic =
+            if self.bytes() == 1 { Intrinsic::StoreBytes } else { Intrinsic::StoreHalves };
+        for (part, register) in e.row(value).into_iter().enumerate() {
+            e.call_intrinsic(
+                intrinsic,
+                &[e.address_of(pattern.pieces(e, &starts, part)[0]), register],
+            );
+        }
+    }
+
+    /// Records of four or eight words at any offsets, one vector move for each four.
+    fn store_records(&self, rows: &[Registers], fallback: Fallback<'_>) {
+        let e = self.e;
+        let offsets = self.offsets(0);
+        let is_whole = e.both(self.mask, &self.in_bounds(&offsets, 4 * rows.len() as u32));
+        if !e.is_all_on(&is_whole) {
+            e.require(e.all(&is_whole), fallback(), &[]);
+        }
+        let width = e.target.width.lanes();
+        for (part, lanes) in self.lane_pointers(&offsets).chunks(width as usize).enumerate() {
+            for (offset, rows) in (0..).step_by(16).zip(rows.chunks(4)) {
+                // In lane order, so that the highest wins where lanes collide.
+                let records =
+                    e.interleave(&rows.iter().map(|row| row[part]).collect::<Registers>(), width);
+                for (pieces, register) in lanes.chunks(width as usize / 4).zip(records) {
+                    e.store_pieces(pieces, offset, register);
+                }
+            }
+        }
+    }
+
+    /// Words whose offsets turn out to be consecutive, as they are after a division and a remainder.
+    fn store_if_consecutive(&self, row: &[Value], fallback: Fallback<'_>) {
+        let e = self.e;
+        let offsets = self.offsets(0);
+        let expected =
+            |offsets| e.add(e.arrange(&[offsets], |_| 0), e.vector_from(|lane| 4 * lane));
+        let is_in_place: Registers = offsets
+            .iter()
+            .map(|&offsets| e.test(IntCC::Equal, offsets, expected(offsets)))
+            .collect();
+        e.require(e.all_of(self.mask, &is_in_place), fallback(), &[]);
+        let mask = e.both(self.mask, &self.in_bounds(&offsets, 4));
+        for ((&offsets, &register), mask) in offsets.iter().zip(row).zip(mask) {
+            let start = e.address(self.base.scalars[0], Opcode::Sextend, e.first_lane(offsets));
+            self.store_masked(Pointer(start, 0), register, mask, false);
+        }
+    }
+
+    /// Any access at all, with each lane and element checked on its own.
+    fn scatter(&self, values: &[Lanes]) {
+        let e = self.e;
+        if self.bytes() < 4 {
+            return self.store_lane_by_lane(values);
+        }
+        for (element, value) in (0..).zip(values) {
+            let (offsets, rows) = (self.offsets(element), e.rows(value));
+            let mask = e.both(self.mask, &self.in_bounds(&offsets, self.bytes()));
+            self.for_each_window(&offsets, &mask, &[], |base, offsets, mask, _| {
+                for part in 0..mask.len() {
+                    for (word, row) in (0..).zip(&rows) {
+                        let base = e.scalar_with(Opcode::Iadd, base, 4 * word);
+                        e.call_intrinsic(
+                            Intrinsic::Scatter,
+                            &[base, offsets[part], row[part], mask[part]],
+                        );
+                    }
+                }
+                Registers::new()
+            });
+        }
+    }
+
+    fn store_lane_by_lane(&self, values: &[Lanes]) {
+        let e = self.e;
+        for (element, value) in (0..).zip(values) {
+            e.spill(1, value);
+            self.lane_by_lane(element, |pointer, lane| {
+                self.store_scalar(e.load_lane(lane, 1, value.ty), pointer)
+            });
+        }
+    }
+}
