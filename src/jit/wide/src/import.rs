@@ -65,7 +65,8 @@ impl Importer<'_> {
                     for &parameter in dfg.block_params(block) {
                         let ty = dfg.value_type(parameter);
                         let op = Op::Parameter { is_vector: ty.is_vector() };
-                        self.values[parameter] = self.graph.push_sized(op, &[], ty == types::I64);
+                        let id = self.graph.push_sized(op, &[], ty == types::I64);
+                        self.values[parameter] = self.only_argument(index, parameter_count as usize).unwrap_or(id);
                         parameter_count += 1;
                     }
                 }
@@ -86,6 +87,15 @@ impl Importer<'_> {
         let jump_args = first_arg..self.graph.jump_args.len();
         self.graph.blocks.push(Block { nodes, parameter_count, jump_args });
         Ok(())
+    }
+
+    /// The value that a parameter gets on every edge, where all of them have been read.
+    fn only_argument(&self, block: usize, position: usize) -> Option<Id> {
+        let (graph, place) = (&self.graph, &self.graph.places[block]);
+        let mut edges = place.predecessors.iter().filter(|_| !place.is_loop_head);
+        let arg = |from: &regalloc2::Block| graph.jump_args[graph.blocks[from.index()].jump_args.start + position];
+        let first = arg(edges.next()?);
+        edges.all(|from| arg(from) == first).then_some(first)
     }
 
     /// The parameters of a block with one way in are only other names for its arguments.
