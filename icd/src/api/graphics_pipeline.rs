@@ -5,7 +5,7 @@
 use ash::prelude::VkResult;
 use ash::vk::{self, DynamicState as Dynamic};
 use cranepipe_device::{
-    AttachmentFormats, DynamicStates, GraphicsDescription, PipelineDescription,
+    AttachmentFormats, DynamicStates, GraphicsDescription, PipelineCache, PipelineDescription,
 };
 use cranepipe_draw::{GraphicsState, VertexAttribute};
 
@@ -18,7 +18,7 @@ use crate::pointers::{array, find};
 
 pub unsafe fn create(
     device: &Device,
-    _: vk::PipelineCache,
+    cache: Option<&PipelineCache>,
     count: u32,
     infos: *const vk::GraphicsPipelineCreateInfo<'_>,
     _: Allocator<'_>,
@@ -28,7 +28,7 @@ pub unsafe fn create(
         let description = PipelineDescription::Graphics(Box::new(describe(info)));
         Request::new(info.p_next, info.flags, description)
     });
-    create_pipelines(device, requests.collect(), out)
+    create_pipelines(device, cache, requests.collect(), out)
 }
 
 unsafe fn describe(info: &vk::GraphicsPipelineCreateInfo<'_>) -> GraphicsDescription {

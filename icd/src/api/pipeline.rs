@@ -46,13 +46,13 @@ pub unsafe fn create_layout(
     hand_out(out, PipelineLayout::new(sets.collect()))
 }
 
-pub fn create_cache(
+pub unsafe fn create_cache(
     _: vk::Device,
-    _: *const vk::PipelineCacheCreateInfo<'_>,
+    info: &vk::PipelineCacheCreateInfo<'_>,
     _: Allocator<'_>,
     out: &mut vk::PipelineCache,
 ) -> VkResult<()> {
-    hand_out(out, PipelineCache)
+    hand_out(out, PipelineCache::new(bytes(info.p_initial_data, info.initial_data_size)))
 }
 
 pub unsafe fn cache_data(
@@ -61,24 +61,21 @@ pub unsafe fn cache_data(
     size: &mut usize,
     out: *mut c_void,
 ) -> VkResult<()> {
-    let data = cache.data();
+    let (data, is_complete) = cache.data(if out.is_null() { usize::MAX } else { *size });
     if !out.is_null() {
-        if *size < data.len() {
-            *size = 0;
-            return Err(vk::Result::INCOMPLETE);
-        }
         out.cast::<u8>().copy_from(data.as_ptr(), data.len());
     }
     *size = data.len();
-    Ok(())
+    is_complete.then_some(()).ok_or(vk::Result::INCOMPLETE)
 }
 
-pub fn merge_caches(
+pub unsafe fn merge_caches(
     _: vk::Device,
-    _: vk::PipelineCache,
-    _: u32,
-    _: *const vk::PipelineCache,
+    cache: &PipelineCache,
+    count: u32,
+    others: *const vk::PipelineCache,
 ) -> VkResult<()> {
+    array(others, count).iter().for_each(|other| cache.merge(other.get()));
     Ok(())
 }
 
@@ -122,9 +119,12 @@ impl Request {
         Self { description, flags, feedback: find(next).copied() }
     }
 
-    unsafe fn give_feedback(&self, duration: u64) {
+    unsafe fn give_feedback(&self, duration: u64, is_cached: bool) {
         if let Some(info) = self.feedback {
-            let flags = vk::PipelineCreationFeedbackFlags::VALID;
+            let mut flags = vk::PipelineCreationFeedbackFlags::VALID;
+            if is_cached {
+                flags |= vk::PipelineCreationFeedbackFlags::APPLICATION_PIPELINE_CACHE_HIT;
+            }
             array_mut(info.p_pipeline_creation_feedback, 1)
                 .fill(vk::PipelineCreationFeedback { flags, duration });
             let stages = array_mut(
@@ -139,20 +139,18 @@ impl Request {
 /// Compiles the pipelines side by side.
 pub unsafe fn create_pipelines(
     device: &Device,
+    cache: Option<&PipelineCache>,
     requests: Vec<Request>,
     out: *mut vk::Pipeline,
 ) -> VkResult<()> {
     let pool = &device.engine.pool;
-    let wanted: Vec<_> = requests
-        .iter()
-        .map(|request| {
-            (!request.flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED))
-                .then_some(&request.description)
-        })
-        .collect();
-    let outcomes = pool.map(wanted.len(), |index| {
-        let started = Instant::now();
-        Some((Pipeline::new(wanted[index]?, pool), started.elapsed()))
+    let work: Vec<_> =
+        requests.iter().map(|request| (&request.description, request.flags)).collect();
+    let outcomes = pool.map(work.len(), |index| {
+        let (started, (description, flags)) = (Instant::now(), work[index]);
+        let is_cached = cache.is_some_and(|cache| description.is_in(cache));
+        (is_cached || !flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED))
+            .then(|| (Pipeline::new(description, cache, pool), started.elapsed(), is_cached))
     });
 
     let handles = array_mut(out, requests.len() as u32);
@@ -160,12 +158,12 @@ pub unsafe fn create_pipelines(
     let mut result = Ok(());
     for ((request, outcome), handle) in requests.iter().zip(outcomes).zip(handles) {
         match outcome {
-            Some((Ok(pipeline), time)) => {
+            Some((Ok(pipeline), time, is_cached)) => {
                 *handle = Handle::new(pipeline);
-                request.give_feedback(time.as_nanos() as u64);
+                request.give_feedback(time.as_nanos() as u64, is_cached);
                 continue;
             }
-            Some((Err(error), _)) => result = Err(report(device, "a pipeline", &error)),
+            Some((Err(error), ..)) => result = Err(report(device, "a pipeline", &error)),
             None => result = result.and(Err(vk::Result::PIPELINE_COMPILE_REQUIRED)),
         }
         if request.flags.contains(Flags::EARLY_RETURN_ON_FAILURE) {
@@ -177,7 +175,7 @@ pub unsafe fn create_pipelines(
 
 pub unsafe fn create_compute(
     device: &Device,
-    _: vk::PipelineCache,
+    cache: Option<&PipelineCache>,
     count: u32,
     infos: *const vk::ComputePipelineCreateInfo<'_>,
     _: Allocator<'_>,
@@ -188,5 +186,5 @@ pub unsafe fn create_compute(
             PipelineDescription::Compute(Arc::clone(info.layout.get()), stage(&info.stage));
         Request::new(info.p_next, info.flags, description)
     });
-    create_pipelines(device, requests.collect(), out)
+    create_pipelines(device, cache, requests.collect(), out)
 }

@@ -4,14 +4,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use ash::vk;
-use cranepipe_codegen::guarded;
+use cranepipe_codegen::{digest, guarded};
 use cranepipe_draw::{DrawError, GraphicsProgram, GraphicsState};
 use cranepipe_exec::Named;
 use cranepipe_jit::{self as jit, ComputeProgram, DescriptorKind, Shader, ShaderModule, Stage};
 use cranepipe_memory::SetLayout;
 use cranepipe_pool::Pool;
 
-use crate::DynamicStates;
+use crate::{DynamicStates, PipelineCache};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum PipelineError {
@@ -90,7 +90,10 @@ impl PipelineLayout {
 
 /// A parsed SPIR-V module.
 #[derive(Clone)]
-pub struct ShaderCode(Arc<ShaderModule>);
+pub struct ShaderCode {
+    module: Arc<ShaderModule>,
+    digest: u128,
+}
 
 impl ShaderCode {
     pub fn new(bytes: &[u8]) -> Result<Self, PipelineError> {
@@ -98,7 +101,10 @@ impl ShaderCode {
             return Err(PipelineError::PartialWord(bytes.len()));
         }
         let words: Vec<u32> = bytemuck::pod_collect_to_vec(bytes);
-        Ok(Self(Arc::new(guarded(|| ShaderModule::new(&words))??)))
+        Ok(Self {
+            module: Arc::new(guarded(|| ShaderModule::new(&words))??),
+            digest: digest(bytes),
+        })
     }
 }
 
@@ -118,7 +124,7 @@ impl StageDescription {
             vk::ShaderStageFlags::COMPUTE => Stage::Compute,
             other => return Err(PipelineError::UnsupportedStage(other)),
         };
-        let module = self.code.clone()?.0;
+        let module = self.code.clone()?.module;
         let layout = layout.bindings();
         Ok(guarded(|| {
             Shader::new(&module, stage, &self.entry_point, &self.specialisation, layout)
@@ -147,6 +153,26 @@ pub enum PipelineDescription {
     Graphics(Box<GraphicsDescription>),
 }
 
+impl PipelineDescription {
+    /// Stands for the shaders and their layout, which are most of the work of compiling.
+    fn digest(&self) -> u128 {
+        let (layout, stages) = match self {
+            Self::Compute(layout, stage) => (layout, std::slice::from_ref(stage)),
+            Self::Graphics(graphics) => (&graphics.layout, &graphics.stages[..]),
+        };
+        let stages = stages.iter().map(|stage| {
+            let code = stage.code.as_ref().ok().map(|code| code.digest);
+            (stage.stage, code, &stage.entry_point, &stage.specialisation)
+        });
+        digest((layout.signature, stages.collect::<Vec<_>>()))
+    }
+
+    /// Whether a pipeline like this has been made with `cache`.
+    pub fn is_in(&self, cache: &PipelineCache) -> bool {
+        cache.0.is_marked(self.digest())
+    }
+}
+
 pub struct ComputePipeline {
     pub(crate) program: Arc<Named<Arc<ComputeProgram>>>,
     pub(crate) layout: Arc<PipelineLayout>,
@@ -165,7 +191,18 @@ pub enum Pipeline {
 }
 
 impl Pipeline {
-    pub fn new(description: &PipelineDescription, pool: &Pool) -> Result<Self, PipelineError> {
+    pub fn new(
+        description: &PipelineDescription,
+        cache: Option<&PipelineCache>,
+        pool: &Pool,
+    ) -> Result<Self, PipelineError> {
+        let Some(PipelineCache(archive)) = cache else { return Self::compile(description, pool) };
+        let pipeline = archive.consulted(|| Self::compile(description, pool))?;
+        archive.mark(description.digest());
+        Ok(pipeline)
+    }
+
+    fn compile(description: &PipelineDescription, pool: &Pool) -> Result<Self, PipelineError> {
         match description {
             PipelineDescription::Compute(layout, stage) => {
                 if stage.stage != vk::ShaderStageFlags::COMPUTE {

@@ -1,19 +1,36 @@
-//! Pipeline caches.
-//!
-//! Compiled code is shared by content across the whole process, so a cache object adds nothing to
-//! it. Its data is the header alone, and data that comes in is never trusted or run.
+//! Pipeline caches: Vulkan's header in front of an archive of machine code.
 
 use ash::vk;
+use cranepipe_codegen::Archive;
 
-use crate::physical::{DEVICE_ID, VENDOR_ID, driver_uuid};
+use crate::physical::{DEVICE_ID, VENDOR_ID, build_uuid};
 
-pub struct PipelineCache;
+pub struct PipelineCache(pub(crate) Archive);
+
+fn header() -> Vec<u8> {
+    let header_size = size_of::<vk::PipelineCacheHeaderVersionOne>() as u32;
+    let version = vk::PipelineCacheHeaderVersion::ONE.as_raw() as u32;
+    let words = [header_size, version, VENDOR_ID, DEVICE_ID];
+    words.into_iter().flat_map(u32::to_le_bytes).chain(build_uuid()).collect()
+}
 
 impl PipelineCache {
-    pub fn data(&self) -> Vec<u8> {
-        let header_size = size_of::<vk::PipelineCacheHeaderVersionOne>() as u32;
-        let version = vk::PipelineCacheHeaderVersion::ONE.as_raw() as u32;
-        let words = [header_size, version, VENDOR_ID, DEVICE_ID];
-        words.into_iter().flat_map(u32::to_le_bytes).chain(driver_uuid()).collect()
+    /// Data that is damaged, or is from another driver, build or CPU, is ignored.
+    pub fn new(data: &[u8]) -> Self {
+        Self(data.strip_prefix(header().as_slice()).map(Archive::load).unwrap_or_default())
+    }
+
+    /// At most `limit` bytes of valid data, and whether that is all of it.
+    pub fn data(&self, limit: usize) -> (Vec<u8>, bool) {
+        let mut data = header();
+        if data.len() > limit {
+            return (Vec::new(), false);
+        }
+        let is_complete = self.0.save(&mut data, limit);
+        (data, is_complete)
+    }
+
+    pub fn merge(&self, other: &Self) {
+        self.0.merge(&other.0);
     }
 }

@@ -179,6 +179,7 @@ impl<'a> Replay<'a> {
         let indices = inputs.index_buffer.map(|index| &list.index_buffers[index as usize]);
         Ok(pass.draw(&Draw {
             program: &program.program,
+            name: &program.name,
             state,
             bindings: &list.bindings[inputs.bindings as usize],
             vertex_buffers: &list.vertex_buffers[vertex_buffers],

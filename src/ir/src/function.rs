@@ -1,5 +1,7 @@
 //! A function: a tree of blocks whose values are visible only inside the block that defines them.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use crate::{Op, Type};
@@ -27,7 +29,8 @@ indices! {
     Variable;
     /// An array of 32-bit words of each invocation, for data that is indexed at run time.
     PrivateArray;
-}
+/// Constant words that belong to the function.
+Table; }
 
 pub type Values = SmallVec<[Value; 4]>;
 
@@ -46,7 +49,9 @@ pub struct Function {
     pub variables: Vec<Type>,
     /// The length of each private array, in words.
     pub private_arrays: Vec<u32>,
-    pub label_count: u32,
+    /// Optimising builds their addresses in, so the function's code must keep them alive.
+pub tables: Vec<Arc<[u32]>>,
+pub label_count: u32,
     /// A routine is entered through [`Op::Call`], on the caller's active lanes, and has neither
     /// private arrays nor batches. Any other function starts with every lane active.
     pub is_routine: bool,
@@ -198,4 +203,10 @@ impl Block {
             }
         }
     }
+}
+
+/// Up to eight bytes of a table, as a little-endian number.
+pub(crate) fn read_table(words: &[u32], bytes: std::ops::Range<usize>) -> Option<u64> {
+    let byte = |at: usize| Some(words.get(at / 4)?.to_le_bytes()[at % 4]);
+    bytes.rev().try_fold(0, |bits, at| Some(bits << 8 | u64::from(byte(at)?)))
 }

@@ -73,4 +73,8 @@ pub static DEVICE_EXTENSIONS: &[Extension] = extensions! {
     ext::pipeline_robustness,
     ext::border_color_swizzle, ext::image_2d_view_of_3d, ext::shader_image_atomic_int64,
     ext::shader_stencil_export,
+    khr::workgroup_memory_explicit_layout, khr::shader_subgroup_uniform_control_flow,
+    khr::shader_maximal_reconvergence, khr::shader_expect_assume, ext::shader_subgroup_ballot,
+    ext::shader_subgroup_vote, google::decorate_string, google::hlsl_functionality1,
+    google::user_type,
 };

@@ -274,4 +274,13 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
     PhysicalDeviceShaderImageAtomicInt64FeaturesEXT = {
         shader_image_int64_atomics, !sparse_image_int64_atomics,
     }
+    PhysicalDeviceShaderExpectAssumeFeaturesKHR = { shader_expect_assume }
+    PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR = { shader_maximal_reconvergence }
+    PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR = {
+        shader_subgroup_uniform_control_flow,
+    }
+    PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR = {
+        workgroup_memory_explicit_layout, workgroup_memory_explicit_layout_scalar_block_layout,
+        workgroup_memory_explicit_layout8_bit_access, workgroup_memory_explicit_layout16_bit_access,
+    }
 };

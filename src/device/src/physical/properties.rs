@@ -23,11 +23,9 @@ fn driver_version() -> u32 {
     vk::make_api_version(0, major, minor, part(env!("CARGO_PKG_VERSION_PATCH")))
 }
 
-/// Names this version of the driver.
-pub fn driver_uuid() -> [u8; vk::UUID_SIZE] {
-    let mut uuid = *b"cranepipe\0\0\0\0\0\0\0";
-    uuid[12..].copy_from_slice(&driver_version().to_le_bytes());
-    uuid
+/// Names this build of the driver.
+pub fn build_uuid() -> [u8; vk::UUID_SIZE] {
+    cranepipe_codegen::digest((VERSION, cranepipe_codegen::build_id())).to_le_bytes()
 }
 
 fn c_string<const N: usize>(text: &str) -> [std::ffi::c_char; N] {
@@ -56,7 +54,7 @@ pub fn properties() -> vk::PhysicalDeviceProperties {
         device_id: DEVICE_ID,
         device_type: vk::PhysicalDeviceType::CPU,
         device_name: c_string("cranepipe"),
-        pipeline_cache_uuid: driver_uuid(),
+        pipeline_cache_uuid: build_uuid(),
         limits: limits(),
         sparse_properties: Default::default(),
     }
@@ -66,7 +64,7 @@ pub fn properties_1_1() -> vk::PhysicalDeviceVulkan11Properties<'static> {
     use vk::SubgroupFeatureFlags as Subgroup;
     vk::PhysicalDeviceVulkan11Properties {
         device_uuid: *b"cranepipe device",
-        driver_uuid: driver_uuid(),
+        driver_uuid: build_uuid(),
         subgroup_size: SUBGROUP_SIZE,
         subgroup_supported_stages: vk::ShaderStageFlags::VERTEX
             | vk::ShaderStageFlags::FRAGMENT

@@ -45,13 +45,18 @@ pub fn build_id() -> &'static [u8] {
     &BUILD_ID
 }
 
-unsafe extern "C" fn find_build_id(object: *mut libc::dl_phdr_info, _: usize, found: *mut c_void) -> c_int {
+unsafe extern "C" fn find_build_id(
+    object: *mut libc::dl_phdr_info,
+    _: usize,
+    found: *mut c_void,
+) -> c_int {
     /// What follows the two lengths of a build ID's note: its type and its owner.
     const NOTE_TAG: &[u8] = b"\x03\0\0\0GNU\0";
     // SAFETY: the dynamic linker describes a loaded object, and `found` comes from `build_id`.
     let (object, found) = unsafe { (&*object, &mut *found.cast::<Vec<u8>>()) };
     // SAFETY: as above.
-    let segments = unsafe { std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
+    let segments =
+        unsafe { std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
     let of_type = |kind| {
         let segments = segments.iter().filter(move |segment| segment.p_type == kind);
         segments.map(|segment| (object.dlpi_addr.wrapping_add(segment.p_vaddr), segment.p_memsz))
@@ -91,7 +96,8 @@ impl Archive {
             let [key, expected] = [take(&mut bytes)?, take(&mut bytes)?].map(u128::from_le_bytes);
             let length = u32::from_le_bytes(take(&mut bytes)?);
             let contents = bytes.split_off(..length as usize)?;
-            (!build_id().is_empty() && checksum(key, contents) == expected).then(|| (key, contents.into()))
+            (!build_id().is_empty() && checksum(key, contents) == expected)
+                .then(|| (key, contents.into()))
         });
         Self(Arc::new(Mutex::new(entries.collect())))
     }
@@ -100,7 +106,8 @@ impl Archive {
     pub fn save(&self, out: &mut Vec<u8>, limit: usize) -> bool {
         self.0.lock().iter().all(|(&key, contents)| {
             let [key, checksum] = [key, checksum(key, contents)].map(u128::to_le_bytes);
-            let entry = [&key[..], &checksum, &(contents.len() as u32).to_le_bytes(), contents].concat();
+            let entry =
+                [&key[..], &checksum, &(contents.len() as u32).to_le_bytes(), contents].concat();
             let fits = out.len() + entry.len() <= limit;
             if fits {
                 out.extend(entry);
@@ -129,7 +136,9 @@ impl Archive {
         impl Drop for Withdraw<'_> {
             fn drop(&mut self) {
                 let mut consulted = CONSULTED.lock();
-                if let Some(index) = consulted.iter().position(|each| Arc::ptr_eq(&each.0, &self.0.0)) {
+                if let Some(index) =
+                    consulted.iter().position(|each| Arc::ptr_eq(&each.0, &self.0.0))
+                {
                     consulted.swap_remove(index);
                 }
             }
@@ -151,21 +160,31 @@ impl Filing {
     pub(crate) fn of(function: &Function, target: Target) -> Option<Self> {
         let archives = CONSULTED.lock().clone();
         let mut constants = function.values.iter().filter_map(|value| value.constant);
-        let is_wanted = !archives.is_empty() && !constants.any(|bits| HOST_ADDRESSES.contains(&bits));
+        let debug = crate::debug_settings();
+        let wants_listings = debug.ir || debug.clif || debug.asm;
+        let is_wanted = !archives.is_empty()
+            && !wants_listings
+            && !constants.any(|bits| HOST_ADDRESSES.contains(&bits));
         is_wanted.then(|| Self { archives, key: digest((function, target)) })
     }
 
     /// The code, and its scratch size.
     pub(crate) fn find(&self) -> Option<(Generated, usize)> {
-        let contents = self.archives.iter().find_map(|archive| archive.0.lock().get(&self.key).cloned())?;
+        let contents =
+            self.archives.iter().find_map(|archive| archive.0.lock().get(&self.key).cloned())?;
         let mut bytes = &*contents;
-        let [entry, scratch_bytes] = [take(&mut bytes)?, take(&mut bytes)?].map(usize::from_le_bytes);
-        Some((Generated { bytes: bytes.to_vec(), entry, relocations: Vec::new(), listing: None }, scratch_bytes))
+        let [entry, scratch_bytes] =
+            [take(&mut bytes)?, take(&mut bytes)?].map(usize::from_le_bytes);
+        Some((
+            Generated { bytes: bytes.to_vec(), entry, relocations: Vec::new(), listing: None },
+            scratch_bytes,
+        ))
     }
 
     pub(crate) fn store(&self, code: &Generated, scratch_bytes: usize) {
         if code.relocations.is_empty() {
-            let contents = [&code.entry.to_le_bytes()[..], &scratch_bytes.to_le_bytes(), &code.bytes].concat();
+            let contents =
+                [&code.entry.to_le_bytes()[..], &scratch_bytes.to_le_bytes(), &code.bytes].concat();
             let contents: Arc<[u8]> = contents.into();
             for archive in &self.archives {
                 archive.0.lock().insert(self.key, contents.clone());

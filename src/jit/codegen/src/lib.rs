@@ -1,5 +1,6 @@
 //! Turns shader IR into installed machine code.
 
+mod archive;
 mod cache;
 mod code;
 mod narrow;
@@ -11,8 +12,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cranelift_codegen::ir;
 
+use archive::Filing;
 use code::Generated;
 
+pub use archive::{Archive, build_id, digest};
 pub use cache::Cache;
 pub use code::Code;
 pub use cranepipe_pool::DriverFloatMode;
@@ -37,13 +40,19 @@ pub enum Error {
 /// Optimises, lowers and installs a function. Any thread may call this, in any state.
 pub fn compile(mut function: cranepipe_ir::Function, target: Target) -> Result<Code, Error> {
     guarded(move || {
+        let filing = Filing::of(&function, target);
+        if let Some((generated, scratch_bytes)) = filing.as_ref().and_then(Filing::find) {
+            return install(&function.name, &generated, scratch_bytes, target);
+        }
         function.lane_count = Some(target.lanes);
         let function = cranepipe_ir::passes::optimise(function);
         if debug_settings().ir {
             eprintln!("{function}");
         }
         let lowered = cranepipe_simd::lower(&function, target);
-        compile_lowered(&function.name, lowered.function, lowered.scratch_bytes, target)
+        let generated = generate(&function.name, lowered.function, target)?;
+        filing.inspect(|filing| filing.store(&generated, lowered.scratch_bytes));
+        install(&function.name, &generated, lowered.scratch_bytes, target)
     })?
 }
 
@@ -66,6 +75,10 @@ pub fn compile_lowered(
     scratch_bytes: usize,
     target: Target,
 ) -> Result<Code, Error> {
+    install(name, &generate(name, function, target)?, scratch_bytes, target)
+}
+
+fn generate(name: &str, function: ir::Function, target: Target) -> Result<Generated, Error> {
     if target.width > cpu_width() {
         return Err(Error::UnsupportedWidth(target.width));
     }
@@ -85,9 +98,18 @@ pub fn compile_lowered(
     if let Some(listing) = &generated.listing {
         eprintln!("; assembly of {name}, {} lanes\n{listing}", target.lanes);
     }
-    let code = Code::install(&generated, scratch_bytes, target)?;
+    Ok(generated)
+}
+
+fn install(
+    name: &str,
+    generated: &Generated,
+    scratch_bytes: usize,
+    target: Target,
+) -> Result<Code, Error> {
+    let code = Code::install(generated, scratch_bytes, target)?;
     stats::count_function(code.size());
-    if debug.perf
+    if debug_settings().perf
         && let Err(error) = add_to_perf_map(name, &code)
     {
         eprintln!("cranepipe: cannot write the perf map: {error}");

@@ -27,29 +27,6 @@ fn an_unsupported_feature_is_refused() {
     assert_eq!(device.err(), Some(vk::Result::ERROR_FEATURE_NOT_PRESENT));
 }
 
-#[test]
-fn a_pipeline_cache_has_the_standard_header_whatever_it_was_given() {
-    let gpu = gpu();
-    let device = gpu.raw();
-    let create = |data: &[u8]| {
-        // SAFETY: the cache is destroyed after its one use.
-        unsafe {
-            let info = vk::PipelineCacheCreateInfo::default().initial_data(data);
-            let cache = gpu.own(
-                device.create_pipeline_cache(&info, None).unwrap(),
-                ash::Device::destroy_pipeline_cache,
-            );
-            device.get_pipeline_cache_data(cache.raw()).unwrap()
-        }
-    };
-    let (fresh, properties) = (create(&[]), gpu.properties());
-    let words = [32, 1, properties.vendor_id, properties.device_id].map(u32::to_le_bytes);
-    assert_eq!(fresh[..32], [words.as_flattened(), &properties.pipeline_cache_uuid].concat());
-    for damaged in [&fresh[..9], &[0xff; 300], &[&fresh[..], b"rubbish"].concat()] {
-        assert_eq!(create(damaged), fresh);
-    }
-}
-
 #[cfg(feature = "driver")]
 #[test]
 fn without_a_loader_every_command_and_alias_is_found() {

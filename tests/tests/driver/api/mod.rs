@@ -4,6 +4,7 @@ mod commands;
 mod descriptors;
 mod failure;
 mod loader;
+mod pipeline_cache;
 mod presentation;
 mod queries;
 mod render_passes;
