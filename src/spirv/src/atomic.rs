@@ -1,8 +1,7 @@
 //! Atomics and barriers.
 //!
-//! On x86 every load acquires and every store releases, and accesses to shared memory keep their
-//! order in generated code. So an atomic load or store is a plain one, and only a sequentially
-//! consistent barrier needs a fence.
+//! On x86 every load acquires and every store releases. So an atomic load or store is a plain one
+//! that keeps its place, and only a sequentially consistent barrier needs a fence.
 
 use cranepipe_ir::{self as ir, AtomicOp, Int, Stage, Values};
 use rspirv::spirv::{MemorySemantics, Op, Scope};
@@ -80,7 +79,15 @@ impl Translator<'_> {
 
     pub fn atomic_store(&mut self, operands: &[u32]) -> Outcome {
         let [pointer, _scope, _semantics, value] = take(operands)?;
-        self.store_instruction(&[pointer, value])
+        self.keep_order();
+        self.store_instruction(&[pointer, value])?;
+        self.keep_order();
+        Ok(())
+    }
+
+    /// Stops the passes from merging accesses across this point.
+    pub fn keep_order(&self) {
+        self.builder.emit(ir::Op::KeepOrder, &[], &[]);
     }
 
     pub fn control_barrier(&mut self, operands: &[u32]) -> Outcome {
@@ -108,6 +115,8 @@ impl Translator<'_> {
             self.literal(semantics)? as u32 & MemorySemantics::SEQUENTIALLY_CONSISTENT.bits() != 0;
         if sequential && !one_thread.contains(&self.literal(scope)?) {
             self.builder.emit(ir::Op::Fence, &[], &[]);
+        } else {
+            self.keep_order();
         }
         Ok(())
     }

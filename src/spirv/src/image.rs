@@ -228,10 +228,11 @@ impl Translator<'_> {
                 Flags::MIN_LOD if samples => {
                     operands.min_lod = self.leading(next()?, Type::F32, 1)?.pop()
                 }
-                Flags::MAKE_TEXEL_AVAILABLE | Flags::MAKE_TEXEL_VISIBLE => _ = next()?,
+                Flags::MAKE_TEXEL_AVAILABLE => _ = next()?,
+                Flags::MAKE_TEXEL_VISIBLE => next().map(|_scope| self.keep_order())?,
+                Flags::VOLATILE_TEXEL => self.keep_order(),
                 // The view's format says how texels are extended.
                 Flags::NON_PRIVATE_TEXEL
-                | Flags::VOLATILE_TEXEL
                 | Flags::SIGN_EXTEND
                 | Flags::ZERO_EXTEND
                 | Flags::NONTEMPORAL => {}

@@ -9,6 +9,7 @@ use crate::image::Texel;
 use crate::instruction::{split, take};
 use crate::local::LocalPlace;
 use crate::memory::{MemoryPlace, Region};
+use crate::operands::Class;
 use crate::translator::{Data, Object, Operation, Translator};
 use crate::types::{Kind, NO_SUCH_PART, TypeId};
 
@@ -71,6 +72,12 @@ impl Permissions {
             _ => Self { volatile: true, ..self },
         }
     }
+}
+
+/// Whether a load with these memory operands must see what other invocations write.
+fn synchronises(operands: &[u32]) -> bool {
+    let flags = MemoryAccess::VOLATILE | MemoryAccess::MAKE_POINTER_VISIBLE;
+    operands.first().is_some_and(|mask| mask & flags.bits() != 0)
 }
 
 impl<'a> Translator<'a> {
@@ -184,13 +191,7 @@ impl<'a> Translator<'a> {
                 let ([pointer], flags) = split(args)?;
                 let pointer = self.pointer(pointer)?;
                 require(self.types.same_shape(pointer.pointee, ty), Problem::ResultType)?;
-                let synchronising = MemoryAccess::VOLATILE
-                    | MemoryAccess::MAKE_POINTER_VISIBLE
-                    | MemoryAccess::NON_PRIVATE_POINTER;
-                let values = self.load(
-                    pointer,
-                    flags.first().is_some_and(|flags| flags & synchronising.bits() != 0),
-                )?;
+                let values = self.load(pointer, synchronises(flags))?;
                 return Ok(Some(Object::Data(self.new_data(ty, &values)?)));
             }
             Op::Variable => {
@@ -324,7 +325,7 @@ impl<'a> Translator<'a> {
         }
         let [first, second] = take(operation.args)?;
         let pointer = self.pointer(first)?;
-        let integer_result = self.result_component(operation, crate::operands::Class::Integer);
+        let integer_result = self.result_component(operation, Class::Integer);
         let result = match operation.op {
             Op::ArrayLength => {
                 let member = *self
@@ -367,22 +368,25 @@ impl<'a> Translator<'a> {
 
     /// A `synchronising` load must see what other invocations write.
     pub fn load(&mut self, pointer: Pointer, synchronising: bool) -> Outcome<Values> {
+        if synchronising {
+            let place = match self.open_buffer(pointer) {
+                Place::Memory(place) => Place::Memory(place.changing()),
+                place => place,
+            };
+            self.keep_order();
+            let values = self.load(Pointer { place, ..pointer }, false);
+            self.keep_order();
+            return values;
+        }
         let ty = pointer.pointee;
         let leaves = self.types.leaves(ty)?;
         self.spend(leaves.len())?;
         match self.open_buffer(pointer) {
             Place::Local(place) => self.load_local(place, &leaves),
-            Place::Memory(place) => {
-                self.load_memory(if synchronising { place.changing() } else { place }, ty)
-            }
+            Place::Memory(place) => self.load_memory(place, ty),
             Place::Descriptor(descriptor) => {
-                let mut handles = Values::new();
-                self.load_handles(
-                    descriptor.binding,
-                    Int(self.builder, descriptor.index),
-                    ty,
-                    &mut handles,
-                )?;
+                let (index, mut handles) = (Int(self.builder, descriptor.index), Values::new());
+                self.load_handles(descriptor.binding, index, ty, &mut handles)?;
                 Ok(handles)
             }
             Place::Texel(texel) => Ok(self.load_texel(texel)),
@@ -444,7 +448,7 @@ impl<'a> Translator<'a> {
         let (target, source) = (self.pointer(target)?, self.pointer(source_id)?);
         let same = self.types.same_shape(target.pointee, source.pointee);
         require(same, Problem::Expected(source_id, "a pointer to the target's type"))?;
-        let values = self.load(source, !flags.is_empty())?;
+        let values = self.load(source, synchronises(flags) || flags.len() > 2)?;
         self.store(target, &values)
     }
 }

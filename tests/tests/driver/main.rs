@@ -1,6 +1,8 @@
 //! Tests of the driver through the Vulkan loader, one module for each area.
 
 mod api;
+mod drawing;
 mod first_use;
 mod images;
 mod sampling;
+mod shader;

@@ -5,8 +5,9 @@ use std::f64::consts::{FRAC_1_PI, FRAC_PI_2, PI};
 use super::{confine, odd_series, with_sign_of};
 use crate::{Float, Int, Operand};
 
-/// For `odd_series` on [-1.62, 1.62], a little over a quarter turn; error 8.3e-9.
-const SINE: [f32; 4] = [-0.166_666_58, 0.008_333_011, -0.000_198_054_04, 2.596_269_5e-6];
+/// For `odd_series` on [-1.62, 1.62], a little over a quarter turn; error 8.3e-9. The last is then
+/// raised by 1e-9, so that the peaks reach exactly one.
+const SINE: [f32; 4] = [-0.166_666_58, 0.008_333_011, -0.000_198_054_04, 2.597_3e-6];
 /// For `odd_series` on [-1, 1]; error 7.3e-7.
 const ARCTANGENT: [f32; 6] =
     [-0.333_284_9, 0.198_978_74, -0.135_445_76, 0.084_841_04, -0.037_796_72, 0.008_106_369];
