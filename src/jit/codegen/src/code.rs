@@ -1,6 +1,7 @@
 //! Installed machine code.
 
 use std::fmt;
+use std::sync::Arc;
 
 use cranelift_codegen::ir::Signature;
 use cranelift_codegen::isa::CallConv;
@@ -30,6 +31,7 @@ pub struct Code {
     scratch_bytes: usize,
     target: Target,
     _pages: Pages,
+    _tables: Vec<Arc<[u32]>>,
 }
 
 /// The lock only makes the module shareable.
@@ -64,7 +66,12 @@ impl Code {
         let length = bytes.len() - entry;
         // SAFETY: the memory is now executable, and holds a function with this signature.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(address) };
-        Ok(Self { entry, length, scratch_bytes, target, _pages: pages })
+        Ok(Self { entry, length, scratch_bytes, target, _pages: pages, _tables: Vec::new() })
+    }
+
+    /// Keeps alive the tables whose addresses are in the code.
+    pub(crate) fn with_tables(self, tables: Vec<Arc<[u32]>>) -> Self {
+        Self { _tables: tables, ..self }
     }
 
     /// Valid for as long as `self` lives.

@@ -51,8 +51,11 @@ pub fn compile(mut function: cranepipe_ir::Function, target: Target) -> Result<C
         }
         let lowered = cranepipe_simd::lower(&function, target);
         let generated = generate(&function.name, lowered.function, target)?;
-        filing.inspect(|filing| filing.store(&generated, lowered.scratch_bytes));
-        install(&function.name, &generated, lowered.scratch_bytes, target)
+        if let Some(filing) = filing.filter(|_| function.tables.is_empty()) {
+            filing.store(&generated, lowered.scratch_bytes);
+        }
+        let code = install(&function.name, &generated, lowered.scratch_bytes, target)?;
+        Ok(code.with_tables(function.tables))
     })?
 }
 
