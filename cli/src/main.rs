@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+mod compile;
 mod demo;
 mod embedded;
 mod info;
@@ -35,6 +36,8 @@ enum Action {
     },
     /// Shows the version, the loader, and the CPU features and threads in use
     Info,
+    /// Prints the IR, Cranelift IR or assembly that the driver makes of a shader
+    Compile(compile::Arguments),
     /// Installs the driver's library and manifest where the Vulkan loader looks
     Install {
         /// Such as /usr, /usr/local or ~/.local
@@ -88,6 +91,7 @@ fn perform(action: Action) -> Result<ExitCode> {
         Action::Run(arguments) => return run::run(&arguments),
         Action::Manifest => print_path(&unpack::cached_manifest()?)?,
         Action::Demo { output, size } => save_demo(&output, size)?,
+        Action::Compile(arguments) => compile::compile(&arguments)?,
         Action::Info => info::print()?,
         Action::Install { prefix } => {
             unpack::install(&prefix)?.iter().try_for_each(|path| print_path(path))?

@@ -205,3 +205,23 @@ fn a_bad_size_or_output_is_named() {
         failure(&mut sandbox.cranepipe(&["demo", "--size", "8x8", "-o", "absent/demo.png"]));
     assert!(message.contains("cannot write absent/demo.png"), "{message}");
 }
+
+#[test]
+fn compile_prints_each_form_of_each_stage() {
+    let sandbox = Sandbox::new();
+    let module = |name| format!("{}/shaders/spirv/{name}.spv", env!("CARGO_MANIFEST_DIR"));
+    for (name, form, expected) in [
+        ("paper.comp", "ir", "compute"),
+        ("pipe.vert", "clif", "Cranelift IR of vertex"),
+        ("crane.frag", "asm", "assembly of fragment"),
+    ] {
+        let printed = stdout(&mut sandbox.cranepipe(&["compile", &module(name), "--emit", form]));
+        assert!(printed.contains(expected), "{name}: {printed}");
+    }
+    let message =
+        failure(&mut sandbox.cranepipe(&["compile", &module("paper.comp"), "--entry", "other"]));
+    assert!(message.contains(r#"the module has ["main"]"#), "{message}");
+    fs::write(sandbox.path("text.spv"), "void main() {}").unwrap();
+    let message = failure(&mut sandbox.cranepipe(&["compile", "text.spv"]));
+    assert!(message.contains("text.spv: not a SPIR-V module"), "{message}");
+}

@@ -9,7 +9,7 @@ mod shaders;
 use anyhow::Result;
 use cranepipe_harness::{
     Attachment, Binding, Buffer, Commands, DescriptorSet, Gpu, GraphicsState, ImageDescription,
-    ImageView, Pass, Pipeline, vk,
+    ImageView, Pass, Pipeline, Shader, vk,
 };
 
 const RADIANCE: vk::Format = vk::Format::R16G16B16A16_SFLOAT;
@@ -44,7 +44,7 @@ pub fn render(gpu: &Gpu, [width, height]: [u32; 2]) -> Result<Vec<u8>> {
     let backdrop_set = gpu.descriptor_set(&[Binding::texture(0, &reflection, &clamped)])?;
     let mut state = GraphicsState::new(&main_pass);
     state.depth_stencil.depth_compare_op = vk::CompareOp::LESS_OR_EQUAL;
-    let stages = [shaders::BACKDROP_VERTEX.shader()?, shaders::BACKDROP_FRAGMENT.shader()?];
+    let stages = [full_screen_vertex()?, shaders::BACKDROP_FRAGMENT.shader()?];
     let backdrop = gpu.graphics_pipeline(&main_pass, &stages, &[&backdrop_set], &state)?;
 
     let picture = target(flat(RGBA8))?;
@@ -67,6 +67,11 @@ pub fn render(gpu: &Gpu, [width, height]: [u32; 2]) -> Result<Vec<u8>> {
         commands.dispatch([width.div_ceil(WORKGROUP_SIDE), height.div_ceil(WORKGROUP_SIDE), 1]);
     })?;
     picture.image().read()
+}
+
+/// A vertex shader that needs no input.
+pub fn full_screen_vertex() -> Result<Shader> {
+    shaders::BACKDROP_VERTEX.shader()
 }
 
 fn first_level(view: &ImageView) -> Result<ImageView> {
