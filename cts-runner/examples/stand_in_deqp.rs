@@ -65,8 +65,10 @@ fn main() -> Result<()> {
         };
         writeln!(log, "</TestCaseResult>\n#endTestCaseResult")?;
         println!("  {result}");
-        if behaviour == "lost" {
-            break;
+        match behaviour {
+            "lost" => break,
+            "aftershock" => std::process::abort(),
+            _ => {}
         }
     }
     println!("\nDONE!");

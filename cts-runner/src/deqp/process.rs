@@ -16,7 +16,8 @@ use crate::record::{Record, shorten_log};
 use crate::session::Job;
 
 /// Between cases `deqp-vk` builds whole groups of tests, which is no one case's time.
-const MIN_LIMIT_BETWEEN_CASES: Duration = Duration::from_secs(300);
+const TIMEOUTS_BETWEEN_CASES: u32 = 5;
+const MIN_LIMIT_BETWEEN_CASES: Duration = Duration::from_secs(60);
 
 /// `deqp-vk`'s result codes (`qpTestLog.c`), with the status that deqp-runner gives each.
 const RESULT_CODES: [(&str, TestStatus); 12] = [
@@ -113,7 +114,8 @@ impl Invocation<'_> {
             report(record)
         };
 
-        let between_cases = self.job.timeout.max(MIN_LIMIT_BETWEEN_CASES);
+        let between_cases =
+            (TIMEOUTS_BETWEEN_CASES * self.job.timeout).max(MIN_LIMIT_BETWEEN_CASES);
         let mut deadline = Instant::now() + between_cases;
         let mut running: Option<RunningCase> = None;
         let mut last: Option<RunningCase> = None;
@@ -157,15 +159,16 @@ impl Invocation<'_> {
             finish(self.record(&case, fatal_status(ending), &message, &output))?;
         } else if let Some(case) = last
             && !matches!(ending.code(), Some(0 | 1))
-            && (completed || remaining.is_empty())
         {
-            // A crash on the way out must not be lost, and the last case is the best suspect.
+            // A crash between cases must not be lost, and the last case is the best suspect.
             let message = format!("deqp-vk {} after this case", ending.describe());
             finish(self.record(&case, fatal_status(ending), &message, &output))?;
         }
 
         // The log is whole only now, so the cases that need it are reported again.
-        for (name, log) in qpa::read(&log_path, |name| explained.contains_key(name))? {
+        let is_wanted = |name: &str| explained.contains_key(name);
+        let logs = if explained.is_empty() { Vec::new() } else { qpa::read(&log_path, is_wanted)? };
+        for (name, log) in logs {
             if let Some(mut record) = explained.remove(&name) {
                 record.log += &log.text;
                 shorten_log(&mut record.log);

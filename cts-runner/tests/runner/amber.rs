@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use cranepipe_harness::{Source, vk};
+
 use crate::support::{Folder, MANIFEST, RUNNER, Ran, table, untidy};
 
 const DOUBLING: &str = "#!amber
@@ -199,6 +201,23 @@ fn data_and_shaders_may_come_from_files() {
         EXPECT picture IDX 1 0 SIZE 1 1 EQ_RGBA 4 5 6 255",
     );
     folder.amber("in/files.amber").expect(0, &["Pass: 1"]);
+}
+
+#[test]
+fn spirv_may_be_given_as_a_binary_file_or_in_hexadecimal() {
+    let (_, shader) = DOUBLING.split_once("GLSL\n").unwrap();
+    let (text, rest) = shader.split_once("END\n").unwrap();
+    let words = Source::glsl(vk::ShaderStageFlags::COMPUTE, text).compile().unwrap();
+    let bytes = Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
+    let hex = Vec::from_iter(bytes.iter().map(|byte| format!("{byte:#04x}"))).join(" ");
+    let script = |source: &str| format!("#!amber\nSHADER compute doubling {source}\n{rest}");
+    let folder = Folder::new();
+    folder.write("whole.spv", &bytes);
+    folder.write("cut.spv", &bytes[..bytes.len() - 4]);
+    folder.write("binary.amber", script("SPIRV-BIN FILE whole.spv"));
+    folder.write("cut.amber", script("SPIRV-BIN FILE cut.spv"));
+    folder.write("hex.amber", script(&format!("SPIRV-HEX\n{hex}\nEND")));
+    folder.amber(".").expect(1, &["cut.amber:2: spirv-val failed", "Pass: 2, Fail: 1"]);
 }
 
 #[test]

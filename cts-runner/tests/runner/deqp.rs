@@ -23,6 +23,7 @@ fn a_crash_or_a_hang_costs_one_case() {
         ("a.5.flake", "Flake"),
         ("a.6.lost", "Crash"),
         ("a.7.noise", "Pass"),
+        ("a.8.aftershock", "Crash"),
         ("b.0.unknown", "Missing"),
         ("b.1.fail", "Fail"),
         ("b.2.warn", "Warn"),
