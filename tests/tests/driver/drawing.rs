@@ -1,0 +1,7 @@
+//! Drawing, checked against the specification's rules worked out on the host.
+
+mod canvas;
+mod coverage;
+mod fragment_operations;
+mod random_scenes;
+mod vertices;

@@ -1,0 +1,88 @@
+//! Seeded random scenes give the same bytes at any thread count and vector width, and before and after
+//! specialised code is compiled. `CRANEPIPE_TEST_SCENES` sets how many there are.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use cranepipe_tests::*;
+use fastrand::Rng;
+
+use super::canvas::*;
+
+const BODIES: [&str; 5] = [
+    "",
+    "result *= texture(image, color.xy * 3.0);",
+    "if (texture(image, color.zw).r < 0.4) discard;",
+    "result.rg += abs(vec2(dFdx(color.r), dFdy(color.g))) * 20.0; gl_FragDepth = color.b;",
+    "for (float f = color.r * 6.0; f > 1.0; f -= 1.0) result = fract(result * 1.7 + gl_FragCoord.w);",
+];
+
+fn random_layer(canvas: &Canvas, random: &mut Rng) -> Layer {
+    let (count, reach) = [(12, 1.5), (60, 0.3), (3300, 0.02)][random.usize(..3)];
+    let mut centre = [0.0; 2];
+    let vertex = |index: usize| {
+        if index.is_multiple_of(3) {
+            centre = [(); 2].map(|()| random.f32() * 2.2 - 1.1);
+        }
+        let [x, y] = centre.map(|centre| centre + (random.f32() - 0.5) * 2.0 * reach);
+        let w = if reach > 1.0 { random.f32() * 3.0 - 0.5 } else { random.f32() + 1.0 };
+        let position = [x, y, random.f32() * 0.7 - 0.05, 1.0].map(|coordinate| coordinate * w);
+        Vertex { position, color: [(); 4].map(|()| random.f32()) }
+    };
+    let mut layer = canvas.layer((0..count).map(vertex).collect());
+    let qualifier = ["", "", "flat", "noperspective", "centroid", "sample"][random.usize(..6)];
+    layer.shaders[1] = fragment(qualifier, BODIES[random.usize(..BODIES.len())]);
+    if random.bool() {
+        layer.state =
+            layer.state.blend(vk::BlendFactor::SRC_ALPHA, vk::BlendFactor::ONE_MINUS_SRC_ALPHA);
+    }
+    layer.state.topology = vk::PrimitiveTopology::from_raw([0, 1, 3, 3, 3, 3][random.usize(..6)]);
+    let compare = vk::CompareOp::from_raw(random.i32(1..8));
+    let face = vk::StencilOpState::default()
+        .compare_op(vk::CompareOp::GREATER)
+        .reference(2)
+        .compare_mask(0xff);
+    let face = face.write_mask(0xff).pass_op(vk::StencilOp::INCREMENT_AND_CLAMP);
+    let tests =
+        layer.state.depth_stencil.depth_test_enable(random.bool()).depth_compare_op(compare);
+    layer.state.depth_stencil =
+        tests.stencil_test_enable(random.u8(..4) == 0).front(face).back(face);
+    layer
+}
+
+#[test]
+fn random_scenes_are_the_same_everywhere() {
+    assert_same_bits_everywhere(|| {
+        let scenes =
+            std::env::var("CRANEPIPE_TEST_SCENES").map_or(12, |count| count.parse().unwrap());
+        let targets =
+            [(BYTES, 1), (vk::Format::B8G8R8A8_SRGB, 4), (vk::Format::R16G16B16A16_SFLOAT, 1)];
+        let canvases = targets.map(|(format, samples)| Canvas::new([200, 150], format, samples));
+        let digest = |seed: u64| {
+            let (canvas, mut random) =
+                (&canvases[seed as usize % canvases.len()], Rng::with_seed(seed));
+            let layers: Vec<_> = (0..3).map(|_| random_layer(canvas, &mut random)).collect();
+            let mut hasher = DefaultHasher::new();
+            canvas.draw::<u8>(&layers).pixels.hash(&mut hasher);
+            hasher.finish().to_le_bytes()
+        };
+        (0..scenes).flat_map(digest).collect()
+    });
+}
+
+#[test]
+fn a_scene_keeps_its_bytes_as_its_code_gets_hot() {
+    for (samples, body) in [1, 4, 1, 4].into_iter().zip(&BODIES[1..]) {
+        let (canvas, mut random) = (Canvas::new([400, 300], BYTES, samples), Rng::with_seed(4));
+        let mut backdrop =
+            canvas.additive(canvas.rectangle([0.0, 0.0, 400.0, 300.0], 0.2, [0.3; 4]));
+        for vertex in &mut backdrop.vertices {
+            vertex.color = [(); 4].map(|()| random.f32());
+        }
+        backdrop.shaders[1] = fragment("", body);
+        backdrop.state.depth_stencil.depth_test_enable = vk::TRUE;
+        let layers = [backdrop, random_layer(&canvas, &mut random)];
+        let cold = canvas.draw::<u8>(&layers);
+        assert!(cold.pixels.iter().any(|&byte| byte != 0));
+        assert!((0..6).all(|_| canvas.draw::<u8>(&layers) == cold), "{body}");
+    }
+}
