@@ -14,6 +14,7 @@ use xml::reader::{ParserConfig, XmlEvent};
 use crate::record::Picture;
 
 const MAX_PICTURES: usize = 12;
+const SHADER_ELEMENTS: [&str; 2] = ["ShaderProgram", "SpirVAssemblySource"];
 
 #[derive(Default)]
 pub struct CaseLog {
@@ -51,6 +52,8 @@ fn parse(xml: &str) -> CaseLog {
     let config = ParserConfig::new().cdata_to_characters(true);
     let events = config.create_reader(xml.trim_start().as_bytes());
     let mut text = String::new();
+    // Kept for the end, because they are long and say less than the messages.
+    let mut shaders = String::new();
     // The pictures of each comparison, or a picture that stands alone.
     let mut sets: Vec<Vec<Picture>> = Vec::new();
     let mut open: Vec<(String, Vec<OwnedAttribute>)> = Vec::new();
@@ -77,7 +80,10 @@ fn parse(xml: &str) -> CaseLog {
                             set.extend(picture(attributes, &content));
                         }
                     }
-                    "Number" if value("Name") == "TestDuration" => {}
+                    "Number" if value("Tag") == "Time" => {}
+                    _ if open.iter().any(|(outer, _)| SHADER_ELEMENTS.contains(&&**outer)) => {
+                        shaders += &format!("\n{}\n", content.trim_end());
+                    }
                     "Number" => text += &format!("{}: {content}\n", value("Name")),
                     "Result" => text += &format!("{}: {content}\n", value("StatusCode")),
                     _ => text += &format!("{}\n", content.trim_end()),
@@ -91,7 +97,7 @@ fn parse(xml: &str) -> CaseLog {
         sets.retain(|set| set.len() > 1);
     }
     let pictures = sets.into_iter().flatten().take(MAX_PICTURES).collect();
-    CaseLog { text, pictures }
+    CaseLog { text: text + &shaders, pictures }
 }
 
 fn picture(attributes: &[OwnedAttribute], content: &str) -> Option<Picture> {
