@@ -1,12 +1,15 @@
 //! Vulkan handles: each is the address of a boxed object.
 
+use std::alloc::Layout;
 use std::sync::Arc;
 
+use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_device as device;
 use parking_lot::Mutex;
 
 use crate::boundary::{FromC, required};
+use crate::host_memory::Allocator;
 use crate::{api, present};
 
 /// What the loader expects to find at a dispatchable handle. It then puts its own table there.
@@ -16,6 +19,8 @@ const LOADER_MAGIC: usize = 0x01cd_c0de;
 #[repr(C)]
 pub struct Header {
     loader_data: std::cell::UnsafeCell<usize>,
+    /// Where the box came from.
+    allocator: Allocator,
     /// Pairs of a slot's identity and the application's value.
     pub private_data: Mutex<Vec<(u64, u64)>>,
 }
@@ -38,9 +43,20 @@ pub unsafe fn header<'a>(handle: u64) -> &'a Header {
 pub trait Handle: vk::Handle + Copy {
     type Object: 'static;
 
-    fn new(object: Self::Object) -> Self {
-        let header = Header { loader_data: LOADER_MAGIC.into(), private_data: Mutex::default() };
-        Self::from_raw(Box::into_raw(Box::new(Boxed { header, object })) as u64)
+    fn new(object: Self::Object, allocator: Allocator) -> VkResult<Self> {
+        let scope = match Self::TYPE {
+            vk::ObjectType::INSTANCE | vk::ObjectType::PHYSICAL_DEVICE => {
+                vk::SystemAllocationScope::INSTANCE
+            }
+            vk::ObjectType::DEVICE | vk::ObjectType::QUEUE => vk::SystemAllocationScope::DEVICE,
+            _ => vk::SystemAllocationScope::OBJECT,
+        };
+        let boxed = allocator.allocate(Layout::new::<Boxed<Self::Object>>(), scope)?;
+        let header =
+            Header { loader_data: LOADER_MAGIC.into(), allocator, private_data: Mutex::default() };
+        // SAFETY: the block is new, and has this type's layout.
+        unsafe { boxed.cast().write(Boxed { header, object }) };
+        Ok(Self::from_raw(boxed.as_ptr() as u64))
     }
 
     unsafe fn try_get<'a>(self) -> Option<&'a Self::Object> {
@@ -66,9 +82,20 @@ pub trait Handle: vk::Handle + Copy {
     }
 
     unsafe fn destroy(self) {
-        if !self.is_null() {
+        // SAFETY: passed on to the caller.
+        unsafe { self.destroy_with(Allocator::SYSTEM) }
+    }
+
+    /// The application may free with other callbacks than it allocated with, if they are compatible.
+    unsafe fn destroy_with(self, given: Allocator) {
+        let boxed = self.as_raw() as *mut Boxed<Self::Object>;
+        if !boxed.is_null() {
             // SAFETY: `new` made this box, and Vulkan destroys a handle once.
-            drop(unsafe { Box::from_raw(self.as_raw() as *mut Boxed<Self::Object>) });
+            unsafe {
+                let allocator = (*boxed).header.allocator.replaced_by(given);
+                boxed.drop_in_place();
+                allocator.free(boxed.cast(), Layout::new::<Boxed<Self::Object>>());
+            }
         }
     }
 }

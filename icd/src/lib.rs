@@ -5,6 +5,7 @@ mod boundary;
 mod children;
 mod commands;
 mod handle;
+mod host_memory;
 mod pointers;
 mod present;
 

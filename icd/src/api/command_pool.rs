@@ -14,10 +14,10 @@ pub struct CommandPool(Children<vk::CommandBuffer>);
 pub fn create(
     _: vk::Device,
     _: *const vk::CommandPoolCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::CommandPool,
 ) -> VkResult<()> {
-    hand_out(out, CommandPool(Children::default()))
+    hand_out(out, allocator, CommandPool(Children::new(allocator)))
 }
 
 pub fn reset(
@@ -39,8 +39,7 @@ pub unsafe fn allocate(
     out: *mut vk::CommandBuffer,
 ) -> VkResult<()> {
     let pool = info.command_pool.get_mut();
-    array_mut(out, info.command_buffer_count).fill_with(|| pool.0.add(CommandBuffer::default()));
-    Ok(())
+    pool.0.add_all(array_mut(out, info.command_buffer_count), |_| Ok(CommandBuffer::default()))
 }
 
 pub unsafe fn free(

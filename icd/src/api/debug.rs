@@ -58,7 +58,7 @@ impl Messengers {
 pub fn create_messenger(
     instance: &Instance,
     info: &vk::DebugUtilsMessengerCreateInfoEXT<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::DebugUtilsMessengerEXT,
 ) -> VkResult<()> {
     let messenger = Arc::new(Messenger {
@@ -70,15 +70,15 @@ pub fn create_messenger(
     let mut messengers = instance.messengers.0.lock();
     messengers.retain(|messenger| messenger.strong_count() > 0);
     messengers.push(Arc::downgrade(&messenger));
-    hand_out(out, messenger)
+    hand_out(out, allocator, messenger)
 }
 
 pub unsafe fn destroy_messenger(
     _: vk::Instance,
     messenger: vk::DebugUtilsMessengerEXT,
-    _: Allocator<'_>,
+    allocator: Allocator,
 ) {
-    messenger.destroy();
+    messenger.destroy_with(allocator);
 }
 
 pub unsafe fn submit_message(

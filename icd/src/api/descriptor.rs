@@ -43,10 +43,10 @@ unsafe fn bindings(info: &vk::DescriptorSetLayoutCreateInfo<'_>) -> Vec<SetBindi
 pub unsafe fn create_layout(
     _: vk::Device,
     info: &vk::DescriptorSetLayoutCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::DescriptorSetLayout,
 ) -> VkResult<()> {
-    hand_out(out, SetLayout::new(bindings(info)).map_err(out_of_memory)?)
+    hand_out(out, allocator, SetLayout::new(bindings(info)).map_err(out_of_memory)?)
 }
 
 pub unsafe fn layout_support(
@@ -71,10 +71,14 @@ pub unsafe fn layout_support(
 pub fn create_pool(
     _: vk::Device,
     info: &vk::DescriptorPoolCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::DescriptorPool,
 ) -> VkResult<()> {
-    hand_out(out, DescriptorPool { sets: Children::default(), max_sets: info.max_sets as usize })
+    hand_out(
+        out,
+        allocator,
+        DescriptorPool { sets: Children::new(allocator), max_sets: info.max_sets as usize },
+    )
 }
 
 pub fn reset_pool(
@@ -100,15 +104,11 @@ pub unsafe fn allocate_sets(
     let counts = find::<vk::DescriptorSetVariableDescriptorCountAllocateInfo>(info.p_next);
     let counts =
         counts.map_or(&[][..], |info| array(info.p_descriptor_counts, info.descriptor_set_count));
-    let layouts = array(info.p_set_layouts, info.descriptor_set_count).iter().enumerate();
-    let sets = layouts.map(|(index, layout)| {
-        DescriptorSet::new(layout.get().clone(), counts.get(index).copied().unwrap_or(0))
-    });
-    let sets: Vec<_> = sets.collect::<Result<_, _>>().map_err(out_of_memory)?;
-    for (handle, set) in out.iter_mut().zip(sets) {
-        *handle = pool.sets.add(Arc::new(set));
-    }
-    Ok(())
+    let layouts = array(info.p_set_layouts, info.descriptor_set_count);
+    pool.sets.add_all(out, |index| {
+        let count = counts.get(index).copied().unwrap_or(0);
+        DescriptorSet::new(layouts[index].get().clone(), count).map(Arc::new).map_err(out_of_memory)
+    })
 }
 
 pub unsafe fn free_sets(

@@ -133,12 +133,12 @@ pub unsafe fn update_sets(
 pub unsafe fn create_template(
     _: vk::Device,
     info: &vk::DescriptorUpdateTemplateCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::DescriptorUpdateTemplate,
 ) -> VkResult<()> {
     let entries =
         array(info.p_descriptor_update_entries, info.descriptor_update_entry_count).to_vec();
-    hand_out(out, Template { entries, bind_point: info.pipeline_bind_point })
+    hand_out(out, allocator, Template { entries, bind_point: info.pipeline_bind_point })
 }
 
 impl Template {

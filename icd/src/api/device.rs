@@ -12,6 +12,7 @@ use cranepipe_pool::Pool;
 use super::debug::Messengers;
 use super::instance::{PhysicalDevice, find_extensions};
 use super::{Allocator, device_lost, hand_out};
+use crate::children::Children;
 use crate::handle::Handle;
 use crate::pointers::{array, chain};
 
@@ -22,15 +23,7 @@ pub struct Device {
     pub extensions: Vec<&'static CStr>,
     pub messengers: Arc<Messengers>,
     queues: [vk::Queue; QUEUE_COUNT],
-}
-
-impl Drop for Device {
-    fn drop(&mut self) {
-        for queue in self.queues {
-            // SAFETY: the device made these handles, and nothing else destroys them.
-            unsafe { queue.destroy() };
-        }
-    }
+    _handles: Children<vk::Queue>,
 }
 
 unsafe fn check_features(next: *const c_void, messengers: &Messengers) -> VkResult<()> {
@@ -48,7 +41,7 @@ unsafe fn check_features(next: *const c_void, messengers: &Messengers) -> VkResu
 pub unsafe fn create(
     physical_device: &PhysicalDevice,
     info: &vk::DeviceCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::Device,
 ) -> VkResult<()> {
     let names = array(info.pp_enabled_extension_names, info.enabled_extension_count);
@@ -63,13 +56,18 @@ pub unsafe fn create(
     check_features((&raw const features).cast(), &messengers)?;
 
     let engine = Arc::new(Engine::new(Pool::shared()));
-    let queues = std::array::from_fn(|index| Handle::new(Queue::new(engine.clone(), index)));
+    let (mut queues, mut handles) = (<[_; QUEUE_COUNT]>::default(), Children::new(allocator));
+    handles.add_all(&mut queues, |index| Ok(Queue::new(engine.clone(), index)))?;
     let api_version = physical_device.api_version;
-    hand_out(out, Device { engine, api_version, extensions, messengers, queues })
+    hand_out(
+        out,
+        allocator,
+        Device { engine, api_version, extensions, messengers, queues, _handles: handles },
+    )
 }
 
-pub unsafe fn destroy(device: vk::Device, _: Allocator<'_>) {
-    device.destroy();
+pub unsafe fn destroy(device: vk::Device, allocator: Allocator) {
+    device.destroy_with(allocator);
 }
 
 pub fn queue(device: &Device, family: u32, index: u32, out: &mut vk::Queue) {

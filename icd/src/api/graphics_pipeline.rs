@@ -21,14 +21,14 @@ pub unsafe fn create(
     cache: Option<&PipelineCache>,
     count: u32,
     infos: *const vk::GraphicsPipelineCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: *mut vk::Pipeline,
 ) -> VkResult<()> {
     let requests = array(infos, count).iter().map(|info| {
         let description = PipelineDescription::Graphics(Box::new(describe(info)));
         Request::new(info.p_next, info.flags, description)
     });
-    create_pipelines(device, cache, requests.collect(), out)
+    create_pipelines(device, cache, requests.collect(), allocator, out)
 }
 
 unsafe fn describe(info: &vk::GraphicsPipelineCreateInfo<'_>) -> GraphicsDescription {

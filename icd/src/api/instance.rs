@@ -7,13 +7,15 @@ use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_device::physical::{API_VERSION, DEVICE_EXTENSIONS, Extension, INSTANCE_EXTENSIONS};
 
-use super::Allocator;
 use super::debug::Messengers;
+use super::{Allocator, hand_out};
+use crate::children::Children;
 use crate::handle::Handle;
 use crate::pointers::{array, enumerate, enumerate_into, string};
 
 pub struct Instance {
     physical_device: vk::PhysicalDevice,
+    _handles: Children<vk::PhysicalDevice>,
     pub messengers: Arc<Messengers>,
 }
 
@@ -37,7 +39,7 @@ pub unsafe fn find_extensions(
 
 pub unsafe fn create(
     info: &vk::InstanceCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::Instance,
 ) -> VkResult<()> {
     cranepipe_codegen::check_settings();
@@ -45,20 +47,17 @@ pub unsafe fn create(
     let instance_extensions = find_extensions(INSTANCE_EXTENSIONS, names)?;
     let requested = info.p_application_info.as_ref().map_or(0, |about| about.api_version);
     let messengers = Arc::<Messengers>::default();
-    let physical_device = Handle::new(PhysicalDevice {
+    let mut handles = Children::new(allocator);
+    let physical_device = handles.add(PhysicalDevice {
         api_version: requested.max(vk::API_VERSION_1_0),
         instance_extensions,
         messengers: messengers.clone(),
-    });
-    *out = Handle::new(Instance { physical_device, messengers });
-    Ok(())
+    })?;
+    hand_out(out, allocator, Instance { physical_device, _handles: handles, messengers })
 }
 
-pub unsafe fn destroy(instance: vk::Instance, _: Allocator<'_>) {
-    if let Some(instance) = instance.try_get() {
-        instance.physical_device.destroy();
-    }
-    instance.destroy();
+pub unsafe fn destroy(instance: vk::Instance, allocator: Allocator) {
+    instance.destroy_with(allocator);
 }
 
 pub fn version(out: &mut u32) -> VkResult<()> {

@@ -17,10 +17,10 @@ use crate::pointers::{array, find, find_mut};
 pub fn allocate(
     _: vk::Device,
     info: &vk::MemoryAllocateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::DeviceMemory,
 ) -> VkResult<()> {
-    hand_out(out, DeviceMemory::new(info.allocation_size)?)
+    hand_out(out, allocator, DeviceMemory::new(info.allocation_size)?)
 }
 
 pub fn map(

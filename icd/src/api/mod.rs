@@ -35,19 +35,21 @@ use ash::vk;
 
 use crate::boundary::AsIs;
 use crate::handle::Handle;
-
-/// The driver allocates from the system, as Vulkan allows, and never calls these.
-type Allocator<'a> = *const vk::AllocationCallbacks<'a>;
+use crate::host_memory::Allocator;
 
 /// Gives the application a handle to a new object.
-fn hand_out<H: Handle>(out: &mut H, object: impl Into<H::Object>) -> VkResult<()> {
-    *out = H::new(object.into());
+fn hand_out<H: Handle>(
+    out: &mut H,
+    allocator: Allocator,
+    object: impl Into<H::Object>,
+) -> VkResult<()> {
+    *out = H::new(object.into(), allocator)?;
     Ok(())
 }
 
 /// Every `vkDestroy*` of a device's child.
-pub unsafe fn destroy<H: Handle>(_: vk::Device, AsIs(handle): AsIs<H>, _: Allocator<'_>) {
-    handle.destroy();
+pub unsafe fn destroy<H: Handle>(_: vk::Device, AsIs(handle): AsIs<H>, allocator: Allocator) {
+    handle.destroy_with(allocator);
 }
 
 /// Every query for a list that is always empty, such as the sparse properties.

@@ -28,31 +28,35 @@ unsafe fn parse(info: &vk::ShaderModuleCreateInfo<'_>) -> Result<ShaderCode, Pip
 pub unsafe fn create_shader_module(
     device: &Device,
     info: &vk::ShaderModuleCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::ShaderModule,
 ) -> VkResult<()> {
     *out = vk::ShaderModule::null();
-    hand_out(out, parse(info).map_err(|error| report(device, "a shader module", &error))?)
+    hand_out(
+        out,
+        allocator,
+        parse(info).map_err(|error| report(device, "a shader module", &error))?,
+    )
 }
 
 pub unsafe fn create_layout(
     _: vk::Device,
     info: &vk::PipelineLayoutCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::PipelineLayout,
 ) -> VkResult<()> {
     let sets = array(info.p_set_layouts, info.set_layout_count).iter();
     let sets = sets.map(|set| set.try_get().cloned().unwrap_or_default());
-    hand_out(out, PipelineLayout::new(sets.collect()))
+    hand_out(out, allocator, PipelineLayout::new(sets.collect()))
 }
 
 pub unsafe fn create_cache(
     _: vk::Device,
     info: &vk::PipelineCacheCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::PipelineCache,
 ) -> VkResult<()> {
-    hand_out(out, PipelineCache::new(bytes(info.p_initial_data, info.initial_data_size)))
+    hand_out(out, allocator, PipelineCache::new(bytes(info.p_initial_data, info.initial_data_size)))
 }
 
 pub unsafe fn cache_data(
@@ -141,16 +145,22 @@ pub unsafe fn create_pipelines(
     device: &Device,
     cache: Option<&PipelineCache>,
     requests: Vec<Request>,
+    allocator: Allocator,
     out: *mut vk::Pipeline,
 ) -> VkResult<()> {
     let pool = &device.engine.pool;
-    let work: Vec<_> =
-        requests.iter().map(|request| (&request.description, request.flags)).collect();
-    let outcomes = pool.map(work.len(), |index| {
-        let (started, (description, flags)) = (Instant::now(), work[index]);
+    let mut work = Vec::new();
+    for Request { description, flags, .. } in &requests {
         let is_cached = cache.is_some_and(|cache| description.is_in(cache));
-        (is_cached || !flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED))
-            .then(|| (Pipeline::new(description, cache, pool), started.elapsed(), is_cached))
+        let is_refused = !is_cached && flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED);
+        work.push((!is_refused).then_some((description, is_cached)));
+        if is_refused && flags.contains(Flags::EARLY_RETURN_ON_FAILURE) {
+            break;
+        }
+    }
+    let outcomes = pool.map(work.len(), |index| {
+        let (started, (description, is_cached)) = (Instant::now(), work[index]?);
+        Some((Pipeline::new(description, cache, pool), started.elapsed(), is_cached))
     });
 
     let handles = array_mut(out, requests.len() as u32);
@@ -158,11 +168,13 @@ pub unsafe fn create_pipelines(
     let mut result = Ok(());
     for ((request, outcome), handle) in requests.iter().zip(outcomes).zip(handles) {
         match outcome {
-            Some((Ok(pipeline), time, is_cached)) => {
-                *handle = Handle::new(pipeline);
-                request.give_feedback(time.as_nanos() as u64, is_cached);
-                continue;
-            }
+            Some((Ok(pipeline), time, is_cached)) => match hand_out(handle, allocator, pipeline) {
+                Ok(()) => {
+                    request.give_feedback(time.as_nanos() as u64, is_cached);
+                    continue;
+                }
+                Err(error) => result = Err(error),
+            },
             Some((Err(error), ..)) => result = Err(report(device, "a pipeline", &error)),
             None => result = result.and(Err(vk::Result::PIPELINE_COMPILE_REQUIRED)),
         }
@@ -178,7 +190,7 @@ pub unsafe fn create_compute(
     cache: Option<&PipelineCache>,
     count: u32,
     infos: *const vk::ComputePipelineCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: *mut vk::Pipeline,
 ) -> VkResult<()> {
     let requests = array(infos, count).iter().map(|info| {
@@ -186,5 +198,5 @@ pub unsafe fn create_compute(
             PipelineDescription::Compute(Arc::clone(info.layout.get()), stage(&info.stage));
         Request::new(info.p_next, info.flags, description)
     });
-    create_pipelines(device, cache, requests.collect(), out)
+    create_pipelines(device, cache, requests.collect(), allocator, out)
 }

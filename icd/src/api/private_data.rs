@@ -14,11 +14,11 @@ pub struct Slot(u64);
 pub fn create_slot(
     _: vk::Device,
     _: *const vk::PrivateDataSlotCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::PrivateDataSlot,
 ) -> VkResult<()> {
     static NEXT: AtomicU64 = AtomicU64::new(0);
-    hand_out(out, Slot(NEXT.fetch_add(1, Ordering::Relaxed)))
+    hand_out(out, allocator, Slot(NEXT.fetch_add(1, Ordering::Relaxed)))
 }
 
 pub unsafe fn set(

@@ -21,11 +21,11 @@ fn range(first: u32, count: u32) -> Range<u32> {
 pub fn create_pool(
     _: vk::Device,
     info: &vk::QueryPoolCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::QueryPool,
 ) -> VkResult<()> {
     let pool = QueryPool::new(info.query_type, info.query_count, info.pipeline_statistics);
-    hand_out(out, pool.map_err(out_of_memory)?)
+    hand_out(out, allocator, pool.map_err(out_of_memory)?)
 }
 
 pub fn reset(_: vk::Device, pool: &Arc<QueryPool>, first: u32, count: u32) {

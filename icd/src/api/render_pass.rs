@@ -46,7 +46,7 @@ macro_rules! subpass {
 pub unsafe fn create(
     _: vk::Device,
     info: &vk::RenderPassCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::RenderPass,
 ) -> VkResult<()> {
     let multiview = find::<vk::RenderPassMultiviewCreateInfo>(info.p_next);
@@ -55,13 +55,13 @@ pub unsafe fn create(
         array(info.p_subpasses, info.subpass_count).iter().enumerate().map(|(index, info)| {
             Subpass { view_mask: view_masks.get(index).copied().unwrap_or(0), ..subpass!(info) }
         });
-    hand_out(out, RenderPass::new(attachments!(info).collect(), subpasses.collect()))
+    hand_out(out, allocator, RenderPass::new(attachments!(info).collect(), subpasses.collect()))
 }
 
 pub unsafe fn create2(
     _: vk::Device,
     info: &vk::RenderPassCreateInfo2<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::RenderPass,
 ) -> VkResult<()> {
     let subpasses = array(info.p_subpasses, info.subpass_count).iter().map(|info| {
@@ -75,19 +75,19 @@ pub unsafe fn create2(
         }
         subpass
     });
-    hand_out(out, RenderPass::new(attachments!(info).collect(), subpasses.collect()))
+    hand_out(out, allocator, RenderPass::new(attachments!(info).collect(), subpasses.collect()))
 }
 
 pub unsafe fn create_framebuffer(
     _: vk::Device,
     info: &vk::FramebufferCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::Framebuffer,
 ) -> VkResult<()> {
     let is_imageless = info.flags.contains(vk::FramebufferCreateFlags::IMAGELESS);
     let views = array(info.p_attachments, if is_imageless { 0 } else { info.attachment_count });
     let views = views.iter().map(|view| view.try_get().cloned()).collect();
-    hand_out(out, Framebuffer { views, layers: info.layers })
+    hand_out(out, allocator, Framebuffer { views, layers: info.layers })
 }
 
 /// Any render area is as fast as any other.

@@ -16,19 +16,23 @@ use crate::pointers::find;
 pub fn create_buffer(
     _: vk::Device,
     info: &vk::BufferCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::Buffer,
 ) -> VkResult<()> {
-    hand_out(out, Buffer::new(info.size)?)
+    hand_out(out, allocator, Buffer::new(info.size)?)
 }
 
 pub unsafe fn create_buffer_view(
     _: vk::Device,
     info: &vk::BufferViewCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::BufferView,
 ) -> VkResult<()> {
-    hand_out(out, BufferView::new(info.buffer.get().range(info.offset, info.range), info.format)?)
+    hand_out(
+        out,
+        allocator,
+        BufferView::new(info.buffer.get().range(info.offset, info.range), info.format)?,
+    )
 }
 
 pub unsafe fn new_image(info: &vk::ImageCreateInfo<'_>) -> VkResult<Image> {
@@ -38,12 +42,12 @@ pub unsafe fn new_image(info: &vk::ImageCreateInfo<'_>) -> VkResult<Image> {
 pub unsafe fn create_image(
     device: &Device,
     info: &vk::ImageCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::Image,
 ) -> VkResult<()> {
     let image = Arc::new(new_image(info)?);
     device.engine.decoded_images.watch(&image);
-    hand_out(out, image)
+    hand_out(out, allocator, image)
 }
 
 pub fn subresource_layout(
@@ -77,32 +81,32 @@ pub unsafe fn device_subresource_layout(
 pub unsafe fn create_image_view(
     _: vk::Device,
     info: &vk::ImageViewCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::ImageView,
 ) -> VkResult<()> {
     let conversion = find::<vk::SamplerYcbcrConversionInfo>(info.p_next);
     let conversion = conversion.and_then(|info| info.conversion.try_get());
-    hand_out(out, ImageView::new(info.image.get().clone(), info, conversion)?)
+    hand_out(out, allocator, ImageView::new(info.image.get().clone(), info, conversion)?)
 }
 
 pub unsafe fn create_sampler(
     _: vk::Device,
     info: &vk::SamplerCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::Sampler,
 ) -> VkResult<()> {
     let reduction = find::<vk::SamplerReductionModeCreateInfo>(info.p_next);
     let reduction = reduction.map(|info| info.reduction_mode).unwrap_or_default();
     let border = find::<vk::SamplerCustomBorderColorCreateInfoEXT>(info.p_next);
     let border = border.map(|info| info.custom_border_color.uint32).unwrap_or_default();
-    hand_out(out, Sampler::new(info, reduction, border))
+    hand_out(out, allocator, Sampler::new(info, reduction, border))
 }
 
 pub fn create_ycbcr_conversion(
     _: vk::Device,
     info: &vk::SamplerYcbcrConversionCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::SamplerYcbcrConversion,
 ) -> VkResult<()> {
-    hand_out(out, YcbcrConversion::new(info))
+    hand_out(out, allocator, YcbcrConversion::new(info))
 }

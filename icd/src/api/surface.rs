@@ -13,32 +13,32 @@ use crate::present::{FORMATS, Surface, Window};
 pub fn create_headless(
     _: vk::Instance,
     _: *const vk::HeadlessSurfaceCreateInfoEXT<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::SurfaceKHR,
 ) -> VkResult<()> {
-    hand_out(out, Surface::Headless)
+    hand_out(out, allocator, Surface::Headless)
 }
 
 pub unsafe fn create_xcb(
     _: vk::Instance,
     info: &vk::XcbSurfaceCreateInfoKHR<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::SurfaceKHR,
 ) -> VkResult<()> {
-    hand_out(out, Surface::Window(Window::of_xcb(info.connection.cast(), info.window)))
+    hand_out(out, allocator, Surface::Window(Window::of_xcb(info.connection.cast(), info.window)))
 }
 
 pub unsafe fn create_xlib(
     _: vk::Instance,
     info: &vk::XlibSurfaceCreateInfoKHR<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::SurfaceKHR,
 ) -> VkResult<()> {
-    hand_out(out, Surface::Window(Window::of_xlib(info.dpy.cast(), info.window as u32)?))
+    hand_out(out, allocator, Surface::Window(Window::of_xlib(info.dpy.cast(), info.window as u32)?))
 }
 
-pub unsafe fn destroy(_: vk::Instance, surface: vk::SurfaceKHR, _: Allocator<'_>) {
-    surface.destroy();
+pub unsafe fn destroy(_: vk::Instance, surface: vk::SurfaceKHR, allocator: Allocator) {
+    surface.destroy_with(allocator);
 }
 
 /// The window's own depth is checked later, by [`support`].

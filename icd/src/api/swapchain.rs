@@ -79,7 +79,7 @@ impl Drop for Swapchain {
 pub unsafe fn create(
     device: &Device,
     info: &vk::SwapchainCreateInfoKHR<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::SwapchainKHR,
 ) -> VkResult<()> {
     let surface = info.surface.get().clone();
@@ -95,19 +95,19 @@ pub unsafe fn create(
         .array_layers(info.image_array_layers)
         .samples(vk::SampleCountFlags::TYPE_1)
         .usage(info.image_usage);
-    let mut handles = Children::default();
+    let mut handles = Children::new(allocator);
     let mut new_slot = || {
         let whole = vk::ImageAspectFlags::empty();
         let image = Arc::new(Image::new(&image_info, vk::ImageUsageFlags::empty())?);
         let memory = MemoryRange::allocate(image.memory_requirements(whole).0);
         let memory = memory.map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
         image.bind(whole, &memory);
-        let handle = handles.add(image.clone());
+        let handle = handles.add(image.clone())?;
         Ok(Slot { handle, image, memory, is_free: Flag::new(true), is_idle: Flag::new(true) })
     };
     let slots = (0..info.min_image_count.max(2)).map(|_| new_slot()).collect::<VkResult<_>>()?;
     let (engine, next, status) = (device.engine.clone(), AtomicUsize::new(0), Arc::default());
-    hand_out(out, Swapchain { engine, surface, slots, _handles: handles, next, status })
+    hand_out(out, allocator, Swapchain { engine, surface, slots, _handles: handles, next, status })
 }
 
 pub unsafe fn images(

@@ -34,10 +34,10 @@ fn poll(device: &Device, flag: &Flag) -> VkResult<bool> {
 pub fn create_fence(
     _: vk::Device,
     info: &vk::FenceCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::Fence,
 ) -> VkResult<()> {
-    hand_out(out, Flag::new(info.flags.contains(vk::FenceCreateFlags::SIGNALED)))
+    hand_out(out, allocator, Flag::new(info.flags.contains(vk::FenceCreateFlags::SIGNALED)))
 }
 
 pub unsafe fn reset_fences(_: vk::Device, count: u32, fences: *const vk::Fence) -> VkResult<()> {
@@ -63,13 +63,14 @@ pub unsafe fn wait_for_fences(
 pub unsafe fn create_semaphore(
     _: vk::Device,
     info: &vk::SemaphoreCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::Semaphore,
 ) -> VkResult<()> {
     let timeline = find::<vk::SemaphoreTypeCreateInfo>(info.p_next)
         .filter(|info| info.semaphore_type == vk::SemaphoreType::TIMELINE);
     hand_out(
         out,
+        allocator,
         timeline
             .map_or_else(Semaphore::binary, |info| Semaphore::with_timeline(info.initial_value)),
     )
@@ -105,10 +106,10 @@ pub unsafe fn signal_semaphore(
 pub fn create_event(
     _: vk::Device,
     _: *const vk::EventCreateInfo<'_>,
-    _: Allocator<'_>,
+    allocator: Allocator,
     out: &mut vk::Event,
 ) -> VkResult<()> {
-    hand_out(out, Flag::new(false))
+    hand_out(out, allocator, Flag::new(false))
 }
 
 pub fn event_status(device: &Device, event: &Flag) -> vk::Result {
