@@ -7,14 +7,15 @@ mod knowledge;
 mod tidy;
 
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::evaluate::from_f64;
 use crate::{
-    Alu, Block, Exit, Function, Instruction, Label, Node, Op, PrivateArray, Type, Typing, Value,
-    ValueData, Values, Variable, fold,
+    Alu, Block, Exit, Function, Instruction, Label, Node, Op, PrivateArray, Table, Type, Typing,
+    Value, ValueData, Values, Variable, fold,
 };
 
 pub(crate) use knowledge::Goal;
@@ -188,6 +189,11 @@ impl Builder {
         self.state.borrow().current.exit.is_none()
     }
 
+    /// What [`Self::set_source`] last set.
+    pub fn source(&self) -> u32 {
+        self.state.borrow().source
+    }
+
     /// Sets [`Instruction::source`] for the instructions that follow.
     pub fn set_source(&self, source: u32) {
         self.state.borrow_mut().source = source;
@@ -228,6 +234,12 @@ impl Builder {
         let arrays = &mut self.state.borrow_mut().function.private_arrays;
         arrays.push(words);
         PrivateArray(arrays.len() as u32 - 1)
+    }
+
+    pub fn table(&self, words: Arc<[u32]>) -> Table {
+        let tables = &mut self.state.borrow_mut().function.tables;
+        tables.push(words);
+        Table(tables.len() as u32 - 1)
     }
 
     /// Any operation but a conversion, whose result type does not follow from its operands.

@@ -20,7 +20,7 @@ impl Op {
     pub(crate) fn effect(self) -> Effect {
         match self {
             Self::Alu(_) | Self::Math(_) | Self::Parameter(_) | Self::Worker => Effect::Movable,
-            Self::CallHost { pure: true } => Effect::Movable,
+            Self::Table(_) | Self::CallHost { pure: true } => Effect::Movable,
             Self::Call { pure: true } => Effect::Pinned,
             Self::Lane(LaneOp::Index | LaneOp::Pattern(_)) => Effect::Movable,
             Self::Lane(LaneOp::Permute(_) | LaneOp::FromBallot) => Effect::Movable,

@@ -50,8 +50,8 @@ pub struct Function {
     /// The length of each private array, in words.
     pub private_arrays: Vec<u32>,
     /// Optimising builds their addresses in, so the function's code must keep them alive.
-pub tables: Vec<Arc<[u32]>>,
-pub label_count: u32,
+    pub tables: Vec<Arc<[u32]>>,
+    pub label_count: u32,
     /// A routine is entered through [`Op::Call`], on the caller's active lanes, and has neither
     /// private arrays nor batches. Any other function starts with every lane active.
     pub is_routine: bool,

@@ -179,12 +179,12 @@ impl<'f> Run<'f> {
         Ok(())
     }
 
-    /// Copies in the active lanes, all values at once.
-    fn assign(&mut self, targets: &[Value], sources: &[Value]) {
+    /// Copies all values at once. A loop's parameters are set in every lane, as arithmetic is done.
+    fn assign(&mut self, targets: &[Value], sources: &[Value], lanes: u32) {
         let sources: Vec<Lanes> =
             sources.iter().map(|source| self.values[source.index()]).collect();
         for (target, source) in targets.iter().zip(sources) {
-            each(self.active).for_each(|lane| self.values[target.index()][lane] = source[lane]);
+            each(lanes).for_each(|lane| self.values[target.index()][lane] = source[lane]);
         }
     }
 
@@ -199,7 +199,7 @@ impl<'f> Run<'f> {
             }
             Node::Scope { body, .. } => self.frames.push(Frame::new(Some(node), body)),
             Node::Loop { parameters, initial, body, .. } => {
-                self.assign(parameters, initial);
+                self.assign(parameters, initial, u32::MAX);
                 self.frames.push(Frame::new(Some(node), body));
             }
             Node::Batches { count, index, body } => {
@@ -224,12 +224,12 @@ impl<'f> Run<'f> {
             _ if self.active == 0 => {}
             (Exit::Unreachable, _) => return Err(Fault::Unreachable),
             (Exit::Yield(values), Some(Node::Loop { parameters, .. })) => {
-                self.assign(parameters, values);
+                self.assign(parameters, values, u32::MAX);
                 self.frames.push(Frame { next: 0, ..frame });
                 return Ok(());
             }
             (Exit::Yield(values), _) => {
-                self.assign(results, values);
+                self.assign(results, values, self.active);
                 frame.finished |= self.active;
             }
             (Exit::Break(to, values), _) => {
@@ -242,7 +242,7 @@ impl<'f> Run<'f> {
                     .ok_or(Fault::Unreachable)?;
                 target.finished |= self.active;
                 let results = target.construct.map_or(&[][..], Node::results);
-                self.assign(results, values);
+                self.assign(results, values, self.active);
             }
         }
         self.active = frame.finished;
@@ -322,6 +322,7 @@ impl<'f> Run<'f> {
                 }
             }
             Op::Parameter(index) => result.fill(self.parameters[usize::from(index)]),
+            Op::Table(table) => result.fill(self.function.tables[table.index()].as_ptr() as u64),
             Op::Worker => result.fill(machine.worker),
             Op::Argument(index) => result = self.slots[usize::from(index)],
             Op::Return(index) => {

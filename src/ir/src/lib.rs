@@ -28,7 +28,7 @@ pub use alu::{Alu, Typing};
 pub use builder::Builder;
 pub use evaluate::evaluate;
 pub use function::{
-    Block, Exit, Function, Instruction, Label, Node, PrivateArray, Value, ValueData, Values,
+    Block, Exit, Function, Instruction, Label, Node, PrivateArray, Table, Value, ValueData, Values,
     Variable,
 };
 pub use image::*;

@@ -1,6 +1,6 @@
 //! What an instruction can do, with the operands and results of each kind.
 
-use crate::{Alu, Math, PrivateArray, ShaderOp, Variable};
+use crate::{Alu, Math, PrivateArray, ShaderOp, Table, Variable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -34,6 +34,8 @@ pub enum Op {
     StorePrivate(PrivateArray),
     /// Fills the array with zeros. An array must be cleared or written before it is read.
     ClearPrivate(PrivateArray),
+    /// The `I64` address of the table, which optimising turns into a constant.
+    Table(Table),
     /// One of the function's four uniform `I64` parameters.
     Parameter(u8),
     /// The uniform `I64` address of the `Worker` that is running the function.
@@ -74,8 +76,9 @@ pub enum Bounds {
     /// `offset` is unsigned and `size` is below 2^31. All of that range must be valid memory wherever
     /// `base` and `size` are available, since the load may be moved there.
     Checked,
-    /// `size` is ignored and `offset` is signed. The address is readable in every lane, active or
-    /// not, wherever the operands are available, so a load needs no mask and may be moved.
+    /// `offset` is signed. The address is readable in every lane, active or not, wherever the
+    /// operands are available, so a load needs no mask and may be moved. A constant `size` other
+    /// than zero promises that the access lies within it; any other is ignored.
     Trusted,
     /// `size` is ignored and `offset` is signed. Only the active lanes' addresses are valid, and the
     /// access is never moved. For device addresses.

@@ -8,6 +8,7 @@ mod dead_code;
 mod merge;
 mod private;
 mod rebuild;
+mod tables;
 mod trips;
 mod unroll;
 mod variables;
@@ -21,6 +22,10 @@ use crate::{Function, verify};
 pub fn prepare_shader(mut function: Function) -> Function {
     check(&function, "the front end");
     simplify(&mut function, Goal::Shader, None);
+    if let Some(with_tables) = tables::extract(&function) {
+        function = with_tables;
+        simplify(&mut function, Goal::Shader, None);
+    }
     if let Some(plan) = unroll::Plan::new(&function) {
         simplify(&mut function, Goal::Shader, Some(plan));
     }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use crate::builder::list;
 use crate::{
-    Block, Builder, Exit, Function, Instruction, Label, Node, Op, PrivateArray, Type, Value,
+    Block, Builder, Exit, Function, Instruction, Label, Node, Op, PrivateArray, Table, Type, Value,
     Values, Variable,
 };
 
@@ -38,6 +38,7 @@ impl Builder {
             values: vec![None; function.values.len()],
             labels: vec![Label(0); function.label_count as usize],
             variables: function.variables.iter().map(|&ty| self.variable(ty)).collect(),
+            tables: function.tables.iter().map(|words| self.table(words.clone())).collect(),
             arrays: arrays.map(|&words| self.private_array(words)).collect(),
         }
         .block(&function.body);
@@ -53,6 +54,7 @@ struct Copier<'a, 'e> {
     labels: Vec<Label>,
     variables: Vec<Variable>,
     arrays: Vec<PrivateArray>,
+    tables: Vec<Table>,
 }
 
 impl Copier<'_, '_> {
@@ -130,6 +132,7 @@ impl Copier<'_, '_> {
             Op::LoadPrivate(array) => Op::LoadPrivate(self.arrays[array.index()]),
             Op::StorePrivate(array) => Op::StorePrivate(self.arrays[array.index()]),
             Op::ClearPrivate(array) => Op::ClearPrivate(self.arrays[array.index()]),
+            Op::Table(table) => Op::Table(self.tables[table.index()]),
             other => other,
         };
         let args = self.values(&instruction.args);

@@ -122,7 +122,7 @@ impl State {
             Op::Alu(_) | Op::Load(_) => {
                 args.iter().all(|arg| known.definitions[arg.index()].uniform)
             }
-            _ => matches!(op, Op::Parameter(_) | Op::Worker | Op::CallHost { .. }),
+            _ => matches!(op, Op::Table(_) | Op::Parameter(_) | Op::Worker | Op::CallHost { .. }),
         };
         for result in &results {
             let definition = &mut known.definitions[result.index()];

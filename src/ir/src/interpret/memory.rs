@@ -2,6 +2,7 @@
 
 use super::{Fault, Machine, Run, each};
 use crate::evaluate::to_f64;
+use crate::function::read_table;
 use crate::{Alu, AtomicOp, Bounds, Instruction, Op, Type, evaluate};
 
 #[derive(Default)]
@@ -31,6 +32,15 @@ fn write(bytes: &mut [u8], bits: u64) {
 }
 
 impl Run<'_> {
+    /// Tables stand at their real addresses, as optimising builds those in.
+    fn table_entry(&self, op: Op, address: u64) -> Option<u64> {
+        let Op::Load(access) = op else { return None };
+        self.function.tables.iter().find_map(|words| {
+            let start = address.checked_sub(words.as_ptr() as u64)? as usize;
+            read_table(words, start..start.checked_add(access.bytes.into())?)
+        })
+    }
+
     pub(super) fn access(
         &mut self,
         instruction: &Instruction,
@@ -54,6 +64,10 @@ impl Run<'_> {
                     Bounds::Checked => Some(base.wrapping_add(offset.into())),
                     _ => Some(base.wrapping_add_signed((offset as i32).into())),
                 };
+                if let Some(bits) = address.and_then(|address| self.table_entry(*op, address)) {
+                    self.values[element.index()][lane] = bits;
+                    continue;
+                }
                 let bytes = match address {
                     Some(address) => machine.regions.at(address, access.bytes.into())?,
                     None => &mut [],

@@ -15,7 +15,6 @@ pub(super) fn access(builder: &Builder, mut op: Op, args: &[Value], types: &[Typ
         && always_fits(builder, *access, offset, size, elements)
     {
         access.bounds = Bounds::Trusted;
-        args[2] = builder.u32(0).1;
     }
     let sum =
         Splitter { builder, level: builder.definition(offset).level, budget: BUDGET }.split(offset);

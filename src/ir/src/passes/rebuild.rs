@@ -1,6 +1,7 @@
 //! Copies a function without variables through a simplifying builder, which folds, shares and hoists.
 //! On the way it straightens control flow, contracts, unrolls, widens and expands.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::trips::{self, Trips};
@@ -8,9 +9,10 @@ use super::unroll::Plan;
 use super::{addresses, widen};
 use crate::builder::{Goal, list};
 use crate::facts::Facts;
+use crate::function::read_table;
 use crate::{
-    Alu, Block, Builder, Exit, Float, Function, Instruction, Label, Math, Node, Op, PrivateArray,
-    Type, Value, Values, math,
+    Access, Alu, Block, Builder, Exit, Float, Function, Instruction, Label, Math, Node, Op,
+    PrivateArray, Table, Type, Value, Values, math,
 };
 
 /// A scope with more breaks keeps them, as each one that becomes an else nests the rest deeper.
@@ -34,10 +36,15 @@ pub(super) fn rebuild(function: &Function, goal: Goal, unrolling: Option<Plan>) 
         values: vec![UNDEFINED; function.values.len()],
         products: vec![None; if goal == Goal::Shader { function.values.len() } else { 0 }],
         labels: vec![Label(0); function.label_count as usize],
+        tables: FxHashMap::default(),
         arrays: vec![None; function.private_arrays.len()],
     }
     .block(&function.body);
-    Function { is_routine: function.is_routine, ..builder.finish() }
+    Function {
+        is_routine: function.is_routine,
+        tables: function.tables.clone(),
+        ..builder.finish()
+    }
 }
 
 fn count_breaks(block: &Block, breaks: &mut [u32]) {
@@ -88,6 +95,8 @@ struct Rebuilder<'a> {
     products: Vec<Option<[Value; 2]>>,
     labels: Vec<Label>,
     arrays: Vec<Option<PrivateArray>>,
+    /// The table at each new value that is the address of one.
+    tables: FxHashMap<Value, Table>,
 }
 
 impl Rebuilder<'_> {
@@ -101,10 +110,13 @@ impl Rebuilder<'_> {
 
     fn constant(&mut self, old: Value) -> Value {
         let bits = self.function.constant(old).expect("a value is defined before its use");
-        let ty = self.function.type_of(old);
-        let new = self.builder.constant(if self.widens { widen::widened(ty) } else { ty }, bits);
+        let new = self.new_constant(self.function.type_of(old), bits);
         self.values[old.index()] = new;
         new
+    }
+
+    fn new_constant(&self, ty: Type, bits: u64) -> Value {
+        self.builder.constant(if self.widens { widen::widened(ty) } else { ty }, bits)
     }
 
     fn values(&mut self, old: &[Value]) -> Values {
@@ -315,6 +327,32 @@ impl Rebuilder<'_> {
         *self.arrays[old.index()].get_or_insert_with(|| self.builder.private_array(words))
     }
 
+    fn table(&mut self, table: Table) -> Value {
+        let address = match self.goal {
+            Goal::Final => {
+                self.builder
+                    .u64(self.function.tables[table.index()].as_ptr().expose_provenance() as u64)
+                    .1
+            }
+            _ => self.builder.emit_one(Op::Table(table), &[], Type::I64),
+        };
+        self.tables.insert(address, table);
+        address
+    }
+
+    /// What a load gives, if it reads a table at a constant offset.
+    fn table_entries(&self, access: Access, args: &[Value], types: &[Type]) -> Option<Values> {
+        let words = &self.function.tables[self.tables.get(&args[0])?.index()];
+        let (offset, size) =
+            (self.builder.constant_of(args[1])?, self.builder.constant_of(args[2])?);
+        let element = |(index, &ty): (u64, &Type)| {
+            let start = offset + index * u64::from(access.bytes);
+            let end = Some(start + u64::from(access.bytes)).filter(|&end| end <= size)?;
+            Some(self.new_constant(ty, read_table(words, start as usize..end as usize)?))
+        };
+        (0..).zip(types).map(element).collect()
+    }
+
     fn instruction(&mut self, instruction: &Instruction) {
         let Instruction { op, args, results, source } = instruction;
         let (builder, function) = (self.builder, self.function);
@@ -350,6 +388,10 @@ impl Rebuilder<'_> {
         let args = self.values(&instruction.args);
         let types = types_of(&instruction.results);
         let results = match op {
+            Op::Table(table) => list(&[self.table(table)]),
+            Op::Load(access) if let Some(elements) = self.table_entries(access, &args, &types) => {
+                elements
+            }
             _ if widens => {
                 widen::instruction(builder, op, &args, &types_of(&instruction.args), &types)
             }

@@ -92,3 +92,34 @@ fn a_variable_that_was_never_stored_is_zero() {
     let zero = prepare_shader(build(|builder| report(builder, builder.u32(0).1)));
     assert_eq!(read.to_string(), zero.to_string());
 }
+
+fn lookup(first_read_at: u32) -> Function {
+    prepare_shader(build(|builder| {
+        let array = builder.private_array(20);
+        let read = || {
+            report(
+                builder,
+                builder.emit_one(Op::LoadPrivate(array), &[unknown(builder, 0).1], Type::I32),
+            )
+        };
+        builder.emit(Op::ClearPrivate(array), &[], &[]);
+        for word in 0..20 {
+            builder.emit(
+                Op::StorePrivate(array),
+                &[builder.u32(word).1, builder.u32(word * word).1],
+                &[],
+            );
+            if word >= first_read_at {
+                read();
+            }
+        }
+    }))
+}
+
+#[test]
+fn an_array_of_constants_becomes_a_table_unless_it_is_read_half_filled() {
+    let function = lookup(19);
+    assert!(function.private_arrays.is_empty(), "{function}");
+    assert_eq!(function.tables[0][..4], [0, 1, 4, 9]);
+    assert!(lookup(18).tables.is_empty());
+}

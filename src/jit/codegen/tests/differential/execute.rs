@@ -7,6 +7,9 @@ use cranepipe_codegen::{Target, Width, compile, cpu_width, guarded};
 use cranepipe_ir::interpret::Machine;
 use cranepipe_ir::{Function, passes};
 
+/// Generated code may read this many bytes past an element.
+const SLACK: usize = 32;
+
 /// A function's parameters are the addresses of `input` and `output`, the routine's, and `number`.
 #[derive(Clone)]
 pub struct Case {
@@ -85,7 +88,8 @@ impl Case {
         };
         let code = compile(&self.function)?;
         let routine = self.routine.as_ref().map(compile).transpose()?;
-        let mut output = self.output.clone();
+        let [input, mut output] =
+            [&self.input, &self.output].map(|bytes| [bytes, &[0; SLACK][..]].concat());
         // Not zeros, so that reading scratch before writing it shows.
         let mut scratch = vec![0xa5u8; code.scratch_bytes() + SCRATCH_ALIGNMENT];
         let cancel = AtomicU32::new(0);
@@ -95,10 +99,11 @@ impl Case {
         };
         let routine_address = routine.as_ref().map_or(0, |routine| routine.address());
         let parameters =
-            [self.input.as_ptr() as u64, output.as_mut_ptr() as u64, routine_address, self.number];
+            [input.as_ptr() as u64, output.as_mut_ptr() as u64, routine_address, self.number];
         // SAFETY: the interpreter has run the function within buffers of these sizes, the scratch is
         // large enough, and a test's thread is in the default floating-point mode.
         unsafe { code.call(&worker, parameters) };
+        output.truncate(self.output.len());
         Ok(output)
     }
 }

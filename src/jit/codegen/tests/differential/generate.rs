@@ -17,7 +17,7 @@ use crate::execute::Case;
 
 const VARIABLES_PER_TYPE: usize = 3;
 const MOST_BATCHES: u32 = 3;
-const PRIVATE_ELEMENTS: u32 = 6;
+const PRIVATE_LENGTHS: [u32; 4] = [7, 7, 10, 20];
 
 static SIGNATURES: LazyLock<Vec<Signature>> = LazyLock::new(edges::signatures);
 static EDGES: LazyLock<[Vec<u64>; 8]> = LazyLock::new(|| Type::ALL.map(edges::values));
@@ -66,7 +66,8 @@ struct Generator<'b> {
     types: Vec<Type>,
     /// The first of each type is only given uniform expressions.
     variables: [[Variable; VARIABLES_PER_TYPE]; 8],
-    arrays: Vec<(PrivateArray, Type)>,
+    /// With their elements' type and number.
+    arrays: Vec<(PrivateArray, Type, u32)>,
     is_routine: bool,
 }
 
@@ -151,7 +152,8 @@ impl<'b> Generator<'b> {
         let builder = self.builder;
         for _ in 0..2 {
             let ty = pick(rng, &self.types);
-            self.arrays.push((builder.private_array(PRIVATE_ELEMENTS * ty.words()), ty));
+            let elements = pick(rng, &PRIVATE_LENGTHS);
+            self.arrays.push((builder.private_array(elements * ty.words()), ty, elements));
         }
         let batches = rng.u32(1..=MOST_BATCHES);
         let shape = self.part(rng).map_or(0, |mut rng| rng.u32(0..3));
@@ -170,8 +172,19 @@ impl<'b> Generator<'b> {
 
     fn invocation(&self, rng: &mut Rng, place: &Place<'b>) {
         let builder = self.builder;
-        for &(array, _) in &self.arrays {
+        for &(array, ty, elements) in &self.arrays {
             builder.emit(Op::ClearPrivate(array), &[], &[]);
+            let Some(rng) = &mut self.part(rng).filter(|rng| rng.get_seed().is_multiple_of(2))
+            else {
+                continue;
+            };
+            for element in rng.u32(0..2)..elements {
+                builder.emit(
+                    Op::StorePrivate(array),
+                    &[builder.u32(element * ty.words()).1, self.constant(rng, ty)],
+                    &[],
+                );
+            }
         }
         let variables = || {
             let used = Type::ALL.into_iter().filter(|ty| self.types.contains(ty));
@@ -180,7 +193,7 @@ impl<'b> Generator<'b> {
             })
         };
         for (ty, (index, variable)) in variables() {
-            if let Some(mut rng) = self.part(rng).filter(|rng| rng.get_seed() % 8 != 0) {
+            if let Some(mut rng) = self.part(rng).filter(|rng| !rng.get_seed().is_multiple_of(8)) {
                 builder.store_variable(variable, self.input(&mut rng, place, ty, index == 0));
             }
         }
@@ -217,7 +230,7 @@ impl<'b> Generator<'b> {
             7..=9 if place.converged && place.in_batches => self.exchange(rng, place),
             10..=13 if !self.is_routine => self.access(rng, place),
             14..=15 if !self.is_routine => {
-                let (array, ty) = pick(rng, &self.arrays);
+                let (array, ty, _) = pick(rng, &self.arrays);
                 let args =
                     [self.private_index(rng, place, ty), self.expression(rng, place, ty, false, 2)];
                 builder.emit(Op::StorePrivate(array), &args, &[]);

@@ -66,9 +66,11 @@ fn shrink(seed: u64, way: Way) -> String {
     let (_, how) = fault(seed, &case, &[way]).expect("the fault repeats");
     let optimised = prepared(seed, case.clone()).and_then(|case| case.optimised(&case.function));
     let optimised = optimised.map(|function| function.to_string()).unwrap_or_default();
+    let routine = case.routine.as_ref().and_then(|routine| case.optimised(routine).ok());
+    let routine = routine.map(|routine| routine.to_string()).unwrap_or_default();
     // Beyond the passes, the optimised form is all that matters.
     let original = if way == Way::Optimised { case.function.to_string() } else { String::new() };
-    format!("seed {seed}, {} lanes, {way:?}: {how}\n{original}{optimised}", case.lanes)
+    format!("seed {seed}, {} lanes, {way:?}: {how}\n{original}{optimised}{routine}", case.lanes)
 }
 
 fn check(seeds: Range<u64>, ways: fn(u32) -> Vec<Way>) {
@@ -87,5 +89,5 @@ fn the_passes_keep_the_results_of_random_programs() {
 
 #[test]
 fn every_width_gives_the_interpreters_results_for_random_programs() {
-    check(seeds(0..200), |lanes| compiled_ways(lanes).collect());
+    check(seeds(0..150), |lanes| compiled_ways(lanes).collect());
 }

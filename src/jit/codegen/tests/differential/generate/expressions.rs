@@ -3,7 +3,7 @@
 use cranepipe_ir::{Alu, Float, Int, LaneOp, LanePattern, Math, Op, Reduction, Type, Value};
 use fastrand::Rng;
 
-use super::{EDGES, Generator, PRIVATE_ELEMENTS, Place, SIGNATURES, pick};
+use super::{EDGES, Generator, Place, SIGNATURES, pick};
 use crate::edges::{self, Signature};
 use crate::execute::host_function_address;
 
@@ -35,7 +35,7 @@ impl<'b> Generator<'b> {
             5..=6 if !self.is_routine => self.across_lanes(rng, place, ty, depth - 1),
             7..=8 if !self.is_routine && !uniform => {
                 match self.arrays.iter().find(|array| array.1 == ty) {
-                    Some(&(array, _)) => builder.emit_one(
+                    Some(&(array, ..)) => builder.emit_one(
                         Op::LoadPrivate(array),
                         &[self.private_index(rng, place, ty)],
                         ty,
@@ -109,7 +109,7 @@ impl<'b> Generator<'b> {
         float.is_nan().select(Float(self.builder, self.builder.float_constant(ty, 42.0)), float).1
     }
 
-    fn constant(&self, rng: &mut Rng, ty: Type) -> Value {
+    pub(super) fn constant(&self, rng: &mut Rng, ty: Type) -> Value {
         match rng.u32(0..4) {
             0 => self.builder.constant(ty, pick(rng, &EDGES[ty as usize])),
             _ if ty.is_float() => self.builder.float_constant(ty, f64::from(rng.i32(-8..=8)) / 4.0),
@@ -233,10 +233,10 @@ impl<'b> Generator<'b> {
             0..=1 => {
                 let uniform = rng.bool();
                 Int(builder, self.expression(rng, place, Type::I32, uniform, 1))
-                    & pick(rng, &[3, 7, u32::MAX])
+                    & pick(rng, &[3, 7, 31, u32::MAX])
             }
             2..=5 if !place.counters.is_empty() => pick(rng, &place.counters),
-            _ => builder.u32(rng.u32(0..=PRIVATE_ELEMENTS)),
+            _ => builder.u32(rng.u32(0..8)),
         };
         (element * ty.words()).1
     }

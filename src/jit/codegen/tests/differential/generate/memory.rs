@@ -114,6 +114,7 @@ impl<'b> Generator<'b> {
         let index = match rng.u32(0..6) {
             kind @ 0..=1 => {
                 table.bounds = [Bounds::Trusted, Bounds::ActiveLanes][kind as usize];
+                table.size = builder.u32(pick(rng, &[0, 67 * ty.bytes()]));
                 index & 63
             }
             _ => index,
@@ -210,6 +211,9 @@ impl<'b> Generator<'b> {
                 rng,
                 &[Bounds::Checked, Bounds::Checked, Bounds::Trusted, Bounds::ActiveLanes],
             );
+        }
+        if memory.bounds != Bounds::Checked {
+            memory.size = builder.u32(0);
         }
         let capacity = slot_bytes / ty.bytes();
         let count = rng.u32(1..=capacity.min(4));
