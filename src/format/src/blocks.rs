@@ -54,23 +54,20 @@ impl Format {
                 }
             }
             Compression::Astc => {
-                let [width, height] = self.block;
-                let footprint = astc_decode::Footprint::new(width, height);
-                astc_decode::astc_decode_block(
-                    bytemuck::from_bytes(block),
-                    footprint,
-                    |x, y, color| {
-                        decoded[(y * width + x) as usize] = u32::from_le_bytes(color);
-                    },
-                );
+                let texels = &mut decoded[..(self.block[0] * self.block[1]) as usize];
+                crate::astc::decode(block, self.block, texels);
+                bgra_to_rgba(texels);
             }
         }
     }
 }
 
 fn decode_etc(decoder: fn(&[u8], &mut [u32]), block: &[u8], decoded: &mut DecodedBlock) {
-    let texels = &mut decoded[..ETC_TEXELS];
-    decoder(block, texels);
+    decoder(block, &mut decoded[..ETC_TEXELS]);
+    bgra_to_rgba(&mut decoded[..ETC_TEXELS]);
+}
+
+fn bgra_to_rgba(texels: &mut [u32]) {
     for texel in texels {
         let [blue, green, red, alpha] = texel.to_le_bytes();
         *texel = u32::from_le_bytes([red, green, blue, alpha]);

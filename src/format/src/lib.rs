@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+mod astc;
 mod blocks;
 mod codec;
 mod description;

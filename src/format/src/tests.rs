@@ -138,6 +138,24 @@ fn eac_keeps_all_eleven_bits() {
 }
 
 #[test]
+fn illegal_astc_blocks_and_hdr_partitions_are_magenta() {
+    const MAGENTA: u32 = 0xffff_00ff;
+    let colors = |block: u128| {
+        let mut decoded: DecodedBlock = [0; _];
+        Format::known(Vk::ASTC_6X6_UNORM_BLOCK).decode_block(&block.to_le_bytes(), &mut decoded);
+        Vec::from_iter(std::collections::BTreeSet::from_iter(decoded[..36].iter().copied()))
+    };
+    let red_void_extent = 0xffff_0000_0000_ffff_ffff_ffff_ffff_fdfc;
+    assert_eq!(colors(red_void_extent), [0xff00_00ff]);
+    assert_eq!(colors(red_void_extent | 1 << 9), [MAGENTA]);
+    assert_eq!(colors(0), [MAGENTA]);
+    // Two partitions with modes of their own, all zeros: luminance, and then HDR luminance.
+    let partitioned = 0x42 | 1 << 11 | 5 << 13 | 1 << 23;
+    assert_eq!(colors(partitioned), [0xff00_0000]);
+    assert_eq!(colors(partitioned | 1 << 95), [0xff00_0000, MAGENTA]);
+}
+
+#[test]
 fn any_bytes_decode_as_a_block() {
     let mut random = fastrand::Rng::with_seed(1);
     for format in Format::all().iter().filter(|format| format.is_compressed()) {

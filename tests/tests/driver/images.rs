@@ -49,7 +49,6 @@ fn shaders_and_blits_convert_texels_alike() {
         Format::R16G16B16A16_SNORM,
         Format::R16G16_SFLOAT,
         Format::B10G11R11_UFLOAT_PACK32,
-        Format::E5B9G9R9_UFLOAT_PACK32,
     ] {
         let [shaded, blitted] = convert(&source, &ImageDescription { format, ..floats });
         assert_eq!(shaded.read::<u8>().unwrap(), blitted.read::<u8>().unwrap(), "{format:?}");

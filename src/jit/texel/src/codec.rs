@@ -153,15 +153,12 @@ pub fn linear_to_srgb_code(linear: Float<'_>) -> Float<'_> {
     linear.le(0.003_130_8).select(linear * (255.0 * 12.92), curved)
 }
 
-/// The inverse of [`decode`], clamping floats to the channel's range. Components may be `F32` or
+/// The inverse of [`decode`] for a writable format, clamping floats to the channel's range. Components may be `F32` or
 /// `I32`, and are read as the format's kind of number; integers keep their low bits.
 pub fn encode<'b>(builder: &'b Builder, format: &Format, texel: [Value; 4]) -> Words<'b> {
     let texel = texel.map(|value| bits_of(builder, value));
     if format.is_64_bit() {
         return texel[..2].into();
-    }
-    if format.numeric == Numeric::SharedExponent {
-        return [encode_shared_exponent(texel.map(Int::as_float))][..].into();
     }
     let mut words = Words::from_elem(builder.u32(0), format.bytes.div_ceil(4) as usize);
     for (index, channel) in format.channels.iter().enumerate() {
@@ -216,14 +213,4 @@ fn encode_unsigned_float(value: Float<'_>, mantissa_bits: u32) -> Int<'_> {
     let finite = positive.lt(1.0 / 16384.0).select(subnormal, rounded.min(infinity - 1));
     let number = value.eq(f32::INFINITY).select(value.0.u32(infinity), finite);
     value.is_nan().select(value.0.u32(infinity | 1 << (mantissa_bits - 1)), number)
-}
-
-fn encode_shared_exponent<'b>([red, green, blue, _]: [Float<'b>; 4]) -> Int<'b> {
-    let [red, green, blue] = [red, green, blue].map(|value| value.clamp(0.0, 65408.0));
-    // Rounding the largest to nine bits first carries into its exponent when the mantissa overflows.
-    let largest = red.max(green).max(blue).as_int() + (1 << 14);
-    let exponent = ((largest >> 23) - (127 - 16)).signed_max(0);
-    let doubled_scale = (((127 + 1 + SHARED_EXPONENT_BIAS as i32) - exponent) << 23).as_float();
-    let mantissa = |value: Float<'b>| ((value * doubled_scale).trunc_to_word() + 1) >> 1;
-    mantissa(red) | mantissa(green) << 9 | mantissa(blue) << 18 | exponent << SHARED_EXPONENT_OFFSET
 }

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 use std::sync::LazyLock;
 
 use bytemuck::Zeroable;
-use cranepipe_abi::{ImageDescriptor, SamplerDescriptor, ViewKey};
+use cranepipe_abi::{ImageDescriptor, MAX_LEVELS, SamplerDescriptor, ViewKey};
 use cranepipe_format::Format;
 use cranepipe_ir::{Float, Int, Memory, Sharing};
 
@@ -101,8 +101,10 @@ impl<'b> View<'b> {
     }
 
     fn entry(self, plane: usize, index: Int<'b>, extent: [Int<'b>; 3]) -> Level<'b> {
+        // With its size known, a table is read by a permute and not a gather.
+        let size = index.0.u32(size_of::<[u32; MAX_LEVELS]>() as u32);
         let look_up = |table: usize| {
-            Memory::trusted(self.0.base + table, Sharing::Constant).load_u32(index << 2)
+            Memory { base: self.0.base + table, size, ..self.0 }.load_u32(index << 2)
         };
         Level {
             base: self.0.load_u64(offset_of!(ImageDescriptor, planes) + 8 * plane),
