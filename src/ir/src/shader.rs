@@ -18,6 +18,12 @@ pub struct Shader {
     pub sample_shading: bool,
     pub clip_distances: u8,
     pub cull_distances: u8,
+    /// Whether some workgroup variable has an initialiser.
+    pub initialises_workgroup_memory: bool,
+    /// Whether an atomic acquires or releases, or loads or stores workgroup memory.
+    pub synchronises_by_atomics: bool,
+    /// The format string of each [`ShaderOp::Print`].
+    pub print_formats: Vec<String>,
 }
 
 impl Shader {
@@ -33,6 +39,9 @@ impl Shader {
             sample_shading: false,
             clip_distances: 0,
             cull_distances: 0,
+            initialises_workgroup_memory: false,
+            synchronises_by_atomics: false,
+            print_formats: Vec::new(),
         }
     }
 }
@@ -74,6 +83,10 @@ pub enum ShaderOp {
     Demote,
     /// Gives whether the invocation is a helper at this point.
     IsHelper,
+    /// `debugPrintfEXT`, with the index of its format. Takes the components of its arguments.
+    Print(u32),
+    /// Gives the `I64` address to which check mode's instrumentation reports.
+    Observer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -4,13 +4,14 @@
 //! that keeps its place, and only a sequentially consistent barrier needs a fence.
 
 use cranepipe_ir::{self as ir, AtomicOp, Int, Stage, Values};
-use rspirv::spirv::{MemorySemantics, Op, Scope};
+use rspirv::spirv::{MemorySemantics, Op, Scope, StorageClass};
 
 use crate::error::{Outcome, Problem, require};
 use crate::instruction::{split, take};
 use crate::operands::Class;
-use crate::pointer::Place;
+use crate::pointer::{Place, Pointer};
 use crate::translator::{Operation, Translator};
+use crate::types::Kind;
 
 impl Translator<'_> {
     pub fn atomic_operation(&mut self, operation: Operation<'_>) -> Outcome<Option<Values>> {
@@ -34,8 +35,9 @@ impl Translator<'_> {
             Op::AtomicFMaxEXT => (AtomicOp::FMax, Class::Float),
             _ => return Ok(None),
         };
-        let ([id, _scope, _semantics], rest) = split(operation.args)?;
+        let ([id, _scope, semantics], rest) = split(operation.args)?;
         let pointer = self.pointer(id)?;
+        self.note_atomic(pointer, semantics, operation.op == Op::AtomicLoad);
         let pointee = self.types[pointer.pointee];
         let ty = pointee
             .component
@@ -78,11 +80,25 @@ impl Translator<'_> {
     }
 
     pub fn atomic_store(&mut self, operands: &[u32]) -> Outcome {
-        let [pointer, _scope, _semantics, value] = take(operands)?;
+        let [pointer, _scope, semantics, value] = take(operands)?;
+        let target = self.pointer(pointer)?;
+        self.note_atomic(target, semantics, true);
         self.keep_order();
         self.store_instruction(&[pointer, value])?;
         self.keep_order();
         Ok(())
+    }
+
+    /// `is_plain` says that the atomic becomes an ordinary load or store.
+    fn note_atomic(&mut self, pointer: Pointer, semantics: u32, is_plain: bool) {
+        let in_workgroup =
+            matches!(self.types[pointer.ty].kind, Kind::Pointer(StorageClass::Workgroup, _));
+        let ordering = MemorySemantics::ACQUIRE
+            | MemorySemantics::RELEASE
+            | MemorySemantics::ACQUIRE_RELEASE
+            | MemorySemantics::SEQUENTIALLY_CONSISTENT;
+        let orders = self.literal(semantics).is_ok_and(|bits| bits as u32 & ordering.bits() != 0);
+        self.shader.synchronises_by_atomics |= orders || (is_plain && in_workgroup);
     }
 
     /// Stops the passes from merging accesses across this point.

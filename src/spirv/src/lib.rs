@@ -16,6 +16,7 @@ mod constant;
 mod control;
 mod conversion;
 mod decorations;
+mod descriptor;
 mod error;
 mod glsl;
 mod image;

@@ -79,8 +79,8 @@ impl<'b> Matrix<'b> {
             .iter()
             .flat_map(|&column| all.iter().map(move |&row| cofactor(column, row)))
             .collect();
-        let first_row: Reals<'b> = all.iter().map(|&column| self.at(0, column)).collect();
-        let determinant = dot(&first_row, &adjugate[..self.rows]);
+        let first_cofactors: Reals<'b> = adjugate.iter().copied().step_by(self.rows).collect();
+        let determinant = dot(&self.elements[..self.rows], &first_cofactors);
         let scale = determinant.with(1.0) / determinant;
         Ok(values(adjugate.into_iter().map(|element| element * scale)))
     }

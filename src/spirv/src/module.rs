@@ -27,6 +27,8 @@ pub struct Module {
     /// Each function, from its `OpFunction` up to its `OpFunctionEnd`.
     pub(crate) functions: FxHashMap<u32, Range<u32>>,
     pub(crate) instruction_sets: FxHashMap<u32, InstructionSet>,
+    /// The offset of each `OpString`.
+    pub(crate) strings: FxHashMap<u32, u32>,
     pub(crate) decorations: DecorationTable,
     /// The variables that are indexed at run time.
     pub(crate) indexed: FxHashSet<u32>,
@@ -48,6 +50,7 @@ pub(crate) struct EntryPoint {
 pub(crate) enum InstructionSet {
     Glsl,
     ShaderDebugInfo,
+    Printf,
     /// Any other set whose instructions can be left out.
     NonSemantic,
 }
@@ -146,6 +149,7 @@ impl Module {
                 self.decorations.record(instruction)?;
             }
             Op::ExecutionMode | Op::ExecutionModeId => self.modes.push(instruction.offset),
+            Op::String => _ = self.strings.insert(take::<1>(operands)?[0], instruction.offset),
             Op::EntryPoint => {
                 let ([model, function], rest) = split(operands)?;
                 let (name, interface) = string(rest)?;
@@ -177,6 +181,7 @@ impl Module {
                 let set = match string(rest)?.0.as_str() {
                     "GLSL.std.450" => InstructionSet::Glsl,
                     "NonSemantic.Shader.DebugInfo.100" => InstructionSet::ShaderDebugInfo,
+                    "NonSemantic.DebugPrintf" => InstructionSet::Printf,
                     "OpenCL.DebugInfo.100" | "DebugInfo" => InstructionSet::NonSemantic,
                     name if name.starts_with("NonSemantic.") => InstructionSet::NonSemantic,
                     // Only using one of its instructions is an error.
@@ -196,7 +201,6 @@ impl Module {
             | Op::SourceExtension
             | Op::Name
             | Op::MemberName
-            | Op::String
             | Op::Line
             | Op::NoLine
             | Op::ModuleProcessed

@@ -1,9 +1,10 @@
 //! Pointers: variables, access chains, loads and stores, whatever they point into.
 
-use cranepipe_ir::{self as ir, Binding, Int, ShaderOp, Sharing, Type, Typed, Value, Values};
+use cranepipe_ir::{self as ir, Int, Sharing, Type, Typed, Value, Values};
 use rspirv::spirv::{Decoration, MemoryAccess, Op, StorageClass};
 
 use crate::decorations::Decorations;
+use crate::descriptor::Descriptor;
 use crate::error::{Outcome, Problem, require};
 use crate::image::Texel;
 use crate::instruction::{split, take};
@@ -24,16 +25,8 @@ pub struct Pointer {
 pub enum Place {
     Local(LocalPlace),
     Memory(MemoryPlace),
-    /// A resource, or an array of them, whose descriptor has not been read yet.
     Descriptor(Descriptor),
     Texel(Texel),
-}
-
-#[derive(Clone, Copy)]
-pub struct Descriptor {
-    binding: Binding,
-    index: Value,
-    permissions: Permissions,
 }
 
 /// What a pointer into memory may do, and what others may do meanwhile.
@@ -103,6 +96,10 @@ impl<'a> Translator<'a> {
             _ => Permissions::SHARED,
         };
         let place = match *self.scalars_of(data) {
+            [_, offset, _] if self.is_buffer_array(class, pointee) => {
+                let place = Place::Descriptor(self.decode_buffer_array(offset));
+                return Ok(Pointer { ty: data.ty, pointee, place });
+            }
             [address] => MemoryPlace::new(Region::Device(address), permissions),
             [base, offset, size] => MemoryPlace::new(Region::Checked { base, size }, permissions)
                 .plus(self.builder, offset),
@@ -113,10 +110,15 @@ impl<'a> Translator<'a> {
 
     /// A pointer as plain values, for choosing or storing it at run time.
     pub fn flatten_pointer(&mut self, id: u32, pointer: Pointer) -> Outcome<Data> {
-        let (Place::Memory(place), 1..) =
-            (self.open_buffer(pointer), self.types[pointer.ty].scalars)
-        else {
-            return Err(Problem::Expected(id, "a pointer into a buffer or workgroup memory"));
+        let wrong = Problem::Expected(id, "a pointer into a buffer or workgroup memory");
+        let place = match (self.open_buffer(pointer), self.types[pointer.ty].scalars) {
+            (Place::Memory(place), 1..) => place,
+            (Place::Descriptor(descriptor), 3) => {
+                let offset = self.encode_buffer_array(descriptor).ok_or(wrong)?;
+                return self
+                    .new_data(pointer.ty, &[self.builder.u64(0).1, offset, self.builder.u32(0).1]);
+            }
+            _ => return Err(wrong),
         };
         let (memory, offset) = self.address(place, 0)?;
         match place.region {
@@ -139,32 +141,16 @@ impl<'a> Translator<'a> {
     pub fn declare_global_variable(&mut self, operation: Operation<'_>, offset: u32) -> Outcome {
         let Operation { ty, id, .. } = operation;
         let (class, pointee) = self.pointer_type(ty)?;
-        let decorations = self.module.decorations.of(id);
         let place = match class {
             StorageClass::UniformConstant | StorageClass::Uniform | StorageClass::StorageBuffer => {
-                let block =
-                    self.module.decorations.of(self.types[self.types.innermost(pointee)].id);
-                let writable =
-                    class == StorageClass::StorageBuffer || block.has(Decoration::BufferBlock);
-                let number = |decoration| decorations.get(decoration).unwrap_or(0);
-                Place::Descriptor(Descriptor {
-                    binding: Binding {
-                        set: number(Decoration::DescriptorSet),
-                        binding: number(Decoration::Binding),
-                    },
-                    index: self.builder.u32(0).1,
-                    permissions: if writable {
-                        Permissions::SHARED.decorated(decorations)
-                    } else {
-                        Permissions::READ_ONLY
-                    },
-                })
+                Place::Descriptor(self.declare_resource(id, class, pointee))
             }
             StorageClass::PushConstant => {
                 Place::Memory(MemoryPlace::new(Region::PushConstants, Permissions::READ_ONLY))
             }
             // Workgroup memory starts as zeros, the only initialiser that it may have.
             StorageClass::Workgroup => {
+                self.shader.initialises_workgroup_memory |= operation.args.len() > 1;
                 let region = self.declare_workgroup_variable(pointee);
                 Place::Memory(MemoryPlace::new(region, Permissions::WORKGROUP))
             }
@@ -230,16 +216,8 @@ impl<'a> Translator<'a> {
     /// Reads the descriptor of a pointer to a single buffer.
     pub fn open_buffer(&self, pointer: Pointer) -> Place {
         match (pointer.place, self.types[pointer.pointee].kind) {
-            (
-                Place::Descriptor(Descriptor { binding, index, permissions }),
-                Kind::Struct { .. },
-            ) => {
-                let op = ir::Op::Shader(ShaderOp::Buffer(binding));
-                let range = self.builder.emit(op, &[index], &[Type::I64, Type::I32]);
-                Place::Memory(MemoryPlace::new(
-                    Region::Checked { base: range[0], size: range[1] },
-                    permissions,
-                ))
+            (Place::Descriptor(descriptor), Kind::Struct { .. }) => {
+                Place::Memory(self.read_buffer_descriptor(descriptor))
             }
             (place, _) => place,
         }
@@ -264,10 +242,8 @@ impl<'a> Translator<'a> {
                         Place::Memory(place) => {
                             Place::Memory(self.memory_element(place, parent, element, index))
                         }
-                        Place::Descriptor(mut descriptor) => {
-                            let outer = Int(self.builder, descriptor.index) * length;
-                            descriptor.index = (outer + index.signed_resize(Type::I32)).1;
-                            Place::Descriptor(descriptor)
+                        Place::Descriptor(descriptor) => {
+                            Place::Descriptor(descriptor.element(length, index))
                         }
                         Place::Texel(_) => return Err(NO_SUCH_PART),
                     };
@@ -305,11 +281,7 @@ impl<'a> Translator<'a> {
             Place::Memory(place) => {
                 Place::Memory(place.indexed(element, self.pointer_stride(pointer)))
             }
-            Place::Descriptor(mut descriptor) => {
-                descriptor.index =
-                    (Int(self.builder, descriptor.index) + element.signed_resize(Type::I32)).1;
-                Place::Descriptor(descriptor)
-            }
+            Place::Descriptor(descriptor) => Place::Descriptor(descriptor.element(1, element)),
             _ => {
                 return Err(Problem::Invalid(
                     "steps a pointer that is not into a buffer or workgroup memory",
@@ -385,42 +357,12 @@ impl<'a> Translator<'a> {
             Place::Local(place) => self.load_local(place, &leaves),
             Place::Memory(place) => self.load_memory(place, ty),
             Place::Descriptor(descriptor) => {
-                let (index, mut handles) = (Int(self.builder, descriptor.index), Values::new());
-                self.load_handles(descriptor.binding, index, ty, &mut handles)?;
+                let mut handles = Values::new();
+                self.load_handles(descriptor, ty, &mut handles)?;
                 Ok(handles)
             }
             Place::Texel(texel) => Ok(self.load_texel(texel)),
         }
-    }
-
-    fn load_handles(
-        &mut self,
-        binding: Binding,
-        index: Int<'a>,
-        ty: TypeId,
-        handles: &mut Values,
-    ) -> Outcome {
-        self.spend(1)?;
-        let builder = self.builder;
-        let handle = |op| builder.emit_one(ir::Op::Shader(op), &[index.1], Type::I64);
-        match self.types[ty].kind {
-            Kind::Image(_) => handles.push(handle(ShaderOp::Image(binding))),
-            Kind::Sampler => handles.push(handle(ShaderOp::Sampler(binding))),
-            Kind::SampledImage(_) => {
-                handles.extend([ShaderOp::Image(binding), ShaderOp::Sampler(binding)].map(handle))
-            }
-            Kind::Array(element, length) => {
-                for position in 0..length {
-                    self.load_handles(binding, index * length + position, element, handles)?;
-                }
-            }
-            _ => {
-                return Err(Problem::Invalid(
-                    "loads a resource that is not an image, a sampler or one buffer",
-                ));
-            }
-        }
-        Ok(())
     }
 
     /// `values` must have the types of the pointee's leaves.

@@ -2,13 +2,15 @@
 
 use std::rc::Rc;
 
-use cranepipe_ir::{Builder, Function, Label, Shader, Stage, Value, Values};
+use cranepipe_ir::{
+    self as ir, Binding, Builder, Function, Label, Shader, ShaderOp, Stage, Value, Values,
+};
 use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind};
 use rspirv::spirv::{ExecutionMode, Op};
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Outcome, Problem, require};
-use crate::instruction::{Instruction, error_at, split, take};
+use crate::instruction::{Instruction, error_at, split, string, take};
 use crate::interface::Interface;
 use crate::local::Local;
 use crate::memory::WorkgroupLayout;
@@ -54,6 +56,8 @@ pub struct Translator<'a> {
     slots: Vec<u32>,
     objects: Vec<Object>,
     pub scalars: Vec<Value>,
+    /// The arrays of storage buffers, among which a variable pointer may choose.
+    pub buffer_arrays: Vec<Binding>,
     pub locals: Vec<Local>,
     pub private_words: usize,
     pub workgroup: WorkgroupLayout,
@@ -84,6 +88,7 @@ pub fn translate(
         slots: vec![0; module.id_bound as usize],
         objects: Vec::new(),
         scalars: Vec::new(),
+        buffer_arrays: Vec::new(),
         locals: Vec::new(),
         private_words: 0,
         workgroup: WorkgroupLayout::default(),
@@ -251,6 +256,7 @@ impl<'a> Translator<'a> {
                         let values = self.glsl(number, operation)?;
                         self.define_numbers(operation, &values)
                     }
+                    Some(InstructionSet::Printf) => self.print(args),
                     Some(_) => Ok(()),
                     None => Err(Problem::Expected(
                         set,
@@ -260,6 +266,24 @@ impl<'a> Translator<'a> {
             }
             _ => self.evaluate(self.operation(instruction)?),
         }
+    }
+
+    fn print(&mut self, args: &[u32]) -> Outcome {
+        let ([format], args) = split(args)?;
+        let mut components = Values::new();
+        for &id in args {
+            let data = self.data(id)?;
+            components.extend(self.values(data)?);
+        }
+        let &offset =
+            self.module.strings.get(&format).ok_or(Problem::Expected(format, "a string"))?;
+        let operands =
+            Instruction::read(&self.module.words, offset).map_or(&[][..], |string| string.operands);
+        self.spend(operands.len())?;
+        let op = ShaderOp::Print(self.shader.print_formats.len() as u32);
+        self.shader.print_formats.push(string(split::<1>(operands)?.1)?.0);
+        self.builder.emit(ir::Op::Shader(op), &components, &[]);
+        Ok(())
     }
 
     pub fn evaluate(&mut self, operation: Operation<'_>) -> Outcome {
