@@ -104,7 +104,7 @@ impl<'a> Binner<'a> {
         if layer >= self.bins.grid.layers {
             return;
         }
-        let scissor = self.state.viewports[0].triangle_scissor;
+        let scissor = self.state.viewports[0].inner_scissor;
         let unusual = self.boundaries & !outcode::SIDES;
         let (outcodes, first, stride) = (self.shaded.outcodes, self.shaded.first, self.stride);
         for (id, [a, b, c]) in triangles {
@@ -143,7 +143,7 @@ impl<'a> Binner<'a> {
             1 => self.add_point(place(0), self.point_size(provoking), None, destination),
             2 => self.add_line([place(0), place(1)], None, destination),
             _ => {
-                let scissor = self.viewport(destination).triangle_scissor;
+                let scissor = self.viewport(destination).inner_scissor;
                 self.add_triangle([place(0), place(1), place(2)], None, scissor, destination);
             }
         }

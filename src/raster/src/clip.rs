@@ -198,7 +198,7 @@ impl Binner<'_> {
         let area_of = |triangle: [u32; 3]| doubled_area(triangle.map(|place| self.position(place)));
         let area: i64 = fan().map(area_of).sum();
         if self.state.polygon_mode == PolygonMode::Fill {
-            let scissor = self.viewport(destination).triangle_scissor;
+            let scissor = self.viewport(destination).inner_scissor;
             return fan().for_each(|triangle| {
                 self.add_triangle(triangle, Some(area > 0), scissor, destination)
             });

@@ -130,6 +130,12 @@ impl Fragments {
                 }
                 continue;
             }
+            if primitive.kind == Kind::Point && !state.is_multisampled {
+                // Its bounds are exactly the pixels that it covers.
+                self.cover::<L, 0>([], primitive, state, tile, false);
+                self.setups.push(bins.shape_setup(primitive, state, tile));
+                continue;
+            }
             let mut edges = bins.shape_edges(primitive);
             let mode =
                 if primitive.kind == Kind::Line { state.line_mode } else { LineMode::Rectangular };

@@ -194,7 +194,9 @@ impl Binner<'_> {
         face: Option<Face>,
         destination: Destination,
     ) {
-        let bounds = bounds.intersection(self.viewport(destination).scissor);
+        let viewport = self.viewport(destination);
+        let scissor = if kind == Kind::Point { viewport.scissor } else { viewport.inner_scissor };
+        let bounds = bounds.intersection(scissor);
         if bounds.is_empty() || doubled_area(shape.corners) <= 0 {
             return;
         }

@@ -65,8 +65,8 @@ pub struct Viewport {
     pub depth_range: [f32; 2],
     /// Within the bins' grid.
     pub scissor: Rect,
-    /// The scissor within the viewport, which stands in for clipping triangles to its sides.
-    pub triangle_scissor: Rect,
+    /// The scissor within the viewport, which stands in for clipping to its sides.
+    pub inner_scissor: Rect,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

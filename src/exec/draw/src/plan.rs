@@ -276,6 +276,6 @@ fn viewport(state: &GraphicsState, index: usize, area: Rect) -> Viewport {
         },
         depth_range: if state.depth_clamp { clamped } else { [0.0, 1.0] },
         scissor,
-        triangle_scissor: scissor.intersection(sides),
+        inner_scissor: scissor.intersection(sides),
     }
 }

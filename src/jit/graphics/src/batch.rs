@@ -7,6 +7,7 @@ use cranepipe_abi::{
     BLOCK_PIXELS, Block, FragmentCall, PLANE_WORDS, SAMPLE_OFFSETS, SUBPIXEL_BITS, Setup,
     pixel_in_block,
 };
+use cranepipe_codegen::{Width, host_width};
 use cranepipe_ir::{Alu, Bool, Builder, Float, Int, LanePattern, Memory, Sharing, Type, Typed};
 
 const WORD: u32 = size_of::<u32>() as u32;
@@ -264,6 +265,8 @@ impl<'b> Batch<'b> {
     /// `old` is what was loaded from there, if anything was.
     pub fn store(&self, plane: Int<'b>, is_written: Bool<'b>, new: Int<'b>, old: Option<Int<'b>>) {
         let offset = self.in_plane(plane);
+        // Only the widest instruction set has quick masked stores.
+        let old = old.or_else(|| (host_width() < Width::Bits512).then(|| self.load(plane)));
         match old {
             // Quads may share a position, so they must leave one another's pixels alone.
             Some(old) if self.frame.packing == Packing::Blocks => {
