@@ -32,6 +32,7 @@ pub fn run(
         manifest: Some(manifest.into()),
         validation,
         robustness: false,
+        known_extensions: false,
         ..Options::default()
     })?;
     let job = (workload.prepare)(&gpu)?;

@@ -58,7 +58,8 @@ fn parse_size(text: &str) -> Result<[u32; 2]> {
 }
 
 fn open_driver(manifest: PathBuf) -> Result<Gpu> {
-    Gpu::open(&Options { manifest: Some(manifest), ..Options::default() })
+    // A validation layer that the user turns on may be older than some of the extensions.
+    Gpu::open(&Options { manifest: Some(manifest), known_extensions: false, ..Options::default() })
 }
 
 fn save_demo(output: &Path, [width, height]: [u32; 2]) -> Result<()> {

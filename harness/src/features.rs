@@ -108,7 +108,8 @@ pub(crate) fn create_device(
         supported.iter().filter_map(|each| each.extension_name_as_c_str().ok()).collect();
     let known: Vec<_> = EXTENSIONS
         .iter()
-        .filter(|each| version >= vk::API_VERSION_1_2 && supported.contains(&each.name))
+        .filter(|_| options.known_extensions && version >= vk::API_VERSION_1_2)
+        .filter(|each| supported.contains(&each.name))
         .filter(|each| instance.layer_revision.is_none_or(|layer| each.revision <= layer))
         .filter(|each| options.robustness || each.name != ext::robustness2::NAME)
         .collect();

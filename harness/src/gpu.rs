@@ -22,6 +22,8 @@ pub struct Options {
     pub validation: bool,
     /// Enables the robustness features, which slow some drivers down. On by default.
     pub robustness: bool,
+    /// Enables every supported extension that the harness knows by name. On by default.
+    pub known_extensions: bool,
     /// More device extensions to enable where they are supported.
     pub extensions: Vec<CString>,
     /// Instance extensions that must be there.
@@ -34,6 +36,7 @@ impl Default for Options {
             manifest: None,
             validation: false,
             robustness: true,
+            known_extensions: true,
             extensions: Vec::new(),
             instance_extensions: Vec::new(),
         }
