@@ -59,6 +59,7 @@ fn shader_effect(op: ShaderOp) -> Effect {
         | ShaderOp::Input(..)
         | ShaderOp::Buffer(_)
         | ShaderOp::PushConstants
+        | ShaderOp::Observer
         | ShaderOp::WorkgroupMemory
         | ShaderOp::Image(_)
         | ShaderOp::Sampler(_) => Effect::Pinned,

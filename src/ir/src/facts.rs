@@ -1,6 +1,6 @@
 //! Value ranges and known bits. They follow from operations alone, so they hold in inactive lanes too.
 
-use crate::{Alu, Type};
+use crate::{Alu, Type, evaluate};
 
 /// The value's bits, read as unsigned, lie in `min..=max` and are zero outside `ones`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,6 +135,10 @@ impl Facts {
             Alu::Select => b.or(c),
             Alu::UConvert => Self::wrapped(ty, wide(a.min), wide(a.max)).with_ones(a.ones),
             Alu::HighWord => Self::between(a.min >> 32, a.max >> 32).with_ones(a.ones >> 32),
+            // The second operand is a constant, and each bit of the result is a copy of one bit.
+            Alu::ShuffleBytes | Alu::Shl16x2 | Alu::UShr16x2 => {
+                any.with_ones(evaluate(op, ty, ty, [a.ones, b.min, 0]))
+            }
             Alu::FloatToHalfBits => Self::between(0, 0xffff),
             _ => any,
         }

@@ -122,6 +122,9 @@ impl State {
             Op::Alu(_) | Op::Load(_) => {
                 args.iter().all(|arg| known.definitions[arg.index()].uniform)
             }
+            Op::Lane(op) => {
+                matches!(op, LaneOp::First | LaneOp::Ballot | LaneOp::Any | LaneOp::All)
+            }
             _ => matches!(op, Op::Table(_) | Op::Parameter(_) | Op::Worker | Op::CallHost { .. }),
         };
         for result in &results {

@@ -4,10 +4,12 @@
 use super::knowledge::BlockState;
 use super::{Builder, Construct, State};
 use crate::effect::Effect;
-use crate::{Alu, Block, Exit, Node, Value, Values};
+use crate::{Alu, Block, Exit, Instruction, Node, Op, Value, Values};
 
-/// The most work, selects included, that is done in every lane to save a branch.
+/// The most work that is done in every lane to save a branch.
 const FLATTENING_BUDGET: u32 = 14;
+/// The same where all lanes agree, so that the branch is a plain jump.
+const UNIFORM_FLATTENING_BUDGET: u32 = 4;
 
 /// The paths that leave a scope or loop.
 #[derive(Clone, Default)]
@@ -29,30 +31,42 @@ impl Departures {
     }
 }
 
-fn speculation_cost(nodes: &[Node]) -> Option<u32> {
-    let cost = |node: &Node| match node {
-        Node::Instruction(instruction) if instruction.op.effect() == Effect::Movable => {
-            Some(instruction.op.cost())
-        }
-        _ => None,
-    };
-    (nodes.len() <= 2 * FLATTENING_BUDGET as usize).then(|| nodes.iter().map(cost).sum())?
-}
-
 impl State {
     fn splice(&mut self, id: u32, mut nodes: Vec<Node>) {
         self.knowledge.blocks[id as usize] = BlockState::Merged(self.current.id);
         self.current.nodes.append(&mut nodes);
     }
 
-    fn should_flatten(&self, then: &Block, yielded: &[Value]) -> bool {
+    fn is_uniform(&self, value: Value) -> bool {
+        self.knowledge.definitions[value.index()].uniform
+    }
+
+    /// `None` if the nodes must not run, or should not, in lanes that did not ask for them.
+    fn speculation_cost(&self, nodes: &[Node]) -> Option<u32> {
+        let cost = |node: &Node| match node {
+            Node::Instruction(Instruction { op, results, .. })
+                if op.effect() == Effect::Movable =>
+            {
+                let is_gather = matches!(op, Op::Load(_)) && !self.is_uniform(results[0]);
+                (!is_gather).then(|| op.cost())
+            }
+            _ => None,
+        };
+        (nodes.len() <= 2 * FLATTENING_BUDGET as usize).then(|| nodes.iter().map(cost).sum())?
+    }
+
+    fn should_flatten(&self, condition: Value, then: &Block, yielded: &[Value]) -> bool {
         let (Exit::Yield(first), None) = (&then.exit, &self.current.exit) else {
             return false;
         };
         let selects = first.iter().zip(yielded).filter(|(a, b)| a != b).count() as u32;
-        let costs = speculation_cost(&then.nodes).zip(speculation_cost(&self.current.nodes));
-        // A divergent branch would need the selects too, so they count for half.
-        costs.is_some_and(|(first, second)| first + second + selects / 2 <= FLATTENING_BUDGET)
+        let costs =
+            self.speculation_cost(&then.nodes).zip(self.speculation_cost(&self.current.nodes));
+        costs.is_some_and(|(first, second)| match self.is_uniform(condition) {
+            true => first + second + selects <= UNIFORM_FLATTENING_BUDGET,
+            // A divergent branch needs the selects too.
+            false => first + second <= FLATTENING_BUDGET,
+        })
     }
 }
 
@@ -64,7 +78,9 @@ impl Builder {
         let falls_out = state.current.exit.is_none();
         let mut departures = Departures::default();
         match state.enclosing.last().expect("a construct is open").0 {
-            Construct::Else(_, ref then, _) if state.should_flatten(then, yielded) => {
+            Construct::Else(condition, ref then, _)
+                if state.should_flatten(condition, then, yielded) =>
+            {
                 let (Construct::Else(condition, then, then_id), otherwise) = state.close(yielded)
                 else {
                     unreachable!("the construct was just matched");

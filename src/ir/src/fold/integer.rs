@@ -28,6 +28,7 @@ pub(super) fn arithmetic(
         (Alu::Sub, None) => match (builder.operands_of(a, Alu::Add), negated(builder, b)) {
             (Some([x, y, _] | [y, x, _]), _) if y == b => int(x),
             (_, Some(x)) => int(a) + int(x),
+            (Some(sum), _) => difference_of_sums(builder, sum, builder.operands_of(b, Alu::Add)?)?,
             _ => return None,
         },
         (Alu::Mul, Some(factor)) if factor == ty.mask() => -int(a),
@@ -45,6 +46,17 @@ pub(super) fn arithmetic(
         _ => return None,
     };
     Some(simpler.1)
+}
+
+/// `(x + a) - (x + b)` as `a - b`.
+fn difference_of_sums(
+    builder: &Builder,
+    [a, b, _]: [Value; 3],
+    [c, d, _]: [Value; 3],
+) -> Option<Int<'_>> {
+    let pairings = [(a, c, b, d), (a, d, b, c), (b, c, a, d), (b, d, a, c)];
+    let (.., minuend, subtrahend) = pairings.into_iter().find(|(x, y, ..)| x == y)?;
+    (!builder.is_deep_in_folds()).then(|| Int(builder, minuend) - Int(builder, subtrahend))
 }
 
 /// `x`, if the value is `0 - x`.

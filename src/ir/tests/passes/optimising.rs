@@ -111,3 +111,13 @@ fn a_ballot_is_not_shared_with_one_under_other_lanes() {
     }));
     assert_eq!(count(&function, Op::Lane(cranepipe_ir::LaneOp::Ballot)), 2, "{function}");
 }
+
+#[test]
+fn a_gather_stays_behind_its_branch() {
+    let function = optimise(build(|builder| {
+        let word = Var::new(unknown(builder, 0));
+        builder.if_then(word.get().eq(7), || word.set(input(builder).load_u32(word.get())));
+        report(builder, word.get().1);
+    }));
+    assert_eq!(constructs(&function), ["if"]);
+}
