@@ -35,8 +35,25 @@ pub struct MemoryPlace {
     pub region: Region,
     dynamic: Option<Value>,
     constant: u32,
-    matrix: MatrixLayout,
+    layout: Layout,
     permissions: Permissions,
+}
+
+#[derive(Clone, Copy)]
+enum Layout {
+    Decorated(MatrixLayout),
+    /// Workgroup memory whose variables are not blocks.
+    Packed,
+}
+
+impl Layout {
+    /// A member's offset, and the layout within it.
+    fn member(self, member: Member) -> (u32, Self) {
+        match self {
+            Self::Decorated(_) => (member.offset, Self::Decorated(member.matrix)),
+            Self::Packed => (member.packed_offset, self),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -60,7 +77,21 @@ type Runs = SmallVec<[Run; 4]>;
 
 impl MemoryPlace {
     pub fn new(region: Region, permissions: Permissions) -> Self {
-        Self { region, dynamic: None, constant: 0, matrix: MatrixLayout::default(), permissions }
+        Self {
+            region,
+            dynamic: None,
+            constant: 0,
+            layout: Layout::Decorated(MatrixLayout::default()),
+            permissions,
+        }
+    }
+
+    pub fn packed_if(self, packed: bool) -> Self {
+        if packed { Self { layout: Layout::Packed, ..self } } else { self }
+    }
+
+    pub fn is_packed(self) -> bool {
+        matches!(self.layout, Layout::Packed)
     }
 
     pub fn plus(self, builder: &Builder, bytes: Value) -> Self {
@@ -99,9 +130,10 @@ impl MemoryPlace {
     }
 
     pub fn member(self, member: Member, decorations: &Decorations) -> Self {
+        let (offset, layout) = self.layout.member(member);
         Self {
-            constant: self.constant.wrapping_add(member.offset),
-            matrix: member.matrix,
+            constant: self.constant.wrapping_add(offset),
+            layout,
             permissions: self.permissions.decorated(decorations),
             ..self
         }
@@ -119,16 +151,26 @@ impl MemoryPlace {
 }
 
 impl<'a> Translator<'a> {
-    pub fn declare_workgroup_variable(&mut self, ty: TypeId) -> Region {
+    pub fn declare_workgroup_variable(&mut self, ty: TypeId) -> MemoryPlace {
         let info = self.types[ty];
+        let is_block = self
+            .module
+            .decorations
+            .of(self.types[self.types.innermost(ty)].id)
+            .has(Decoration::Block);
         let layout = &mut self.workgroup;
-        let mut index = layout.variables.len();
-        layout.variables.push((0, None));
-        if self.module.decorations.of(info.id).has(Decoration::Block) {
-            index = *layout.blocks.get_or_insert(index);
+        let next = layout.variables.len();
+        layout.variables.push((info.packed_bytes, None));
+        let index = if is_block { *layout.blocks.get_or_insert(next) } else { next };
+        if is_block {
+            layout.variables[index].0 = layout.variables[index].0.max(info.bytes);
         }
-        layout.variables[index].0 = layout.variables[index].0.max(info.bytes);
-        Region::Workgroup(index)
+        MemoryPlace::new(Region::Workgroup(index), Permissions::WORKGROUP).packed_if(!is_block)
+    }
+
+    /// An entry point's workgroup variables are either all blocks or all not.
+    pub fn has_workgroup_blocks(&self) -> bool {
+        self.workgroup.blocks.is_some()
     }
 
     /// A variable gets its room when it is first used, since the module may hold other shaders'.
@@ -174,13 +216,13 @@ impl<'a> Translator<'a> {
     }
 
     /// The bytes between the elements of a vector, matrix or array.
-    fn element_stride(&self, parent: TypeId, element: TypeId, matrix: MatrixLayout) -> u32 {
-        match (self.types[parent].kind, matrix) {
-            (Kind::Matrix(..), MatrixLayout { stride: 1.., row_major: true }) => {
-                self.types[element].stride
-            }
-            (Kind::Matrix(..), MatrixLayout { stride: stride @ 1.., .. })
-            | (Kind::Vector(..), MatrixLayout { stride: stride @ 1.., row_major: true }) => stride,
+    fn element_stride(&self, parent: TypeId, element: TypeId, layout: Layout) -> u32 {
+        let Layout::Decorated(MatrixLayout { stride, row_major }) = layout else {
+            return self.types[element].packed_bytes;
+        };
+        match (self.types[parent].kind, stride, row_major) {
+            (Kind::Matrix(..), 1.., true) => self.types[element].stride,
+            (Kind::Matrix(..), 1.., false) | (Kind::Vector(..), 1.., true) => stride,
             _ => self.types[parent].stride,
         }
     }
@@ -192,14 +234,14 @@ impl<'a> Translator<'a> {
         element: TypeId,
         index: Int<'a>,
     ) -> MemoryPlace {
-        place.indexed(index, self.element_stride(parent, element, place.matrix))
+        place.indexed(index, self.element_stride(parent, element, place.layout))
     }
 
     fn collect_runs(
         &mut self,
         ty: TypeId,
         offset: u32,
-        matrix: MatrixLayout,
+        layout: Layout,
         runs: &mut Runs,
     ) -> Outcome {
         let info = self.types[ty];
@@ -212,12 +254,12 @@ impl<'a> Translator<'a> {
             return Ok(());
         }
         if let Some((element, length)) = info.kind.elements() {
-            let stride = self.element_stride(ty, element, matrix);
+            let stride = self.element_stride(ty, element, layout);
             return (0..length).try_for_each(|index| {
                 self.collect_runs(
                     element,
                     offset.wrapping_add(index.wrapping_mul(stride)),
-                    matrix,
+                    layout,
                     runs,
                 )
             });
@@ -225,12 +267,8 @@ impl<'a> Translator<'a> {
         if let Kind::Struct { count, .. } = info.kind {
             return (0..count as usize).try_for_each(|index| {
                 let member = self.types.members(ty)[index];
-                self.collect_runs(
-                    member.ty,
-                    offset.wrapping_add(member.offset),
-                    member.matrix,
-                    runs,
-                )
+                let (further, layout) = layout.member(member);
+                self.collect_runs(member.ty, offset.wrapping_add(further), layout, runs)
             });
         }
         // Anything else is a device address.
@@ -250,7 +288,7 @@ impl<'a> Translator<'a> {
 
     pub fn load_memory(&mut self, place: MemoryPlace, ty: TypeId) -> Outcome<Values> {
         let mut runs = Runs::new();
-        self.collect_runs(ty, 0, place.matrix, &mut runs)?;
+        self.collect_runs(ty, 0, place.layout, &mut runs)?;
         let (memory, _) = self.address(place, 0)?;
         let mut values = Values::new();
         for run in runs {
@@ -266,7 +304,7 @@ impl<'a> Translator<'a> {
     pub fn store_memory(&mut self, place: MemoryPlace, ty: TypeId, values: &[Value]) -> Outcome {
         let builder = self.builder;
         let mut runs = Runs::new();
-        self.collect_runs(ty, 0, place.matrix, &mut runs)?;
+        self.collect_runs(ty, 0, place.layout, &mut runs)?;
         let (memory, _) = self.address(place.for_writing()?, 0)?;
         let mut values = values.iter().copied();
         for run in runs {

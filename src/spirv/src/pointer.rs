@@ -105,7 +105,8 @@ impl<'a> Translator<'a> {
                 .plus(self.builder, offset),
             _ => return Err(Problem::Expected(id, "a pointer whose variable is known")),
         };
-        Ok(Pointer { ty: data.ty, pointee, place: Place::Memory(place) })
+        let packed = class == StorageClass::Workgroup && !self.has_workgroup_blocks();
+        Ok(Pointer { ty: data.ty, pointee, place: Place::Memory(place.packed_if(packed)) })
     }
 
     /// A pointer as plain values, for choosing or storing it at run time.
@@ -141,6 +142,14 @@ impl<'a> Translator<'a> {
     pub fn declare_global_variable(&mut self, operation: Operation<'_>, offset: u32) -> Outcome {
         let Operation { ty, id, .. } = operation;
         let (class, pointee) = self.pointer_type(ty)?;
+        let must_be_listed = match class {
+            StorageClass::Input | StorageClass::Output => true,
+            StorageClass::Private | StorageClass::Workgroup => self.module.minor_version >= 4,
+            _ => false,
+        };
+        if must_be_listed && !self.interface.lists(id) {
+            return Ok(());
+        }
         let place = match class {
             StorageClass::UniformConstant | StorageClass::Uniform | StorageClass::StorageBuffer => {
                 Place::Descriptor(self.declare_resource(id, class, pointee))
@@ -151,15 +160,9 @@ impl<'a> Translator<'a> {
             // Workgroup memory starts as zeros, the only initialiser that it may have.
             StorageClass::Workgroup => {
                 self.shader.initialises_workgroup_memory |= operation.args.len() > 1;
-                let region = self.declare_workgroup_variable(pointee);
-                Place::Memory(MemoryPlace::new(region, Permissions::WORKGROUP))
+                Place::Memory(self.declare_workgroup_variable(pointee))
             }
             StorageClass::Private | StorageClass::Input | StorageClass::Output => {
-                let must_be_listed =
-                    class != StorageClass::Private || self.module.minor_version >= 4;
-                if must_be_listed && !self.interface.lists(id) {
-                    return Ok(());
-                }
                 let place = self.declare_local(operation, pointee, class)?;
                 self.interface.add(class, id, offset, place);
                 Place::Local(place)
@@ -270,6 +273,9 @@ impl<'a> Translator<'a> {
 
     /// The bytes between the objects that a pointer can be stepped across.
     fn pointer_stride(&self, pointer: Pointer) -> u32 {
+        if matches!(pointer.place, Place::Memory(place) if place.is_packed()) {
+            return self.types[pointer.pointee].packed_bytes;
+        }
         let declared =
             self.module.decorations.of(self.types[pointer.ty].id).get(Decoration::ArrayStride);
         declared.unwrap_or(self.types[pointer.pointee].bytes)

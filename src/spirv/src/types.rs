@@ -53,6 +53,8 @@ pub struct TypeInfo {
     pub words: u32,
     /// Its size in memory, as decorated or else packed.
     pub bytes: u32,
+    /// Its size in workgroup memory that has no explicit layout, where decorations do not count.
+    pub packed_bytes: u32,
     /// The bytes between an array's elements.
     pub stride: u32,
     alignment: u32,
@@ -73,6 +75,7 @@ pub struct Member {
     pub first_scalar: u32,
     pub first_word: u32,
     pub offset: u32,
+    pub packed_offset: u32,
     pub matrix: MatrixLayout,
 }
 
@@ -219,6 +222,7 @@ impl Types {
             scalars: leaves.len() as u32,
             words: leaves.iter().map(|leaf| leaf.words()).sum(),
             bytes,
+            packed_bytes: bytes,
             stride: 0,
             alignment: bytes.max(1),
             depth: 0,
@@ -242,6 +246,7 @@ impl Types {
             scalars: element.scalars.saturating_mul(length),
             words: element.words.saturating_mul(length),
             bytes: stride.saturating_mul(length),
+            packed_bytes: element.packed_bytes.saturating_mul(length),
             stride,
             depth: element.depth + 1,
             ..element
@@ -367,13 +372,13 @@ impl Translator<'_> {
         let mut whole = self.types.describe(id, Kind::Empty, &[]);
         let aligned =
             |bytes: u32, alignment| bytes.checked_next_multiple_of(alignment).unwrap_or(u32::MAX);
-        let mut packed = true;
+
         for (index, &member_type) in (0..).zip(member_types) {
             let ty = self.ty(member_type)?;
             let info = self.types[ty];
             let decorations = self.module.decorations.of_member(id, index);
-            let declared_offset = decorations.get(Decoration::Offset);
-            let offset = declared_offset.unwrap_or(aligned(whole.bytes, info.alignment));
+            let packed_offset = aligned(whole.packed_bytes, info.alignment);
+            let offset = decorations.get(Decoration::Offset).unwrap_or(packed_offset);
             let matrix = match self.types[self.types.innermost(ty)].kind {
                 Kind::Matrix(..) => MatrixLayout {
                     stride: decorations.get(Decoration::MatrixStride).unwrap_or(0),
@@ -386,9 +391,10 @@ impl Translator<'_> {
                 first_scalar: whole.scalars,
                 first_word: whole.words,
                 offset,
+                packed_offset,
                 matrix,
             });
-            packed &= declared_offset.is_none();
+            whole.packed_bytes = packed_offset.saturating_add(info.packed_bytes);
             whole.scalars = whole.scalars.saturating_add(info.scalars);
             whole.words = whole.words.saturating_add(info.words);
             whole.bytes =
@@ -397,9 +403,7 @@ impl Translator<'_> {
             whole.opaque |= info.opaque;
             whole.depth = whole.depth.max(info.depth + 1);
         }
-        if packed {
-            whole.bytes = aligned(whole.bytes, whole.alignment);
-        }
+        whole.packed_bytes = aligned(whole.packed_bytes, whole.alignment);
         whole.kind =
             Kind::Struct { first: self.types.members.len() as u32, count: members.len() as u32 };
         whole.shape = self.types.shape(whole.kind, &members);
