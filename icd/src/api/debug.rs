@@ -46,7 +46,7 @@ impl Messengers {
 
     /// Tells the user of a fault in the program, on standard error and through each messenger.
     pub fn report(&self, text: &str) {
-        eprintln!("cranepipe: {text}");
+        cranepipe_pool::print_message(text);
         let text = CString::new(text.replace('\0', "")).unwrap_or_default();
         let data = vk::DebugUtilsMessengerCallbackDataEXT::default();
         let data = data.message_id_name(c"cranepipe").message(&text);

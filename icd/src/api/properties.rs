@@ -148,6 +148,9 @@ unsafe fn fill(structure: vk::StructureType, start: *mut c_void) {
         PhysicalDeviceMultiDrawPropertiesEXT {
             max_multi_draw_count: physical::MAX_MULTI_DRAW_COUNT,
         }
+        PhysicalDeviceNestedCommandBufferPropertiesEXT {
+            max_command_buffer_nesting_level: physical::MAX_COMMAND_BUFFER_NESTING,
+        }
         PhysicalDevicePipelineRobustnessPropertiesEXT {
             default_robustness_storage_buffers: BufferRobustness::ROBUST_BUFFER_ACCESS_2,
             default_robustness_uniform_buffers: BufferRobustness::ROBUST_BUFFER_ACCESS_2,

@@ -66,6 +66,7 @@ impl PipelineLayout {
                         vk::DescriptorType::UNIFORM_BUFFER | vk::DescriptorType::STORAGE_BUFFER => {
                             DescriptorKind::Buffer
                         }
+                        vk::DescriptorType::MUTABLE_EXT => DescriptorKind::Mutable,
                         _ if binding.is_inline() => DescriptorKind::InlineBlock,
                         _ if binding.is_dynamic() => {
                             let first = dynamic_count;
@@ -133,11 +134,23 @@ impl StageDescription {
 }
 
 /// `UNDEFINED` where there is no attachment.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct AttachmentFormats {
     pub colors: Vec<vk::Format>,
     pub depth: vk::Format,
     pub stencil: vk::Format,
+}
+
+impl AttachmentFormats {
+    /// Keeps a draw away from the attachments that its pipeline was not made for.
+    pub(crate) fn hide_others(&self, state: &mut GraphicsState) {
+        let is_used = |format: &vk::Format| *format != vk::Format::UNDEFINED;
+        let colors = (0..u32::BITS).zip(&self.colors).filter(|(_, format)| is_used(format));
+        state.color_write_enable &= colors.map(|(index, _)| 1 << index).sum::<u32>();
+        state.depth_test &= is_used(&self.depth);
+        state.depth_bounds_test &= is_used(&self.depth);
+        state.stencil_test &= is_used(&self.stencil);
+    }
 }
 
 pub struct GraphicsDescription {
@@ -183,6 +196,7 @@ pub struct GraphicsPipeline {
     pub(crate) layout: Arc<PipelineLayout>,
     pub(crate) state: GraphicsState,
     pub(crate) dynamic: DynamicStates,
+    pub(crate) formats: AttachmentFormats,
 }
 
 pub enum Pipeline {
@@ -247,6 +261,7 @@ impl GraphicsPipeline {
             layout: layout.clone(),
             state: state.clone(),
             dynamic: dynamic.clone(),
+            formats: formats.clone(),
         })
     }
 }

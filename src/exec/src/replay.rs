@@ -33,10 +33,14 @@ pub(crate) fn replay(
     };
     engine.watchdog.start(queue, Duration::ZERO, &engine.pool);
     let outcome = replay.run(renderer);
-    engine.watchdog.stop(queue, &engine.pool);
+    let used = engine.watchdog.stop(queue, &engine.pool);
     match outcome {
         Err(Stop::Failed(cause)) => engine.lose(format_args!("{cause}{}", replay.whereabouts())),
         Err(Stop::Cancelled) => {
+            if !engine.watchdog.is_too_long(used) {
+                // Another queue is to blame, and can say better what it was running.
+                engine.wait(Duration::from_secs(1), || false)?;
+            }
             engine.lose(format_args!("{}{}", engine.watchdog.complaint(), replay.whereabouts()));
         }
         Ok(()) => {}

@@ -124,7 +124,7 @@ impl Engine {
     pub fn lose(&self, cause: impl Display) {
         let guard = self.lock.lock();
         if !self.is_lost() {
-            eprintln!("cranepipe: device lost: {cause}");
+            cranepipe_pool::print_message(format_args!("device lost: {cause}"));
             self.lost.store(true, Ordering::Release);
         }
         drop(guard);

@@ -69,6 +69,10 @@ impl Watchdog {
         }
     }
 
+    pub(crate) fn is_too_long(&self, used: Duration) -> bool {
+        self.limit.is_some_and(|limit| used >= limit)
+    }
+
     /// How often a sleeping waiter asks for a verdict.
     pub(crate) fn period(&self) -> Duration {
         let period = self.limit.map_or(Duration::MAX, |limit| limit / 8);

@@ -194,13 +194,6 @@ impl MemoryRange {
         unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.as_ptr().add(offset), size) };
     }
 
-    /// Copies as many bytes as both ranges have.
-    pub fn copy_from(&self, source: &Self) {
-        let size = self.size.min(source.size) as usize;
-        // SAFETY: both ranges have that many bytes.
-        unsafe { ptr::copy(source.as_ptr(), self.as_ptr(), size) };
-    }
-
     pub fn read<T: Pod>(&self, offset: u64) -> T {
         let mut value = T::zeroed();
         self.read_bytes(offset, bytemuck::bytes_of_mut(&mut value));

@@ -7,6 +7,7 @@ use cranepipe_abi::{BufferSlot, DESCRIPTOR_BYTES, ImageSlot, MAX_RANGE_BYTES};
 use parking_lot::Mutex;
 
 use crate::set_layout::Place;
+use crate::set_memory::SetMemory;
 use crate::{BufferView, ImageView, MemoryRange, OutOfMemory, Sampler, SetLayout};
 
 #[derive(Clone, Debug, Default)]
@@ -31,6 +32,7 @@ impl Descriptor {
     fn fitted_to(self, place: &Place<'_>) -> Self {
         let immutable = place.binding.immutable_samplers.get(place.element as usize).cloned();
         match (place.binding.kind, self) {
+            (Type::MUTABLE_EXT, any) => any,
             (Type::UNIFORM_BUFFER | Type::STORAGE_BUFFER, buffer @ Self::Buffer { .. }) => buffer,
             (_, buffer @ Self::Buffer { .. }) if place.binding.is_dynamic() => buffer,
             (
@@ -72,14 +74,14 @@ impl Descriptor {
 #[derive(Debug)]
 pub struct DescriptorSet {
     layout: Arc<SetLayout>,
-    memory: MemoryRange,
+    memory: SetMemory,
     /// What each slot names. It grows as far as the last slot written.
     descriptors: Mutex<Vec<Descriptor>>,
 }
 
 impl DescriptorSet {
     pub fn new(layout: Arc<SetLayout>, variable_count: u32) -> Result<Self, OutOfMemory> {
-        let memory = MemoryRange::allocate(layout.set_size(variable_count).into())?;
+        let memory = SetMemory::new(layout.set_size(variable_count))?;
         let set = Self { layout, memory, descriptors: Mutex::default() };
         for (binding, _) in set.layout.bindings() {
             if !binding.immutable_samplers.is_empty() {
@@ -92,8 +94,7 @@ impl DescriptorSet {
 
     /// A set that starts out with the same contents.
     pub fn duplicate(&self) -> Result<Self, OutOfMemory> {
-        let memory = MemoryRange::allocate(self.memory.size())?;
-        memory.copy_from(&self.memory);
+        let memory = self.memory.duplicate()?;
         let descriptors = Mutex::new(self.descriptors.lock().clone());
         Ok(Self { layout: self.layout.clone(), memory, descriptors })
     }
@@ -104,7 +105,7 @@ impl DescriptorSet {
 
     /// What goes in a shader's bindings.
     pub fn slot(&self) -> BufferSlot {
-        let size = self.memory.size() as u32;
+        let size = self.memory.size();
         BufferSlot { address: self.memory.address(), size, available: size }
     }
 
@@ -123,7 +124,14 @@ impl DescriptorSet {
             if index >= descriptors.len() {
                 descriptors.resize(index + 1, Descriptor::Null);
             }
-            self.memory.write(place.offset.into(), descriptor.slot());
+            let slot = descriptor.slot();
+            match (place.binding.kind, &descriptor) {
+                (Type::MUTABLE_EXT, Descriptor::Buffer { .. }) => {
+                    self.memory.write_slots(place.offset, &[slot, [0; 2]])
+                }
+                (Type::MUTABLE_EXT, _) => self.memory.write_slots(place.offset, &[[0; 2], slot]),
+                _ => self.memory.write_slots(place.offset, &[slot]),
+            }
             descriptors[index] = descriptor;
         }
     }
@@ -131,7 +139,7 @@ impl DescriptorSet {
     /// Writes to an inline uniform block.
     pub fn write_bytes(&self, binding: u32, offset: u32, bytes: &[u8]) {
         for (&byte, place) in bytes.iter().zip(self.places(binding, offset, true)) {
-            self.memory.write(place.offset.into(), byte);
+            self.memory.write_byte(place.offset, byte);
         }
     }
 
@@ -139,7 +147,7 @@ impl DescriptorSet {
     /// element.
     pub fn copy(&self, to: (u32, u32), source: &Self, from: (u32, u32), count: u32) {
         let places = |inline| source.places(from.0, from.1, inline).take(count as usize);
-        let bytes: Vec<u8> = places(true).map(|at| source.memory.read(at.offset.into())).collect();
+        let bytes: Vec<u8> = places(true).map(|at| source.memory.read_byte(at.offset)).collect();
         self.write_bytes(to.0, to.1, &bytes);
 
         let held = source.descriptors.lock();
@@ -151,7 +159,7 @@ impl DescriptorSet {
 
     fn places(&self, binding: u32, element: u32, inline: bool) -> impl Iterator<Item = Place<'_>> {
         self.layout.places(binding, element).take_while(move |place| {
-            place.binding.is_inline() == inline && u64::from(place.offset) < self.memory.size()
+            place.binding.is_inline() == inline && place.offset < self.memory.size()
         })
     }
 }
@@ -177,7 +185,7 @@ mod tests {
     }
 
     fn sizes<const N: usize>(set: &DescriptorSet) -> [u32; N] {
-        set.memory.read::<[BufferSlot; N]>(0).map(|slot| slot.size)
+        std::array::from_fn(|slot| set.memory.read_byte(slot as u32 * 16 + 8).into())
     }
 
     #[test]
@@ -193,7 +201,15 @@ mod tests {
         let set = set_of(&[(0, Type::SAMPLED_IMAGE, 1), (1, Type::UNIFORM_BUFFER, 1)]);
         set.write(0, 0, buffers(1..2));
         set.write_bytes(1, 0, &[0xff; 16]);
-        assert_eq!(set.memory.read::<[u64; 4]>(0), [0; 4]);
+        assert!((0..32).all(|offset| set.memory.read_byte(offset) == 0));
+    }
+
+    #[test]
+    fn a_mutable_descriptor_never_shows_a_buffer_as_an_image() {
+        let set = set_of(&[(0, Type::MUTABLE_EXT, 2)]);
+        set.write(0, 0, buffers(1..3));
+        set.write(0, 0, [Descriptor::Null].into_iter());
+        assert_eq!(sizes(&set), [0, 0, 2, 0]);
     }
 
     #[test]

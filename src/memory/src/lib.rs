@@ -5,6 +5,7 @@ mod descriptor_set;
 mod image;
 mod sampler;
 mod set_layout;
+mod set_memory;
 mod view;
 
 pub use allocation::{

@@ -34,7 +34,12 @@ impl SetBinding {
 
     /// The bytes that one of `count` takes.
     pub fn stride(&self) -> u32 {
-        if self.is_inline() { 1 } else { DESCRIPTOR_BYTES }
+        match self.kind {
+            vk::DescriptorType::INLINE_UNIFORM_BLOCK => 1,
+            // A buffer's slot, and then an image's.
+            vk::DescriptorType::MUTABLE_EXT => 2 * DESCRIPTOR_BYTES,
+            _ => DESCRIPTOR_BYTES,
+        }
     }
 }
 

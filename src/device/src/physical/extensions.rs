@@ -77,4 +77,6 @@ pub static DEVICE_EXTENSIONS: &[Extension] = extensions! {
     khr::shader_maximal_reconvergence, khr::shader_expect_assume, ext::shader_subgroup_ballot,
     ext::shader_subgroup_vote, google::decorate_string, google::hlsl_functionality1,
     google::user_type,
+    ext::mutable_descriptor_type, ext::nested_command_buffer, ext::memory_priority,
+    ext::dynamic_rendering_unused_attachments, ext::attachment_feedback_loop_layout,
 };

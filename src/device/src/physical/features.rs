@@ -283,4 +283,14 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         workgroup_memory_explicit_layout, workgroup_memory_explicit_layout_scalar_block_layout,
         workgroup_memory_explicit_layout8_bit_access, workgroup_memory_explicit_layout16_bit_access,
     }
+    PhysicalDeviceAttachmentFeedbackLoopLayoutFeaturesEXT = { attachment_feedback_loop_layout }
+    PhysicalDeviceDynamicRenderingUnusedAttachmentsFeaturesEXT = {
+        dynamic_rendering_unused_attachments,
+    }
+    PhysicalDeviceMemoryPriorityFeaturesEXT = { memory_priority }
+    PhysicalDeviceMutableDescriptorTypeFeaturesEXT = { mutable_descriptor_type }
+    PhysicalDeviceNestedCommandBufferFeaturesEXT = {
+        nested_command_buffer, nested_command_buffer_rendering,
+        nested_command_buffer_simultaneous_use,
+    }
 };

@@ -13,6 +13,8 @@ pub const MAX_INLINE_UNIFORM_BLOCKS: u32 = 32;
 pub const MAX_WORKGROUP_INVOCATIONS: u32 = 1024;
 pub const MAX_MULTIVIEW_VIEWS: u32 = 8;
 pub const MAX_MULTI_DRAW_COUNT: u32 = 2048;
+/// Freeing a command buffer recurses this deep.
+pub const MAX_COMMAND_BUFFER_NESTING: u32 = 64;
 pub const MAX_SAMPLERS: u32 = 1 << 20;
 /// Of buffer descriptors and buffer views.
 pub const BUFFER_OFFSET_ALIGNMENT: u64 = 16;

@@ -41,7 +41,9 @@ impl GraphicsRecorder {
             let pipeline = self.pipeline.as_ref()?;
             let index =
                 append(&mut list.graphics, (pipeline.program.clone(), pipeline.state.clone()))?;
-            pipeline.dynamic.apply(&mut list.graphics[index as usize].1, &self.dynamic_state);
+            let state = &mut list.graphics[index as usize].1;
+            pipeline.dynamic.apply(state, &self.dynamic_state);
+            pipeline.formats.hide_others(state);
             self.earlier_snapshots.insert(Arc::as_ptr(&pipeline.program).addr(), index);
             self.state_snapshot = Some(index);
         }

@@ -122,23 +122,34 @@ impl Board {
 
 pub(crate) struct Helpers {
     threads: usize,
+    process: u32,
     board: Arc<Board>,
     started: OnceLock<Vec<JoinHandle<()>>>,
 }
 
 impl Helpers {
     pub(crate) fn new(threads: usize) -> Self {
-        Self { threads, board: Arc::default(), started: OnceLock::new() }
+        Self {
+            threads,
+            process: std::process::id(),
+            board: Arc::default(),
+            started: OnceLock::new(),
+        }
     }
 
     pub(crate) fn shared() -> Arc<Self> {
         static SHARED: Mutex<Weak<Helpers>> = Mutex::new(Weak::new());
         let mut shared = SHARED.lock();
-        shared.upgrade().unwrap_or_else(|| {
+        shared.upgrade().filter(|helpers| helpers.are_in_this_process()).unwrap_or_else(|| {
             let helpers = Arc::new(Self::new(settings::thread_count()));
             *shared = Arc::downgrade(&helpers);
             helpers
         })
+    }
+
+    /// Threads do not follow a `fork`.
+    fn are_in_this_process(&self) -> bool {
+        self.process == std::process::id()
     }
 
     pub(crate) fn threads(&self) -> usize {
@@ -188,6 +199,9 @@ impl Helpers {
 
 impl Drop for Helpers {
     fn drop(&mut self) {
+        if !self.are_in_this_process() {
+            return std::mem::forget(self.started.take());
+        }
         self.board.post(|state| state.closed = true);
         self.board.posted.notify_all();
         for thread in self.started.take().into_iter().flatten() {

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 pub use float_mode::DriverFloatMode;
-pub use settings::setting;
+pub use settings::{print_message, setting};
 pub use thread::{spawn_thread, spin_until};
 pub use worker::Worker;
 

@@ -1,9 +1,16 @@
-//! Reads settings from the environment.
+//! Reads settings from the environment, and prints messages.
 
+use std::fmt::Display;
+use std::io::Write;
 use std::num::NonZero;
 use std::sync::OnceLock;
 
 const MAX_THREADS: usize = 1024;
+
+/// Writes one line to standard error. Unlike `eprintln!`, it survives a closed pipe.
+pub fn print_message(text: impl Display) {
+    let _ = std::io::stderr().write_all(format!("cranepipe: {text}\n").as_bytes());
+}
 
 /// The value of the environment variable `name`, if it is set and `parse` accepts it.
 /// A value that it refuses gets one message, which says what is `valid`.
@@ -15,7 +22,7 @@ pub fn setting<T>(name: &str, valid: &str, parse: impl FnOnce(&str) -> Option<T>
     }
     let value = parse(text.trim());
     if value.is_none() {
-        eprintln!("cranepipe: ignoring {name}={text:?}: it must be {valid}");
+        print_message(format_args!("ignoring {name}={text:?}: it must be {valid}"));
     }
     value
 }
