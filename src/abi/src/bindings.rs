@@ -40,4 +40,6 @@ pub struct Bindings {
     pub sets: [BufferSlot; MAX_BOUND_SETS],
     /// In the order of the pipeline layout's dynamic buffers: by set, binding and element.
     pub dynamic_offsets: [u32; MAX_DYNAMIC_BUFFERS],
+    /// In check mode, the address of what stands for the pipeline in reports; else zero.
+    pub observer: u64,
 }

@@ -3,8 +3,8 @@
 use std::mem::offset_of;
 
 use cranepipe_ir::{
-    Builder, BuiltIn, Function, Int, Memory, Op, SUBGROUP_SIZE, ShaderOp, Sharing, Type, Value,
-    Values,
+    Binding, Builder, BuiltIn, Function, Int, Memory, Op, SUBGROUP_SIZE, ShaderOp, Sharing, Type,
+    Value, Values,
 };
 
 use crate::{Shader, StageInterface, Variant};
@@ -12,8 +12,8 @@ use crate::{Shader, StageInterface, Variant};
 /// Workgroup memory is cleared this many bytes at a time, so its size is rounded up to a multiple.
 pub const CLEAR_STEP: u32 = 256;
 
-/// What the function's second parameter points to. The first is the bindings, and the third is the
-/// workgroup's memory.
+/// What the function's second parameter points to. The first is the bindings, the third is the
+/// workgroup's memory, and the fourth is the worker's copy of a tally.
 #[repr(C)]
 pub struct Span {
     pub workgroup_count: [u32; 3],
@@ -51,9 +51,14 @@ struct ComputeStage<'b> {
     local: [Int<'b>; 3],
     global: [Int<'b>; 3],
     local_index: Int<'b>,
+    private_copy: Option<(Binding, Value)>,
 }
 
 impl StageInterface for ComputeStage<'_> {
+    fn private_copy(&mut self, binding: Binding) -> Option<Value> {
+        self.private_copy.filter(|copy| copy.0 == binding).map(|copy| copy.1)
+    }
+
     fn expand(&mut self, op: ShaderOp, _: &[Value], types: &[Type]) -> Values {
         let builder = self.builder;
         let value = match op {
@@ -82,6 +87,7 @@ pub fn build(
     traversal: Traversal,
     lanes: u32,
     variant: Option<&Variant>,
+    tally: Option<Binding>,
 ) -> Function {
     let builder = Builder::new(&format!("compute {}", shader.ir.function.name));
     let b = &builder;
@@ -90,9 +96,18 @@ pub fn build(
     let start = [0, 1, 2].map(|axis| span.load_u32(offset_of!(Span, start) + 4 * axis));
     let length = span.load_u32(offset_of!(Span, length));
     let lane = b.lane_index();
+    let private_copy = tally.map(|binding| (binding, b.parameter(3).1));
     let run = |workgroup, local, global, local_index| {
-        let mut stage =
-            ComputeStage { builder: b, span, size, workgroup, local, global, local_index };
+        let mut stage = ComputeStage {
+            builder: b,
+            span,
+            size,
+            workgroup,
+            local,
+            global,
+            local_index,
+            private_copy,
+        };
         shader.inline(b.parameter(0), variant, &mut stage);
     };
     match traversal {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use cranepipe_abi::DESCRIPTOR_BYTES;
 use cranepipe_ir::Binding;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,6 +15,9 @@ pub enum DescriptorKind {
     InlineBlock,
     /// Any image, sampler, input attachment or texel buffer.
     Image,
+    /// A buffer's descriptor and then an image's, one of them null. Sharing the bytes would let a
+    /// shader take a buffer's address for an image's.
+    Mutable,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,6 +27,22 @@ pub struct BindingLayout {
     pub offset: u32,
     /// Descriptors, or the bytes of an inline block.
     pub count: u32,
+}
+
+impl BindingLayout {
+    /// The bytes from one element to the next.
+    pub(crate) fn stride(self) -> u32 {
+        if self.kind == DescriptorKind::Mutable { 2 * DESCRIPTOR_BYTES } else { DESCRIPTOR_BYTES }
+    }
+
+    /// Where in an element its descriptor of this kind is, if it has one.
+    pub(crate) fn offset_of(self, kind: DescriptorKind) -> Option<u32> {
+        match (self.kind, kind) {
+            (DescriptorKind::Mutable, DescriptorKind::Buffer) => Some(0),
+            (DescriptorKind::Mutable, DescriptorKind::Image) => Some(DESCRIPTOR_BYTES),
+            _ => (self.kind == kind).then_some(0),
+        }
+    }
 }
 
 /// A binding that a shader names and its layout lacks reads as null.

@@ -4,11 +4,11 @@
 use std::mem::offset_of;
 
 use cranepipe_abi::{
-    Bindings, BufferSlot, DESCRIPTOR_BYTES, ImageSlot, MAX_BOUND_SETS, MAX_DYNAMIC_BUFFERS,
-    MAX_PUSH_CONSTANT_BYTES, SamplerKey, ViewKey,
+    Bindings, BufferSlot, ImageSlot, MAX_BOUND_SETS, MAX_DYNAMIC_BUFFERS, MAX_PUSH_CONSTANT_BYTES,
+    SamplerKey, ViewKey,
 };
 use cranepipe_ir::{
-    Binding, Builder, Dimension, ImageInstruction, ImageOp, ImageOperands, Int, Memory, Op,
+    Access, Binding, Builder, Dimension, ImageInstruction, ImageOp, ImageOperands, Int, Memory, Op,
     ShaderOp, Sharing, Type, Typed, Value, Values,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -24,6 +24,11 @@ pub trait StageInterface {
     /// The `Bool` that says, at this point, whether the invocation's writes may be seen by others.
     /// `None` if every active lane's may.
     fn may_write(&mut self) -> Option<Value> {
+        None
+    }
+
+    /// The `I64` address of this worker's own copy of a buffer, if the shader is to use one.
+    fn private_copy(&mut self, _binding: Binding) -> Option<Value> {
         None
     }
 
@@ -60,6 +65,7 @@ impl Shader {
             variant,
             known_keys: FxHashMap::default(),
             uniform: FxHashSet::default(),
+            private_copy: None,
             stage,
         };
         builder.inline(&self.ir.function, &mut |op, args, types| resources.expand(op, args, types));
@@ -75,6 +81,8 @@ struct Resources<'a, 'b> {
     known_keys: FxHashMap<Value, (ViewKey, SamplerKey)>,
     /// Values that follow from the bindings alone. A handle among them needs no loop over lanes.
     uniform: FxHashSet<Value>,
+    /// The base of the buffer that this worker has its own copy of.
+    private_copy: Option<Value>,
     stage: &'a mut dyn StageInterface,
 }
 
@@ -114,10 +122,25 @@ impl<'b> Resources<'_, 'b> {
 
     fn build(&mut self, op: Op, args: &[Value], types: &[Type]) -> Values {
         let builder = self.builder;
-        let Op::Shader(op) = op else { return builder.emit(op, args, types) };
+        let op = match op {
+            Op::Shader(op) => op,
+            Op::Atomic(atomic, access) if self.private_copy == Some(args[0]) => {
+                return builder.emit(
+                    Op::Atomic(atomic, Access { sharing: Sharing::Worker, ..access }),
+                    args,
+                    types,
+                );
+            }
+            _ => return builder.emit(op, args, types),
+        };
         let range = |(base, size): (Int<'_>, Int<'_>)| Values::from_slice(&[base.1, size.1]);
         match op {
-            ShaderOp::Buffer(binding) => range(self.buffer(binding, Int(builder, args[0]))),
+            ShaderOp::Buffer(binding) => {
+                let (base, size) = self.buffer(binding, Int(builder, args[0]));
+                let copy = self.stage.private_copy(binding);
+                self.private_copy = copy.or(self.private_copy);
+                range((copy.map_or(base, |copy| Int(builder, copy)), size))
+            }
             ShaderOp::PushConstants => range((
                 self.bindings.base + offset_of!(Bindings, push_constants),
                 builder.u32(MAX_PUSH_CONSTANT_BYTES as u32),
@@ -125,6 +148,9 @@ impl<'b> Resources<'_, 'b> {
             ShaderOp::Image(binding) => self.handle(binding, args[0], offset_of!(ImageSlot, image)),
             ShaderOp::Sampler(binding) => {
                 self.handle(binding, args[0], offset_of!(ImageSlot, sampler))
+            }
+            ShaderOp::Observer => {
+                Values::from_slice(&[self.bindings.load_u64(offset_of!(Bindings, observer)).1])
             }
             ShaderOp::ImageAccess(instruction) => self.image_access(instruction, args, types),
             _ => self.stage.expand(op, args, types),
@@ -143,7 +169,7 @@ impl<'b> Resources<'_, 'b> {
 
     /// An index past the binding's end gives an offset past every set's end, which reads as null.
     fn slot_offset(&self, layout: BindingLayout, index: Int<'b>) -> Int<'b> {
-        index.lt(layout.count).select(index * DESCRIPTOR_BYTES + layout.offset, 1u32 << 31)
+        index.lt(layout.count).select(index * layout.stride() + layout.offset, 1u32 << 31)
     }
 
     fn buffer(&self, binding: Binding, index: Int<'b>) -> (Int<'b>, Int<'b>) {
@@ -153,7 +179,7 @@ impl<'b> Resources<'_, 'b> {
         let address = set.load_u64(slot + offset_of!(BufferSlot, address));
         let size = set.load_u32(slot + offset_of!(BufferSlot, size));
         match layout.kind {
-            DescriptorKind::Buffer => (address, size),
+            DescriptorKind::Buffer | DescriptorKind::Mutable => (address, size),
             DescriptorKind::DynamicBuffer { first } => {
                 let position = (index + first).min(MAX_DYNAMIC_BUFFERS - 1);
                 let offset =
@@ -172,8 +198,8 @@ impl<'b> Resources<'_, 'b> {
 
     fn handle(&mut self, binding: Binding, index: Value, field: usize) -> Values {
         let handle = match self.locate(binding) {
-            Some((layout, set)) if layout.kind == DescriptorKind::Image => {
-                set.load_u64(self.slot_offset(layout, Int(self.builder, index)) + field)
+            Some((layout, set)) if let Some(within) = layout.offset_of(DescriptorKind::Image) => {
+                set.load_u64(self.slot_offset(layout, Int(self.builder, index)) + within + field)
             }
             _ => self.builder.u64(0),
         };

@@ -15,14 +15,14 @@ const CACHED_SHADERS: usize = 512;
 static SHADERS: Cache<u128, Result<Arc<Shader>, Error>> = Cache::new(CACHED_SHADERS);
 
 pub struct ShaderModule {
-    module: cranepipe_spirv::Module,
+    module: Arc<cranepipe_spirv::Module>,
     digest: u128,
 }
 
 impl ShaderModule {
     pub fn new(words: &[u32]) -> Result<Self, Error> {
         let module = guarded(|| cranepipe_spirv::Module::parse(words))??;
-        Ok(Self { module, digest: xxh3_128(bytemuck::cast_slice(words)) })
+        Ok(Self { module: Arc::new(module), digest: xxh3_128(bytemuck::cast_slice(words)) })
     }
 }
 
@@ -58,6 +58,15 @@ impl Shader {
         SHADERS.get_or_insert_with(digest((source, layout)), || {
             guarded(|| {
                 let mut shader = module.module.translate(stage, entry_point, specialisation)?;
+                if cranepipe_check::enabled() {
+                    let count = |binding| layout.get(&binding).map(|layout| layout.count);
+                    cranepipe_check::instrument(&mut shader, &module.module, &count);
+                } else if !shader.print_formats.is_empty() {
+                    let is_print = |op| matches!(op, Op::Shader(ShaderOp::Print(_)));
+                    shader.function = ir::rewrite(&shader.function, |_, op, _, _| {
+                        is_print(op).then(ir::Values::new)
+                    });
+                }
                 shader.function = passes::prepare_shader(shader.function);
                 Ok(Arc::new(Self::describe(shader, source, layout)))
             })?

@@ -1,5 +1,6 @@
 //! What the bound descriptors say about a shader's textures, so that code can be specialised to them.
 
+use bytemuck::Pod;
 use cranepipe_abi::{
     Bindings, DESCRIPTOR_BYTES, ImageDescriptor, ImageSlot, SamplerDescriptor, SamplerKey, ViewKey,
 };
@@ -49,8 +50,12 @@ impl Shader {
         let keys = self.textures.iter().map(|&texture| {
             // SAFETY: a live set holds live descriptors, or zeros, in its image slots.
             unsafe {
-                let slot = self.slot_address(bindings, texture).map(|slot| slot.read());
-                let slot = slot.unwrap_or_default();
+                let slot: ImageSlot = self.descriptor(
+                    bindings,
+                    texture.binding,
+                    texture.element,
+                    DescriptorKind::Image,
+                );
                 let view = (slot.image as *const ImageDescriptor).as_ref();
                 let sampler = (slot.sampler as *const SamplerDescriptor).as_ref();
                 (
@@ -62,13 +67,24 @@ impl Shader {
         Variant(keys.collect())
     }
 
-    fn slot_address(&self, bindings: &Bindings, texture: TextureUse) -> Option<*const ImageSlot> {
-        let layout = self.layout.get(&texture.binding)?;
-        if layout.kind != DescriptorKind::Image || texture.element >= layout.count {
-            return None;
-        }
-        let set = bindings.sets.get(texture.binding.set as usize)?;
-        let offset = layout.offset + texture.element * DESCRIPTOR_BYTES;
-        (offset + DESCRIPTOR_BYTES <= set.size).then_some((set.address + u64::from(offset)) as _)
+    /// A descriptor as generated code would read it: all zeros where there is none of this kind.
+    ///
+    /// # Safety
+    /// As for [`Self::variant`].
+    pub(crate) unsafe fn descriptor<Slot: Pod>(
+        &self,
+        bindings: &Bindings,
+        binding: Binding,
+        element: u32,
+        kind: DescriptorKind,
+    ) -> Slot {
+        let address = || {
+            let layout = self.layout.get(&binding).filter(|it| element < it.count)?;
+            let set = bindings.sets.get(binding.set as usize)?;
+            let offset = layout.offset + element * layout.stride() + layout.offset_of(kind)?;
+            (offset + DESCRIPTOR_BYTES <= set.size).then_some(set.address + u64::from(offset))
+        };
+        // SAFETY: the slot lies within a live set.
+        address().map_or(Slot::zeroed(), |address| unsafe { (address as *const Slot).read() })
     }
 }

@@ -138,6 +138,7 @@ impl<'f> Emitter<'f> {
         let count = |bits: u64| bits as u32 % ty.bits();
         let folded = match (opcode, self.integer_of(a), self.integer_of(b)) {
             (Opcode::Iadd, Some(a), Some(b)) => a.wrapping_add(b),
+            (Opcode::Isub, Some(a), Some(b)) => a.wrapping_sub(b),
             (Opcode::Imul, Some(a), Some(b)) => a.wrapping_mul(b),
             (Opcode::Band, Some(a), Some(b)) => a & b,
             (Opcode::Ishl, Some(a), Some(b)) => a << count(b),

@@ -111,7 +111,7 @@ impl Emitter<'_> {
     pub fn splat_part(&self, ty: Type, bits: Value) -> Part {
         match ty {
             Type::Bool => {
-                let all = self.scalar_with(Opcode::Imul, bits, u64::MAX);
+                let all = self.scalar(Opcode::Isub, self.word(0), bits);
                 let needs_mask_register =
                     self.target.width == Width::Bits512 && self.integer_of(all).is_none();
                 [if needs_mask_register {

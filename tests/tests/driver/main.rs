@@ -6,3 +6,5 @@ mod first_use;
 mod images;
 mod sampling;
 mod shader;
+mod check_mode;
+mod tallies;

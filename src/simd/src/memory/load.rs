@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Opcode, Value};
-use cranepipe_ir::{Bounds, Type};
+use cranepipe_ir::{Bounds, Sharing, Type};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Fallback, Location, Pattern, Pointers};
@@ -265,18 +265,19 @@ impl Location<'_, '_> {
         }
         let part = |(first, distance)| {
             let start = Pointer(e.address_of(self.pointer(self.base.scalars[0], first)), 0);
-            let is_readable = if self.is_checked() {
-                self.fits(first, span, self.size.scalars[0])
-            } else {
-                // The first word is readable, and so is the rest of its page.
+            if self.is_checked() {
+                e.require(self.fits(first, span, self.size.scalars[0]), fallback(), &[]);
+            } else if self.access.sharing != Sharing::Shared {
+                // Only the program's own allocations are sure to have slack after them. But the
+                // first word is readable, and so is the rest of its page.
                 let within_page = e.scalar_with(Opcode::Band, start.0, PAGE_BYTES - 1);
-                e.compare_with(
-                    IntCC::UnsignedLessThanOrEqual,
-                    within_page,
-                    PAGE_BYTES - u64::from(span),
-                )
-            };
-            e.require(is_readable, fallback(), &[]);
+                let limit = PAGE_BYTES - u64::from(span);
+                e.require(
+                    e.compare_with(IntCC::UnsignedLessThanOrEqual, within_page, limit),
+                    fallback(),
+                    &[],
+                );
+            }
             let window = [0, span / 2].map(|offset| e.load_pieces(&[start], offset));
             e.look_up(&window, e.shift_by(Opcode::Ushr, distance, 2))
         };

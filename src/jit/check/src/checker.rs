@@ -1,0 +1,160 @@
+//! Builds the code through which a shader tells the host of a fault, or prints.
+
+use std::sync::Arc;
+
+use cranepipe_ir::{
+    Alu, Bool, Builder, BuiltIn, Float, Int, Op, Shader, ShaderOp, Stage, Type, Typed, Value,
+    Values,
+};
+use cranepipe_spirv::Module;
+use rustc_hash::FxHashMap;
+
+use crate::site::{Fault, Purpose, Site};
+use crate::{addresses, print, report};
+
+pub struct Checker<'b> {
+    pub builder: &'b Builder,
+    pub module: Arc<Module>,
+    stage: Stage,
+    by_subgroup: bool,
+    /// An inlined function's copies share their sites.
+    sites: FxHashMap<(u32, Fault), u32>,
+}
+
+impl<'b> Checker<'b> {
+    pub fn new(builder: &'b Builder, module: Arc<Module>, shader: &Shader) -> Self {
+        let (stage, by_subgroup) = (shader.stage, shader.observes_subgroup);
+        Self { builder, module, stage, by_subgroup, sites: FxHashMap::default() }
+    }
+
+    fn new_site(&self, purpose: Purpose) -> u32 {
+        let Self { stage, by_subgroup, .. } = *self;
+        Site {
+            module: self.module.clone(),
+            stage,
+            source: self.builder.source(),
+            purpose,
+            by_subgroup,
+        }
+        .register()
+    }
+
+    pub fn site(&mut self, fault: Fault) -> u32 {
+        let key = (self.builder.source(), fault);
+        let site =
+            self.sites.get(&key).copied().unwrap_or_else(|| self.new_site(Purpose::Check(fault)));
+        self.sites.insert(key, site);
+        site
+    }
+
+    fn read(&self, op: ShaderOp, ty: Type) -> Value {
+        self.builder.emit_one(Op::Shader(op), &[], ty)
+    }
+
+    fn call_host(&self, function: *const (), args: &[Int<'b>]) -> Int<'b> {
+        let function = self.builder.u64(function.expose_provenance() as u64);
+        let args: Values = [function].iter().chain(args).map(|arg| arg.1).collect();
+        Int(self.builder, self.builder.emit_one(Op::CallHost { pure: false }, &args, Type::I64))
+    }
+
+    fn observer(&self) -> Int<'b> {
+        Int(self.builder, self.read(ShaderOp::Observer, Type::I64))
+    }
+
+    /// A helper invocation's faults and prints have no effect that anyone could see.
+    pub fn unless_helper(&self, condition: Bool<'b>, body: impl FnOnce()) {
+        let builder = self.builder;
+        builder.if_then(condition, || match self.stage {
+            Stage::Fragment => {
+                builder.if_then(!Bool(builder, self.read(ShaderOp::IsHelper, Type::Bool)), body)
+            }
+            _ => body(),
+        });
+    }
+
+    fn invocation(&self) -> [Int<'b>; 3] {
+        let builder = self.builder;
+        let word =
+            |built_in, axis| Int(builder, self.read(ShaderOp::BuiltIn(built_in, axis), Type::I32));
+        let pixel = |axis| {
+            Float(builder, self.read(ShaderOp::BuiltIn(BuiltIn::FragCoord, axis), Type::F32))
+                .trunc_to_word()
+        };
+        match self.stage {
+            Stage::Compute => [0, 1, 2].map(|axis| word(BuiltIn::GlobalInvocationId, axis)),
+            Stage::Fragment => [pixel(0), pixel(1), builder.u32(0)],
+            _ => [word(BuiltIn::VertexIndex, 0), word(BuiltIn::InstanceIndex, 0), builder.u32(0)],
+        }
+    }
+
+    /// Reports `fault`, with the words that it names, in the lanes where `condition` holds.
+    pub fn report(&mut self, condition: Bool<'b>, fault: Fault, words: &[Int<'b>]) {
+        if self.builder.constant_of(condition.1) != Some(0) {
+            let site = self.builder.u32(self.site(fault));
+            self.unless_helper(condition, || self.record(site, words));
+        }
+    }
+
+    pub fn record(&self, site: Int<'b>, words: &[Int<'b>]) {
+        let builder = self.builder;
+        let lanes = builder.bool(true).ballot().unary(Alu::PopCount);
+        let word = |index: usize| words.get(index).copied().unwrap_or(builder.u32(0));
+        let [x, y, z] = self.invocation();
+        let [a, b, c, d] = [[site, lanes], [x, y], [z, word(0)], [word(1), word(2)]]
+            .map(|pair| pack(pair.map(Int::first)));
+        self.call_host(report::record as *const (), &[a, b, c, d, self.observer()]);
+    }
+
+    /// Runs `body` once for each value of `key`, on the lanes that hold it.
+    pub fn for_each_value(&self, key: Int<'b>, body: impl FnOnce()) {
+        let builder = self.builder;
+        builder.repeat(|label| {
+            builder.if_then(key.eq(key.first()), || {
+                body();
+                builder.break_to(label, &[]);
+            });
+        });
+    }
+
+    pub fn print(&self, template: &str, args: &[Value]) {
+        let builder = self.builder;
+        let site = builder.u64(self.new_site(Purpose::Print(template.into())).into());
+        let print_lane = || {
+            for &arg in args {
+                let bits = match builder.type_of(arg) {
+                    Type::Bool => Bool(builder, arg).select(builder.u64(1), 0),
+                    ty if ty.is_float() => {
+                        Float(builder, arg).convert::<Float<'_>>(Alu::FConvert, Type::F64).as_int()
+                    }
+                    _ => Int(builder, arg).resize(Type::I64),
+                };
+                self.call_host(
+                    print::push as *const (),
+                    &[bits.first(), builder.u64(print::type_code(builder.type_of(arg)))],
+                );
+            }
+            self.call_host(print::finish as *const (), &[site, self.observer()]);
+        };
+        self.unless_helper(builder.bool(true), || {
+            self.for_each_value(builder.lane_index(), print_lane)
+        });
+    }
+
+    /// Whether `bytes` from each lane's address lie within a live buffer. One look-up serves all the
+    /// lanes that are in the first lane's buffer.
+    pub fn is_in_a_buffer(&self, address: Int<'b>, bytes: u32) -> Bool<'b> {
+        let builder = self.builder;
+        let (label, _) = builder.begin_loop(&[], true);
+        let first = address.first();
+        let room = self
+            .call_host(addresses::room_around as *const (), &[first, builder.u64(bytes.into())]);
+        let (before, after) = (room >> 32, room & u32::MAX);
+        let is_inside = room.ne(0) & (address - (first - before)).le(before + after - bytes);
+        builder.if_then(is_inside | address.eq(first), || builder.break_to(label, &[is_inside.1]));
+        Bool(builder, builder.end(&[]).first().copied().unwrap_or(is_inside.1))
+    }
+}
+
+pub fn pack([low, high]: [Int<'_>; 2]) -> Int<'_> {
+    (high.resize(Type::I64) << 32) | low.resize(Type::I64)
+}

@@ -1,0 +1,29 @@
+//! Check mode: finds and reports the faults in a shader that a GPU would hide.
+//!
+//! The checks are built into a shader's IR before any pass has changed it, so with the mode off they
+//! cost nothing.
+
+mod addresses;
+mod checker;
+mod instrument;
+mod intervals;
+mod print;
+mod report;
+mod shadow;
+mod site;
+mod workgroup;
+
+use std::sync::OnceLock;
+
+pub use addresses::AddressRange;
+pub use instrument::instrument;
+pub use report::{Message, Observer, Robustness, flush};
+
+/// Whether `CRANEPIPE_CHECK` is on.
+pub fn enabled() -> bool {
+    static ENABLED: OnceLock<bool> = OnceLock::new();
+    let parse = |text: &str| text.parse::<u8>().ok().filter(|&flag| flag < 2).map(|flag| flag == 1);
+    *ENABLED.get_or_init(|| {
+        cranepipe_pool::setting("CRANEPIPE_CHECK", "0 or 1", parse).unwrap_or(false)
+    })
+}

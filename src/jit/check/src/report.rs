@@ -1,0 +1,187 @@
+//! Collects the faults that generated code finds, and reports each site once.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::site::{Fault, Origin, Purpose, Site};
+
+/// The features by which a program defines what would otherwise be a fault.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Robustness {
+    pub buffers: bool,
+    pub images: bool,
+    pub null_descriptors: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Message {
+    Fault,
+    /// From `debugPrintfEXT`.
+    Print,
+}
+
+/// Stands for one pipeline in reports. While checked code runs, `Bindings::observer` is zero or holds
+/// [`Arc::as_ptr`] of a live one.
+pub struct Observer {
+    pub robustness: Robustness,
+    /// Empty if the pipeline has no name.
+    pub pipeline_name: Box<dyn Fn() -> String + Send + Sync>,
+    /// Passes a message to the program's debug messengers.
+    pub send: Box<Sender>,
+}
+
+type Sender = dyn Fn(Message, &str) + Send + Sync;
+
+struct Finding {
+    observer: Option<Arc<Observer>>,
+    invocation: [u32; 3],
+    words: [u32; 3],
+    count: u64,
+}
+
+struct Findings {
+    /// By site.
+    pending: BTreeMap<u32, Finding>,
+    reported: BTreeSet<u32>,
+    printed: Vec<(Option<Arc<Observer>>, String)>,
+}
+
+static FINDINGS: Mutex<Findings> = Mutex::new(Findings {
+    pending: BTreeMap::new(),
+    reported: BTreeSet::new(),
+    printed: Vec::new(),
+});
+
+/// # Safety
+/// `address` is as [`Observer`] says.
+pub(crate) unsafe fn observer_at(address: u64) -> Option<Arc<Observer>> {
+    let pointer = address as *const Observer;
+    // SAFETY: the pointer came from a live `Arc`, and this takes a share of its own.
+    (address != 0).then(|| unsafe {
+        Arc::increment_strong_count(pointer);
+        Arc::from_raw(pointer)
+    })
+}
+
+impl Robustness {
+    fn defines(self, fault: Fault, origin: u32) -> bool {
+        match fault {
+            Fault::OutOfBounds(_) => self.buffers && Origin::binding(origin).is_some(),
+            Fault::TexelOutOfBounds(_) => self.images,
+            Fault::TexelBufferOutOfBounds(_) => self.buffers,
+            Fault::NullDescriptor => self.null_descriptors,
+            _ => false,
+        }
+    }
+}
+
+/// Called by generated code for the lowest faulting lane of a batch. Each of the first four arguments
+/// packs two words: the site and the number of faulting lanes; the invocation; the fault's words.
+///
+/// # Safety
+/// `observer` is as [`Observer`] says.
+pub(crate) unsafe extern "C" fn record(a: u64, b: u64, c: u64, d: u64, observer: u64) -> u64 {
+    let [[index, count], [x, y], [z, first], [second, third]] =
+        [a, b, c, d].map(|pair| [pair as u32, (pair >> 32) as u32]);
+    // SAFETY: the caller's promise.
+    let observer = unsafe { observer_at(observer) };
+    let robustness = observer.as_ref().map(|observer| observer.robustness).unwrap_or_default();
+    let is_fault = |site: Arc<Site>| matches!(site.purpose, Purpose::Check(fault) if !robustness.defines(fault, third));
+    if !Site::find(index).is_some_and(is_fault) {
+        return 0;
+    }
+    let findings = &mut *FINDINGS.lock();
+    if !findings.reported.contains(&index) {
+        let new = Finding {
+            observer,
+            invocation: [x, y, z],
+            words: [first, second, third],
+            count: count.into(),
+        };
+        // Keeping the lowest invocation makes the report the same at any thread count.
+        let order = |finding: &Finding| {
+            (finding.invocation[2], finding.invocation[1], finding.invocation[0])
+        };
+        let merged = match findings.pending.remove(&index) {
+            Some(old) => {
+                Finding { count: old.count + new.count, ..std::cmp::min_by_key(old, new, order) }
+            }
+            None => new,
+        };
+        findings.pending.insert(index, merged);
+    }
+    0
+}
+
+pub(crate) fn queue_print(observer: Option<Arc<Observer>>, text: String) {
+    FINDINGS.lock().printed.push((observer, text));
+}
+
+/// Reports what has been found and printed so far. Call it when a submission ends, before the program
+/// can learn that it has.
+pub fn flush() {
+    let (pending, printed) = {
+        let findings = &mut *FINDINGS.lock();
+        findings.reported.extend(findings.pending.keys());
+        (std::mem::take(&mut findings.pending), std::mem::take(&mut findings.printed))
+    };
+    for (observer, text) in printed {
+        deliver(observer.as_deref(), Message::Print, text.trim_end_matches('\n'));
+    }
+    for (index, finding) in pending {
+        if let Some(site) = Site::find(index)
+            && let Purpose::Check(fault) = site.purpose
+        {
+            let text = finding.describe(&site, fault);
+            deliver(finding.observer.as_deref(), Message::Fault, &text);
+            if let Err(error) = append_to_log(&text) {
+                deliver(
+                    None,
+                    Message::Fault,
+                    &format!("cannot write to CRANEPIPE_CHECK_LOG: {error}"),
+                );
+            }
+        }
+    }
+}
+
+impl Finding {
+    fn describe(&self, site: &Site, fault: Fault) -> String {
+        let name =
+            self.observer.as_ref().map(|observer| (observer.pipeline_name)()).unwrap_or_default();
+        let pipeline = if name.is_empty() {
+            "an unnamed pipeline".into()
+        } else {
+            format!("pipeline {name:?}")
+        };
+        let times = if self.count == 1 { "once".into() } else { format!("{} times", self.count) };
+        let (location, invocation) =
+            (site.module.locate(site.source), site.describe_invocation(self.invocation));
+        format!(
+            "{location}: {}; in {pipeline} at {invocation}; {times}",
+            site.describe(fault, self.words)
+        )
+    }
+}
+
+fn deliver(observer: Option<&Observer>, kind: Message, text: &str) {
+    let prefix = if kind == Message::Fault { "cranepipe: check: " } else { "" };
+    // Nothing can be done about a closed standard error.
+    let _ = std::io::stderr().write_all(format!("{prefix}{text}\n").as_bytes());
+    if let Some(observer) = observer {
+        (observer.send)(kind, text);
+    }
+}
+
+/// The log lets `cranepipe run --check` learn of faults in any process below it.
+fn append_to_log(text: &str) -> std::io::Result<()> {
+    let Some(path) = std::env::var_os("CRANEPIPE_CHECK_LOG") else { return Ok(()) };
+    std::fs::File::options()
+        .create(true)
+        .append(true)
+        .open(path)?
+        .write_all(format!("{text}\n").as_bytes())
+}

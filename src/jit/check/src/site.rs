@@ -1,0 +1,192 @@
+//! The places where a shader is checked, and the words for what can go wrong there.
+
+use std::sync::Arc;
+
+use cranepipe_ir::{Binding, Stage};
+use cranepipe_spirv::Module;
+use parking_lot::RwLock;
+
+/// Generated code names a site by its index here.
+static SITES: RwLock<Vec<Arc<Site>>> = RwLock::new(Vec::new());
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Verb {
+    Read,
+    Write,
+    Update,
+}
+
+/// Each fault comes with three words, given here in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fault {
+    /// The byte offset, the size and the [`Origin`].
+    OutOfBounds(Verb),
+    /// The word and the length.
+    PrivateOutOfBounds(Verb),
+    /// The x and y coordinates, each 16 bits; the z coordinate; and the [`Origin`].
+    TexelOutOfBounds(Verb),
+    /// The index, an unused word and the [`Origin`].
+    TexelBufferOutOfBounds(Verb),
+    /// The address's low word and high word.
+    WildAddress(Verb),
+    /// The index and the count.
+    DescriptorIndex(Binding),
+    /// Two unused words and the [`Origin`].
+    NullDescriptor,
+    /// The byte offset.
+    Uninitialised,
+    /// The byte offset, and the other invocation or subgroup, if known.
+    Race(Verb),
+    /// How many invocations arrived, and how many there are.
+    PartialBarrier,
+    /// The dividend.
+    DivisionByZero,
+    /// The count.
+    LongShift { width: u32 },
+}
+
+/// What a pointer or handle came from, as one word that follows it through the shader.
+pub struct Origin;
+
+impl Origin {
+    pub const PUSH_CONSTANTS: u32 = 1;
+    pub const WORKGROUP: u32 = 2;
+    pub const TABLE: u32 = 3;
+    const DESCRIPTOR: u32 = 1 << 31;
+    const SET_SHIFT: u32 = 24;
+
+    pub fn of(binding: Binding) -> u32 {
+        Self::DESCRIPTOR
+            | (binding.set << Self::SET_SHIFT)
+            | (binding.binding % (1 << Self::SET_SHIFT))
+    }
+
+    pub fn binding(origin: u32) -> Option<Binding> {
+        let place = origin.checked_sub(Self::DESCRIPTOR)?;
+        Some(Binding { set: place >> Self::SET_SHIFT, binding: place % (1 << Self::SET_SHIFT) })
+    }
+}
+
+pub const UNKNOWN_INVOCATION: u32 = u32::MAX;
+
+pub struct Site {
+    pub module: Arc<Module>,
+    pub stage: Stage,
+    /// The instruction's word offset in the module.
+    pub source: u32,
+    pub purpose: Purpose,
+    /// Whether races are told apart by subgroup and not by invocation.
+    pub by_subgroup: bool,
+}
+
+pub enum Purpose {
+    Check(Fault),
+    Print(String),
+}
+
+impl Site {
+    pub fn register(self) -> u32 {
+        let mut sites = SITES.write();
+        sites.push(Arc::new(self));
+        sites.len() as u32 - 1
+    }
+
+    pub fn find(index: u32) -> Option<Arc<Self>> {
+        SITES.read().get(index as usize).cloned()
+    }
+
+    pub fn describe_invocation(&self, [x, y, z]: [u32; 3]) -> String {
+        match self.stage {
+            Stage::Compute => format!("invocation ({x}, {y}, {z})"),
+            Stage::Fragment => format!("pixel ({x}, {y})"),
+            _ => format!("vertex {x} of instance {y}"),
+        }
+    }
+
+    fn resource(&self, origin: u32) -> String {
+        match (origin, Origin::binding(origin)) {
+            (_, Some(place @ Binding { set, binding })) => match self.module.binding_name(place) {
+                Some(name) => format!("`{name}` (set {set}, binding {binding})"),
+                None => format!("set {set}, binding {binding}"),
+            },
+            (Origin::PUSH_CONSTANTS, _) => "the push constants".into(),
+            (Origin::WORKGROUP, _) => "a workgroup variable".into(),
+            (Origin::TABLE, _) => "a constant array".into(),
+            _ => "a resource".into(),
+        }
+    }
+
+    pub fn describe(&self, fault: Fault, words: [u32; 3]) -> String {
+        let [first, second, third] = words;
+        let signed = words.map(u32::cast_signed);
+        let name = |verb| match verb {
+            Verb::Read => "read",
+            Verb::Write => "write",
+            Verb::Update => "atomic update",
+        };
+        match fault {
+            Fault::OutOfBounds(verb) => format!(
+                "out-of-bounds {} at byte {} of {}, which has {second} bytes",
+                name(verb),
+                signed[0],
+                self.resource(third)
+            ),
+            Fault::PrivateOutOfBounds(verb) => format!(
+                "out-of-bounds {} at word {} of a private variable, which has {second} words",
+                name(verb),
+                signed[0]
+            ),
+            Fault::TexelOutOfBounds(verb) => format!(
+                "out-of-bounds {} at texel ({}, {}, {}) of {}",
+                name(verb),
+                first as i16,
+                (first >> 16) as i16,
+                signed[1],
+                self.resource(third)
+            ),
+            Fault::TexelBufferOutOfBounds(verb) => format!(
+                "out-of-bounds {} at texel {} of {}",
+                name(verb),
+                signed[0],
+                self.resource(third)
+            ),
+            Fault::WildAddress(verb) => format!(
+                "out-of-bounds {} at device address {:#x}, which is in no buffer",
+                name(verb),
+                (u64::from(second) << 32) | u64::from(first)
+            ),
+            Fault::DescriptorIndex(binding) => format!(
+                "out-of-bounds index {} into {}, which has {second} descriptors",
+                signed[0],
+                self.resource(Origin::of(binding))
+            ),
+            Fault::NullDescriptor => {
+                format!("use of {}, which is unbound or unwritten", self.resource(third))
+            }
+            Fault::Uninitialised => {
+                format!("read of uninitialised workgroup memory at byte {first} of its variable")
+            }
+            Fault::Race(verb) => {
+                let unit = if self.by_subgroup { "subgroup" } else { "local invocation" };
+                let other = if second == UNKNOWN_INVOCATION {
+                    "another invocation".into()
+                } else {
+                    format!("{unit} {second}")
+                };
+                format!(
+                    "race on workgroup memory: no barrier parts this {} at byte {first} from an access by {other}",
+                    name(verb)
+                )
+            }
+            Fault::PartialBarrier => {
+                format!("barrier that only {first} of {second} invocations reach")
+            }
+            Fault::DivisionByZero => {
+                format!("integer division of {} by zero, whose result is used", signed[0])
+            }
+            Fault::LongShift { width } => {
+                format!("shift of a {width}-bit integer by {}, whose result is used", signed[0])
+            }
+        }
+    }
+}
