@@ -13,7 +13,7 @@ use crate::boundary::AsIs;
 use crate::handle::Handle;
 use crate::pointers::string;
 
-type Severity = vk::DebugUtilsMessageSeverityFlagsEXT;
+pub type Severity = vk::DebugUtilsMessageSeverityFlagsEXT;
 type MessageType = vk::DebugUtilsMessageTypeFlagsEXT;
 
 pub struct Messenger {
@@ -47,11 +47,15 @@ impl Messengers {
     /// Tells the user of a fault in the program, on standard error and through each messenger.
     pub fn report(&self, text: &str) {
         cranepipe_pool::print_message(text);
+        self.tell(Severity::ERROR, text);
+    }
+
+    pub fn tell(&self, severity: Severity, text: &str) {
         let text = CString::new(text.replace('\0', "")).unwrap_or_default();
         let data = vk::DebugUtilsMessengerCallbackDataEXT::default();
         let data = data.message_id_name(c"cranepipe").message(&text);
         // SAFETY: the data is complete, and Vulkan keeps a messenger's callback valid while it lives.
-        unsafe { self.send(Severity::ERROR, MessageType::GENERAL, &data) };
+        unsafe { self.send(severity, MessageType::GENERAL, &data) };
     }
 }
 

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use ash::prelude::VkResult;
 use ash::vk;
-use cranepipe_device::physical::{DEVICE_EXTENSIONS, features_of};
-use cranepipe_exec::{Engine, QUEUE_COUNT, Queue};
+use cranepipe_device::physical::{DEVICE_EXTENSIONS, Feature, features_of};
+use cranepipe_exec::{Checking, Engine, QUEUE_COUNT, Queue};
+use cranepipe_jit::check;
 use cranepipe_pool::Pool;
 
-use super::debug::Messengers;
+use super::debug::{Messengers, Severity};
 use super::instance::{PhysicalDevice, find_extensions};
 use super::{Allocator, device_lost, hand_out};
 use crate::children::Children;
@@ -22,20 +23,33 @@ pub struct Device {
     /// Those enabled on the device, and on its instance.
     pub extensions: Vec<&'static CStr>,
     pub messengers: Arc<Messengers>,
+    pub checking: Option<Checking>,
     queues: [vk::Queue; QUEUE_COUNT],
     _handles: Children<vk::Queue>,
 }
 
-unsafe fn check_features(next: *const c_void, messengers: &Messengers) -> VkResult<()> {
-    for (structure, start) in chain(next) {
-        for feature in features_of(structure).filter(|feature| !feature.supported) {
-            if start.byte_add(feature.offset).cast::<vk::Bool32>().read() != vk::FALSE {
-                messengers.report(&format!("the feature {} is not supported", feature.name));
-                return Err(vk::Result::ERROR_FEATURE_NOT_PRESENT);
-            }
-        }
-    }
-    Ok(())
+/// The features that are turned on in a chain.
+unsafe fn enabled_features(next: *const c_void) -> impl Iterator<Item = &'static Feature> {
+    chain(next).flat_map(|(structure, start)| {
+        let is_on = move |feature: &&Feature| {
+            start.byte_add(feature.offset).cast::<vk::Bool32>().read() != vk::FALSE
+        };
+        features_of(structure).filter(is_on)
+    })
+}
+
+fn checking(features: &[&Feature], messengers: Arc<Messengers>) -> Checking {
+    let has = |name| features.iter().any(|feature| feature.name == name);
+    let robustness = check::Robustness {
+        buffers: has("robust_buffer_access"),
+        images: has("robust_image_access") || has("robust_image_access2"),
+        null_descriptors: has("null_descriptor"),
+    };
+    let send = move |kind, text: &str| match kind {
+        check::Message::Fault => messengers.tell(Severity::ERROR, text),
+        check::Message::Print => messengers.tell(Severity::INFO, text),
+    };
+    Checking { robustness, send: Arc::new(send) }
 }
 
 pub unsafe fn create(
@@ -53,7 +67,12 @@ pub unsafe fn create(
         ..Default::default()
     };
     let messengers = physical_device.messengers.clone();
-    check_features((&raw const features).cast(), &messengers)?;
+    let features: Vec<_> = enabled_features((&raw const features).cast()).collect();
+    if let Some(feature) = features.iter().find(|feature| !feature.supported) {
+        messengers.report(&format!("the feature {} is not supported", feature.name));
+        return Err(vk::Result::ERROR_FEATURE_NOT_PRESENT);
+    }
+    let checking = check::enabled().then(|| checking(&features, messengers.clone()));
 
     let engine = Arc::new(Engine::new(Pool::shared()));
     let (mut queues, mut handles) = (<[_; QUEUE_COUNT]>::default(), Children::new(allocator));
@@ -62,7 +81,7 @@ pub unsafe fn create(
     hand_out(
         out,
         allocator,
-        Device { engine, api_version, extensions, messengers, queues, _handles: handles },
+        Device { engine, api_version, extensions, messengers, checking, queues, _handles: handles },
     )
 }
 

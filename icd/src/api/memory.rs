@@ -73,7 +73,7 @@ pub fn capture_address<Info>(_: vk::Device, _: *const Info) -> u64 {
 }
 
 pub unsafe fn buffer_address(_: vk::Device, info: &vk::BufferDeviceAddressInfo<'_>) -> u64 {
-    info.buffer.get().range(0, vk::WHOLE_SIZE).address()
+    info.buffer.get().device_address()
 }
 
 pub fn bind_buffer(

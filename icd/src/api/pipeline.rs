@@ -148,7 +148,7 @@ pub unsafe fn create_pipelines(
     allocator: Allocator,
     out: *mut vk::Pipeline,
 ) -> VkResult<()> {
-    let pool = &device.engine.pool;
+    let (pool, checking) = (&device.engine.pool, device.checking.as_ref());
     let mut work = Vec::new();
     for Request { description, flags, .. } in &requests {
         let is_cached = cache.is_some_and(|cache| description.is_in(cache));
@@ -160,7 +160,7 @@ pub unsafe fn create_pipelines(
     }
     let outcomes = pool.map(work.len(), |index| {
         let (started, (description, is_cached)) = (Instant::now(), work[index]?);
-        Some((Pipeline::new(description, cache, pool), started.elapsed(), is_cached))
+        Some((Pipeline::new(description, cache, pool, checking), started.elapsed(), is_cached))
     });
 
     let handles = array_mut(out, requests.len() as u32);

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use ash::prelude::VkResult;
 use ash::vk;
+use cranepipe_jit::check::{self, AddressRange};
 use cranepipe_memory::{Allocation, MAX_ALLOCATION_SIZE, MemoryRange};
 
 use crate::physical::{BUFFER_ALIGNMENT, heap_size};
@@ -47,12 +48,14 @@ impl Drop for DeviceMemory {
 pub struct Buffer {
     size: u64,
     memory: OnceLock<MemoryRange>,
+    /// In check mode, makes the device addresses valid once the application has asked for them.
+    addresses: OnceLock<AddressRange>,
 }
 
 impl Buffer {
     pub fn new(size: u64) -> VkResult<Self> {
         (size <= MAX_ALLOCATION_SIZE)
-            .then(|| Self { size, memory: OnceLock::new() })
+            .then(|| Self { size, memory: OnceLock::new(), addresses: OnceLock::new() })
             .ok_or(OUT_OF_MEMORY)
     }
 
@@ -67,6 +70,14 @@ impl Buffer {
 
     pub fn bind(&self, memory: &MemoryRange) {
         self.memory.get_or_init(|| memory.slice(0, self.size));
+    }
+
+    pub fn device_address(&self) -> u64 {
+        let Some(memory) = self.memory.get() else { return 0 };
+        if check::enabled() {
+            self.addresses.get_or_init(|| AddressRange::new(memory.address(), memory.size()));
+        }
+        memory.address()
     }
 
     pub fn memory(&self) -> MemoryRange {

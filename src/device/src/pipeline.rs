@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use ash::vk;
 use cranepipe_codegen::{digest, guarded};
 use cranepipe_draw::{DrawError, GraphicsProgram, GraphicsState};
-use cranepipe_exec::Named;
+use cranepipe_exec::{Checking, Named};
 use cranepipe_jit::{self as jit, ComputeProgram, DescriptorKind, Shader, ShaderModule, Stage};
 use cranepipe_memory::SetLayout;
 use cranepipe_pool::Pool;
@@ -209,25 +209,32 @@ impl Pipeline {
         description: &PipelineDescription,
         cache: Option<&PipelineCache>,
         pool: &Pool,
+        checking: Option<&Checking>,
     ) -> Result<Self, PipelineError> {
-        let Some(PipelineCache(archive)) = cache else { return Self::compile(description, pool) };
-        let pipeline = archive.consulted(|| Self::compile(description, pool))?;
+        let Some(PipelineCache(archive)) = cache else {
+            return Self::compile(description, pool, checking);
+        };
+        let pipeline = archive.consulted(|| Self::compile(description, pool, checking))?;
         archive.mark(description.digest());
         Ok(pipeline)
     }
 
-    fn compile(description: &PipelineDescription, pool: &Pool) -> Result<Self, PipelineError> {
+    fn compile(
+        description: &PipelineDescription,
+        pool: &Pool,
+        checking: Option<&Checking>,
+    ) -> Result<Self, PipelineError> {
         match description {
             PipelineDescription::Compute(layout, stage) => {
                 if stage.stage != vk::ShaderStageFlags::COMPUTE {
                     return Err(PipelineError::UnsupportedStage(stage.stage));
                 }
                 let shader = stage.translate(layout)?;
-                let program = Named::new(guarded(|| ComputeProgram::new(shader))??);
+                let program = Named::new(guarded(|| ComputeProgram::new(shader))??, checking);
                 Ok(Self::Compute(Arc::new(ComputePipeline { program, layout: layout.clone() })))
             }
             PipelineDescription::Graphics(description) => {
-                Ok(Self::Graphics(Arc::new(GraphicsPipeline::new(description, pool)?)))
+                Ok(Self::Graphics(Arc::new(GraphicsPipeline::new(description, pool, checking)?)))
             }
         }
     }
@@ -242,7 +249,11 @@ impl Pipeline {
 }
 
 impl GraphicsPipeline {
-    fn new(description: &GraphicsDescription, pool: &Pool) -> Result<Self, PipelineError> {
+    fn new(
+        description: &GraphicsDescription,
+        pool: &Pool,
+        checking: Option<&Checking>,
+    ) -> Result<Self, PipelineError> {
         let GraphicsDescription { layout, stages, state, dynamic, formats } = description;
         let shaders = pool.map(stages.len(), |index| stages[index].translate(layout));
         let shaders = shaders.into_iter().collect::<Result<Vec<_>, _>>()?;
@@ -257,7 +268,7 @@ impl GraphicsPipeline {
             Ok::<_, DrawError>(program)
         })??;
         Ok(Self {
-            program: Named::new(program),
+            program: Named::new(program, checking),
             layout: layout.clone(),
             state: state.clone(),
             dynamic: dynamic.clone(),

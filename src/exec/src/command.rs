@@ -7,20 +7,47 @@ use ash::vk;
 use cranepipe_abi::Bindings;
 use cranepipe_draw::{AttachmentClear, GraphicsProgram, GraphicsState, Rendering};
 use cranepipe_jit::ComputeProgram;
+use cranepipe_jit::check::{Message, Observer, Robustness};
 use cranepipe_memory::{DescriptorSet, MemoryRange};
 use parking_lot::Mutex;
 
 use crate::{Flag, QueryPool, ResultRequest, Transfer};
 
+/// What check mode needs to know of a device.
+#[derive(Clone)]
+pub struct Checking {
+    pub robustness: Robustness,
+    pub send: Arc<Sender>,
+}
+
+/// Passes a message to the application's debug messengers.
+type Sender = dyn Fn(Message, &str) + Send + Sync;
+
 /// A pipeline's code, and the name that messages call it by.
 pub struct Named<Program> {
     pub program: Program,
-    pub name: Mutex<String>,
+    pub name: Arc<Mutex<String>>,
+    /// In check mode, where the code reports its faults.
+    observer: Option<Arc<Observer>>,
 }
 
 impl<Program> Named<Program> {
-    pub fn new(program: Program) -> Arc<Self> {
-        Arc::new(Self { program, name: Mutex::default() })
+    pub fn new(program: Program, checking: Option<&Checking>) -> Arc<Self> {
+        let name = Arc::<Mutex<String>>::default();
+        let observer = checking.cloned().map(|Checking { robustness, send }| {
+            let name = name.clone();
+            Arc::new(Observer {
+                robustness,
+                pipeline_name: Box::new(move || name.lock().clone()),
+                send: Box::new(move |kind, text| send(kind, text)),
+            })
+        });
+        Arc::new(Self { program, name, observer })
+    }
+
+    /// What goes in [`Bindings::observer`].
+    pub fn observer_address(&self) -> u64 {
+        self.observer.as_ref().map_or(0, |observer| Arc::as_ptr(observer) as u64)
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use ash::vk;
 use cranepipe_draw::{Draw, DrawError, RenderPass, Renderer, Rendering};
+use cranepipe_jit::check;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
@@ -34,6 +35,9 @@ pub(crate) fn replay(
     engine.watchdog.start(queue, Duration::ZERO, &engine.pool);
     let outcome = replay.run(renderer);
     let used = engine.watchdog.stop(queue, &engine.pool);
+    if check::enabled() {
+        check::flush();
+    }
     match outcome {
         Err(Stop::Failed(cause)) => engine.lose(format_args!("{cause}{}", replay.whereabouts())),
         Err(Stop::Cancelled) => {
@@ -174,7 +178,7 @@ impl<'a> Replay<'a> {
             return Ok(());
         }
         let (program, state) = &list.graphics[inputs.graphics as usize];
-        let is_known = |name: &&Mutex<String>| std::ptr::eq(*name, &program.name);
+        let is_known = |name: &&Mutex<String>| std::ptr::eq(*name, &*program.name);
         if self.suspects.len() <= MAX_SUSPECTS && !self.suspects.iter().any(is_known) {
             self.suspects.push(&program.name);
         }

@@ -17,8 +17,8 @@ pub(super) struct BoundResources {
     /// The latest push descriptors, which the next push builds on.
     pushed: Option<Arc<DescriptorSet>>,
     push_constants: [u8; MAX_PUSH_CONSTANT_BYTES],
-    /// The entry of the list's table that is up to date, and the layout that it is for.
-    snapshot: Option<(u32, u64)>,
+    /// The entry of the list's table that is up to date, and the layout and observer that it is for.
+    snapshot: Option<(u32, [u64; 2])>,
 }
 
 #[derive(Default)]
@@ -40,14 +40,16 @@ impl BoundResources {
     pub(super) fn snapshot(
         &mut self,
         layout: &PipelineLayout,
+        observer: u64,
         list: &mut CommandList,
     ) -> Option<u32> {
-        if let Some((index, signature)) = self.snapshot
-            && signature == layout.signature
+        if let Some((index, key)) = self.snapshot
+            && key == [layout.signature, observer]
         {
             return Some(index);
         }
-        let mut bindings = Bindings { push_constants: self.push_constants, ..Zeroable::zeroed() };
+        let mut bindings =
+            Bindings { observer, push_constants: self.push_constants, ..Zeroable::zeroed() };
         let mut first_offset = 0;
         for ((wanted, bound), slot) in layout.sets.iter().zip(&self.sets).zip(&mut bindings.sets) {
             if wanted.signature() == bound.signature {
@@ -57,7 +59,7 @@ impl BoundResources {
             first_offset += wanted.dynamic_count() as usize;
         }
         let index = append(&mut list.bindings, bindings)?;
-        self.snapshot = Some((index, layout.signature));
+        self.snapshot = Some((index, [layout.signature, observer]));
         Some(index)
     }
 

@@ -107,7 +107,12 @@ impl CommandBuffer {
     /// `None` if no pipeline is bound, or recording has failed.
     fn draw_inputs(&mut self, is_indexed: bool) -> Option<DrawInputs> {
         let (graphics, list) = (self.graphics.as_mut()?, &mut self.list);
-        let bindings = self.graphics_resources.snapshot(&graphics.pipeline.as_ref()?.layout, list);
+        let pipeline = graphics.pipeline.as_ref()?;
+        let bindings = self.graphics_resources.snapshot(
+            &pipeline.layout,
+            pipeline.program.observer_address(),
+            list,
+        );
         let inputs = bindings.and_then(|bindings| {
             Some(DrawInputs {
                 graphics: graphics.snapshot_state(list)?,

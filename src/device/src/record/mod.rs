@@ -81,7 +81,11 @@ impl CommandBuffer {
     pub fn dispatch(&mut self, groups: Groups) {
         let Some(pipeline) = &self.compute_pipeline else { return };
         let program = pipeline.program.clone();
-        match self.compute_resources.snapshot(&pipeline.layout, &mut self.list) {
+        match self.compute_resources.snapshot(
+            &pipeline.layout,
+            program.observer_address(),
+            &mut self.list,
+        ) {
             Some(bindings) => self.push(Command::Dispatch { program, bindings, groups }),
             None => self.fail(vk::Result::ERROR_OUT_OF_HOST_MEMORY),
         }

@@ -1,8 +1,10 @@
 //! The Vulkan API around the shaders: objects, commands, synchronisation and failure.
 
+mod checking;
 mod commands;
 mod descriptors;
 mod failure;
+mod guest;
 mod loader;
 mod pipeline_cache;
 mod presentation;
