@@ -84,3 +84,49 @@ pub(crate) fn library_function(name: &str) -> Option<*const u8> {
         _ => None,
     }
 }
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use cranelift_codegen::cursor::{Cursor, FuncCursor};
+    use cranelift_codegen::ir::{InstBuilder, MemFlagsData, types};
+    use cranepipe_abi::Worker;
+
+    use super::*;
+    use crate::{Code, Target, Width};
+
+    #[test]
+    fn a_cpu_without_fma_still_rounds_only_once() {
+        let mut function = Function::new();
+        function.signature.call_conv = cranelift_codegen::isa::CallConv::SystemV;
+        function.signature.params = vec![cranelift_codegen::ir::AbiParam::new(types::I64); 3];
+        let entry = function.dfg.make_block();
+        function.layout.append_block(entry);
+        let [.., address] = [(); 3].map(|()| function.dfg.append_block_param(entry, types::I64));
+        let mut cursor = FuncCursor::new(&mut function).at_bottom(entry);
+        for (ty, start) in [(types::F32X4, 0), (types::F64X2, 32)] {
+            let [factor, addend] = [0, 16]
+                .map(|offset| cursor.ins().load(ty, MemFlagsData::new(), address, start + offset));
+            let result = cursor.ins().fma(factor, factor, addend);
+            cursor.ins().store(MemFlagsData::new(), result, address, start);
+        }
+        cursor.ins().return_(&[]);
+        let mut cpu = cranelift_native::builder_with_options(false).unwrap();
+        cpu.enable("nehalem").unwrap();
+        let generated = generate(function, &*build_isa(cpu, true).unwrap(), false).unwrap();
+        let code =
+            Code::install(&generated, 0, Target { width: Width::Bits128, lanes: 4 }).unwrap();
+
+        #[repr(C)]
+        struct Operands([[f32; 4]; 2], [[f64; 2]; 2]);
+        let (float, double) = (f32::EPSILON, f64::EPSILON);
+        let mut operands = Operands(
+            [[1.0 + float; 4], [-1.0 - 2.0 * float; 4]],
+            [[1.0 + double; 2], [-1.0 - 2.0 * double; 2]],
+        );
+        // SAFETY: the function touches only the operands.
+        unsafe {
+            code.call(&Worker { cancel: 0, scratch: 0 }, [&raw mut operands as u64, 0, 0, 0])
+        };
+        assert_eq!((operands.0[0], operands.1[0]), ([float * float; 4], [double * double; 2]));
+    }
+}

@@ -14,6 +14,7 @@ use crate::{Error, MachineCode};
 
 const CACHE_LINE: u32 = 64;
 const LOOP_ALIGNMENT: usize = 32;
+const LONGEST_REPEATED_TEST: usize = 4;
 const PAGE: u32 = 4096;
 /// A jump table holds jumps of five bytes, this far apart.
 const TABLE_STRIDE: u8 = 8;
@@ -101,7 +102,7 @@ impl Emitter<'_> {
         block.index()
     }
 
-    /// Hot blocks, then the moves of edges that would be in their way, then cold blocks.
+    /// Hot blocks, then the moves of edges and the ways out of loops that would be in their way, then cold blocks.
     fn layout(&self) -> Vec<usize> {
         let places = &self.program.places;
         let is_edge = |block: usize| matches!(places[block].origin, Origin::Edge(_));
@@ -119,6 +120,9 @@ impl Emitter<'_> {
                     (0, place.predecessors[0].index(), 2, block)
                 }
                 _ if is_edge(block) => (1, block, 0, block),
+                Some(target) if place.successors.len() == 1 && target > place.loop_end => {
+                    (1, block, 0, block)
+                }
                 _ => {
                     next_hot = block;
                     (0, block, 0, block)
@@ -131,23 +135,34 @@ impl Emitter<'_> {
 
     /// Gives the position of each block.
     fn blocks(&mut self) -> Vec<usize> {
-        let (program, output, layout) = (self.program, self.output, self.layout());
+        let (program, layout) = (self.program, self.layout());
         let mut starts = vec![0; program.blocks.len()];
         for (position, &block) in layout.iter().enumerate() {
             if program.places[block].is_loop_head && !program.places[block].is_cold {
                 self.align(LOOP_ALIGNMENT);
             }
             starts[block] = self.assembler.position;
-            for item in output.block_insts_and_edits(program, Block::new(block)) {
-                match item {
-                    InstOrEdit::Inst(index) => {
-                        self.instruction(index, block, layout.get(position + 1).copied())
-                    }
-                    InstOrEdit::Edit(&Edit::Move { from, to }) => self.copy(from, to),
-                }
-            }
+            self.block(block, layout.get(position + 1).copied());
         }
         starts
+    }
+
+    fn block(&mut self, block: usize, next: Option<usize>) {
+        for item in self.output.block_insts_and_edits(self.program, Block::new(block)) {
+            match item {
+                InstOrEdit::Inst(index) => self.instruction(index, block, next),
+                InstOrEdit::Edit(&Edit::Move { from, to }) => self.copy(from, to),
+            }
+        }
+    }
+
+    /// Whether a block is only a loop's test, which is cheaper to repeat than to jump back to.
+    fn is_short_test(&self, block: usize) -> bool {
+        let place = &self.program.places[block];
+        let mut items = self.output.block_insts_and_edits(self.program, Block::new(block));
+        place.is_loop_head
+            && place.destinations.len() == 2
+            && items.nth(LONGEST_REPEATED_TEST).is_none()
     }
 
     fn align(&mut self, alignment: usize) {
@@ -241,8 +256,13 @@ impl Emitter<'_> {
             Kind::Jump => self.resolve(place.destinations[0]),
             Kind::Branch(if_so, if_not) => {
                 let [then, otherwise] = [0, 1].map(|side| self.resolve(place.destinations[side]));
-                let is_rare = |block: usize| program.places[block].is_cold;
-                if next == Some(then) || (next != Some(otherwise) && is_rare(otherwise)) {
+                // With neither next, the likelier gets the one taken jump, unless it needs none.
+                let rarity = |block: usize| (program.places[block].is_cold, block);
+                let prefers_then = rarity(then) < rarity(otherwise);
+                let likelier = if prefers_then { then } else { otherwise };
+                let goes_on_to_then =
+                    prefers_then == (self.is_short_test(likelier) && !self.is_short_test(block));
+                if next == Some(then) || (next != Some(otherwise) && goes_on_to_then) {
                     self.jump(if_not, otherwise);
                     then
                 } else {
@@ -251,7 +271,12 @@ impl Emitter<'_> {
                 }
             }
         };
-        if next != Some(continues_at) {
+        if next == Some(continues_at) {
+            return;
+        }
+        if continues_at < block && self.is_short_test(continues_at) && !self.is_short_test(block) {
+            self.block(continues_at, next);
+        } else {
             self.jump(Jmp_rel32_64, continues_at);
         }
     }

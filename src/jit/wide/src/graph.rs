@@ -232,11 +232,11 @@ impl Graph {
     }
 
     pub fn simple(&mut self, operation: Simple, args: &[Id]) -> Id {
-        self.push(Op::Simple(operation, 0), args)
+        self.simple_with(operation, args, 0)
     }
 
     pub fn simple_with(&mut self, operation: Simple, args: &[Id], immediate: u8) -> Id {
-        self.push(Op::Simple(operation, immediate), args)
+        self.push_once(Op::Simple(operation, immediate), args, false)
     }
 
     pub fn integer(&mut self, value: u64) -> Id {

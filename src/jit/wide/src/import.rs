@@ -66,7 +66,8 @@ impl Importer<'_> {
                         let ty = dfg.value_type(parameter);
                         let op = Op::Parameter { is_vector: ty.is_vector() };
                         let id = self.graph.push_sized(op, &[], ty == types::I64);
-                        self.values[parameter] = self.only_argument(index, parameter_count as usize).unwrap_or(id);
+                        self.values[parameter] =
+                            self.only_argument(index, parameter_count as usize).unwrap_or(id);
                         parameter_count += 1;
                     }
                 }
@@ -93,7 +94,9 @@ impl Importer<'_> {
     fn only_argument(&self, block: usize, position: usize) -> Option<Id> {
         let (graph, place) = (&self.graph, &self.graph.places[block]);
         let mut edges = place.predecessors.iter().filter(|_| !place.is_loop_head);
-        let arg = |from: &regalloc2::Block| graph.jump_args[graph.blocks[from.index()].jump_args.start + position];
+        let arg = |from: &regalloc2::Block| {
+            graph.jump_args[graph.blocks[from.index()].jump_args.start + position]
+        };
         let first = arg(edges.next()?);
         edges.all(|from| arg(from) == first).then_some(first)
     }

@@ -28,6 +28,8 @@ pub(crate) struct Place {
     pub is_loop_head: bool,
     /// The head of the innermost loop around this block, or the entry.
     pub loop_head: usize,
+    /// The last block of that loop, or of the function.
+    pub loop_end: usize,
 }
 
 #[derive(Clone, Default)]
@@ -138,14 +140,23 @@ fn find_loops(places: &mut [Place]) {
             place.is_loop_head = true;
             open.push((index, end));
         }
-        place.loop_head = open.last().map_or(0, |&(head, _)| head);
+        (place.loop_head, place.loop_end) = open.last().copied().unwrap_or((0, usize::MAX));
     }
 }
 
 impl Place {
     fn new(origin: Origin, is_cold: bool) -> Self {
         let (predecessors, successors, destinations) = Default::default();
-        let (is_loop_head, loop_head) = (false, 0);
-        Self { origin, predecessors, successors, destinations, is_cold, is_loop_head, loop_head }
+        let (is_loop_head, loop_head, loop_end) = (false, 0, 0);
+        Self {
+            origin,
+            predecessors,
+            successors,
+            destinations,
+            is_cold,
+            is_loop_head,
+            loop_head,
+            loop_end,
+        }
     }
 }

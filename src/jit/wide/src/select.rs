@@ -3,6 +3,7 @@
 //! A node gets instructions only if a later one has asked for its register, so whatever its user
 //! folds in costs nothing more. Constants never get a register of their own: each use makes one.
 
+mod gather;
 mod mask;
 mod memory;
 mod scalar;
@@ -30,8 +31,12 @@ struct Selector<'a> {
     masks: Vec<VReg>,
     /// Where each constant is in the pool, whole or as one element.
     pooled: Vec<[Option<Address>; 2]>,
+    /// For each node, the parameter whose register it had best end up in, if any.
+    destined: Vec<Id>,
     /// The node whose instructions are being written.
     root: Id,
+    /// Where in the frame a gather puts its offsets.
+    offsets_space: Option<i32>,
     has_avx512: bool,
     /// The view of a whole vector register.
     whole: View,
@@ -58,7 +63,9 @@ pub(crate) fn select(mut graph: Graph) -> Program {
         registers: vec![VReg::invalid(); size],
         masks: vec![VReg::invalid(); size],
         pooled: vec![[None; 2]; graph.constants.len()],
+        destined: vec![Id::default(); size],
         root: Id::default(),
+        offsets_space: None,
         has_avx512: graph.has_avx512(),
         whole: if graph.has_avx512() { View::Zmm } else { View::Ymm },
     };
@@ -178,6 +185,7 @@ impl Selector<'_> {
             parameters.zip(&graph.jump_args[graph.blocks[block].jump_args.clone()])
         {
             if graph[parameter].uses > 0 {
+                self.destined[arg.0 as usize] = parameter;
                 let register = self.as_passed_to(parameter, arg);
                 self.program.passed.push(register);
             }
@@ -281,9 +289,18 @@ impl Selector<'_> {
         self.graph[id].uses == 1 && self.graph[id].epoch == self.graph[self.root].epoch
     }
 
+    /// The old value of a register that the root overwrites.
+    fn overwritten(&mut self, id: Id) -> VReg {
+        self.destined[id.0 as usize] = self.destined[self.root.0 as usize];
+        self.vector(id)
+    }
+
     /// Whether the root may overwrite a value's register without a copy. Later uses have been seen
     /// by now, except those of the next trip round a loop.
     fn dies_here(&self, id: Id) -> bool {
+        if self.destined[self.root.0 as usize] == id && id != Id::default() {
+            return true;
+        }
         let loop_head = self.graph.places[self.graph[self.root].block as usize].loop_head;
         self.registers[id.0 as usize] == VReg::invalid()
             && self.graph[id].block as usize >= loop_head

@@ -2,6 +2,7 @@
 //!
 //! `CRANEPIPE_SEEDS=0..100000` sets which random programs are run.
 
+mod back_ends;
 mod edges;
 mod execute;
 mod generate;

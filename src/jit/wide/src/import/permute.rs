@@ -42,10 +42,27 @@ impl Graph {
         self.constant(|lane| pattern[lane].unwrap_or(lane) as u32)
     }
 
+    /// The simplest value with the same low five bits, which are all that an index is read for.
+    fn low_bits_of(&self, indices: Id) -> Id {
+        let [value, mask, ..] = self[indices].args;
+        match (self[indices].op, self[value].op) {
+            (Op::Simple(Simple::And, _), _)
+                if self.as_repeated(mask).is_some_and(|mask| mask & 31 == 31) =>
+            {
+                value
+            }
+            (
+                Op::Simple(Simple::ShiftRight32, right @ ..=27),
+                Op::Simple(Simple::ShiftLeft32, left),
+            ) if left == right => self[value].args[0],
+            _ => indices,
+        }
+    }
+
     pub(super) fn permute(&mut self, value: Id, indices: Id) -> Id {
         match self.pattern(indices, 1) {
             Some(pattern) => self.shuffle(value, &pattern),
-            None => self.simple(Simple::Permute, &[indices, value]),
+            None => self.simple(Simple::Permute, &[self.low_bits_of(indices), value]),
         }
     }
 
@@ -53,6 +70,7 @@ impl Graph {
         if let Some(pattern) = self.pattern(indices, 2) {
             return self.shuffle_two(first, second, &pattern);
         }
+        let indices = self.low_bits_of(indices);
         if self.has_avx512() {
             return self.push(Op::PermuteTwo, &[indices, first, second]);
         }

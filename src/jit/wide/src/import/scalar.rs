@@ -76,6 +76,9 @@ impl Graph {
                 self.binary(Iadd, left, negated, is_long)
             }
             (Isub, Some(0), _) => self.push_once(Op::Scalar(Ineg), &[right], is_long),
+            (Imul, _, Some(factor)) if factor == ones => {
+                self.push_once(Op::Scalar(Ineg), &[left], is_long)
+            }
             (Imul | Udiv, _, Some(factor)) if factor.is_power_of_two() => {
                 let count = self.integer(factor.ilog2().into());
                 self.binary(if opcode == Imul { Ishl } else { Ushr }, left, count, is_long)

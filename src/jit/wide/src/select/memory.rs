@@ -7,8 +7,7 @@ use regalloc2::VReg;
 use super::Selector;
 use super::scalar::{sized, view};
 use crate::graph::{Access, Id, Op};
-use crate::machine::{Address, Arg, Base, Kind, MASK, RAX, SCALAR, VECTOR, View};
-use crate::table::Span;
+use crate::machine::{Address, Arg, Base, RAX, SCALAR, View};
 
 pub(super) const LOAD_VECTOR: [Code; 2] = [VEX_Vmovups_ymm_ymmm256, EVEX_Vmovups_zmm_k1z_zmmm512];
 
@@ -27,7 +26,7 @@ impl Selector<'_> {
         }
     }
 
-    fn based_on(&mut self, id: Id, offset: i32) -> Address {
+    pub(super) fn based_on(&mut self, id: Id, offset: i32) -> Address {
         match self.graph[id].op {
             Op::FrameAddress(start) if let Some(offset) = start.checked_add(offset) => {
                 Address::new(Base::Frame, offset)
@@ -37,7 +36,7 @@ impl Selector<'_> {
     }
 
     /// Moves the constant terms of a 64-bit sum, times `scale`, into the displacement.
-    fn without_constant(&self, mut id: Id, mut offset: i32, scale: u8) -> (Id, i32) {
+    pub(super) fn without_constant(&self, mut id: Id, mut offset: i32, scale: u8) -> (Id, i32) {
         while self.graph[id].op == Op::Scalar(Opcode::Iadd)
             && self.graph[id].is_long
             && let Some(term) = self.graph.as_integer(self.graph[id].args[1])
@@ -73,12 +72,6 @@ impl Selector<'_> {
             scale,
             ..self.based_on(base, offset)
         }
-    }
-
-    fn indexed_by_lanes(&mut self, base: Id, offsets: Id, view: View) -> Arg {
-        let (base, offset) = self.without_constant(base, 0, 1);
-        let index = Some((self.vector(offsets), view));
-        Arg::Memory(Address { index, ..self.based_on(base, offset) })
     }
 
     pub(super) fn load_vector(&mut self, id: Id, access: Access, offset: i32, result: VReg) {
@@ -170,33 +163,6 @@ impl Selector<'_> {
         let is_vector = matches!(view, View::Xmm | View::Ymm | View::Zmm);
         let value = if is_vector { self.vector(value) } else { self.scalar(value) };
         self.emit(self.for_width(codes), &[target, before, Arg::Read(value, view), after]);
-    }
-
-    /// Measured on Zen 5, the instruction is no slower than a load and an insert for each lane.
-    pub(super) fn gather(&mut self, id: Id, pairs: bool, result: VReg) {
-        let [base, offsets, mask, _] = self.graph[id].args;
-        let (codes, span) = match pairs {
-            true => ([VEX_Vpgatherdq_ymm_vm32x_ymm, EVEX_Vpgatherdq_zmm_k1_vm32y], Span::Half),
-            false => ([VEX_Vpgatherdd_ymm_vm32y_ymm, EVEX_Vpgatherdd_zmm_k1_vm32z], Span::Whole),
-        };
-        let source = self.indexed_by_lanes(base, offsets, self.view_of(span));
-        let mask = match self.graph.as_repeated(mask) {
-            Some(u32::MAX) => Arg::None,
-            _ => Arg::Read(self.mask(mask), self.mask_view()),
-        };
-        let spare = self.fresh(if self.has_avx512 { MASK } else { VECTOR });
-        let written =
-            [Arg::WriteEarly(result, self.whole), Arg::WriteEarly(spare, self.mask_view())];
-        self.program
-            .push(Kind::Gather(self.for_width(codes)), &[written[0], written[1], source, mask]);
-    }
-
-    pub(super) fn scatter(&mut self, id: Id) {
-        let [base, offsets, values, mask] = self.graph[id].args;
-        let target = self.indexed_by_lanes(base, offsets, View::Zmm);
-        let values = Arg::Read(self.vector(values), View::Zmm);
-        let mask = Arg::SpentPredicate(self.fresh(MASK), self.mask(mask));
-        self.emit(EVEX_Vpscatterdd_vm32z_k1_zmm, &[target, values, mask]);
     }
 
     pub(super) fn atomic(&mut self, id: Id) {

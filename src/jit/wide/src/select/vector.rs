@@ -143,7 +143,9 @@ impl Selector<'_> {
         sources: [Arg; 3],
     ) {
         let target = match masking {
-            Masking::Merge { otherwise, .. } => Arg::Modify(result, self.vector(otherwise), view),
+            Masking::Merge { otherwise, .. } => {
+                Arg::Modify(result, self.overwritten(otherwise), view)
+            }
             _ => Arg::Write(result, view),
         };
         let predicate = self.predicate(masking);
@@ -234,8 +236,7 @@ impl Selector<'_> {
                 }
             }
             id if !self.dies_here(id) => 1,
-            // The result probably goes back to this parameter.
-            id if matches!(self.graph[id].op, Op::Parameter { .. }) => 4,
+            id if self.destined[self.root.0 as usize] == id => 4,
             _ => 2,
         };
         let target = (0..3).max_by_key(merit).unwrap_or_default();
@@ -252,7 +253,7 @@ impl Selector<'_> {
         masking: Masking,
         last: Arg,
     ) {
-        let target = Arg::Modify(result, self.vector(sources[0]), self.whole);
+        let target = Arg::Modify(result, self.overwritten(sources[0]), self.whole);
         let args = [
             target,
             self.read(sources[1]),

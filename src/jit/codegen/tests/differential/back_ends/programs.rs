@@ -7,8 +7,8 @@ use cranelift_codegen::ir::{BlockArg, InstBuilder, Value};
 use cranepipe_simd::Intrinsic;
 use fastrand::Rng;
 
-use crate::kernel::{Form, Kernel, edgy_word, mask, run, widths};
-use crate::opcodes::holds;
+use super::kernel::{Form, Kernel, edgy_word, mask, run, widths};
+use super::opcodes::holds;
 
 const TRIPS: usize = 3;
 

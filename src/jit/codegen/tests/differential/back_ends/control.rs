@@ -7,7 +7,7 @@ use cranelift_codegen::ir::{
 };
 use cranelift_codegen::isa::CallConv;
 
-use crate::kernel::{Form, MEMORY, run, widths};
+use super::kernel::{Form, MEMORY, run, widths};
 
 #[test]
 fn a_call_gets_its_arguments_and_spoils_no_value() {

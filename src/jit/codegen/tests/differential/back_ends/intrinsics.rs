@@ -6,7 +6,7 @@ use cranepipe_simd::Intrinsic::{self, *};
 use fastrand::Rng;
 use half::f16;
 
-use crate::kernel::{
+use super::kernel::{
     Form, Kernel, double_words, doubles, edgy_word, mask, run, widths, without_payloads,
 };
 

@@ -6,7 +6,7 @@ use cranelift_codegen::ir::types::{F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Type, Value};
 use fastrand::Rng;
 
-use crate::kernel::{Form, Kernel, edgy_word, run, widths, without_payloads};
+use super::kernel::{Form, Kernel, edgy_word, run, widths, without_payloads};
 
 fn signed(value: u64, bits: u32) -> i128 {
     i128::from((value << (64 - bits)) as i64 >> (64 - bits))
