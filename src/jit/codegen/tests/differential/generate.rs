@@ -16,6 +16,7 @@ use crate::edges::{self, Signature};
 use crate::execute::Case;
 
 const VARIABLES_PER_TYPE: usize = 3;
+const SIZES: [u32; 12] = [1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 8];
 const MOST_BATCHES: u32 = 3;
 const PRIVATE_LENGTHS: [u32; 4] = [7, 7, 10, 20];
 
@@ -26,9 +27,9 @@ static EDGES: LazyLock<[Vec<u64>; 8]> = LazyLock::new(|| Type::ALL.map(edges::va
 pub type Pruned = HashSet<u64>;
 
 /// The program, and the seeds of its parts.
-pub fn program(seed: u64, pruned: &Pruned) -> (Case, Vec<u64>) {
+pub fn program(seed: u64, lanes: u32, pruned: &Pruned) -> (Case, Vec<u64>) {
     let mut rng = Rng::with_seed(seed);
-    let lanes = 4 << rng.u32(0..4);
+
     let parts = RefCell::default();
     let (routine, main) = (Builder::new_routine("random routine"), Builder::new("random"));
     Generator::new(&routine, &mut rng, lanes, pruned, &parts).routine(&mut rng);
@@ -68,6 +69,10 @@ struct Generator<'b> {
     variables: [[Variable; VARIABLES_PER_TYPE]; 8],
     /// With their elements' type and number.
     arrays: Vec<(PrivateArray, Type, u32)>,
+    /// Those that a statement has stored, which are the ones worth reporting.
+    changed: RefCell<HashSet<Variable>>,
+    /// The most statements in the outermost block. Many small programs find more than a few large ones.
+    size: u32,
     is_routine: bool,
 }
 
@@ -123,6 +128,8 @@ impl<'b> Generator<'b> {
             ],
             variables: Type::ALL.map(|ty| std::array::from_fn(|_| builder.variable(ty))),
             arrays: Vec::new(),
+            changed: RefCell::default(),
+            size: pick(rng, &SIZES),
             is_routine: false,
         }
     }
@@ -197,16 +204,21 @@ impl<'b> Generator<'b> {
                 builder.store_variable(variable, self.input(&mut rng, place, ty, index == 0));
             }
         }
-        self.block(rng, place, 10);
+        if let Some(mut rng) = self.part(rng)
+            && place.in_batches
+        {
+            self.exchange(&mut rng, place);
+        }
+        self.block(rng, place, self.size);
         for (row, (_, (_, variable))) in (0..).zip(variables()) {
-            if self.part(rng).is_some() {
+            if self.part(rng).is_some() && self.changed.borrow().contains(&variable) {
                 self.report(place, row, builder.load_variable(variable));
             }
         }
     }
 
     fn block(&self, rng: &mut Rng, place: &Place<'b>, most: u32) {
-        for _ in 0..rng.u32(most / 3..=most) {
+        for _ in 0..rng.u32(1..=most.min(self.size + 1)) {
             if let Some(mut rng) = self.part(rng) {
                 self.statement(&mut rng, place);
             }
@@ -216,7 +228,9 @@ impl<'b> Generator<'b> {
     fn statement(&self, rng: &mut Rng, place: &Place<'b>) {
         let builder = self.builder;
         let may_nest = place.depth < 4;
-        match rng.u32(0..24) {
+        // The outermost block leans towards control flow, so that small programs have some.
+        let kinds = if place.depth == 0 && rng.bool() { 7 } else { 24 };
+        match rng.u32(0..kinds) {
             0..=3 if may_nest => self.branch(rng, place),
             4..=5 if may_nest && place.counters.len() < 2 => self.repeat(rng, place),
             6 if may_nest => builder.scope(|label| {
@@ -238,7 +252,7 @@ impl<'b> Generator<'b> {
             _ => {
                 let (ty, index) = (pick(rng, &self.types), rng.usize(..VARIABLES_PER_TYPE));
                 let value = self.expression(rng, place, ty, index == 0, 3);
-                builder.store_variable(self.variables[ty as usize][index], value);
+                self.change(self.variables[ty as usize][index], value);
             }
         }
     }
@@ -246,7 +260,12 @@ impl<'b> Generator<'b> {
     /// Stores a value in a variable that need not be uniform.
     fn keep(&self, rng: &mut Rng, value: Value) {
         let variables = &self.variables[self.builder.type_of(value) as usize];
-        self.builder.store_variable(pick(rng, &variables[1..]), value);
+        self.change(pick(rng, &variables[1..]), value);
+    }
+
+    fn change(&self, variable: Variable, value: Value) {
+        self.changed.borrow_mut().insert(variable);
+        self.builder.store_variable(variable, value);
     }
 
     fn branch(&self, rng: &mut Rng, place: &Place<'b>) {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cranepipe_codegen::guarded;
+use cranepipe_codegen::{Target, guarded};
 use cranepipe_ir::passes;
 
 use crate::execute::{Case, Way, compiled_ways};
@@ -30,40 +30,46 @@ fn prepared(seed: u64, mut case: Case) -> Result<Case, String> {
     Ok(case)
 }
 
-/// The first way that goes wrong, and how.
-fn fault(seed: u64, case: &Case, ways: &[Way]) -> Option<(Way, String)> {
+/// How this way of running the program goes wrong, if it does.
+fn fault(seed: u64, case: &Case, way: Way) -> Option<String> {
     let expected =
         case.run(Way::Plain).unwrap_or_else(|error| panic!("seed {seed} is invalid: {error}"));
-    let case = prepared(seed, case.clone());
-    ways.iter().find_map(|&way| {
-        let found = match case.as_ref().map_err(String::clone).and_then(|case| case.run(way)) {
-            Ok(found) => found,
-            Err(error) => return Some((way, error)),
-        };
-        let at = found.iter().zip(&expected).position(|(a, b)| a != b)? & !3;
-        let word = |bytes: &[u8]| u32::from_le_bytes(bytes[at..].as_chunks().0[0]);
-        Some((
-            way,
-            format!("the word at {at:#x} is {:#x}, not {:#x}", word(&found), word(&expected)),
-        ))
-    })
+    let found = match prepared(seed, case.clone()).and_then(|case| case.run(way)) {
+        Ok(found) if found == expected => return None,
+        Ok(found) => found,
+        Err(error) => return Some(error),
+    };
+    let at = found.iter().zip(&expected).position(|(a, b)| a != b)? & !3;
+    let word = |bytes: &[u8]| u32::from_le_bytes(bytes[at..].as_chunks().0[0]);
+    Some(format!("the word at {at:#x} is {:#x}, not {:#x}", word(&found), word(&expected)))
+}
+
+/// Mostly one register of lanes, which is the quickest to compile.
+fn program(seed: u64, way: Way, pruned: &Pruned) -> (Case, Vec<u64>) {
+    let choice = seed as usize / 2;
+    let lanes = match way {
+        Way::Compiled(width) => {
+            width.lanes() * [1, 1, 2, 1, 1, 2, 1, 4, 1, 1, 2, 1, 1, 1, 1, 8][choice % 16]
+        }
+        _ => 4 << (choice % 4),
+    };
+    generate::program(seed, lanes.min(Target::MAX_LANES), pruned)
 }
 
 /// Leaves out every part of the program that the fault does not need.
 fn shrink(seed: u64, way: Way) -> String {
     let mut pruned = Pruned::default();
     let mut tried = Pruned::default();
-    while let Some(&part) =
-        generate::program(seed, &pruned).1.iter().find(|part| !tried.contains(part))
+    while let Some(&part) = program(seed, way, &pruned).1.iter().find(|part| !tried.contains(part))
     {
         tried.insert(part);
         pruned.insert(part);
-        if fault(seed, &generate::program(seed, &pruned).0, &[way]).is_none() {
+        if fault(seed, &program(seed, way, &pruned).0, way).is_none() {
             pruned.remove(&part);
         }
     }
-    let case = generate::program(seed, &pruned).0;
-    let (_, how) = fault(seed, &case, &[way]).expect("the fault repeats");
+    let case = program(seed, way, &pruned).0;
+    let how = fault(seed, &case, way).expect("the fault repeats");
     let optimised = prepared(seed, case.clone()).and_then(|case| case.optimised(&case.function));
     let optimised = optimised.map(|function| function.to_string()).unwrap_or_default();
     let routine = case.routine.as_ref().and_then(|routine| case.optimised(routine).ok());
@@ -73,21 +79,21 @@ fn shrink(seed: u64, way: Way) -> String {
     format!("seed {seed}, {} lanes, {way:?}: {how}\n{original}{optimised}{routine}", case.lanes)
 }
 
-fn check(seeds: Range<u64>, ways: fn(u32) -> Vec<Way>) {
-    let report = |seed| {
-        let case = generate::program(seed, &Pruned::default()).0;
-        fault(seed, &case, &ways(case.lanes)).map(|(way, _)| shrink(seed, way))
-    };
-    let reports: Vec<String> = seeds.filter_map(report).take(MOST_REPORTS).collect();
+fn check(seeds: Range<u64>, ways: &[Way]) {
+    let runs = seeds.flat_map(|seed| ways.iter().map(move |&way| (seed, way)));
+    let fails =
+        |&(seed, way): &_| fault(seed, &program(seed, way, &Pruned::default()).0, way).is_some();
+    let reports: Vec<String> =
+        runs.filter(fails).take(MOST_REPORTS).map(|(seed, way)| shrink(seed, way)).collect();
     assert!(reports.is_empty(), "{}", reports.join("\n"));
 }
 
 #[test]
 fn the_passes_keep_the_results_of_random_programs() {
-    check(seeds(0..1000), |_| vec![Way::Optimised]);
+    check(seeds(0..2000), &[Way::Optimised]);
 }
 
 #[test]
 fn every_width_gives_the_interpreters_results_for_random_programs() {
-    check(seeds(0..150), |lanes| compiled_ways(lanes).collect());
+    check(seeds(0..400), &compiled_ways(Target::MAX_LANES).collect::<Vec<_>>());
 }
