@@ -4,13 +4,14 @@ use cranepipe_ir::{
     self as ir, Alu, Int, PrivateArray, ShaderOp, Stage, Type, Value, Values, Variable,
 };
 use rspirv::spirv::{BuiltIn, Decoration, StorageClass};
+use smallvec::SmallVec;
 
 use crate::error::{Outcome, Problem};
 use crate::limits;
 use crate::translator::{Operation, Translator};
-use crate::types::TypeId;
+use crate::types::{Kind, TypeId};
 
-/// A larger variable is an array even if every index is constant.
+/// A larger part is an array even if every index is constant.
 const MOST_SEPARATE_SCALARS: u32 = 256;
 /// Up to this many scalars, choosing among variables is cheaper than indexing an array in each lane.
 const MOST_SELECTED_SCALARS: usize = 4;
@@ -19,9 +20,21 @@ const OUT_OF_RANGE: u32 = 1 << 30;
 
 pub struct Local {
     pub ty: TypeId,
-    storage: Storage,
+    /// In order. A structure is split, so that an array in it does not pull its other members out
+    /// of registers.
+    parts: Parts,
     /// For an output: whether each word is stored to anywhere in the shader.
     pub written: Vec<bool>,
+}
+
+type Parts = SmallVec<[Part; 1]>;
+
+#[derive(Clone, Copy)]
+struct Part {
+    ty: TypeId,
+    start: u32,
+    end: u32,
+    storage: Storage,
 }
 
 #[derive(Clone, Copy)]
@@ -37,7 +50,7 @@ enum Storage {
     Helper,
 }
 
-/// A word within a variable, at `dynamic + constant`.
+/// A word within a variable, at `dynamic + constant`. Both lie in the same part.
 #[derive(Clone, Copy)]
 pub struct LocalPlace {
     pub local: usize,
@@ -51,6 +64,12 @@ impl LocalPlace {
     }
 }
 
+impl Part {
+    fn variable(self, first: u32, word: u32) -> Variable {
+        Variable(first + word - self.start)
+    }
+}
+
 impl<'a> Translator<'a> {
     pub fn declare_local(
         &mut self,
@@ -60,59 +79,78 @@ impl<'a> Translator<'a> {
     ) -> Outcome<LocalPlace> {
         let info = self.types[ty];
         limits::PRIVATE_BYTES.check(info.words as usize * 4)?;
-        let is_helper = self.module.decorations.of(operation.id).get(Decoration::BuiltIn)
-            == Some(BuiltIn::HelperInvocation as u32);
-        let storage = if is_helper && info.scalars == 1 && info.component == Some(Type::Bool) {
+        let built_in = self.module.decorations.of(operation.id).get(Decoration::BuiltIn);
+        let mut parts = Parts::new();
+        if built_in == Some(BuiltIn::HelperInvocation as u32)
+            && matches!(info.kind, Kind::Scalar(Type::Bool))
+        {
             self.require_stage(Stage::Fragment)?;
-            Storage::Helper
+            parts.push(Part { ty, start: 0, end: 1, storage: Storage::Helper });
         } else {
-            self.allocate(ty, self.module.indexed.contains(&operation.id))?
-        };
+            self.allocate(ty, self.module.indexed.contains(&operation.id), &mut parts)?;
+        }
         let written =
             vec![false; if class == StorageClass::Output { info.words as usize } else { 0 }];
         self.spend(written.len())?;
         let place = LocalPlace { local: self.locals.len(), constant: 0, dynamic: None };
-        self.locals.push(Local { ty, storage, written });
+        self.locals.push(Local { ty, parts: parts.clone(), written });
 
-        let initial = match operation.args.get(1) {
-            Some(&id) => self.values_like(id, ty)?,
-            None => Values::new(),
-        };
-        let is_zero = initial.iter().all(|&value| self.builder.constant_of(value) == Some(0));
-        match storage {
-            Storage::Array(array)
-                if is_zero && (initial.is_empty() || class != StorageClass::Output) =>
-            {
-                self.builder.emit(ir::Op::ClearPrivate(array), &[], &[]);
+        if let Some(&initialiser) = operation.args.get(1) {
+            let values = self.values_like(initialiser, ty)?;
+            self.store_local(place, &values)?;
+            return Ok(place);
+        }
+        for part in parts {
+            match part.storage {
+                Storage::Array(array) => {
+                    _ = self.builder.emit(ir::Op::ClearPrivate(array), &[], &[])
+                }
+                // Each call starts afresh, so nothing is carried round a loop that holds the call.
+                Storage::Separate { .. } if self.call_stack.len() > 1 => {
+                    let zeros = self.zeros(part.ty).and_then(|zeros| self.values(zeros))?;
+                    self.store_local(place.after(part.start), &zeros)?;
+                }
+                _ => {}
             }
-            // Each call starts afresh, so nothing is carried round a loop that holds the call.
-            Storage::Separate { .. } if initial.is_empty() && self.call_stack.len() > 1 => {
-                let zeros = self.zeros(ty).and_then(|zeros| self.values(zeros))?;
-                self.store_local(place, &zeros)?;
-            }
-            _ => self.store_local(place, &initial)?,
         }
         Ok(place)
     }
 
-    fn allocate(&mut self, ty: TypeId, indexed: bool) -> Outcome<Storage> {
+    fn allocate(&mut self, ty: TypeId, indexed: bool, parts: &mut Parts) -> Outcome {
         let info = self.types[ty];
-        if info.scalars <= MOST_SEPARATE_SCALARS {
-            let leaves = self.types.leaves(ty)?;
-            let selectable = leaves.len() <= MOST_SELECTED_SCALARS
-                && leaves.iter().all(|&leaf| leaf == leaves[0]);
-            if selectable || !indexed {
-                self.spend(leaves.len())?;
-                let words = leaves
-                    .iter()
-                    .flat_map(|&leaf| std::iter::repeat_n(leaf, leaf.words() as usize));
-                let first = words.map(|leaf| self.builder.variable(leaf).0).min().unwrap_or(0);
-                return Ok(Storage::Separate { first, selectable });
-            }
+        self.spend(1)?;
+        if info.words == 0 {
+            return Ok(());
         }
-        self.private_words += info.words as usize;
-        limits::PRIVATE_BYTES.check(self.private_words * 4)?;
-        Ok(Storage::Array(self.builder.private_array(info.words)))
+        let is_small = info.scalars <= MOST_SEPARATE_SCALARS;
+        if matches!(info.kind, Kind::Struct { .. }) && (indexed || !is_small) {
+            return (0..self.types.part_count(ty)).try_for_each(|index| {
+                self.allocate(self.types.members(ty)[index].ty, indexed, parts)
+            });
+        }
+        let leaves = if is_small { self.types.leaves(ty)? } else { [].into() };
+        let selectable =
+            leaves.len() <= MOST_SELECTED_SCALARS && leaves.iter().all(|&leaf| leaf == leaves[0]);
+        let storage = if is_small && (selectable || !indexed) {
+            self.spend(leaves.len())?;
+            let words =
+                leaves.iter().flat_map(|&leaf| std::iter::repeat_n(leaf, leaf.words() as usize));
+            let first = words.map(|leaf| self.builder.variable(leaf).0).min().unwrap_or(0);
+            Storage::Separate { first, selectable }
+        } else {
+            self.private_words += info.words as usize;
+            limits::PRIVATE_BYTES.check(self.private_words * 4)?;
+            Storage::Array(self.builder.private_array(info.words))
+        };
+        let start = parts.last().map_or(0, |part| part.end);
+        parts.push(Part { ty, start, end: start + info.words, storage });
+        Ok(())
+    }
+
+    /// There is none only for an object of no size at a variable's end.
+    fn part_at(&self, place: LocalPlace) -> Option<Part> {
+        let parts = &self.locals[place.local].parts;
+        parts.get(parts.partition_point(|part| part.end <= place.constant)).copied()
     }
 
     pub fn local_element(
@@ -135,10 +173,9 @@ impl<'a> Translator<'a> {
         }
         let mut offset =
             index * stride + place.dynamic.map_or(builder.u32(0), |dynamic| Int(builder, dynamic));
-        // The variable's own bounds are enough for its outermost index, unless an offset that
-        // wraps round could make a handle out of other words.
-        let whole = self.locals[place.local].ty;
-        if parent != whole || self.types[whole].opaque {
+        // A part's own bounds are enough for its outermost index, unless an offset that wraps round
+        // could make a handle out of other words.
+        if self.part_at(place).is_none_or(|part| part.ty != parent) || self.types[parent].opaque {
             offset = index.lt(length).select(offset, OUT_OF_RANGE);
         }
         LocalPlace { dynamic: Some(offset.1), ..place }
@@ -151,105 +188,136 @@ impl<'a> Translator<'a> {
         ty: Type,
     ) -> impl Iterator<Item = (u32, Value)> + use<'a> {
         let builder = self.builder;
-        let end = match place.dynamic {
-            Some(_) => self.types[self.locals[place.local].ty].words,
-            None => place.constant + 1,
-        };
+        let end =
+            place.dynamic.and(self.part_at(place)).map_or(place.constant + 1, |part| part.end);
         (place.constant..end).step_by(ty.words() as usize).map(move |word| {
             let is_chosen = |dynamic| Int(builder, dynamic).eq(word - place.constant);
             (word, place.dynamic.map_or(builder.bool(true), is_chosen).1)
         })
     }
 
-    /// Whether a place in separate variables is in range. An error if it would need an array.
-    fn is_addressable(&self, place: LocalPlace, selectable: bool) -> Outcome<bool> {
-        match place.dynamic {
-            Some(dynamic) if !selectable => match self.builder.constant_of(dynamic) {
-                Some(_) => Ok(false),
-                None => Err(Problem::Invalid(
+    /// The part that holds the scalar at `place`, or `None` if that is known to be out of range.
+    fn holder(&self, place: LocalPlace) -> Outcome<Option<Part>> {
+        match (self.part_at(place), place.dynamic) {
+            (
+                Some(Part { storage: Storage::Separate { selectable: false, .. }, .. }),
+                Some(dynamic),
+            ) => {
+                let untraced = Problem::Invalid(
                     "indexes a variable through a pointer that cannot be traced to it",
-                )),
-            },
-            _ => Ok(true),
+                );
+                self.builder.constant_of(dynamic).map(|_| None).ok_or(untraced)
+            }
+            (part, _) => Ok(part),
         }
     }
 
-    fn word_index(&self, place: LocalPlace) -> Value {
-        let constant = self.builder.u32(place.constant);
+    fn word_index(&self, place: LocalPlace, part: Part) -> Value {
+        let constant = self.builder.u32(place.constant - part.start);
         place.dynamic.map_or(constant, |dynamic| Int(self.builder, dynamic) + constant).1
     }
 
     pub fn load_local(&mut self, mut place: LocalPlace, leaves: &[Type]) -> Outcome<Values> {
-        let builder = self.builder;
         let mut values = Values::with_capacity(leaves.len());
         for &ty in leaves {
-            values.push(match self.locals[place.local].storage {
-                Storage::Separate { first, .. } if place.dynamic.is_none() => {
-                    builder.load_variable(Variable(first + place.constant))
-                }
-                Storage::Separate { first, selectable }
-                    if self.is_addressable(place, selectable)? =>
-                {
-                    self.candidates(place, ty).fold(
-                        builder.constant(ty, 0),
-                        |chosen, (word, condition)| {
-                            builder.alu(
-                                Alu::Select,
-                                &[condition, builder.load_variable(Variable(first + word)), chosen],
-                            )
-                        },
-                    )
-                }
-                Storage::Separate { .. } => builder.constant(ty, 0),
-                Storage::Array(array) => {
-                    builder.emit_one(ir::Op::LoadPrivate(array), &[self.word_index(place)], ty)
-                }
-                Storage::Helper => {
-                    builder.emit_one(ir::Op::Shader(ShaderOp::IsHelper), &[], Type::Bool)
-                }
+            values.push(match self.holder(place)? {
+                Some(part) => self.load_scalar(place, part, ty),
+                None => self.builder.constant(ty, 0),
             });
             place = place.after(ty.words());
         }
         Ok(values)
     }
 
-    pub fn store_local(&mut self, mut place: LocalPlace, values: &[Value]) -> Outcome {
+    fn load_scalar(&self, place: LocalPlace, part: Part, ty: Type) -> Value {
+        let builder = self.builder;
+        match part.storage {
+            Storage::Separate { first, .. } if place.dynamic.is_none() => {
+                builder.load_variable(part.variable(first, place.constant))
+            }
+            Storage::Separate { first, .. } => self.candidates(place, ty).fold(
+                builder.constant(ty, 0),
+                |chosen, (word, condition)| {
+                    builder.alu(
+                        Alu::Select,
+                        &[condition, builder.load_variable(part.variable(first, word)), chosen],
+                    )
+                },
+            ),
+            Storage::Array(array) => {
+                builder.emit_one(ir::Op::LoadPrivate(array), &[self.word_index(place, part)], ty)
+            }
+            Storage::Helper => {
+                builder.emit_one(ir::Op::Shader(ShaderOp::IsHelper), &[], Type::Bool)
+            }
+        }
+    }
+
+    pub fn store_local(&mut self, mut place: LocalPlace, mut values: &[Value]) -> Outcome {
         let builder = self.builder;
         let start = place.constant as usize;
-        for &value in values {
-            let ty = builder.type_of(value);
-            match self.locals[place.local].storage {
-                Storage::Separate { first, .. } if place.dynamic.is_none() => {
-                    builder.store_variable(Variable(first + place.constant), value)
-                }
-                Storage::Separate { first, selectable }
-                    if self.is_addressable(place, selectable)? =>
+        let mut end = start;
+        while let Some(&value) = values.first() {
+            let (mut scalars, mut words) = (1, builder.type_of(value).words());
+            match self.holder(place)? {
+                Some(part @ Part { storage: Storage::Array(array), .. })
+                    if self.clears(place, part, values) =>
                 {
-                    for (word, condition) in self.candidates(place, ty) {
-                        let variable = Variable(first + word);
-                        let old = builder.load_variable(variable);
-                        builder.store_variable(
-                            variable,
-                            builder.alu(Alu::Select, &[condition, value, old]),
-                        );
-                    }
+                    builder.emit(ir::Op::ClearPrivate(array), &[], &[]);
+                    (scalars, words) =
+                        (self.types[part.ty].scalars as usize, part.end - part.start);
                 }
-                Storage::Array(array) => {
-                    _ = builder.emit(
-                        ir::Op::StorePrivate(array),
-                        &[self.word_index(place), value],
-                        &[],
-                    )
-                }
-                Storage::Separate { .. } | Storage::Helper => {}
+                Some(part) => self.store_scalar(place, part, value),
+                None => {}
             }
-            place = place.after(ty.words());
+            end = place
+                .dynamic
+                .and(self.part_at(place))
+                .map_or(place.constant + words, |part| part.end) as usize;
+            (place, values) = (place.after(words), &values[scalars..]);
         }
-        let written = &mut self.locals[place.local].written;
-        let end = if place.dynamic.is_some() { written.len() } else { place.constant as usize };
-        let words = written.get_mut(start..end).unwrap_or_default();
-        words.fill(true);
-        let count = words.len();
+        let written = self.locals[place.local].written.get_mut(start..end).unwrap_or_default();
+        written.fill(true);
+        let count = written.len();
         self.spend(count)
+    }
+
+    /// Whether storing `values` from `place` on starts by filling all of `part` with zeros.
+    fn clears(&self, place: LocalPlace, part: Part, values: &[Value]) -> bool {
+        let covering = values.get(..self.types[part.ty].scalars as usize);
+        place.dynamic.is_none()
+            && place.constant == part.start
+            && covering.is_some_and(|values| self.are_zeros(values))
+    }
+
+    pub fn are_zeros(&self, values: &[Value]) -> bool {
+        values.iter().all(|&value| self.builder.constant_of(value) == Some(0))
+    }
+
+    fn store_scalar(&self, place: LocalPlace, part: Part, value: Value) {
+        let builder = self.builder;
+        match part.storage {
+            Storage::Separate { first, .. } if place.dynamic.is_none() => {
+                builder.store_variable(part.variable(first, place.constant), value)
+            }
+            Storage::Separate { first, .. } => {
+                for (word, condition) in self.candidates(place, builder.type_of(value)) {
+                    let variable = part.variable(first, word);
+                    let old = builder.load_variable(variable);
+                    builder.store_variable(
+                        variable,
+                        builder.alu(Alu::Select, &[condition, value, old]),
+                    );
+                }
+            }
+            Storage::Array(array) => {
+                _ = builder.emit(
+                    ir::Op::StorePrivate(array),
+                    &[self.word_index(place, part), value],
+                    &[],
+                )
+            }
+            Storage::Helper => {}
+        }
     }
 }

@@ -15,6 +15,8 @@ use crate::types::{Kind, MatrixLayout, Member, TypeId, stored_type};
 
 const WORKGROUP_ALIGNMENT: u32 = 64;
 const MOST_ELEMENTS_IN_AN_ACCESS: usize = 4;
+/// More zeros than this are stored by a loop. Compilers clear whole workgroup arrays with one store.
+const MOST_UNROLLED_ZEROS: usize = 64;
 
 #[derive(Clone, Copy)]
 pub enum Region {
@@ -306,6 +308,21 @@ impl<'a> Translator<'a> {
         let mut runs = Runs::new();
         self.collect_runs(ty, 0, place.layout, &mut runs)?;
         let (memory, _) = self.address(place.for_writing()?, 0)?;
+        let bytes = self.types[ty].packed_bytes;
+        let is_long_clear =
+            values.len() > MOST_UNROLLED_ZEROS && place.is_packed() && self.are_zeros(values);
+        if is_long_clear && self.types[ty].alignment >= 4 {
+            let (start, zeros) =
+                (self.offset(place, 0), [builder.u32(0).1; MOST_ELEMENTS_IN_AN_ACCESS]);
+            let (step, rest) = (4 * zeros.len() as u32, (bytes / 4) as usize % zeros.len());
+            builder.for_range(builder.u32(0), bytes - bytes % step, step, |offset| {
+                memory.store(start + offset, &zeros)
+            });
+            if rest > 0 {
+                memory.store(start + (bytes - bytes % step), &zeros[..rest]);
+            }
+            return Ok(());
+        }
         let mut values = values.iter().copied();
         for run in runs {
             let prepare = |value| {

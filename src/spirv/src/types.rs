@@ -57,7 +57,8 @@ pub struct TypeInfo {
     pub packed_bytes: u32,
     /// The bytes between an array's elements.
     pub stride: u32,
-    alignment: u32,
+    /// Its alignment when packed.
+    pub alignment: u32,
     depth: u32,
 }
 

@@ -66,7 +66,7 @@ fn insert(block: &mut Block, additions: Vec<(usize, Node)>) {
 }
 
 impl Repair<'_> {
-    /// The translator's constructs have no parameters or results, so only these uses exist.
+    /// The translator's constructs take and yield no values from elsewhere, so only these uses count.
     fn load_carried(&mut self, block: &mut Block) {
         let mut loads = Vec::new();
         for (position, node) in block.nodes.iter_mut().enumerate() {
@@ -83,6 +83,9 @@ impl Repair<'_> {
                     *value = Value(values.len() as u32 - 1);
                     loads.push((position, instruction(op, &[], &[*value])));
                 }
+            }
+            if let Node::Loop { parameters, .. } = node {
+                parameters.iter().for_each(|parameter| self.visible[parameter.index()] = true);
             }
             for_each_block(node, |inner| self.load_carried(inner));
             for result in node.results() {

@@ -1,5 +1,6 @@
-//! Seeded corruption of our own modules. `CRANEPIPE_MUTATIONS` sets how many are tried.
+//! Seeded corruption of our own modules. `CRANEPIPE_MUTATIONS` sets the range of seeds.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use cranepipe_ir::verify;
@@ -10,8 +11,13 @@ use fastrand::Rng;
 use super::control_flow::{EARLY_JOIN, LONG_SWITCH, SWAPPING_LOOP, VARIABLE_POINTER, with_phis};
 use super::{module, programs};
 
-fn count(default: u64) -> u64 {
-    std::env::var("CRANEPIPE_MUTATIONS").map_or(default, |count| count.parse().unwrap())
+const IMAGES: &str = include_str!("sources/images.frag");
+
+fn seeds(default: u64) -> Range<u64> {
+    std::env::var("CRANEPIPE_MUTATIONS").map_or(0..default, |range| {
+        let (start, end) = range.split_once("..").expect("a range, such as 0..1000");
+        start.parse().unwrap()..end.parse().unwrap()
+    })
 }
 
 /// Compute shaders that need only buffer 0.
@@ -68,12 +74,13 @@ fn a_corrupted_module_gives_an_error_or_well_formed_ir() {
         glsl(COMPUTE, programs::LAYOUTS),
         glsl(VERTEX, programs::INTERFACE_VERTEX),
         glsl(FRAGMENT, programs::INTERFACE_FRAGMENT),
-        glsl(FRAGMENT, include_str!("sources/images.frag")),
+        glsl(FRAGMENT, IMAGES),
         with_phis(&super::control_flow::random_program(1).0),
     ]);
-    let (total, mut accepted) = (count(15_000), 0);
-    for (seed, shader) in (0..total).zip(shaders.iter().cycle()) {
-        let words = mutate(&shader.spirv, seed);
+    let (mut total, mut accepted) = (0, 0);
+    for seed in seeds(15_000) {
+        total += 1;
+        let words = mutate(&shaders[seed as usize % shaders.len()].spirv, seed);
         let translate = || {
             let module = Module::parse(&words).ok()?;
             let (stage, name) = module.entry_points().next()?;
@@ -89,35 +96,76 @@ fn a_corrupted_module_gives_an_error_or_well_formed_ir() {
     assert!((total / 20..total / 2).contains(&accepted), "{accepted} of {total} were accepted");
 }
 
-#[test]
-fn a_corrupted_module_that_is_accepted_runs_safely() {
-    let total = count(600);
-    let settings = Settings::default()
-        .variable("CRANEPIPE_TIMEOUT", 1)
-        .time_limit(Duration::from_millis(60_000 + 20 * total));
+/// Tries each seed in a child. `attempt` gives false if the device was lost, as by an endless loop.
+fn survive(default: u64, attempt: impl Fn(&TestGpu, u64) -> bool) {
+    let seeds = seeds(default);
+    let time_limit = Duration::from_millis(60_000 + 100 * (seeds.end - seeds.start));
+    let settings = Settings::default().variable("CRANEPIPE_TIMEOUT", 1).time_limit(time_limit);
     let messages = in_child(settings, || {
-        let shaders = runnable_modules();
         let mut gpu = gpu_without_validation();
-        for (seed, shader) in (0..total).zip(shaders.iter().cycle()) {
+        for seed in seeds {
             eprintln!("seed {seed}");
-            let buffer = gpu.buffer_with(&(0..64).collect::<Vec<u32>>()).unwrap();
-            let set = gpu.descriptor_set(&[Binding::storage_buffer(0, &buffer)]).unwrap();
-            let Ok(pipeline) =
-                gpu.compute_pipeline(&Shader::new(COMPUTE, mutate(&shader.spirv, seed)), &[&set])
-            else {
-                continue;
-            };
-            let finished = gpu.run(|commands| {
-                commands.bind(&pipeline, &[&set]);
-                commands.dispatch([1; 3]);
-            });
-            // An endless loop loses the device.
-            if finished.is_err() {
+            if !attempt(&gpu, seed) {
                 gpu = gpu_without_validation();
             }
         }
     });
-    let lines: Vec<&str> = messages.lines().collect();
-    let panic = lines.windows(3).find(|window| window[2].contains("panic"));
-    assert_eq!(panic, None);
+    let panics: Vec<&str> = messages
+        .split("seed ")
+        .filter(|said| said.contains("panic") || said.contains("internal error"))
+        .collect();
+    assert!(panics.is_empty(), "seed {}", panics.join("seed "));
+}
+
+#[test]
+fn a_corrupted_compute_shader_that_is_accepted_runs_safely() {
+    let shaders = runnable_modules();
+    survive(600, |gpu, seed| {
+        let shader =
+            Shader::new(COMPUTE, mutate(&shaders[seed as usize % shaders.len()].spirv, seed));
+        let buffer = gpu.buffer_with(&(0..64).collect::<Vec<u32>>()).unwrap();
+        let set = gpu.descriptor_set(&[Binding::storage_buffer(0, &buffer)]).unwrap();
+        gpu.compute_pipeline(&shader, &[&set]).map_or(true, |pipeline| {
+            let dispatch = |commands: &mut Commands| {
+                commands.bind(&pipeline, &[&set]);
+                commands.dispatch([1; 3]);
+            };
+            gpu.run(dispatch).is_ok()
+        })
+    });
+}
+
+/// One plain texture stands at several bindings, whatever kind of image the shader expects there.
+#[test]
+fn a_corrupted_graphics_shader_that_is_accepted_runs_safely() {
+    let vertex = glsl(VERTEX, programs::INTERFACE_VERTEX);
+    let fragments = [programs::INTERFACE_FRAGMENT, IMAGES].map(|source| glsl(FRAGMENT, source));
+    survive(300, |gpu, seed| {
+        let mut shaders = [vertex.clone(), fragments[usize::from(seed % 3 == 2)].clone()];
+        let victim = &mut shaders[usize::from(seed % 3 > 0)];
+        victim.spirv = mutate(&victim.spirv, seed);
+
+        let view =
+            |format| gpu.image(&ImageDescription::new(format, 4, 4)).unwrap().view().unwrap();
+        let [target, texture, counts] =
+            [vk::Format::R8G8B8A8_UNORM, vk::Format::R8G8B8A8_UNORM, vk::Format::R32_UINT]
+                .map(view);
+        let sampler =
+            gpu.simple_sampler(vk::Filter::LINEAR, vk::SamplerAddressMode::REPEAT).unwrap();
+        let mut bindings =
+            [0, 1, 2, 4, 5].map(|number| Binding::texture(number, &texture, &sampler)).to_vec();
+        bindings.push(Binding::storage_image(3, &counts));
+        let set = gpu.descriptor_set(&bindings).unwrap();
+        let pass = gpu.pass(&[Attachment::clear(&target, [0.0; 4])], None).unwrap();
+        gpu.graphics_pipeline(&pass, &shaders, &[&set], &GraphicsState::new(&pass)).map_or(
+            true,
+            |pipeline| {
+                let draw = |commands: &mut Commands| {
+                    commands.bind(&pipeline, &[&set]);
+                    commands.draw(0..3, 0..1);
+                };
+                gpu.run(|commands| commands.render(&pass, draw)).is_ok()
+            },
+        )
+    });
 }

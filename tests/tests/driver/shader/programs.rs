@@ -211,3 +211,86 @@ fn integer_dot_products_extend_and_saturate() {
             ^ (byte * (128 + 255 + 2 + 1)).saturating_add(0x7fff_ff00) as u32
     });
 }
+
+#[test]
+fn storing_a_null_constant_clears_only_its_own_array() {
+    let declarations = "%length = OpConstant %uint 70
+        %array = OpTypeArray %uint %length
+        %pair = OpTypeStruct %array %uint
+        %null = OpConstantNull %array
+        %semantics = OpConstant %uint 0x108";
+    for (class, cleared_by) in [("Private", "%even"), ("Workgroup", "%first")] {
+        let declarations = format!(
+            "{declarations}
+            %pair_pointer = OpTypePointer {class} %pair
+            %array_pointer = OpTypePointer {class} %array
+            %element_pointer = OpTypePointer {class} %uint
+            %variable = OpVariable %pair_pointer {class}"
+        );
+        let body = format!(
+            "%bit = OpBitwiseAnd %uint %input %one
+            %even = OpIEqual %bool %bit %zero
+            %first = OpIEqual %bool %input %zero
+            %position = OpISub %uint %length %input
+            %previous = OpISub %uint %position %one
+            %element = OpAccessChain %element_pointer %variable %zero %previous
+            %neighbour = OpAccessChain %element_pointer %variable %one
+            OpStore %element %input
+            OpStore %neighbour %ten
+            OpControlBarrier %two %two %semantics
+            OpSelectionMerge %merge None
+            OpBranchConditional {cleared_by} %clear %merge
+            %clear = OpLabel
+            %whole = OpAccessChain %array_pointer %variable %zero
+            OpStore %whole %null
+            OpBranch %merge
+            %merge = OpLabel
+            OpControlBarrier %two %two %semantics
+            %left = OpLoad %uint %element
+            %right = OpLoad %uint %neighbour
+            %sum = OpIAdd %uint %left %right
+            OpStore %slot %sum"
+        );
+        let kept = |x: u32| if class == "Private" && x % 2 == 1 { x } else { 0 };
+        check_words(&gpu(), &assembly(COMPUTE, &module(&declarations, &body)), |x| kept(x) + 10);
+    }
+}
+
+#[test]
+fn a_workgroup_pointer_steps_by_its_element_whatever_its_decoration() {
+    let declarations = "OpDecorate %element_pointer ArrayStride 12
+        %length = OpConstant %uint 65
+        %array = OpTypeArray %uint %length
+        %array_pointer = OpTypePointer Workgroup %array
+        %element_pointer = OpTypePointer Workgroup %uint
+        %variable = OpVariable %array_pointer Workgroup
+        %semantics = OpConstant %uint 0x108";
+    let body = "%own = OpAccessChain %element_pointer %variable %index
+        OpStore %own %input
+        OpControlBarrier %two %two %semantics
+        %next = OpPtrAccessChain %element_pointer %own %one
+        %result = OpLoad %uint %next
+        OpStore %slot %result";
+    check_words(&gpu(), &assembly(COMPUTE, &module(declarations, body)), |x| (x + 1) % 64);
+}
+
+#[test]
+fn a_variable_pointer_chooses_between_arrays_of_buffers() {
+    let declarations = "OpDecorate %first DescriptorSet 0
+        OpDecorate %first Binding 1
+        OpDecorate %second DescriptorSet 0
+        OpDecorate %second Binding 2
+        %blocks = OpTypeArray %block %one
+        %blocks_pointer = OpTypePointer StorageBuffer %blocks
+        %first = OpVariable %blocks_pointer StorageBuffer
+        %second = OpVariable %blocks_pointer StorageBuffer";
+    let body = "%small = OpULessThan %bool %input %ten
+        %chosen = OpSelect %blocks_pointer %small %first %second
+        %word = OpAccessChain %word_pointer %chosen %zero %zero %one
+        %result = OpLoad %uint %word
+        OpStore %slot %result";
+    let mut words: Vec<u32> = (0..64).collect();
+    let shader = assembly(COMPUTE, &module(declarations, body));
+    gpu().compute(&shader, [1; 3], &mut [&mut words, &mut [1_u32, 2], &mut [3_u32, 4]]);
+    assert_eq!(words, [[2; 10].as_slice(), &[4; 54]].concat());
+}
