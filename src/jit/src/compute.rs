@@ -58,6 +58,11 @@ impl ComputeProgram {
         })
     }
 
+    /// About how much scratch each worker needs.
+    pub fn scratch_bytes(&self) -> usize {
+        self.quick.scratch_bytes() + self.shader.ir.workgroup_memory_bytes as usize
+    }
+
     pub fn shader(&self) -> &Shader {
         &self.shader
     }
@@ -124,9 +129,5 @@ fn tuned_lanes(shader: &Shader, traversal: Traversal) -> u32 {
     let lanes = quick_lanes(shader);
     let invocations: u32 = shader.ir.workgroup_size.iter().product();
     let is_filled = traversal == Traversal::Invocations || invocations.is_multiple_of(2 * lanes);
-    if shader.ir.observes_subgroup || !is_filled {
-        lanes
-    } else {
-        std::env::var("XLANES").map_or(2, |it| it.parse().unwrap()) * lanes
-    }
+    if shader.ir.observes_subgroup || !is_filled { lanes } else { 2 * lanes }
 }

@@ -104,7 +104,7 @@ impl Uses {
                     let mut args = &instruction.args[..];
                     match instruction.op {
                         Op::Shader(ShaderOp::Buffer(binding)) => {
-                            drop(self.bases.insert(instruction.results[0], binding))
+                            self.bases.insert(instruction.results[0], binding);
                         }
                         Op::Atomic(op, access) if access.bytes == 4 => {
                             self.atomics.push((args[0], op, instruction.results[0]));

@@ -100,7 +100,8 @@ fn a_write_past_a_workgroup_array_is_found() {
 fn a_wild_device_address_is_reported_and_not_followed() {
     let text = "layout(buffer_reference) buffer Pointer { uint word; };
     void main() {
-        Pointer(uvec2(0x1000, 0)).word = i; // FAULT
+        Pointer pointer = Pointer(uvec2(0x1000 + data.v[0], 0));
+        pointer.word = i; // FAULT
     }";
     assert_finds(text, &["out-of-bounds write at device address 0x1000", "128 times"]);
 }
