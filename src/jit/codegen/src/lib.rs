@@ -33,6 +33,8 @@ pub enum Error {
     NoCodeMemory(String),
     #[error("this CPU has no {}-bit vectors", .0.bytes() * 8)]
     UnsupportedWidth(Width),
+    #[error("the shader keeps so many values at once that they need {0} bytes of stack")]
+    FrameTooLarge(u32),
     #[error("internal compiler error: {0}")]
     Internal(String),
 }
@@ -50,11 +52,12 @@ pub fn compile(mut function: cranepipe_ir::Function, target: Target) -> Result<C
             eprintln!("{function}");
         }
         let lowered = cranepipe_simd::lower(&function, target);
-        let generated = generate(&function.name, lowered.function, target)?;
+        let (generated, scratch_bytes) =
+            generate(&function.name, lowered.function, lowered.scratch_bytes, target)?;
         if let Some(filing) = filing.filter(|_| function.tables.is_empty()) {
-            filing.store(&generated, lowered.scratch_bytes);
+            filing.store(&generated, scratch_bytes);
         }
-        let code = install(&function.name, &generated, lowered.scratch_bytes, target)?;
+        let code = install(&function.name, &generated, scratch_bytes, target)?;
         Ok(code.with_tables(function.tables))
     })?
 }
@@ -78,10 +81,17 @@ pub fn compile_lowered(
     scratch_bytes: usize,
     target: Target,
 ) -> Result<Code, Error> {
-    install(name, &generate(name, function, target)?, scratch_bytes, target)
+    let (generated, scratch_bytes) = generate(name, function, scratch_bytes, target)?;
+    install(name, &generated, scratch_bytes, target)
 }
 
-fn generate(name: &str, function: ir::Function, target: Target) -> Result<Generated, Error> {
+/// Gives the code, and the scratch that it needs, which may be more than the function asked for.
+fn generate(
+    name: &str,
+    function: ir::Function,
+    mut scratch_bytes: usize,
+    target: Target,
+) -> Result<(Generated, usize), Error> {
     if target.width > cpu_width() {
         return Err(Error::UnsupportedWidth(target.width));
     }
@@ -90,18 +100,18 @@ fn generate(name: &str, function: ir::Function, target: Target) -> Result<Genera
         eprintln!("; Cranelift IR of {name}\n{function}");
     }
     let generated = if target.width == Width::Bits128 {
-        let isa = narrow::isa_for(&function)?;
-        narrow::generate(function, &*isa, debug.asm)?
+        narrow::generate_for_host(function, debug.asm)?
     } else {
-        let code = cranepipe_wide::generate(&function, target.width);
+        let code = cranepipe_wide::generate(&function, target.width, scratch_bytes);
         let code = code.map_err(|error| Error::Internal(error.to_string()))?;
+        scratch_bytes = code.scratch_bytes;
         let listing = debug.asm.then(|| code.listing());
         Generated { bytes: code.bytes, entry: code.entry, relocations: Vec::new(), listing }
     };
     if let Some(listing) = &generated.listing {
         eprintln!("; assembly of {name}, {} lanes\n{listing}", target.lanes);
     }
-    Ok(generated)
+    Ok((generated, scratch_bytes))
 }
 
 fn install(

@@ -14,8 +14,10 @@ use crate::code::Generated;
 
 /// Above this many instructions, the optimiser and the good allocator take more than linear time.
 const HUGE_FUNCTION: usize = 30_000;
+/// Three quarters of a worker's stack.
+const LARGEST_FRAME: u32 = 12 << 20;
 
-pub(crate) fn build_isa(cpu: Builder, optimise: bool) -> Result<OwnedTargetIsa, String> {
+fn build_isa(cpu: Builder, optimise: bool) -> Result<OwnedTargetIsa, String> {
     let mut flags = settings::builder();
     for (name, value) in [
         ("opt_level", if optimise { "speed" } else { "none" }),
@@ -42,11 +44,21 @@ pub(crate) fn host_isa(optimise: bool) -> Result<OwnedTargetIsa, Error> {
         .map_err(Error::Internal)
 }
 
-pub(crate) fn isa_for(function: &Function) -> Result<OwnedTargetIsa, Error> {
-    host_isa(function.dfg.num_insts() < HUGE_FUNCTION)
+/// The fast allocator never reuses a spill slot, so its frame may be too large where the other's is not.
+pub(crate) fn generate_for_host(
+    function: Function,
+    wants_listing: bool,
+) -> Result<Generated, Error> {
+    if function.dfg.num_insts() > HUGE_FUNCTION {
+        match generate(function.clone(), &*host_isa(false)?, wants_listing) {
+            Err(Error::FrameTooLarge(_)) => {}
+            outcome => return outcome,
+        }
+    }
+    generate(function, &*host_isa(true)?, wants_listing)
 }
 
-pub(crate) fn generate(
+fn generate(
     function: Function,
     isa: &dyn TargetIsa,
     wants_listing: bool,
@@ -60,6 +72,10 @@ pub(crate) fn generate(
         )));
     }
     let compiled = context.take_compiled_code().expect("the function has just been compiled");
+    let frame_bytes = compiled.buffer.frame_layout().map_or(0, |frame| frame.frame_to_fp_offset);
+    if frame_bytes > LARGEST_FRAME {
+        return Err(Error::FrameTooLarge(frame_bytes));
+    }
     let relocation = |each| ModuleReloc::from_mach_reloc(each, &context.func, FuncId::from_u32(0));
     let relocations = compiled.buffer.relocs().iter().map(relocation).collect();
     Ok(Generated {

@@ -63,9 +63,8 @@ pub fn cpu_width() -> Width {
 pub fn host_width() -> Width {
     static WIDTH: OnceLock<Width> = OnceLock::new();
     *WIDTH.get_or_init(|| {
-        let named = |text: &str| {
-            Width::ALL.into_iter().find(|width| text.parse() == Ok(width.bytes() * 8))
-        };
+        let named =
+            |text: &str| Width::ALL.into_iter().find(|width| text.parse() == Ok(width.bytes() * 8));
         let cap = setting("CRANEPIPE_SIMD", "128, 256 or 512", named);
         cpu_width().min(cap.unwrap_or(Width::Bits512))
     })

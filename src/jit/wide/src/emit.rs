@@ -1,5 +1,8 @@
 //! Lays out the allocated function: its constants, its frame, its blocks and their jumps.
 
+use std::mem::offset_of;
+
+use cranepipe_abi::Worker;
 use cranepipe_simd::Width;
 use iced_x86::Code::{self, *};
 use iced_x86::{OpKind, Register};
@@ -7,7 +10,7 @@ use regalloc2::{Allocation, Block, Edit, Inst, InstOrEdit, Output};
 
 use crate::encode::{Allocations, Assembler, Physical, instruction, register};
 use crate::machine::{
-    Arg, CALLEE_SAVED, Kind, MASK, Program, SCALAR, SPILL_SLOT_BYTES, View, span,
+    Arg, CALLEE_SAVED, Kind, MASK, Program, SCALAR, SPILL_BASE, SPILL_SLOT_BYTES, View, span,
 };
 use crate::order::Origin;
 use crate::{Error, MachineCode};
@@ -46,19 +49,33 @@ struct Emitter<'a> {
     jumps: Vec<(usize, usize)>,
 }
 
-pub(crate) fn emit(program: &Program, output: &Output) -> Result<MachineCode, Error> {
+pub(crate) fn emit(
+    program: &Program,
+    output: &Output,
+    mut scratch_bytes: usize,
+) -> Result<MachineCode, Error> {
     let mut assembler = Assembler::new(program.instructions.len() * 8 + 1024);
     program.pool_vectors.iter().for_each(|word| assembler.bytes(&word.to_le_bytes()));
     assembler.elements_start = assembler.position;
     program.pool_elements.iter().for_each(|long| assembler.bytes(&long.to_le_bytes()));
-    assembler.spills_start = program.frame_bytes.next_multiple_of(CACHE_LINE);
-    let used = assembler.spills_start + output.num_spillslots as u32 * SPILL_SLOT_BYTES;
+    let spill_bytes = output.num_spillslots as u32 * SPILL_SLOT_BYTES;
+    let mut used = program.frame_bytes.next_multiple_of(CACHE_LINE);
+    let mut saved = saved_registers(output);
+    let spills_in_scratch = scratch_bytes.next_multiple_of(CACHE_LINE as usize);
+    if program.is_huge() {
+        assembler.spills = (register(SPILL_BASE.into(), View::Qword), 0);
+        saved.push(assembler.spills.0);
+        scratch_bytes = spills_in_scratch + spill_bytes as usize;
+    } else {
+        assembler.spills.1 = used;
+        used += spill_bytes;
+    }
     let has_frame = used > 0 || program.instructions.iter().any(|each| each.kind == Kind::Call);
     let mut emitter = Emitter {
         program,
         output,
         assembler,
-        saved: saved_registers(output),
+        saved,
         frame_bytes: if has_frame { (used + 8).next_multiple_of(CACHE_LINE) } else { 0 },
         is_empty: (0..program.blocks.len()).map(|block| is_empty(program, output, block)).collect(),
         jumps: Vec::new(),
@@ -66,13 +83,16 @@ pub(crate) fn emit(program: &Program, output: &Output) -> Result<MachineCode, Er
     emitter.align(CACHE_LINE as usize);
     let entry = emitter.assembler.position;
     emitter.prologue();
+    if program.is_huge() {
+        emitter.find_spills(spills_in_scratch);
+    }
     let starts = emitter.blocks();
     let mut bytes = emitter.assembler.finish()?;
     for (end, block) in emitter.jumps {
         bytes[end - 4..end]
             .copy_from_slice(&(starts[block].wrapping_sub(end) as u32).to_le_bytes());
     }
-    Ok(MachineCode { bytes, entry })
+    Ok(MachineCode { bytes, entry, scratch_bytes })
 }
 
 fn saved_registers(output: &Output) -> Vec<Register> {
@@ -201,6 +221,17 @@ impl Emitter<'_> {
             &[STACK_POINTER, Physical::signed((self.frame_bytes % PAGE).into())],
         );
         assembler.put(Mov_rm64_r64, &[saved_stack_pointer, original]);
+    }
+
+    /// The worker is the function's first argument.
+    fn find_spills(&mut self, offset_in_scratch: usize) {
+        let base = Physical::Register(self.assembler.spills.0);
+        let scratch = Physical::at(Register::RDI, offset_of!(Worker, scratch) as i64);
+        self.assembler.put(
+            Mov_r64_imm64,
+            &[base, Physical::Immediate(OpKind::Immediate64, offset_in_scratch as u64)],
+        );
+        self.assembler.put(Add_r64_rm64, &[base, scratch]);
     }
 
     fn epilogue(&mut self) {

@@ -86,8 +86,8 @@ pub(crate) struct Assembler {
     pub position: usize,
     /// Where the pool's single elements start.
     pub elements_start: usize,
-    /// Where the spill slots start in the frame.
-    pub spills_start: u32,
+    /// Where the spill slots start.
+    pub spills: (Register, u32),
     error: Option<Error>,
 }
 
@@ -95,7 +95,7 @@ impl Assembler {
     pub fn new(capacity: usize) -> Self {
         let mut encoder = Encoder::new(64);
         encoder.set_buffer(Vec::with_capacity(capacity));
-        Self { encoder, position: 0, elements_start: 0, spills_start: 0, error: None }
+        Self { encoder, position: 0, elements_start: 0, spills: (Register::RSP, 0), error: None }
     }
 
     pub fn finish(mut self) -> Result<Vec<u8>, Error> {
@@ -122,8 +122,8 @@ impl Assembler {
         match allocation.as_reg() {
             Some(real) => Physical::Register(register(real.hw_enc(), view)),
             None => {
-                let offset = self.spills_start + allocation.index() as u32 * SPILL_SLOT_BYTES;
-                Physical::at(Register::RSP, offset.into())
+                let (base, start) = self.spills;
+                Physical::at(base, (start + allocation.index() as u32 * SPILL_SLOT_BYTES).into())
             }
         }
     }

@@ -21,9 +21,6 @@ use cranepipe_simd::Width;
 use iced_x86::{Decoder, DecoderOptions, FastFormatter};
 use regalloc2::{Algorithm, RegallocOptions};
 
-/// Above this many instructions, the backtracking allocator takes more than linear time.
-const HUGE_FUNCTION: usize = 50_000;
-
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the wide code generator has no instruction for `{0}`")]
@@ -39,6 +36,8 @@ pub struct MachineCode {
     pub bytes: Vec<u8>,
     /// Where the code starts.
     pub entry: usize,
+    /// How much of the worker's scratch the code needs.
+    pub scratch_bytes: usize,
 }
 
 impl MachineCode {
@@ -59,19 +58,26 @@ impl MachineCode {
 }
 
 /// `width` is 256 or 512 bits, and is the size of every vector in `function`.
-pub fn generate(function: &ir::Function, width: Width) -> Result<MachineCode, Error> {
+///
+/// `scratch_bytes` is how much of the worker's scratch it uses itself. A huge function's spills go
+/// after that, since no stack is sure to hold them.
+pub fn generate(
+    function: &ir::Function,
+    width: Width,
+    scratch_bytes: usize,
+) -> Result<MachineCode, Error> {
     let mut graph = import::import(function, width)?;
     analyse::count_uses(&mut graph);
     if graph.has_avx512() {
         analyse::find_masks(&mut graph);
     }
     let program = select::select(graph);
-    let is_huge = program.instructions.len() > HUGE_FUNCTION;
+
     let options = RegallocOptions {
-        algorithm: if is_huge { Algorithm::Fastalloc } else { Algorithm::Ion },
+        algorithm: if program.is_huge() { Algorithm::Fastalloc } else { Algorithm::Ion },
         validate_ssa: cfg!(debug_assertions),
         verbose_log: false,
     };
     let output = regalloc2::run(&program, &program.environment(), &options);
-    emit::emit(&program, &output.map_err(Error::Allocation)?)
+    emit::emit(&program, &output.map_err(Error::Allocation)?, scratch_bytes)
 }

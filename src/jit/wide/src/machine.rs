@@ -19,6 +19,10 @@ pub(crate) const ARGUMENT_REGISTERS: [u8; 6] = [7, 6, 2, 1, 8, 9];
 const CALLER_SAVED: [u8; 9] = [0, 1, 2, 6, 7, 8, 9, 10, 11];
 pub(crate) const CALLEE_SAVED: [u8; 6] = [3, 5, 12, 13, 14, 15];
 pub(crate) const SPILL_SLOT_BYTES: u32 = 8;
+/// `rbp` points to a huge function's spill slots.
+pub(crate) const SPILL_BASE: u8 = 5;
+/// Above this many instructions, the backtracking allocator takes more than linear time.
+const HUGE_FUNCTION: usize = 50_000;
 
 /// Which of a register's names an operand uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -190,12 +194,18 @@ impl Program {
         }
     }
 
+    pub fn is_huge(&self) -> bool {
+        self.instructions.len() > HUGE_FUNCTION
+    }
+
     pub fn environment(&self) -> MachineEnv {
+        let callee_saved =
+            CALLEE_SAVED.into_iter().filter(|&number| number != SPILL_BASE || !self.is_huge());
         let [vectors, masks] = self.vector_and_mask_registers();
         let none = PRegSet::empty();
         MachineEnv {
             preferred_regs_by_class: [registers(SCALAR, CALLER_SAVED), vectors, masks],
-            non_preferred_regs_by_class: [registers(SCALAR, CALLEE_SAVED), none, none],
+            non_preferred_regs_by_class: [registers(SCALAR, callee_saved), none, none],
             scratch_by_class: [None, None, Some(PReg::new(0, MASK))],
             fixed_stack_slots: Vec::new(),
         }

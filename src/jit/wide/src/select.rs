@@ -11,6 +11,7 @@ mod vector;
 
 use iced_x86::Code;
 use regalloc2::{RegClass, VReg};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::graph::{Graph, Id, Op};
@@ -35,8 +36,8 @@ struct Selector<'a> {
     destined: Vec<Id>,
     /// The node whose instructions are being written.
     root: Id,
-    /// Where in the frame a gather puts its offsets.
-    offsets_space: Option<i32>,
+    /// Where in the frame gathers read each vector of offsets from.
+    stored_offsets: FxHashMap<Id, i32>,
     has_avx512: bool,
     /// The view of a whole vector register.
     whole: View,
@@ -65,7 +66,7 @@ pub(crate) fn select(mut graph: Graph) -> Program {
         pooled: vec![[None; 2]; graph.constants.len()],
         destined: vec![Id::default(); size],
         root: Id::default(),
-        offsets_space: None,
+        stored_offsets: FxHashMap::default(),
         has_avx512: graph.has_avx512(),
         whole: if graph.has_avx512() { View::Zmm } else { View::Ymm },
     };
@@ -88,6 +89,7 @@ impl Selector<'_> {
             let start = self.program.instructions.len();
             self.root = id;
             self.node(id);
+            self.store_if_offsets(id);
             self.program.instructions[start..].reverse();
         }
         let parameters = (block.nodes.start..block.nodes.start + block.parameter_count).map(Id);

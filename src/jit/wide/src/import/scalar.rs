@@ -62,6 +62,7 @@ impl Graph {
         let count_mask = if is_long { 63 } else { 31 };
         match (opcode, self.as_integer(left), self.as_integer(right)) {
             (Iadd, Some(a), Some(b)) => self.integer(a.wrapping_add(b) & ones),
+            (Isub, Some(a), Some(b)) => self.integer(a.wrapping_sub(b) & ones),
             (Imul, Some(a), Some(b)) => self.integer(a.wrapping_mul(b) & ones),
             (Band, Some(a), Some(b)) => self.integer(a & b),
             (Ishl, Some(a), Some(b)) => self.integer(a << (b & count_mask) & ones),
@@ -97,6 +98,13 @@ impl Graph {
     }
 
     pub(super) fn compare(&mut self, condition: IntCC, left: Id, right: Id, is_long: bool) -> Id {
+        if left == right {
+            let holds = matches!(
+                condition.unsigned(),
+                IntCC::Equal | IntCC::UnsignedLessThanOrEqual | IntCC::UnsignedGreaterThanOrEqual
+            );
+            return self.integer(holds.into());
+        }
         if self.as_integer(left).is_some() {
             return self.push_sized(Op::Compare(condition.swap_args()), &[right, left], is_long);
         }

@@ -5,7 +5,7 @@ use cranelift_codegen::ir::{
 };
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use cranepipe_abi::Worker;
+use cranepipe_abi::{SCRATCH_ALIGNMENT, Worker};
 use cranepipe_codegen::{Code, Target, Width, compile_lowered, cpu_width};
 use cranepipe_simd::Intrinsic;
 use fastrand::Rng;
@@ -72,13 +72,13 @@ pub struct Kernel<'a> {
     output_words: usize,
 }
 
-pub struct Compiled {
+struct Compiled {
     code: Code,
     inputs: Vec<u32>,
     output_words: usize,
 }
 
-pub fn compile(width: Width, write: impl FnOnce(&mut Kernel<'_>)) -> Compiled {
+fn compile(width: Width, write: impl FnOnce(&mut Kernel<'_>)) -> Compiled {
     let mut signature = Signature::new(CallConv::SystemV);
     signature.params = vec![AbiParam::new(types::I64); 6];
     let mut function = ir::Function::with_name_signature(Default::default(), signature);
@@ -104,9 +104,11 @@ pub fn compile(width: Width, write: impl FnOnce(&mut Kernel<'_>)) -> Compiled {
 pub fn run(width: Width, write: impl FnOnce(&mut Kernel<'_>)) -> Vec<u32> {
     let Compiled { code, mut inputs, output_words } = compile(width, write);
     let mut outputs = vec![0; output_words];
+    let mut scratch = vec![0u8; code.scratch_bytes() + SCRATCH_ALIGNMENT];
+    let scratch = (scratch.as_mut_ptr() as u64).next_multiple_of(SCRATCH_ALIGNMENT as u64);
     let parameters = [inputs.as_mut_ptr() as u64, outputs.as_mut_ptr() as u64, 0, 0];
     // SAFETY: a kernel touches only the words that it has set aside in these two arrays.
-    unsafe { code.call(&Worker { cancel: 0, scratch: 0 }, parameters) };
+    unsafe { code.call(&Worker { cancel: 0, scratch }, parameters) };
     outputs
 }
 

@@ -169,9 +169,14 @@ fn write_loop(kernel: &mut Kernel<'_>, initial: &Values<Vec<u32>>, steps: &[Step
 
 #[test]
 fn random_loops_match_plain_rust() {
-    for (seed, width) in (0..).zip(widths().flat_map(|width| [width; 600])) {
+    for (seed, width) in (0..).zip(widths().flat_map(|width| [width; 300])) {
         let mut random = Rng::with_seed(seed);
-        let (count, length) = if seed % 8 == 0 { (40, 300) } else { (3, random.usize(4..40)) };
+        let (count, length) = match seed {
+            // Enough for the fast register allocator.
+            301 | 601 => (200, 100_000),
+            _ if seed % 8 == 0 => (40, 300),
+            _ => (3, random.usize(4..40)),
+        };
         let steps: Vec<_> = (0..length).map(|_| Step::random(&mut random)).collect();
         let mut values: Values<Vec<u32>> = [false, true].map(|is_mask| {
             let mut lane =
