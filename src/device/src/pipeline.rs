@@ -230,7 +230,11 @@ impl Pipeline {
                     return Err(PipelineError::UnsupportedStage(stage.stage));
                 }
                 let shader = stage.translate(layout)?;
-                let program = Named::new(guarded(|| ComputeProgram::new(shader))??, checking);
+                let program = guarded(|| ComputeProgram::new(shader))??;
+                if !pool.can_have_scratch(program.scratch_bytes()) {
+                    return Err(jit::Error::OutOfScratch(program.scratch_bytes()).into());
+                }
+                let program = Named::new(program, checking);
                 Ok(Self::Compute(Arc::new(ComputePipeline { program, layout: layout.clone() })))
             }
             PipelineDescription::Graphics(description) => {

@@ -101,6 +101,13 @@ impl Pool {
         result
     }
 
+    /// Whether the system would now give every worker `size` bytes of scratch. Asking beforehand
+    /// turns what would be a lost device into an error that the application can handle.
+    pub fn can_have_scratch(&self, size: usize) -> bool {
+        size <= worker::MIN_SCRATCH_SIZE
+            || (0..self.threads()).map(|_| Scratch::map(size)).collect::<Option<Vec<_>>>().is_some()
+    }
+
     /// Runs `task`, such as compiling during a submission, with the time-out's clock stopped.
     pub fn untimed<T>(&self, task: impl FnOnce() -> T) -> T {
         let mut clock = self.untimed.lock();

@@ -4,7 +4,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// Scratch grows in steps of at least this. Untouched pages cost nothing.
-const MIN_SCRATCH_SIZE: usize = 256 << 10;
+pub(crate) const MIN_SCRATCH_SIZE: usize = 256 << 10;
 /// Readable bytes past the requested size, so that a vector load may overhang it.
 const SCRATCH_SLACK: usize = 256;
 
@@ -61,7 +61,7 @@ pub(crate) struct Scratch {
 unsafe impl Send for Scratch {}
 
 impl Scratch {
-    fn map(size: usize) -> Option<Self> {
+    pub(crate) fn map(size: usize) -> Option<Self> {
         let protection = libc::PROT_READ | libc::PROT_WRITE;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         // SAFETY: an anonymous mapping at an address that the kernel picks disturbs nothing.

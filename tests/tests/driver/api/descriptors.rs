@@ -141,3 +141,106 @@ fn each_dispatch_keeps_the_descriptors_that_were_pushed_before_it() {
     }
     assert_eq!(buffers.map(|buffer| buffer.read::<u32>()[0]), [13, 23, 3]);
 }
+
+/// Reads elements 0, 1 and 9 of an array of two buffers, of which only the first, holding 5, was
+/// ever written.
+pub fn read_array_with_a_gap(gpu: &Gpu) -> Vec<u32> {
+    let text = "#version 450
+        layout(set = 0, binding = 0) buffer Results { uint index[3]; };
+        layout(set = 1, binding = 0) buffer Element { uint word; } elements[2];
+        void main() {
+            index[0] = elements[index[0]].word;
+            index[1] = elements[index[1]].word;
+            index[2] = elements[index[2]].word;
+        }";
+    let (device, results, five) =
+        (gpu.raw(), gpu.buffer_with(&[0u32, 1, 9]).unwrap(), gpu.buffer_with(&[5u32]).unwrap());
+    let output = gpu.descriptor_set(&[Binding::storage_buffer(0, &results)]).unwrap();
+    let mut array = Binding::storage_buffer(0, &five);
+    array.resources.push(array.resources[0].clone());
+    let full = gpu.descriptor_set(&[array]).unwrap();
+    let pipeline = gpu.compute_pipeline(&glsl(COMPUTE, text), &[&output, &full]).unwrap();
+    let (sizes, layouts) = (
+        [vk::DescriptorPoolSize { ty: Type::STORAGE_BUFFER, descriptor_count: 2 }],
+        [full.layout()],
+    );
+    // SAFETY: the pool outlives the work. Using the unwritten descriptor breaks the rules on purpose.
+    unsafe {
+        let info = vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes);
+        let pool = gpu.own(
+            device.create_descriptor_pool(&info, None).unwrap(),
+            ash::Device::destroy_descriptor_pool,
+        );
+        let info = vk::DescriptorSetAllocateInfo::default()
+            .descriptor_pool(pool.raw())
+            .set_layouts(&layouts);
+        let sparse = device.allocate_descriptor_sets(&info).unwrap();
+        let copy = vk::CopyDescriptorSet::default()
+            .src_set(full.raw())
+            .dst_set(sparse[0])
+            .descriptor_count(1);
+        device.update_descriptor_sets(&[], &[copy]);
+        gpu.run(|commands| {
+            commands.bind(&pipeline, &[&output]);
+            let compute = vk::PipelineBindPoint::COMPUTE;
+            device.cmd_bind_descriptor_sets(
+                commands.raw().1,
+                compute,
+                pipeline.layout(),
+                1,
+                &sparse,
+                &[],
+            );
+            commands.dispatch([1, 1, 1]);
+        })
+        .unwrap();
+    }
+    results.read()
+}
+
+#[test]
+fn an_unwritten_descriptor_and_an_index_past_the_binding_read_as_zero() {
+    in_child(capped(), || assert_eq!(read_array_with_a_gap(&gpu_without_validation()), [5, 0, 0]));
+}
+
+#[test]
+fn a_texture_that_was_destroyed_or_never_bound_samples_safely() {
+    in_child(capped(), || {
+        let text = "#version 450
+            layout(set = 0, binding = 0) buffer Results { float results[2]; };
+            layout(set = 1, binding = 0) uniform sampler2D destroyed;
+            layout(set = 2, binding = 0) uniform sampler2D unbound;
+            void main() {
+                results[0] = textureLod(destroyed, vec2(0.9), 0).r + texelFetch(destroyed, ivec2(1 << 30), 7).r;
+                results[1] = textureLod(unbound, vec2(0.9), 0).r;
+            }";
+        let gpu = gpu_without_validation();
+        let (buffer, output) = results(&gpu);
+        let texture = |side| {
+            let image =
+                gpu.image(&ImageDescription::new(vk::Format::R8_UNORM, side, side)).unwrap();
+            (
+                image.view().unwrap(),
+                gpu.simple_sampler(vk::Filter::LINEAR, vk::SamplerAddressMode::REPEAT).unwrap(),
+            )
+        };
+        let (kept, doomed) = (texture(1), texture(1024));
+        let stale = gpu.descriptor_set(&[Binding::texture(0, &kept.0, &kept.1)]).unwrap();
+        let info =
+            [vk::DescriptorImageInfo::default().image_view(doomed.0.raw()).sampler(doomed.1.raw())];
+        let write = vk::WriteDescriptorSet::default()
+            .dst_set(stale.raw())
+            .descriptor_type(Type::COMBINED_IMAGE_SAMPLER);
+        // SAFETY: the set is not in use.
+        unsafe { gpu.raw().update_descriptor_sets(&[write.image_info(&info)], &[]) };
+        drop(doomed);
+        let pipeline =
+            gpu.compute_pipeline(&glsl(COMPUTE, text), &[&output, &stale, &stale]).unwrap();
+        gpu.run(|commands| {
+            commands.bind(&pipeline, &[&output, &stale]);
+            commands.dispatch([1, 1, 1]);
+        })
+        .unwrap();
+        assert_eq!(buffer.read::<f32>(), [0.0; 2]);
+    });
+}

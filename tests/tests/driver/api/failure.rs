@@ -153,3 +153,51 @@ fn devices_that_come_and_go_leave_no_thread_file_or_memory() {
         assert!(resident_pages() < pages + 500, "{pages} pages became {}", resident_pages());
     });
 }
+
+#[test]
+fn an_endless_fragment_shader_loses_its_device() {
+    let stderr = in_child(capped().variable("CRANEPIPE_TIMEOUT", 0.3), || {
+        let gpu = gpu_without_validation();
+        let text = "#version 450
+            layout(location = 0) out vec4 color;
+            void main() { for (color = gl_FragCoord; color.x != -1.0; color.x += 1.0) {} }";
+        let image =
+            gpu.image(&ImageDescription::new(vk::Format::R8G8B8A8_UNORM, 512, 512)).unwrap();
+        let pass = gpu.pass(&[Attachment::clear(&image.view().unwrap(), [0.0; 4])], None).unwrap();
+        let shaders = [glsl(VERTEX, FULL_SCREEN_VERTEX), glsl(FRAGMENT, text)];
+        let pipeline =
+            gpu.graphics_pipeline(&pass, &shaders, &[], &GraphicsState::new(&pass)).unwrap();
+        let draw = |commands: &mut Commands| {
+            commands.bind(&pipeline, &[]);
+            commands.draw(0..3, 0..u32::MAX);
+        };
+        let error = gpu.run(|commands| commands.render(&pass, draw)).unwrap_err();
+        assert_eq!(error.downcast_ref(), Some(&vk::Result::ERROR_DEVICE_LOST));
+    });
+    assert!(
+        stderr.contains("CRANEPIPE_TIMEOUT") && stderr.contains("an unnamed pipeline"),
+        "{stderr}"
+    );
+}
+
+#[test]
+fn a_pipeline_whose_scratch_cannot_be_had_is_out_of_memory() {
+    in_child(capped(), || {
+        // The barrier keeps each of the 1,024 invocations' 2 MiB alive at once.
+        let text = "#version 450
+            layout(local_size_x = 1024) in;
+            layout(binding = 0) buffer Data { uint data[]; };
+            void main() {
+                uint own[1 << 19];
+                own[data[gl_LocalInvocationIndex]] = 1;
+                barrier();
+                data[gl_LocalInvocationIndex] = own[data[0]];
+            }";
+        let gpu = gpu_without_validation();
+        let adder = Adder::new(&gpu);
+        let error = gpu.compute_pipeline(&glsl(COMPUTE, text), &[&adder.set]).err().unwrap();
+        assert_eq!(error.downcast_ref(), Some(&vk::Result::ERROR_OUT_OF_HOST_MEMORY));
+        gpu.run(|commands| adder.add(commands, 1)).unwrap();
+        assert_eq!(adder.total(), 1);
+    });
+}

@@ -86,3 +86,8 @@ fn wait(gpu: &Gpu, fence: &Owned<vk::Fence>, milliseconds: u64) -> Result<(), vk
 const LONG: u64 = 60_000;
 /// Long enough for a driver that does not wait to be caught.
 const BRIEF: u64 = 20;
+
+/// A child with a cap on its memory as well as on its time.
+fn capped() -> Settings {
+    Settings::default().threads(2).memory_limit(1 << 30)
+}
