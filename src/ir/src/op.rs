@@ -161,6 +161,9 @@ pub enum Reduction {
 pub struct LanePattern(u64);
 
 impl LanePattern {
+    /// Every lane names the first of its run.
+    pub const FIRST: Self = Self(0);
+
     pub fn from_fn(entry: impl Fn(u32) -> u32) -> Self {
         Self((0..16).map(|lane| u64::from(entry(lane) & 15) << (4 * lane)).sum())
     }

@@ -44,6 +44,10 @@ impl Emitter<'_> {
             LaneOp::Permute(_) | LaneOp::Any | LaneOp::All if self.is_uniform(args[0].shape) => {
                 args[0].clone()
             }
+            LaneOp::Permute(_) if shape.is_grouped() => {
+                let firsts = self.row(&args[0]).into_iter().step_by((shape.group / width) as usize);
+                Lanes::from_scalars(ty, shape, firsts.map(|part| self.first_lane(part)).collect())
+            }
             LaneOp::Permute(pattern) => Lanes::varying(
                 ty,
                 self.rearrange(&args[0], |lane| ((lane & !15) | pattern.entry(lane)) % lanes),

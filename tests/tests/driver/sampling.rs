@@ -399,3 +399,49 @@ fn a_hot_shader_samples_the_same_bits_everywhere() {
         bytemuck::cast_slice(&many[..4096]).to_vec()
     });
 }
+
+#[test]
+fn magnified_images_give_the_same_bits_with_and_without_wide_permutes() {
+    assert_same_bits_everywhere(|| {
+        let gpu = gpu();
+        let mut random = fastrand::Rng::with_seed(11);
+        let bytes: Vec<u8> = (0..97 * 45 * 16).map(|_| random.u8(..) & 0xbb).collect();
+        let textures = [
+            (vk::Format::R8_UNORM, vk::Filter::LINEAR, Mode::REPEAT),
+            (vk::Format::R16_UNORM, vk::Filter::NEAREST, Mode::CLAMP_TO_BORDER),
+            (RGBA8, vk::Filter::LINEAR, Mode::MIRRORED_REPEAT),
+            (vk::Format::R16G16B16A16_SFLOAT, vk::Filter::LINEAR, Mode::CLAMP_TO_EDGE),
+            (RGBA32F, vk::Filter::NEAREST, Mode::REPEAT),
+        ];
+        let bind = |(number, (format, filter, mode))| {
+            let image = gpu.image_with(&ImageDescription::new(format, 97, 45), &bytes).unwrap();
+            Binding::texture(
+                number,
+                &image.view().unwrap(),
+                &gpu.simple_sampler(filter, mode).unwrap(),
+            )
+        };
+        let bindings: Vec<_> = (0..).zip(textures).map(bind).collect();
+        // The scale runs from much less than a texel a pixel to more, mirrored and sheared.
+        let fragment = glsl(
+            FRAGMENT,
+            "#version 450
+            layout(binding = 0) uniform sampler2D a;
+            layout(binding = 1) uniform sampler2D b;
+            layout(binding = 2) uniform sampler2D c;
+            layout(binding = 3) uniform sampler2D d;
+            layout(binding = 4) uniform sampler2D e;
+            layout(location = 0) in vec2 uv;
+            layout(location = 0) out vec4 color;
+            void main() {
+                vec2 at = (uv - 0.5) * (uv - 0.5) * vec2(14, 20) + uv.yx * 0.7 - 0.5;
+                color = texture(a, at) + texture(b, at) + texture(c, at) + texture(d, at)
+                    + texture(e, at) + textureGather(c, at, 2);
+            }",
+        );
+        // The first picture makes the shader hot.
+        let [cold, hot] = [(); 2].map(|()| gpu.shade(&fragment, [1024, 768], &bindings).pixels);
+        assert!(cold == hot);
+        bytemuck::cast_slice(&hot).to_vec()
+    });
+}

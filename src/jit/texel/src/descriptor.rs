@@ -29,6 +29,8 @@ pub(crate) struct View<'b>(Memory<'b>);
 #[derive(Clone, Copy)]
 pub(crate) struct Level<'b> {
     pub base: Int<'b>,
+    /// The bytes from `base` on, padding included. Only the first plane's is right.
+    pub size: Int<'b>,
     pub offset: Int<'b>,
     /// Never zero.
     pub extent: [Int<'b>; 3],
@@ -108,6 +110,7 @@ impl<'b> View<'b> {
         };
         Level {
             base: self.0.load_u64(offset_of!(ImageDescriptor, planes) + 8 * plane),
+            size: self.0.load_u32(offset_of!(ImageDescriptor, size)),
             offset: look_up(offset_of!(ImageDescriptor, level_offsets)),
             extent: extent.map(|size| size.max(1)),
             row_pitch: look_up(offset_of!(ImageDescriptor, row_pitches)),
@@ -117,6 +120,11 @@ impl<'b> View<'b> {
 }
 
 impl<'b> Level<'b> {
+    /// For offsets that are in range in every lane.
+    pub fn memory(&self) -> Memory<'b> {
+        Memory::trusted(self.base, Sharing::Constant)
+    }
+
     /// The offset from `base` of a row. Lower dimensions leave out `y` and `slice`.
     pub fn row(&self, y: Option<Int<'b>>, slice: Option<Int<'b>>) -> Int<'b> {
         let start = slice.map_or(self.offset, |slice| self.offset + slice * self.slice_pitch);

@@ -34,7 +34,7 @@ pub fn expand(
         (ImageOp::QueryLevels, _) => Words::from_slice(&[view.levels()]),
         (ImageOp::QuerySamples, _) => Words::from_slice(&[view.samples()]),
         (_, Some(keys)) => {
-            operation::emit(instruction, &operands, keys, view.expecting(keys.view), sampler)
+            operation::emit(instruction, &operands, keys, view.expecting(keys.view), sampler, true)
         }
         (_, None) => {
             let result_words = result_types.iter().map(|ty| ty.words() as usize).sum();

@@ -3,13 +3,15 @@
 use ash::vk;
 use cranepipe_abi::SamplerKey;
 use cranepipe_format::{Format, Numeric};
-use cranepipe_ir::{Bool, Builder, Float, Int, Memory, Sharing, Type, Value, Values};
+use cranepipe_ir::{Bool, Builder, Float, Int, Value, Values};
 use smallvec::SmallVec;
 
 use crate::blend::{self, Blend};
 use crate::codec::{Words, decode};
 use crate::cube::{cross_edge, crossings_of};
 use crate::descriptor::{Level, Sampler, column};
+use crate::load::{gather_pairs, load, load_through, split_pair};
+use crate::window::Window;
 use crate::wrap::{Axis, FRACTION_BITS, Index, Pair, fixed_position};
 
 pub(crate) type Floats<'b> = SmallVec<[Float<'b>; 3]>;
@@ -35,19 +37,12 @@ pub(crate) enum Taps<'b> {
     },
 }
 
-/// Two texels, side by side in the image, that a linear filter reads.
-struct Row<'b> {
-    offsets: [Int<'b>; 2],
-    is_border: [Option<Bool<'b>>; 2],
-}
-
-/// The texels that a linear filter reads.
+/// The texels that a linear filter reads: rows of two, by y and then by z.
 struct Footprint<'b> {
-    /// By y, then by z.
-    rows: Vec<Row<'b>>,
+    words: Vec<[Words<'b>; 2]>,
+    is_border: Vec<[Option<Bool<'b>>; 2]>,
     /// Along each axis.
     positions: SmallVec<[Int<'b>; 3]>,
-    is_adjacent: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -58,6 +53,8 @@ pub(crate) struct Filter<'b> {
     pub sampler: Sampler<'b>,
     pub reference: Option<Float<'b>>,
     pub taps: Taps<'b>,
+    /// Whether to spend code on reading through a [`Window`].
+    pub tries_windows: bool,
 }
 
 fn either<'b>(first: Option<Bool<'b>>, second: Option<Bool<'b>>) -> Option<Bool<'b>> {
@@ -107,15 +104,15 @@ impl<'b> Filter<'b> {
         };
         let blend = self.blend();
         let footprint = self.footprint(level, point, nearest, false);
-        let mix_row = |(row, words): (&Row<'b>, [Words<'b>; 2])| {
+        let mix_row = |(words, is_border): (&[Words<'b>; 2], [Option<Bool<'b>>; 2])| {
             let [left, right] = [0, 1].map(|side| match blend {
                 Blend::Packed => blend::unpack(&self.format, words[side][0]),
-                _ => self.texel(&words[side], row.is_border[side]),
+                _ => self.texel(&words[side], is_border[side]),
             });
             blend.mix_texels(&left, &right, footprint.positions[0])
         };
         let mut values: Vec<Values> =
-            footprint.rows.iter().zip(self.load_rows(level, &footprint)).map(mix_row).collect();
+            footprint.words.iter().zip(footprint.is_border).map(mix_row).collect();
         for &position in &footprint.positions[1..] {
             values = values.chunks(2).map(|pair| blend.mix(&pair[0], &pair[1], position)).collect();
         }
@@ -133,9 +130,9 @@ impl<'b> Filter<'b> {
     /// The four texels of a two-dimensional footprint, in the order of a gather's results.
     pub fn gather(&self, level: &Level<'b>, point: &Point<'b>) -> [Values; 4] {
         let footprint = self.footprint(level, point, None, true);
-        let words = self.load_rows(level, &footprint);
-        [(1, 0), (1, 1), (0, 1), (0, 0)]
-            .map(|(row, side)| self.texel(&words[row][side], footprint.rows[row].is_border[side]))
+        [(1, 0), (1, 1), (0, 1), (0, 0)].map(|(row, side)| {
+            self.texel(&footprint.words[row][side], footprint.is_border[row][side])
+        })
     }
 
     fn axis(&self, level: &Level<'b>, point: &Point<'b>, axis: usize) -> Axis<'b> {
@@ -158,10 +155,27 @@ impl<'b> Filter<'b> {
             .collect();
         let texel = |axis: usize| indices.get(axis).map(|index| index.texel);
         let layer = point.layer.into_iter().chain(point.face).reduce(|layer, face| layer + face);
-        let offset =
-            level.row(texel(1), texel(2).or(layer)) + column(indices[0].texel, &self.format);
+        let gather = || {
+            let row = level.row(texel(1), texel(2).or(layer));
+            vec![load(
+                level.memory(),
+                row + column(indices[0].texel, &self.format),
+                self.format.bytes,
+            )]
+        };
+        let window = match indices[..] {
+            [x, y] if self.tries_windows => Window::new(
+                level,
+                &self.format,
+                layer,
+                [x.texel, y.texel],
+                1,
+                self.builder.bool(true),
+            ),
+            _ => None,
+        };
         let is_border = indices.iter().fold(None, |any, index| either(any, index.is_border));
-        self.texel(&load(level, offset, self.format.bytes), is_border)
+        self.texel(&load_through(window, gather)[0], is_border)
     }
 
     fn footprint(
@@ -177,21 +191,40 @@ impl<'b> Filter<'b> {
         let pairs: SmallVec<[Pair<'b>; 3]> = (0..point.coordinates.len())
             .map(|axis| self.axis(level, point, axis).linear(nearest, needs_all))
             .collect();
-        let columns = pairs[0].indices.map(|index| column(index.texel, &self.format));
-        let row = |corner: usize| {
-            let [y, z] = [1, 2]
-                .map(|axis| pairs.get(axis).map(|pair| pair.indices[corner >> (axis - 1) & 1]));
-            let start = level.row(y.map(|y| y.texel), z.map(|z| z.texel).or(point.layer));
-            let is_border = either(y.and_then(|y| y.is_border), z.and_then(|z| z.is_border));
-            Row {
-                offsets: columns.map(|column| start + column),
-                is_border: pairs[0].indices.map(|x| either(x.is_border, is_border)),
+        let rows = (0..1 << (pairs.len() - 1)).map(|corner: usize| {
+            [1, 2].map(|axis| pairs.get(axis).map(|pair| pair.indices[corner >> (axis - 1) & 1]))
+        });
+        let gather = || {
+            let columns = pairs[0].indices.map(|index| column(index.texel, &self.format));
+            let offsets = rows.clone().map(|[y, z]| {
+                let start = level.row(y.map(|y| y.texel), z.map(|z| z.texel).or(point.layer));
+                columns.map(|column| start + column)
+            });
+            gather_pairs(
+                level,
+                &offsets.collect::<Vec<_>>(),
+                self.format.bytes,
+                pairs[0].is_adjacent,
+            )
+        };
+        let window = match pairs[..] {
+            [x, y] if self.tries_windows => {
+                let corner = [x, y].map(|pair| pair.indices[0].texel);
+                Window::new(level, &self.format, point.layer, corner, 2, x.follows() & y.follows())
             }
+            _ => None,
+        };
+        let is_border = |[y, z]: [Option<Index<'b>>; 2]| {
+            let row = either(y.and_then(|y| y.is_border), z.and_then(|z| z.is_border));
+            pairs[0].indices.map(|x| either(x.is_border, row))
         };
         Footprint {
-            rows: (0..1 << (pairs.len() - 1)).map(row).collect(),
+            words: load_through(window, gather)
+                .iter()
+                .map(|row| split_pair(row, self.format.bytes))
+                .collect(),
+            is_border: rows.map(is_border).collect(),
             positions: pairs.iter().map(|pair| pair.position).collect(),
-            is_adjacent: pairs[0].is_adjacent,
         }
     }
 
@@ -222,50 +255,16 @@ impl<'b> Filter<'b> {
             let crossings = crossings_of(face);
             corners.into_iter().map(|corner| offset(cross_edge(corner, crossings, last))).collect()
         });
-        let row = |pair: &[Value]| Row {
-            offsets: [pair[0], pair[1]].map(|offset| Int(self.builder, offset)),
-            is_border: [None; 2],
-        };
-        Footprint {
-            rows: offsets.chunks(2).map(row).collect(),
-            positions: positions.into_iter().collect(),
-            is_adjacent: false,
-        }
-    }
-
-    /// Gathers are slow, so one access reads both texels of a row unless they lie apart.
-    fn load_rows(&self, level: &Level<'b>, footprint: &Footprint<'b>) -> Vec<[Words<'b>; 2]> {
+        let rows = [[0, 1], [2, 3]].map(|row| row.map(|corner| Int(self.builder, offsets[corner])));
         let bytes = self.format.bytes;
-        let rows = footprint.rows.iter();
-        if !matches!(bytes, 1 | 2 | 4 | 8) {
-            return rows.map(|row| row.offsets.map(|offset| load(level, offset, bytes))).collect();
+        Footprint {
+            words: gather_pairs(level, &rows, bytes, false)
+                .iter()
+                .map(|row| split_pair(row, bytes))
+                .collect(),
+            is_border: vec![[None; 2]; 2],
+            positions: positions.into_iter().collect(),
         }
-        let load_pair = |row: &Row<'b>| {
-            let words = load(level, row.offsets[0], 2 * bytes);
-            match words[..] {
-                [both] => [both, both >> (8 * bytes)].map(|word| Words::from_slice(&[word])),
-                _ => [&words[..words.len() / 2], &words[words.len() / 2..]].map(Words::from_slice),
-            }
-        };
-        let mut pairs: Vec<_> = rows.clone().map(load_pair).collect();
-        let lie_apart = rows
-            .clone()
-            .map(|row| (row.offsets[1] - row.offsets[0]).ne(bytes))
-            .reduce(|any, row| any | row);
-        if let Some(lie_apart) = lie_apart.filter(|_| !footprint.is_adjacent) {
-            let following: Values =
-                pairs.iter().flat_map(|pair| &pair[1]).map(|word| word.1).collect();
-            let reload = || {
-                rows.flat_map(|row| load(level, row.offsets[1], bytes)).map(|word| word.1).collect()
-            };
-            let seconds = replace_if(lie_apart.any(), &following, reload);
-            pairs
-                .iter_mut()
-                .flat_map(|pair| &mut pair[1])
-                .zip(seconds)
-                .for_each(|(word, second)| word.1 = second);
-        }
-        pairs
     }
 
     /// Decodes a texel, replaces it with the border and compares it with the reference.
@@ -302,16 +301,6 @@ impl<'b> Filter<'b> {
             _ => bits.as_float().1,
         }
     }
-}
-
-/// Whole words that hold `bytes` bytes. An image's padding covers what they read beyond that.
-fn load<'b>(level: &Level<'b>, offset: Int<'b>, bytes: u32) -> Words<'b> {
-    let words = Memory::trusted(level.base, Sharing::Constant).load(
-        offset,
-        Type::I32,
-        bytes.div_ceil(4) as usize,
-    );
-    words.into_iter().map(|word| Int(offset.0, word)).collect()
 }
 
 fn compare<'b>(op: vk::CompareOp, reference: Float<'b>, depth: Float<'b>) -> Bool<'b> {

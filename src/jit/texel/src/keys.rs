@@ -82,7 +82,6 @@ impl ImageKeys {
             !matches!(instruction.level, LevelSelection::Base | LevelSelection::Explicit);
         let can_be_anisotropic = has_footprint
             && instruction.dimension == Dimension::Two
-            && key.has(SamplerKey::LINEAR_MINIFICATION)
             && key.reduction == 0
             && !format.is_ycbcr();
         if !can_be_anisotropic {

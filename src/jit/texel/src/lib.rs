@@ -8,10 +8,12 @@ mod descriptor;
 mod expand;
 mod filter;
 mod keys;
+mod load;
 mod lod;
 mod operation;
 mod routines;
 mod sample;
+mod window;
 mod wrap;
 mod ycbcr;
 

@@ -17,6 +17,8 @@ pub(crate) struct Operation<'b, 'a> {
     pub format: &'static Format,
     pub view: View<'b>,
     pub sampler: Sampler<'b>,
+    /// Whether speed matters more than the time to compile.
+    pub is_hot: bool,
 }
 
 /// Emits the operation for a view that has these keys or is empty, and gives its results as words.
@@ -27,13 +29,15 @@ pub(crate) fn emit<'b>(
     keys: ImageKeys,
     view: View<'b>,
     sampler: Sampler<'b>,
+    is_hot: bool,
 ) -> Words<'b> {
     let keys = keys.for_instruction(instruction);
     let Some(format) = Format::from_index(keys.view.format) else {
         return Words::new();
     };
     let builder = view.address().0;
-    let operation = Operation { builder, instruction, operands, keys, format, view, sampler };
+    let operation =
+        Operation { builder, instruction, operands, keys, format, view, sampler, is_hot };
     let results = match instruction.kind {
         ImageOp::Sample => operation.sample(),
         ImageOp::Gather { component } => operation.gather(component),

@@ -148,6 +148,7 @@ impl Signature {
             keys,
             View::at(view),
             Sampler::at(sampler),
+            false,
         );
         for index in 0..self.results {
             builder.emit(

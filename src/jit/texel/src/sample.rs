@@ -62,6 +62,9 @@ impl<'b> Operation<'b, '_> {
             sampler: self.sampler,
             reference,
             taps,
+            tries_windows: self.is_hot
+                && !self.format.is_ycbcr()
+                && !self.keys.view.has(ViewKey::MIPMAPPED),
         }
     }
 

@@ -26,6 +26,14 @@ pub(crate) struct Pair<'b> {
     pub is_adjacent: bool,
 }
 
+impl<'b> Pair<'b> {
+    /// Whether the texel after the first will do for the second.
+    pub fn follows(&self) -> Bool<'b> {
+        let [first, second] = self.indices.map(|index| index.texel);
+        if self.is_adjacent { first.0.bool(true) } else { second.eq(first + 1) }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Axis<'b> {
     pub mode: Mode,

@@ -1,7 +1,8 @@
 //! Finds each value's shape, and which control flow diverges.
 
 use cranepipe_ir::{
-    Block, Exit, Function, Instruction, Label, LaneOp, Node, Op, Reduction, Type, Value,
+    Block, Exit, Function, Instruction, Label, LaneOp, LanePattern, Node, Op, Reduction, Type,
+    Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -189,6 +190,9 @@ impl Walk<'_> {
             }
             Op::Lane(LaneOp::Index) => Shape { stride: 1, zeros: 64, ..uniform },
             Op::Lane(LaneOp::Pattern(pattern)) => Shape::of_pattern(lanes, pattern),
+            Op::Lane(LaneOp::Permute(LanePattern::FIRST)) if ty == Type::I32 && !is_uniform(0) => {
+                Shape::groups_of(lanes.min(16))
+            }
             Op::Lane(LaneOp::Permute(_)) => uniform_if(is_uniform(0)),
             Op::Lane(LaneOp::Shuffle) => uniform_if(is_uniform(1)),
             Op::Lane(LaneOp::Reduce { kind, cluster, .. }) => {

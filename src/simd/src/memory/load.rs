@@ -61,15 +61,18 @@ impl Location<'_, '_> {
         }
         let is_word = count == 1 && self.bytes() == 4;
         match self.size.scalars.first().and_then(|&size| e.integer_of(size)) {
-            _ if !self.has_one_region() => self.gather(count),
             Some(size @ 4..)
                 if is_word
                     && size <= u64::from(16 * width)
                     && width > 4
+                    && e.is_uniform(self.size.shape)
+                    && self.base.shape.group >= width
+                    && self.base.shape.stride == 0
                     && self.access.bounds != Bounds::ActiveLanes =>
             {
                 self.look_up(size as u32)
             }
+            _ if !self.has_one_region() => self.gather(count),
             _ if count > 1 || words > 1 => {
                 with_fallback(Otherwise::Rare, &|fallback| self.load_records(count, fallback))
             }
@@ -124,7 +127,7 @@ impl Location<'_, '_> {
                 _ => bits,
             }
         };
-        let guarded = |element| read(self.guarded(group, element, || self.zeros()));
+        let guarded = |element| read(self.guarded(group, element, || e.zeros()));
         if self.is_checked() && count > 1 {
             let carry = |element: &dyn Fn(u32) -> Lanes| {
                 let mut registers = Registers::new();
@@ -150,7 +153,7 @@ impl Location<'_, '_> {
             return (0..count).map(guarded).collect();
         }
         // Load each quad's record into its four lanes, and then copy each word across them.
-        let starts = self.guarded(group, 0, || self.zeros());
+        let starts = self.guarded(group, 0, || e.zeros());
         let records: Registers = starts
             .chunks(starts.len() / self.mask.len())
             .map(|pieces| e.load_pieces(pieces, 0))
@@ -227,8 +230,8 @@ impl Location<'_, '_> {
     fn look_up(&self, size: u32) -> Registers {
         let e = self.e;
         let bytes = e.target.width.bytes();
-        let register = |index: u32| {
-            let pointer = Pointer(self.base.scalars[0], 0).plus(index * bytes);
+        let register = |base: Value, index: u32| {
+            let pointer = Pointer(base, 0).plus(index * bytes);
             let is_inside = e.mask_from(|lane| index * bytes + 4 * lane + 4 <= size);
             match e.word_of(is_inside) {
                 Some(0) => is_inside,
@@ -236,13 +239,18 @@ impl Location<'_, '_> {
                 None => e.intrinsic(Intrinsic::MaskedLoad, &[e.address_of(pointer), is_inside]),
             }
         };
-        let table: Registers =
-            (0..size.div_ceil(bytes).next_power_of_two()).map(register).collect();
-        let offsets = self.offsets(0);
-        let find = |(&offset, is_inside)| {
-            e.select(is_inside, e.look_up(&table, e.shift_by(Opcode::Ushr, offset, 2)), e.vector(0))
+        let table = |&base: &Value| -> Registers {
+            (0..size.div_ceil(bytes).next_power_of_two())
+                .map(|index| register(base, index))
+                .collect()
         };
-        offsets.iter().zip(self.in_bounds(&offsets, 4)).map(find).collect()
+        let tables: SmallVec<[Registers; 2]> = self.base.scalars.iter().map(table).collect();
+        let offsets = self.offsets(0);
+        let find = |(part, (&offset, is_inside)): (usize, _)| {
+            let table = &tables[part * tables.len() / offsets.len()];
+            e.select(is_inside, e.look_up(table, e.shift_by(Opcode::Ushr, offset, 2)), e.vector(0))
+        };
+        offsets.iter().zip(self.in_bounds(&offsets, 4)).enumerate().map(find).collect()
     }
 
     /// Words that turn out to lie within two registers' length after the first lane's, as clamped and
