@@ -1,8 +1,8 @@
 //! Runs a program with cranepipe as its only Vulkan driver.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
@@ -11,9 +11,14 @@ use anyhow::{Context, Result};
 /// The exit statuses that shells use for a program that cannot be started.
 const NOT_FOUND: u8 = 127;
 const NOT_EXECUTABLE: u8 = 126;
+/// Shells add this to the number of the signal that ended a program.
+const KILLED: i32 = 128;
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// Reports faults in shaders, and fails if there is one
+    #[arg(long)]
+    check: bool,
     /// Saves the frames that the program presents in this folder, as PNG files
     #[arg(long, value_name = "FOLDER")]
     frames: Option<PathBuf>,
@@ -25,8 +30,7 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-/// Replaces this process with the program, so that its exit status and signals are its own.
-/// Returns only if the program cannot be started.
+/// Outside check mode, the program replaces this process, so its exit status and signals are its own.
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let manifest = crate::unpack::cached_manifest()?;
     let program = &arguments.command[0];
@@ -46,7 +50,29 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     if let Some(list) = &arguments.frame_list {
         command.env("CRANEPIPE_FRAME_LIST", list);
     }
-    let error = command.exec();
+    if arguments.check { run_checked(command) } else { Ok(not_started(&command.exec(), program)) }
+}
+
+/// Waits for the program, since any process below it may add a report to the log.
+fn run_checked(mut command: Command) -> Result<ExitCode> {
+    let log = tempfile::NamedTempFile::new().context("cannot create the log of reports")?;
+    let status =
+        match command.env("CRANEPIPE_CHECK", "1").env("CRANEPIPE_CHECK_LOG", log.path()).status() {
+            Ok(status) => status,
+            Err(error) => return Ok(not_started(&error, command.get_program())),
+        };
+    let reports = std::fs::read(log.path())?.iter().filter(|&&byte| byte == b'\n').count();
+    if reports > 0 {
+        eprintln!(
+            "cranepipe: check mode made {reports} report{}",
+            if reports == 1 { "" } else { "s" }
+        );
+    }
+    let code = status.code().or(status.signal().map(|signal| KILLED + signal)).unwrap_or(1);
+    Ok(ExitCode::from(if code == 0 { u8::from(reports > 0) } else { code as u8 }))
+}
+
+fn not_started(error: &std::io::Error, program: &OsStr) -> ExitCode {
     eprintln!("cranepipe: cannot run {}: {error}", program.display());
-    Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { NOT_EXECUTABLE }))
+    ExitCode::from(if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { NOT_EXECUTABLE })
 }

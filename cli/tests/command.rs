@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use cranepipe_harness::{DRIVER_LIBRARY, Gpu, Options};
+use cranepipe_harness::{Binding, DRIVER_LIBRARY, Gpu, Options, Shader, Source, vk};
 
 struct Sandbox(tempfile::TempDir);
 
@@ -174,27 +174,22 @@ fn info_follows_the_settings() {
 
 #[test]
 fn the_demo_is_valid_vulkan_and_looks_like_the_picture_in_the_docs() {
-    const SHRINK: usize = 4;
     let sandbox = Sandbox::new();
     fs::write(
         sandbox.path("vk_layer_settings.txt"),
         "khronos_validation.report_flags = error,warn,perf\nkhronos_validation.debug_action = VK_DBG_LAYER_ACTION_LOG_MSG\n",
     )
     .unwrap();
-    let mut command = sandbox.cranepipe(&["demo", "--size", "400x200", "-o", "my demo.png"]);
+    let mut command = sandbox.cranepipe(&["demo", "-o", "my demo.png"]);
     assert_eq!(stdout(command.env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")), "");
 
-    let (info, small) = decode(&sandbox.path("my demo.png"));
-    assert_eq!((info.width, info.height), (400, 200));
-    let (_, large) = decode(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/demo.png"));
-    let difference = |index: usize| {
-        let (x, y) = (index / 3 % 400 * SHRINK, index / 3 / 400 * SHRINK);
-        let block = (0..SHRINK * SHRINK)
-            .map(|at| large[((y + at / SHRINK) * 1600 + x + at % SHRINK) * 3 + index % 3]);
-        (block.map(usize::from).sum::<usize>() / (SHRINK * SHRINK)).abs_diff(small[index].into())
-    };
-    let far_off = (0..small.len()).filter(|&index| difference(index) > 24).count();
-    assert!(far_off < small.len() / 40, "{far_off} of {} values differ", small.len());
+    let (info, rendered) = decode(&sandbox.path("my demo.png"));
+    assert_eq!((info.width, info.height), (1600, 800));
+    let (_, published) = decode(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/demo.png"));
+    // A change in rounding need not mean a new picture.
+    let far_off =
+        rendered.iter().zip(published).filter(|&(new, old)| new.abs_diff(old) > 4).count();
+    assert!(far_off < rendered.len() / 1000, "{far_off} of {} values differ", rendered.len());
 }
 
 #[test]
@@ -224,4 +219,46 @@ fn compile_prints_each_form_of_each_stage() {
     fs::write(sandbox.path("text.spv"), "void main() {}").unwrap();
     let message = failure(&mut sandbox.cranepipe(&["compile", "text.spv"]));
     assert!(message.contains("text.spv: not a SPIR-V module"), "{message}");
+}
+
+#[test]
+fn check_fails_on_a_report_from_any_process_below() {
+    const TEST: &str = "check_fails_on_a_report_from_any_process_below";
+    if std::env::var_os("CRANEPIPE_CHECK_LOG").is_some() {
+        return write_past_a_buffer();
+    }
+    let sandbox = Sandbox::new();
+    let checked = |script: &str| {
+        let mut command = sandbox.cranepipe(&["run", "--check", "--", "sh", "-c", script]);
+        command
+            .arg(std::env::current_exe().unwrap())
+            .args([TEST, env!("CARGO_BIN_EXE_cranepipe")])
+            .output()
+            .unwrap()
+    };
+    let faulty = checked(r#""$0" "$1"; true"#);
+    let message = String::from_utf8_lossy(&faulty.stderr);
+    assert!(
+        message.contains("out-of-bounds write") && message.contains("made 1 report\n"),
+        "{message}"
+    );
+    assert_eq!(faulty.status.code(), Some(1));
+    let sound = checked(r#""$2" demo --size 64x32"#);
+    assert!(sound.status.success(), "{sound:?}");
+    assert_eq!(checked("exit 3").status.code(), Some(3));
+    assert_eq!(checked("kill -TERM $$").status.code(), Some(143));
+}
+
+fn write_past_a_buffer() {
+    let text = "#version 450\nlayout(binding = 0) buffer Data { uint data[]; };\nvoid main() { data[4] = 1; }";
+    let stage = vk::ShaderStageFlags::COMPUTE;
+    let shader = Shader::new(stage, Source::glsl(stage, text).compile().unwrap());
+    let gpu = Gpu::open(&Options { robustness: false, ..Options::default() }).unwrap();
+    let set = gpu.descriptor_set(&[Binding::storage_buffer(0, &gpu.buffer(16).unwrap())]).unwrap();
+    let pipeline = gpu.compute_pipeline(&shader, &[&set]).unwrap();
+    let dispatch = gpu.run(|commands| {
+        commands.bind(&pipeline, &[&set]);
+        commands.dispatch([1; 3]);
+    });
+    dispatch.unwrap();
 }

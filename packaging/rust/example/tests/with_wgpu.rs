@@ -57,6 +57,7 @@ fn a_triangle_covers_the_centre_and_not_the_corner() -> Result<(), Box<dyn Error
         format: FORMAT,
         usage: wgpu::TextureUsages::RENDER_ATTACHMENT | wgpu::TextureUsages::COPY_SRC,
         view_formats: &[],
+        texture_binding_view_dimension: None,
     });
     let buffer = device.create_buffer(&wgpu::BufferDescriptor {
         label: None,
