@@ -28,11 +28,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self {
-            variables: Vec::new(),
-            time_limit: Duration::from_secs(120),
-            memory_limit: None,
-        }
+        Self { variables: Vec::new(), time_limit: Duration::from_secs(120), memory_limit: None }
     }
 }
 
@@ -56,19 +52,14 @@ impl Settings {
 
     /// Caps the child's private writable memory.
     pub fn memory_limit(self, bytes: u64) -> Self {
-        Self {
-            memory_limit: Some(bytes),
-            ..self
-        }
+        Self { memory_limit: Some(bytes), ..self }
     }
 }
 
 impl fmt::Display for Settings {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "the child")?;
-        self.variables
-            .iter()
-            .try_for_each(|(name, value)| write!(formatter, " {name}={value}"))
+        self.variables.iter().try_for_each(|(name, value)| write!(formatter, " {name}={value}"))
     }
 }
 
@@ -83,19 +74,13 @@ pub struct Outcome {
 /// Runs `body` at each vector width.
 #[track_caller]
 pub fn at_each_width(body: impl FnOnce()) {
-    in_children(
-        &WIDTHS.map(|bits| Settings::default().width(bits)),
-        without_result(body),
-    );
+    in_children(&WIDTHS.map(|bits| Settings::default().width(bits)), without_result(body));
 }
 
 /// Runs `body` with each number of threads.
 #[track_caller]
 pub fn at_thread_counts(counts: &[u32], body: impl FnOnce()) {
-    let settings: Vec<_> = counts
-        .iter()
-        .map(|&count| Settings::default().threads(count))
-        .collect();
+    let settings: Vec<_> = counts.iter().map(|&count| Settings::default().threads(count)).collect();
     in_children(&settings, without_result(body));
 }
 
@@ -108,25 +93,16 @@ pub fn assert_same_bits_everywhere(body: impl FnOnce() -> Vec<u8>) {
     let first = &outcomes[0].bytes;
     assert!(!first.is_empty(), "the body returned nothing to compare");
     for (other, outcome) in settings.iter().zip(&outcomes) {
-        let common = first
-            .iter()
-            .zip(&outcome.bytes)
-            .take_while(|(left, right)| left == right)
-            .count();
-        assert!(
-            outcome.bytes == *first,
-            "{other} differs from {} at byte {common}",
-            settings[0]
-        );
+        let common =
+            first.iter().zip(&outcome.bytes).take_while(|(left, right)| left == right).count();
+        assert!(outcome.bytes == *first, "{other} differs from {} at byte {common}", settings[0]);
     }
 }
 
 /// Runs `body` in one child, and returns its standard error.
 #[track_caller]
 pub fn in_child(settings: Settings, body: impl FnOnce()) -> String {
-    in_children(&[settings], without_result(body))
-        .remove(0)
-        .stderr
+    in_children(&[settings], without_result(body)).remove(0).stderr
 }
 
 /// Runs `body` in one child for each of `settings`. Panics if one fails, crashes or overruns.
@@ -158,12 +134,9 @@ fn without_result(body: impl FnOnce()) -> impl FnOnce() -> Vec<u8> {
 #[track_caller]
 fn run_child(settings: &Settings) -> Outcome {
     let thread = std::thread::current();
-    let test = thread
-        .name()
-        .expect("children are started from a test's own thread");
-    let result = build_folder()
-        .expect("the build folder")
-        .join(format!("{}-{test}", std::process::id()));
+    let test = thread.name().expect("children are started from a test's own thread");
+    let result =
+        build_folder().expect("the build folder").join(format!("{}-{test}", std::process::id()));
     let executable = std::env::current_exe().expect("the test binary");
     let mut command = match settings.memory_limit {
         None => Command::new(executable),
@@ -174,17 +147,12 @@ fn run_child(settings: &Settings) -> Outcome {
         }
     };
     command.args([test, "--exact", "--nocapture"]);
-    command
-        .env(RESULT_VARIABLE, &result)
-        .envs(settings.variables.iter().cloned());
+    command.env(RESULT_VARIABLE, &result).envs(settings.variables.iter().cloned());
 
     let (status, stderr) = run_with_limit(&mut command, settings.time_limit);
     match status {
         None => panic!("{settings} ran past {:?}:\n{stderr}", settings.time_limit),
-        Some(status) => assert!(
-            status.success(),
-            "{settings} ended with {status}:\n{stderr}"
-        ),
+        Some(status) => assert!(status.success(), "{settings} ended with {status}:\n{stderr}"),
     }
     let bytes = std::fs::read(&result).expect("the child reached its body");
     std::fs::remove_file(&result).expect("removing the child's result");
@@ -193,17 +161,13 @@ fn run_child(settings: &Settings) -> Outcome {
 
 /// The exit status, or none if the limit was reached, and the standard error.
 fn run_with_limit(command: &mut Command, limit: Duration) -> (Option<ExitStatus>, String) {
-    let mut child = command
-        .stdout(Stdio::null())
-        .stderr(Stdio::piped())
-        .spawn()
-        .expect("starting the child");
+    let mut child =
+        command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().expect("starting the child");
     let mut pipe = child.stderr.take().expect("a pipe");
     let (closed, on_close) = mpsc::channel();
     let reader = std::thread::spawn(move || {
         let mut bytes = Vec::new();
-        pipe.read_to_end(&mut bytes)
-            .expect("reading from the child");
+        pipe.read_to_end(&mut bytes).expect("reading from the child");
         closed.send(()).expect("the parent waits");
         bytes
     });
@@ -213,8 +177,5 @@ fn run_with_limit(command: &mut Command, limit: Duration) -> (Option<ExitStatus>
     }
     let status = child.wait().expect("waiting for the child");
     let stderr = reader.join().expect("the reader");
-    (
-        in_time.then_some(status),
-        String::from_utf8_lossy(&stderr).into_owned(),
-    )
+    (in_time.then_some(status), String::from_utf8_lossy(&stderr).into_owned())
 }

@@ -26,10 +26,7 @@ pub fn manifest() -> &'static Path {
 /// A new device under the validation layer.
 #[track_caller]
 pub fn gpu() -> TestGpu {
-    gpu_with(Options {
-        validation: true,
-        ..Options::default()
-    })
+    gpu_with(Options { validation: true, ..Options::default() })
 }
 
 /// A new device for a test that is invalid on purpose, or uses what is newer than the layer.
@@ -41,15 +38,9 @@ pub fn gpu_without_validation() -> TestGpu {
 /// A new device of the driver under test, whatever manifest the options name.
 #[track_caller]
 pub fn gpu_with(options: Options) -> TestGpu {
-    let options = Options {
-        manifest: Some(manifest().into()),
-        ..options
-    };
+    let options = Options { manifest: Some(manifest().into()), ..options };
     let gpu = Gpu::open(&options).expect("opening the driver");
-    TestGpu {
-        _check: SilenceCheck(gpu.messages()),
-        gpu,
-    }
+    TestGpu { _check: SilenceCheck(gpu.messages()), gpu }
 }
 
 /// A [`Gpu`] that panics when dropped if the validation layer has spoken.
@@ -105,10 +96,8 @@ impl TestGpu {
     /// each back: `gpu.compute(&shader, [4, 1, 1], &mut [&mut inputs, &mut outputs])`.
     #[track_caller]
     pub fn compute(&self, shader: &Shader, groups: [u32; 3], data: &mut [&mut dyn Data]) {
-        let buffers: Vec<_> = data
-            .iter_mut()
-            .map(|each| self.buffer_with(each.bytes()).expect("a buffer"))
-            .collect();
+        let buffers: Vec<_> =
+            data.iter_mut().map(|each| self.buffer_with(each.bytes()).expect("a buffer")).collect();
         let bindings: Vec<_> = (0..)
             .zip(&buffers)
             .map(|(number, buffer)| Binding::storage_buffer(number, buffer))
@@ -123,9 +112,7 @@ impl TestGpu {
     #[track_caller]
     pub fn dispatch(&self, shader: &Shader, groups: [u32; 3], bindings: &[Binding]) {
         let set = self.descriptor_set(bindings).expect("a descriptor set");
-        let pipeline = self
-            .compute_pipeline(shader, &[&set])
-            .expect("a compute pipeline");
+        let pipeline = self.compute_pipeline(shader, &[&set]).expect("a compute pipeline");
         self.run(|commands| {
             commands.bind(&pipeline, &[&set]);
             commands.dispatch(groups);
@@ -146,15 +133,12 @@ impl TestGpu {
     ) -> Picture<T> {
         let image = self.image(target).expect("a colour target");
         let view = image.view().expect("a view");
-        let pass = self
-            .pass(&[Attachment::clear(&view, [0.0; 4])], None)
-            .expect("a pass");
+        let pass = self.pass(&[Attachment::clear(&view, [0.0; 4])], None).expect("a pass");
         let set = self.descriptor_set(bindings).expect("a descriptor set");
         let mut state = GraphicsState::new(&pass);
         adjust(&mut state);
-        let pipeline = self
-            .graphics_pipeline(&pass, shaders, &[&set], &state)
-            .expect("a graphics pipeline");
+        let pipeline =
+            self.graphics_pipeline(&pass, shaders, &[&set], &state).expect("a graphics pipeline");
         self.run(|commands| {
             commands.render(&pass, |commands| {
                 commands.bind(&pipeline, &[&set]);

@@ -16,19 +16,12 @@ impl<T: Pod> Picture<T> {
     #[track_caller]
     pub fn read(image: &Image) -> Self {
         let [width, height, _] = image.description().extent;
-        Self {
-            width,
-            height,
-            pixels: image.read().expect("reading the image"),
-        }
+        Self { width, height, pixels: image.read().expect("reading the image") }
     }
 
     #[track_caller]
     pub fn at(&self, x: u32, y: u32) -> T {
-        assert!(
-            x < self.width && y < self.height,
-            "({x}, {y}) is outside the picture"
-        );
+        assert!(x < self.width && y < self.height, "({x}, {y}) is outside the picture");
         self.pixels[(y * self.width + x) as usize]
     }
 

@@ -33,9 +33,8 @@ pub fn compile(source: Source) -> Shader {
         Ok(spirv) => Shader::new(source.stage, spirv),
         Err(error) => {
             let lines = (1..).zip(source.text.lines());
-            let listing: String = lines
-                .map(|(number, line)| format!("{number:4} {line}\n"))
-                .collect();
+            let listing: String =
+                lines.map(|(number, line)| format!("{number:4} {line}\n")).collect();
             panic!("{listing}{error:#}")
         }
     }

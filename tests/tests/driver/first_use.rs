@@ -16,11 +16,7 @@ void main() {
 fn squares() -> Vec<u32> {
     let mut inputs: Vec<u32> = (0..40).collect();
     let mut outputs = vec![0u32; 40];
-    gpu().compute(
-        &glsl(COMPUTE, SQUARES),
-        [5, 1, 1],
-        &mut [&mut inputs, &mut outputs],
-    );
+    gpu().compute(&glsl(COMPUTE, SQUARES), [5, 1, 1], &mut [&mut inputs, &mut outputs]);
     outputs
 }
 
@@ -37,18 +33,10 @@ fn a_dispatch_gives_the_same_bits_everywhere() {
 #[test]
 fn a_draw_samples_a_texture_at_pixel_centres() {
     let gpu = gpu();
-    let texels: Vec<[u8; 4]> = (0..16)
-        .map(|index| [index * 17, 255 - index, 0, 255])
-        .collect();
+    let texels: Vec<[u8; 4]> = (0..16).map(|index| [index * 17, 255 - index, 0, 255]).collect();
     let description = ImageDescription::new(vk::Format::R8G8B8A8_UNORM, 4, 4);
-    let view = gpu
-        .image_with(&description, &texels)
-        .unwrap()
-        .view()
-        .unwrap();
-    let sampler = gpu
-        .simple_sampler(vk::Filter::NEAREST, vk::SamplerAddressMode::REPEAT)
-        .unwrap();
+    let view = gpu.image_with(&description, &texels).unwrap().view().unwrap();
+    let sampler = gpu.simple_sampler(vk::Filter::NEAREST, vk::SamplerAddressMode::REPEAT).unwrap();
     let fragment = glsl(
         FRAGMENT,
         "#version 450
@@ -60,11 +48,7 @@ fn a_draw_samples_a_texture_at_pixel_centres() {
     let picture = gpu.shade(&fragment, [8, 8], &[Binding::texture(0, &view, &sampler)]);
     for (x, y, pixel) in picture.enumerate() {
         let expected = texels[(y / 2 * 4 + x / 2) as usize];
-        assert_eq!(
-            pixel.map(|value| (value * 255.0).round() as u8),
-            expected,
-            "at ({x}, {y})"
-        );
+        assert_eq!(pixel.map(|value| (value * 255.0).round() as u8), expected, "at ({x}, {y})");
     }
 }
 
