@@ -28,6 +28,7 @@ pub struct Emitter<'f> {
     addresses: RefCell<FxHashMap<(Value, Value, Opcode), Value>>,
     spill_area: StackSlot,
     spill_rows: Cell<u32>,
+    zeros: StackSlot,
 }
 
 #[derive(Default)]
@@ -61,8 +62,11 @@ impl<'f> Emitter<'f> {
             0,
             alignment,
         ));
+        let zeros =
+            builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3));
         Self {
             target,
+            zeros,
             builder: RefCell::new(builder),
             intrinsics: RefCell::new(vec![None; Intrinsic::ALL.len()]),
             repeated_words: RefCell::default(),
@@ -199,6 +203,12 @@ impl<'f> Emitter<'f> {
     pub fn spill_area(&self, rows: u32) -> Pointer {
         self.spill_rows.set(self.spill_rows.get().max(rows));
         Pointer(self.with(|builder| builder.ins().stack_addr(types::I64, self.spill_area, 0)), 0)
+    }
+
+    /// The address of eight zero bytes, which a load that is out of bounds reads instead. They are on
+    /// the stack because code may be saved for another process, and so cannot name a static.
+    pub fn zeros(&self) -> Value {
+        self.with(|builder| builder.ins().stack_addr(types::I64, self.zeros, 0))
     }
 
     fn pool_constant(&self, word: impl Fn(u32) -> u32) -> Constant {

@@ -28,6 +28,7 @@ pub fn lower(function: &Function, target: Target) -> Lowered {
     let emitter = Emitter::new(FunctionBuilder::new(&mut lowered, &mut context), target);
     let analysis = Analysis::of(function, target.lanes);
     let parameters = emitter.enter(emitter.block([types::I64; 6]));
+    emitter.store(emitter.integer(types::I64, 0), Pointer(emitter.zeros(), 0));
     let mut lowering = Lowering {
         e: &emitter,
         function,

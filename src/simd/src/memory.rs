@@ -19,9 +19,6 @@ pub use private::PrivateMemory;
 use crate::emit::{Emitter, NO_TRAP, Pointer, Registers};
 use crate::value::{Lanes, scalar_type};
 
-/// What a load that is out of bounds reads instead.
-static ZEROS: [u64; 4] = [0; 4];
-
 pub struct Location<'a, 'f> {
     e: &'a Emitter<'f>,
     access: Access,
@@ -154,10 +151,6 @@ impl<'a, 'f> Location<'a, 'f> {
             Pointer(e.choose(is_usable, address, instead), 0)
         };
         (0..bases.len()).map(pointer).collect()
-    }
-
-    fn zeros(&self) -> Value {
-        self.e.integer(types::I64, ZEROS.as_ptr().expose_provenance() as u64)
     }
 
     fn load_scalar(&self, pointer: Pointer, ty: Type) -> Value {

@@ -2,8 +2,8 @@
 //! move. Two more rows stand in for what is out of bounds.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Opcode, Value, types};
-use cranepipe_ir::Type;
+use cranelift_codegen::ir::{Opcode, Value};
+use cranepipe_ir::{Alu, Type};
 use smallvec::smallvec;
 
 use crate::Intrinsic;
@@ -34,22 +34,28 @@ impl PrivateMemory<'_, '_> {
         (self.e.target.lanes * 4).ilog2()
     }
 
-    /// The row at a uniform index, or `instead`.
-    fn row(&self, ty: Type, index: Value, instead: Value) -> Pointer {
-        let e = self.e;
-        let offset = e.scalar_with(Opcode::Ishl, index, self.row_shift().into());
-        let address = e.address(self.start, Opcode::Uextend, offset);
+    /// A uniform boolean.
+    fn is_inside(&self, ty: Type, index: Value) -> Value {
+        let (e, limit) = (self.e, self.limit(ty).into());
         match e.integer_of(index) {
-            Some(index) if index < self.limit(ty).into() => Pointer(address, 0),
-            _ => Pointer(
-                e.choose(
-                    e.compare_with(IntCC::UnsignedLessThan, index, self.limit(ty).into()),
-                    address,
-                    instead,
-                ),
-                0,
-            ),
+            Some(index) => e.word((index < limit).into()),
+            None => e.truth_value(e.compare_with(IntCC::UnsignedLessThan, index, limit)),
         }
+    }
+
+    /// The row at a uniform index, or the first spare row.
+    fn row(&self, ty: Type, index: Value) -> Pointer {
+        let e = self.e;
+        let (is_inside, spare) = (self.is_inside(ty, index), e.word(self.words));
+        let index = match e.integer_of(is_inside) {
+            Some(0) => spare,
+            Some(_) => index,
+            None => {
+                e.scalar_operation(Alu::Select, Type::I32, Type::Bool, &[is_inside, index, spare])
+            }
+        };
+        let offset = e.scalar_with(Opcode::Ishl, index, self.row_shift().into());
+        Pointer(e.address(self.start, Opcode::Uextend, offset), 0)
     }
 
     /// For each part, its lanes' byte offsets and whether they are active and in bounds.
@@ -73,12 +79,12 @@ impl PrivateMemory<'_, '_> {
     }
 
     pub fn load(&self, ty: Type, index: &Lanes, mask: &[Value]) -> Lanes {
-        static ZERO_ROWS: [u32; SPARE_ROWS * crate::Target::MAX_LANES as usize] = [0; _];
         let e = self.e;
         let mut rows: Registers = if e.is_uniform(index.shape) {
-            let zeros = e.integer(types::I64, ZERO_ROWS.as_ptr().expose_provenance() as u64);
-            let row = self.row(ty, index.scalars[0], zeros);
-            (0..ty.words()).flat_map(|word| e.load_row(row, word)).collect()
+            let row = self.row(ty, index.scalars[0]);
+            let is_inside = e.splat_part(Type::Bool, self.is_inside(ty, index.scalars[0]))[0];
+            let held = (0..ty.words()).flat_map(|word| e.load_row(row, word));
+            held.map(|register| e.select(is_inside, register, e.vector(0))).collect()
         } else if self.words <= LONGEST_SEARCHED {
             let indices = e.row(index);
             let mut found = Registers::from_elem(e.vector(0), ty.words() as usize * mask.len());
@@ -116,8 +122,7 @@ impl PrivateMemory<'_, '_> {
             (0..).zip(&rows).for_each(|(word, row)| e.blend_row(first, word, row, mask))
         };
         if e.is_uniform(index.shape) {
-            let spare = e.address_of(start.plus(e.part_offset(self.words, 0)));
-            blend(self.row(ty, index.scalars[0], spare), mask);
+            blend(self.row(ty, index.scalars[0]), mask);
         } else if self.words <= LONGEST_SEARCHED {
             let indices = e.row(index);
             for row in 0..self.limit(ty) {
