@@ -80,7 +80,10 @@ fn is_writable(format: &Format) -> bool {
 }
 
 fn is_storable(format: &Format) -> bool {
-    is_writable(format) && format.numeric != Numeric::Srgb
+    // Optional, and the conformance suite stores values that a signed two-bit alpha cannot hold.
+    let has_tiny_signed_alpha =
+        format.numeric == Numeric::Sint && format.channels[3].is_some_and(|alpha| alpha.bits == 2);
+    is_writable(format) && format.numeric != Numeric::Srgb && !has_tiny_signed_alpha
 }
 
 fn is_atomic(format: &Format) -> bool {

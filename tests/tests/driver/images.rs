@@ -108,6 +108,18 @@ fn a_texel_buffer_ends_where_its_view_does() {
 }
 
 #[test]
+fn a_store_clamps_integers_to_their_channels() {
+    let gpu = gpu();
+    let image = gpu.image(&ImageDescription::new(Format::R8G8B8A8_SINT, 1, 1)).unwrap();
+    let store = shader(
+        "layout(binding = 0, rgba8i) uniform iimage2D image;",
+        "imageStore(image, at, ivec4(128, -129, -5, 70000));",
+    );
+    gpu.dispatch(&store, [1; 3], &[Binding::storage_image(0, &image.view().unwrap())]);
+    assert_eq!(image.read::<i8>().unwrap(), [127, -128, -5, 127]);
+}
+
+#[test]
 fn mipmaps_average_their_four_texels() {
     let gpu = gpu();
     let mut random = fastrand::Rng::with_seed(9);

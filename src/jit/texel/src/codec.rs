@@ -153,8 +153,8 @@ pub fn linear_to_srgb_code(linear: Float<'_>) -> Float<'_> {
     linear.le(0.003_130_8).select(linear * (255.0 * 12.92), curved)
 }
 
-/// The inverse of [`decode`] for a writable format, clamping floats to the channel's range. Components may be `F32` or
-/// `I32`, and are read as the format's kind of number; integers keep their low bits.
+/// The inverse of [`decode`] for a writable format, clamping each channel to its range. Components
+/// may be `F32` or `I32`, and are read as the format's kind of number.
 pub fn encode<'b>(builder: &'b Builder, format: &Format, texel: [Value; 4]) -> Words<'b> {
     let texel = texel.map(|value| bits_of(builder, value));
     if format.is_64_bit() {
@@ -185,7 +185,12 @@ fn encode_channel(numeric: Numeric, channel: Channel, bits: Int<'_>) -> Int<'_> 
     let value = bits.as_float();
     let (largest, largest_signed) = (channel.mask() as f32, (channel.mask() >> 1) as f32);
     match numeric {
-        Numeric::Uint | Numeric::Sint => bits & channel.mask(),
+        Numeric::Uint | Numeric::Sint if channel.bits == 32 => bits,
+        Numeric::Uint => bits.min(channel.mask()),
+        Numeric::Sint => {
+            let highest = channel.mask() >> 1;
+            bits.signed_min(highest).signed_max(!highest) & channel.mask()
+        }
         Numeric::Unorm => (value.clamp(0.0, 1.0) * largest).round_to_word(),
         Numeric::Snorm => {
             let number = value.is_nan().select(bits.0.f32(0.0), value);
