@@ -33,15 +33,18 @@ macro_rules! operations {
         impl Alu {
             pub const ALL: &[Self] = &[$(Self::$name,)*];
 
+            #[inline]
             pub const fn typing(self) -> Typing {
                 match self { $(Self::$name => Typing::$typing,)* }
             }
 
+            #[inline]
             pub const fn arity(self) -> usize {
                 match self { $(Self::$name => $arity,)* }
             }
 
             /// Whether the first two operands may be swapped.
+            #[inline]
             pub const fn commutes(self) -> bool {
                 match self { $(Self::$name => $commutes,)* }
             }

@@ -171,10 +171,12 @@ impl Builder {
         function
     }
 
+    #[inline]
     pub fn type_of(&self, value: Value) -> Type {
         self.state.borrow().function.type_of(value)
     }
 
+    #[inline]
     pub fn constant_of(&self, value: Value) -> Option<u64> {
         self.state.borrow().function.constant(value)
     }
@@ -195,6 +197,7 @@ impl Builder {
     }
 
     /// Sets [`Instruction::source`] for the instructions that follow.
+    #[inline]
     pub fn set_source(&self, source: u32) {
         self.state.borrow_mut().source = source;
     }

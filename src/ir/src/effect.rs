@@ -17,6 +17,7 @@ pub(crate) enum Effect {
 }
 
 impl Op {
+    #[inline]
     pub(crate) fn effect(self) -> Effect {
         match self {
             Self::Alu(_) | Self::Math(_) | Self::Parameter(_) | Self::Worker => Effect::Movable,

@@ -16,10 +16,12 @@ pub(crate) fn smear(bits: u64) -> u64 {
 }
 
 impl Facts {
+    #[inline]
     pub fn any(ty: Type) -> Self {
         Self { min: 0, max: ty.mask(), ones: ty.mask() }
     }
 
+    #[inline]
     pub fn exactly(bits: u64) -> Self {
         Self { min: bits, max: bits, ones: bits }
     }
@@ -47,6 +49,7 @@ impl Facts {
         }
     }
 
+    #[inline]
     pub fn constant(self) -> Option<u64> {
         (self.min == self.max).then_some(self.min)
     }

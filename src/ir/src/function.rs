@@ -13,6 +13,7 @@ macro_rules! indices {
         pub struct $name(pub u32);
 
         impl $name {
+            #[inline]
             pub const fn index(self) -> usize {
                 self.0 as usize
             }
@@ -60,14 +61,17 @@ pub struct Function {
 }
 
 impl Function {
+    #[inline]
     pub fn type_of(&self, value: Value) -> Type {
         self.values[value.index()].ty
     }
 
+    #[inline]
     pub fn constant(&self, value: Value) -> Option<u64> {
         self.values[value.index()].constant
     }
 
+    #[inline]
     pub(crate) fn add_value(&mut self, ty: Type) -> Value {
         self.values.push(ValueData { ty, constant: None });
         Value(self.values.len() as u32 - 1)
@@ -173,6 +177,7 @@ impl Node {
     }
 
     /// The values that this node defines for the rest of its block.
+    #[inline]
     pub fn results(&self) -> &[Value] {
         match self {
             Self::Instruction(Instruction { results, .. })
@@ -185,6 +190,7 @@ impl Node {
 }
 
 impl Exit {
+    #[inline]
     pub fn values(&self) -> &[Value] {
         match self {
             Self::Yield(values) | Self::Break(_, values) => values,

@@ -16,6 +16,7 @@ impl Type {
     pub const ALL: [Self; 8] =
         [Self::Bool, Self::I8, Self::I16, Self::I32, Self::I64, Self::F16, Self::F32, Self::F64];
 
+    #[inline]
     pub const fn bits(self) -> u32 {
         match self {
             Self::Bool => 1,
@@ -26,24 +27,29 @@ impl Type {
         }
     }
 
+    #[inline]
     pub const fn bytes(self) -> u32 {
         self.bits().div_ceil(8)
     }
 
     /// The bits of a `u64` that a value of this type uses. The rest are always zero.
+    #[inline]
     pub const fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits())
     }
 
+    #[inline]
     pub const fn sign_bit(self) -> u64 {
         1 << (self.bits() - 1)
     }
 
     /// Whether optimising widens values of this type to 32 bits.
+    #[inline]
     pub const fn is_narrow(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::F16)
     }
 
+    #[inline]
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::F32 | Self::F64)
     }

@@ -6,10 +6,12 @@ use rustc_hash::FxHashMap;
 use super::{Builder, OpenBlock, State, list};
 use crate::effect::Effect;
 use crate::facts::Facts;
-use crate::{Alu, Instruction, LaneOp, Node, Op, Type, Value, Values, evaluate, fold};
+use crate::{Alu, Function, Instruction, LaneOp, Node, Op, Type, Value, Values, evaluate, fold};
 
 const MOST_LANES: u32 = 32;
 const DEEPEST_FOLD: u32 = 8;
+const MOST_LISTED_USERS: usize = 8;
+const NO_USER: Value = Value(u32::MAX);
 
 /// What a simplifying builder does beyond folding and sharing.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,7 +21,8 @@ pub(crate) enum Goal {
     Shader,
     /// Hoists, and expands the operations that lowering lacks.
     Legal,
-    /// Also turns divisions into multiplications, which would hide their ranges from a later pass.
+    /// Also makes what a later pass would only be slowed or blinded by: expanded `Math`, and
+    /// multiplications in place of divisions.
     Final,
 }
 
@@ -33,6 +36,10 @@ pub(crate) struct Definition {
     /// Certainly the same in every lane. Only a guide to cost; lowering does the full analysis.
     pub uniform: bool,
     block: u32,
+    /// The `Alu` operations whose newest operand is this value form a short list. Looking there stays
+    /// in cache, which a hash table of the whole function does not.
+    first_user: Value,
+    next_user: Value,
 }
 
 #[derive(Clone, Copy)]
@@ -64,6 +71,7 @@ pub(super) struct Knowledge {
     pub lanes_epoch: u32,
     /// Advances whenever memory may change.
     pub memory_epoch: u32,
+    /// The `Alu` operations that found their list of users full.
     arithmetic: FxHashMap<(Alu, Type, [Value; 3]), Value>,
     /// The first result of every other instruction that may be shared; the rest follow it.
     others: FxHashMap<Key, Value>,
@@ -78,7 +86,42 @@ impl Knowledge {
             level: if constant.is_some() { 0 } else { self.loops.len() as u32 },
             uniform: constant.is_some(),
             block: if constant.is_some() { 0 } else { block },
+            first_user: NO_USER,
+            next_user: NO_USER,
         });
+    }
+
+    /// An equal operation that is visible here. Otherwise files this one as `fresh`, and gives the
+    /// user that follows it in its list.
+    fn find_or_file(
+        &mut self,
+        op: Alu,
+        args: [Value; 3],
+        ty: Type,
+        fresh: Value,
+        function: &Function,
+    ) -> Result<Value, Value> {
+        let newest = args[0].max(args[1]).max(args[2]).index();
+        let mut user = self.definitions[newest].first_user;
+        for _ in 0..MOST_LISTED_USERS {
+            let Some(listed) = self.definitions.get(user.index()) else {
+                return Err(std::mem::replace(&mut self.definitions[newest].first_user, fresh));
+            };
+            if listed.op == Some(op)
+                && listed.args == args
+                && function.type_of(user) == ty
+                && self.is_visible(user)
+            {
+                return Ok(user);
+            }
+            user = listed.next_user;
+        }
+        let entry = self.arithmetic.entry((op, ty, args)).or_insert(fresh);
+        if *entry != fresh && is_open(&self.blocks, self.definitions[entry.index()].block) {
+            return Ok(*entry);
+        }
+        *entry = fresh;
+        Err(NO_USER)
     }
 
     pub fn is_visible(&self, value: Value) -> bool {
@@ -148,15 +191,14 @@ impl State {
     /// instruction comes through here, so it avoids lists.
     fn share_or_place(&mut self, op: Alu, args: [Value; 3], ty: Type, facts: Facts) -> Value {
         let fresh = Value(self.function.values.len() as u32);
-        let known = &mut self.knowledge;
-        let entry = known.arithmetic.entry((op, ty, args)).or_insert(fresh);
-        if let Some(earlier) = known.definitions.get_mut(entry.index())
-            && is_open(&known.blocks, earlier.block)
-        {
-            earlier.facts = earlier.facts.and(facts);
-            return *entry;
-        }
-        *entry = fresh;
+        let next_user = match self.knowledge.find_or_file(op, args, ty, fresh, &self.function) {
+            Ok(earlier) => {
+                let known = &mut self.knowledge.definitions[earlier.index()].facts;
+                *known = known.and(facts);
+                return earlier;
+            }
+            Err(next_user) => next_user,
+        };
         let level = self.level_for(Effect::Movable, &args);
         let uniform = args.iter().all(|arg| self.knowledge.definitions[arg.index()].uniform);
         let instruction = Instruction {
@@ -176,6 +218,8 @@ impl State {
             level,
             uniform,
             block,
+            first_user: NO_USER,
+            next_user,
         });
         fresh
     }
@@ -222,7 +266,7 @@ impl Builder {
         state.knowledge.goal = goal;
 
         state.knowledge.definitions.reserve(size);
-        state.knowledge.arithmetic.reserve(size / 2);
+
         builder
     }
 
@@ -235,14 +279,17 @@ impl Builder {
         self.fold_depth.get() > DEEPEST_FOLD
     }
 
+    #[inline]
     pub(crate) fn goal(&self) -> Goal {
         self.state.borrow().knowledge.goal
     }
 
+    #[inline]
     pub(crate) fn definition(&self, value: Value) -> Definition {
         self.state.borrow().knowledge.definitions[value.index()]
     }
 
+    #[inline]
     pub(crate) fn facts(&self, value: Value) -> Facts {
         self.state.borrow().knowledge.definitions[value.index()].facts
     }
@@ -254,6 +301,7 @@ impl Builder {
     }
 
     /// The operands, if `op` made this value.
+    #[inline]
     pub(crate) fn operands_of(&self, value: Value, op: Alu) -> Option<[Value; 3]> {
         let state = self.state.borrow();
         let definition = &state.knowledge.definitions[value.index()];
@@ -261,6 +309,7 @@ impl Builder {
     }
 
     /// `(x, c)`, if this value is `op(x, c)` with `c` a constant.
+    #[inline]
     pub(crate) fn with_constant(&self, value: Value, op: Alu) -> Option<(Value, u64)> {
         let [first, second, _] = self.operands_of(value, op)?;
         Some((first, self.constant_of(second)?))

@@ -395,7 +395,7 @@ impl Rebuilder<'_> {
             _ if widens => {
                 widen::instruction(builder, op, &args, &types_of(&instruction.args), &types)
             }
-            Op::Math(op) if self.goal != Goal::Shader => list(&[math::expand(builder, op, &args)]),
+            Op::Math(op) if self.goal == Goal::Final => list(&[math::expand(builder, op, &args)]),
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) if self.goal == Goal::Final => {
                 addresses::access(builder, op, &args, &types)
             }
