@@ -204,7 +204,7 @@ impl<'b> Generator<'b> {
             &[REGION_BYTES, REGION_BYTES, self.lanes * slot_bytes, 5 * slot_bytes + 4, 0],
         );
         let size = if rng.bool() { builder.u32(size) } else { self.common(rng).max(size) };
-        let sharing = if region % 2 == 0 { Sharing::Shared } else { Sharing::Worker };
+        let sharing = if region.is_multiple_of(2) { Sharing::Shared } else { Sharing::Worker };
         let mut memory = self.region(region, size, sharing);
         if !matches!(region, 8 | 9) {
             memory.bounds = pick(
