@@ -44,6 +44,7 @@ impl<'a> Translator<'a> {
 
     pub fn put(&mut self, carrier: Carrier, data: Data) -> Outcome {
         for (variable, value) in (carrier.first..).zip(self.values(data)?) {
+            self.stores += 1;
             self.builder.store_variable(Variable(variable), value);
         }
         Ok(())

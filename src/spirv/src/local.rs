@@ -267,7 +267,10 @@ impl<'a> Translator<'a> {
                     (scalars, words) =
                         (self.types[part.ty].scalars as usize, part.end - part.start);
                 }
-                Some(part) => self.store_scalar(place, part, value),
+                Some(part) => {
+                    self.stores += 1;
+                    self.store_scalar(place, part, value);
+                }
                 None => {}
             }
             end = place

@@ -323,6 +323,7 @@ impl<'a> Translator<'a> {
             }
             return Ok(());
         }
+        self.stores += runs.len();
         let mut values = values.iter().copied();
         for run in runs {
             let prepare = |value| {

@@ -70,6 +70,8 @@ pub struct Translator<'a> {
     /// Whether even exponentials and logarithms of singles must honour subnormals.
     pub preserves_subnormals: bool,
     work: usize,
+    /// Scalar stores, which are operations that make no value.
+    pub stores: usize,
 }
 
 pub fn translate(
@@ -99,6 +101,7 @@ pub fn translate(
         body: None,
         preserves_subnormals: false,
         work: 0,
+        stores: 0,
     };
     translator.translate_entry_point(entry)?;
     let mut shader = translator.shader;
@@ -194,7 +197,7 @@ impl<'a> Translator<'a> {
     pub fn spend(&mut self, amount: usize) -> Outcome {
         self.work += amount;
         limits::INLINED_WORDS.check(self.work)?;
-        Ok(limits::INLINED_OPERATIONS.check(self.builder.value_count())?)
+        Ok(limits::INLINED_OPERATIONS.check(self.builder.value_count() + self.stores)?)
     }
 
     pub fn require_stage(&self, stage: Stage) -> Outcome {
