@@ -33,7 +33,7 @@ pub(crate) fn replay(
         suspects: SmallVec::new(),
     };
     engine.watchdog.start(queue, Duration::ZERO, &engine.pool);
-    let outcome = replay.run(renderer);
+    let outcome = engine.pool.timed(|| replay.run(renderer));
     let used = engine.watchdog.stop(queue, &engine.pool);
     if check::enabled() {
         check::flush();

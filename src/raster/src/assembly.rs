@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use cranepipe_abi::VERTEX_GROUP;
 
-const CACHE_BITS: u32 = 12;
+const CACHE_BITS: u32 = 11;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topology {
@@ -194,10 +194,11 @@ pub struct Assembler {
     pub starts_run: Vec<bool>,
     /// The indices in the span, without the restarts.
     pub input_vertices: u32,
-    /// A direct-mapped cache from an index to the serial number of its vertex. Serial numbers keep
-    /// rising from one span to the next, so that old entries need no clearing.
-    cache: Box<[[u32; 2]; 1 << CACHE_BITS]>,
-    next_serial: u32,
+    /// A direct-mapped cache from an index to its place. A tag is the index and the number of the span,
+    /// so that old entries need no clearing.
+    tags: Box<[u64; 1 << CACHE_BITS]>,
+    places: Box<[u32; 1 << CACHE_BITS]>,
+    span_number: u32,
 }
 
 impl Default for Assembler {
@@ -207,8 +208,9 @@ impl Default for Assembler {
             primitives: Vec::new(),
             starts_run: Vec::new(),
             input_vertices: 0,
-            cache: bytemuck::zeroed_box(),
-            next_serial: 1,
+            tags: bytemuck::zeroed_box(),
+            places: bytemuck::zeroed_box(),
+            span_number: 0,
         }
     }
 }
@@ -219,10 +221,11 @@ impl Assembler {
         self.starts_run.clear();
         self.vertex_indices.clear();
         self.input_vertices = span.length();
-        if self.next_serial > u32::MAX / 2 {
-            self.cache.fill([0; 2]);
-            self.next_serial = 1;
+        if self.span_number == u32::MAX {
+            self.tags.fill(0);
+            self.span_number = 0;
         }
+        self.span_number += 1;
         // Naming the topology and the index size lets the compiler make a loop for each.
         match (source.topology, source.indices) {
             (Topology::Triangles, None) => self.number_triangles(source, span),
@@ -257,9 +260,10 @@ impl Assembler {
         span: Span,
         index_at: impl Fn(u32) -> u32,
     ) {
-        let Self { vertex_indices, primitives, starts_run, cache, .. } = self;
+        let Self { vertex_indices, primitives, starts_run, tags, places, .. } = self;
         vertex_indices.reserve(3 * span.length() as usize + VERTEX_GROUP);
-        let (first_serial, slots) = (self.next_serial, vertex_indices.spare_capacity_mut());
+        let (span_tag, slots) =
+            (u64::from(self.span_number) << 32, vertex_indices.spare_capacity_mut());
         let (mut count, mut runs) = (0, 0);
         source.for_each_run(span, |run_start, range| {
             runs += 1;
@@ -273,21 +277,22 @@ impl Assembler {
                 let positions = topology.positions(primitive, source.provoking_last);
                 for (corner, position) in corners.iter_mut().zip(positions) {
                     let index = index_at(run_start + position);
-                    let entry = &mut cache[(index ^ index >> CACHE_BITS) as usize % cache.len()];
-                    let is_known = (entry[0] == index) & (entry[1] >= first_serial);
-                    let serial =
-                        std::hint::select_unpredictable(is_known, entry[1], first_serial + found);
-                    *entry = [index, serial];
+                    let (entry, tag) = (
+                        (index ^ index >> CACHE_BITS) as usize % tags.len(),
+                        span_tag | u64::from(index),
+                    );
+                    let is_known = std::mem::replace(&mut tags[entry], tag) == tag;
+                    *corner = std::hint::select_unpredictable(is_known, places[entry], found);
+                    places[entry] = *corner;
                     slots[found as usize].write(index.wrapping_add(source.base_vertex));
                     found += u32::from(!is_known);
-                    *corner = serial - first_serial;
                 }
             }
             count = found;
         });
         // SAFETY: each slot was written before the count passed it.
         unsafe { vertex_indices.set_len(count as usize) };
-        self.next_serial += count;
+
         self.input_vertices -= runs - 1;
     }
 }

@@ -4,7 +4,7 @@ use cranepipe_abi::{SUBPIXEL_BITS, VERTEX_GROUP, VertexGroup, outcode};
 
 use crate::bins::Kind;
 use crate::{
-    Assembler, Bins, PIXEL, PolygonMode, Primitive, RasterState, Rect, Topology, Viewport,
+    Assembler, BATCH, Bins, PIXEL, PolygonMode, Primitive, RasterState, Rect, Topology, Viewport,
 };
 
 /// How near a pixel's edge its outermost sample is, in subpixels, with one sample and with four.
@@ -85,13 +85,15 @@ impl<'a> Binner<'a> {
     ) {
         let outputs = &self.state.outputs;
         let is_plain = !outputs.has_layer && !outputs.has_viewport;
-        let primitives = (first_id..).zip(&assembled.primitives);
-        let primitives =
-            primitives.map(|(id, corners)| (id, corners.map(|corner| corner + first_vertex)));
         if topology.corners() == 3 && is_plain && self.state.polygon_mode == PolygonMode::Fill {
-            return self.bin_plain_triangles(primitives);
+            let triangles = &assembled.primitives;
+            return self.bins.instruction_set.vectorise(
+                #[inline(always)]
+                || self.bin_plain_triangles(triangles, first_vertex, first_id),
+            );
         }
-        for (id, corners) in primitives {
+        for (id, corners) in (first_id..).zip(&assembled.primitives) {
+            let corners = corners.map(|corner| corner + first_vertex);
             if assembled.starts_run.get((id - first_id) as usize) != Some(&false) {
                 self.stipple_distance = 0.0;
             }
@@ -99,22 +101,69 @@ impl<'a> Binner<'a> {
         }
     }
 
-    fn bin_plain_triangles(&mut self, triangles: impl Iterator<Item = (u32, [u32; 3])>) {
+    /// Classifies a batch at a time in vector code, so that what is dropped costs no branch.
+    #[inline(always)]
+    fn bin_plain_triangles(&mut self, triangles: &[[u32; 3]], first_vertex: u32, first_id: u32) {
         let layer = self.view_layer.unwrap_or(0);
         if layer >= self.bins.grid.layers {
             return;
         }
-        let scissor = self.state.viewports[0].inner_scissor;
-        let unusual = self.boundaries & !outcode::SIDES;
-        let (outcodes, first, stride) = (self.shaded.outcodes, self.shaded.first, self.stride);
-        for (id, [a, b, c]) in triangles {
-            let codes = [outcodes[a as usize], outcodes[b as usize], outcodes[c as usize]];
-            if (codes[0] | codes[1] | codes[2]) & unusual != 0 {
-                self.bin_any(&[a, b, c], id);
-            } else if codes[0] & codes[1] & codes[2] & outcode::SIDES == 0 {
-                self.unclipped += 1;
-                let places = [first + a * stride, first + b * stride, first + c * stride];
-                self.add_triangle(places, None, scissor, Destination { id, layer, viewport: 0 });
+        let (state, unusual_bits) = (self.state, self.boundaries & !outcode::SIDES);
+        let (scissor, outcodes) =
+            (state.viewports[0].inner_scissor, &self.shaded.outcodes[first_vertex as usize..]);
+        let (first_place, stride) = (self.shaded.first + first_vertex * self.stride, self.stride);
+        let (mut positions, mut codes) = ([[[0; BATCH]; 2]; 3], [[0; BATCH]; 3]);
+        for (first_id, triangles) in (first_id..).step_by(BATCH).zip(triangles.chunks(BATCH)) {
+            for (index, corners) in (0..BATCH).zip(triangles) {
+                for corner in 0..3 {
+                    let [x, y] = &mut positions[corner];
+                    [x[index], y[index]] = self.position(first_place + corners[corner] * stride);
+                    codes[corner][index] = outcodes[corners[corner] as usize];
+                }
+            }
+            let (mut bounds, mut clockwise, mut kept, mut unusual, mut inside) =
+                ([[0; BATCH]; 4], 0u32, 0u32, 0u32, 0u32);
+            for index in 0..BATCH {
+                let [a, b, c] = [codes[0][index], codes[1][index], codes[2][index]];
+                let is_unusual = (a | b | c) & unusual_bits != 0;
+                let is_inside = !is_unusual & (a & b & c & outcode::SIDES == 0);
+                // An unprojected vertex's position could overflow.
+                let valid = -i32::from(is_inside);
+                let corner = |corner: usize| {
+                    [positions[corner][0][index] & valid, positions[corner][1][index] & valid]
+                };
+                let (found, is_clockwise, is_kept) =
+                    classify([corner(0), corner(1), corner(2)], state, scissor);
+                let [left, top, right, bottom] = &mut bounds;
+                ([left[index], top[index]], [right[index], bottom[index]]) =
+                    (found.start, found.end);
+                clockwise |= u32::from(is_clockwise) << index;
+                kept |= u32::from(is_kept) << index;
+                unusual |= u32::from(is_unusual) << index;
+                inside |= u32::from(is_inside) << index;
+            }
+            let present = (1 << triangles.len()) - 1;
+            self.unclipped += (inside & present).count_ones();
+            let mut remaining = (kept | unusual) & present;
+            while remaining != 0 {
+                let index = remaining.trailing_zeros() as usize % BATCH;
+                let ([a, b, c], id) = (triangles[index], first_id + index as u32);
+                remaining &= remaining - 1;
+                if unusual >> index & 1 != 0 {
+                    self.bin_any(&[first_vertex + a, first_vertex + b, first_vertex + c], id);
+                    continue;
+                }
+                let places =
+                    [first_place + a * stride, first_place + b * stride, first_place + c * stride];
+                let [left, top, right, bottom] = &bounds;
+                let bounds =
+                    Rect { start: [left[index], top[index]], end: [right[index], bottom[index]] };
+                self.add_classified(
+                    places,
+                    clockwise >> index & 1 != 0,
+                    bounds,
+                    Destination { id, layer, viewport: 0 },
+                );
             }
         }
     }
@@ -142,10 +191,7 @@ impl<'a> Binner<'a> {
         match corners.len() {
             1 => self.add_point(place(0), self.point_size(provoking), None, destination),
             2 => self.add_line([place(0), place(1)], None, destination),
-            _ => {
-                let scissor = self.viewport(destination).inner_scissor;
-                self.add_triangle([place(0), place(1), place(2)], None, scissor, destination);
-            }
+            _ => self.add_triangle([place(0), place(1), place(2)], None, destination),
         }
     }
 
@@ -180,44 +226,37 @@ impl<'a> Binner<'a> {
         self.bins.vertices[place as usize].position
     }
 
-    /// The pixels that have a sample from `low` up to `high`, in subpixels.
-    #[inline(always)]
-    pub(crate) fn pixels_between(
-        &self,
-        low: [i32; 2],
-        high: [i32; 2],
-        is_multisampled: bool,
-    ) -> Rect {
-        let margin = SAMPLE_MARGINS[usize::from(is_multisampled)];
-        let start = |low: i32| (low + margin - 1) >> SUBPIXEL_BITS;
-        let end = |high: i32| (high + PIXEL - 1 - margin) >> SUBPIXEL_BITS;
-        Rect { start: [start(low[0]), start(low[1])], end: [end(high[0]), end(high[1])] }
-    }
-
     /// A part of a clipped polygon gives the polygon's direction, and is dropped if snapping turned it.
-    #[inline(always)]
     pub(crate) fn add_triangle(
         &mut self,
-        [a, b, c]: [u32; 3],
+        places: [u32; 3],
         expects_clockwise: Option<bool>,
-        scissor: Rect,
         destination: Destination,
     ) {
-        let corners = [self.position(a), self.position(b), self.position(c)];
-        let low = |axis: usize| corners[0][axis].min(corners[1][axis]).min(corners[2][axis]);
-        let high = |axis: usize| corners[0][axis].max(corners[1][axis]).max(corners[2][axis]);
-        let bounds =
-            self.pixels_between([low(0), low(1)], [high(0), high(1)], self.state.is_multisampled);
-        let bounds = bounds.intersection(scissor);
-        let area = doubled_area(corners);
-        let is_clockwise = area > 0;
-        let is_back_facing = is_clockwise != self.state.front_is_clockwise;
-        let is_dropped = (area == 0) | (expects_clockwise == Some(!is_clockwise));
-        if is_dropped | self.state.culls[usize::from(is_back_facing)] | bounds.is_empty() {
-            return;
+        let (corners, scissor) =
+            (places.map(|place| self.position(place)), self.viewport(destination).inner_scissor);
+        let (bounds, is_clockwise, is_kept) = classify(corners, self.state, scissor);
+        if is_kept && expects_clockwise != Some(!is_clockwise) {
+            self.add_classified(places, is_clockwise, bounds, destination);
         }
+    }
+
+    #[inline(always)]
+    fn add_classified(
+        &mut self,
+        [a, b, c]: [u32; 3],
+        is_clockwise: bool,
+        bounds: Rect,
+        destination: Destination,
+    ) {
         let (b, c) = std::hint::select_unpredictable(is_clockwise, (b, c), (c, b));
-        self.add(Kind::Triangle, [a, b, c], is_back_facing, bounds, destination);
+        self.add(
+            Kind::Triangle,
+            [a, b, c],
+            is_clockwise != self.state.front_is_clockwise,
+            bounds,
+            destination,
+        );
     }
 
     #[inline(always)]
@@ -242,9 +281,35 @@ impl<'a> Binner<'a> {
     }
 }
 
-/// Positive for a triangle that runs clockwise on the screen.
+/// The pixels that have a sample from `low` up to `high`, in subpixels.
 #[inline(always)]
-pub(crate) fn doubled_area([a, b, c]: [[i32; 2]; 3]) -> i64 {
-    i64::from(b[0] - a[0]) * i64::from(c[1] - a[1])
-        - i64::from(c[0] - a[0]) * i64::from(b[1] - a[1])
+pub(crate) fn pixels_between(low: [i32; 2], high: [i32; 2], is_multisampled: bool) -> Rect {
+    let margin = SAMPLE_MARGINS[usize::from(is_multisampled)];
+    let start = |low: i32| (low + margin - 1) >> SUBPIXEL_BITS;
+    let end = |high: i32| (high + PIXEL - 1 - margin) >> SUBPIXEL_BITS;
+    Rect { start: [start(low[0]), start(low[1])], end: [end(high[0]), end(high[1])] }
+}
+
+/// A triangle's bounds, whether it runs clockwise, and whether it might cover anything.
+#[inline(always)]
+fn classify(
+    corners @ [a, b, c]: [[i32; 2]; 3],
+    state: &RasterState,
+    scissor: Rect,
+) -> (Rect, bool, bool) {
+    let low = |axis: usize| a[axis].min(b[axis]).min(c[axis]);
+    let high = |axis: usize| a[axis].max(b[axis]).max(c[axis]);
+    let bounds = pixels_between([low(0), low(1)], [high(0), high(1)], state.is_multisampled)
+        .intersection(scissor);
+    let area = doubled_area(corners);
+    let is_back_facing = (area > 0.0) != state.front_is_clockwise;
+    let is_culled = (is_back_facing & state.culls[1]) | (!is_back_facing & state.culls[0]);
+    (bounds, area > 0.0, (area != 0.0) & !is_culled & !bounds.is_empty())
+}
+
+/// Positive for a triangle that runs clockwise on the screen. Within the guard band it is exact.
+#[inline(always)]
+pub(crate) fn doubled_area([a, b, c]: [[i32; 2]; 3]) -> f64 {
+    f64::from(b[0] - a[0]) * f64::from(c[1] - a[1])
+        - f64::from(c[0] - a[0]) * f64::from(b[1] - a[1])
 }

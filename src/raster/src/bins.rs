@@ -2,6 +2,9 @@
 
 use cranepipe_abi::{TILE_SIZE, Vertex};
 
+use crate::lanes::prefetch;
+use crate::{BATCH, InstructionSet};
+
 /// Pixels from `start` up to `end`, on each axis.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Rect {
@@ -114,13 +117,14 @@ pub struct Bins {
     pub vertices: Vec<Vertex>,
     pub primitives: Vec<Primitive>,
     pub(crate) grid: Grid,
+    pub(crate) instruction_set: InstructionSet,
     tiles: Vec<Vec<u32>>,
     entries: usize,
 }
 
 impl Bins {
     /// Empties the bins, and gives back the memory of the tiles' lists if it has grown past `budget`.
-    pub fn reset(&mut self, grid: Grid, budget: usize) {
+    pub fn reset(&mut self, grid: Grid, budget: usize, instruction_set: InstructionSet) {
         if self.entries > 0 {
             let capacity: usize = self.tiles.iter().map(Vec::capacity).sum();
             if capacity * size_of::<u32>() > budget {
@@ -133,7 +137,7 @@ impl Bins {
         }
         self.vertices.clear();
         self.primitives.clear();
-        (self.grid, self.entries) = (grid, 0);
+        (self.grid, self.instruction_set, self.entries) = (grid, instruction_set, 0);
     }
 
     pub fn bytes(&self) -> usize {
@@ -145,6 +149,19 @@ impl Bins {
     /// The places in [`Self::primitives`] of what may touch a tile, in order.
     pub fn tile(&self, tile: usize) -> &[u32] {
         self.tiles.get(tile).map_or(&[], Vec::as_slice)
+    }
+
+    /// Starts to fetch the primitives, and then their vertices, that come some way after `places[next]`.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, places: &[u32], next: usize) {
+        let ahead =
+            |batches: usize| self.primitives.get(*places.get(next + batches * BATCH)? as usize);
+        if let Some(later) = ahead(2) {
+            prefetch(later);
+        }
+        for place in ahead(1).iter().flat_map(|sooner| sooner.vertices) {
+            prefetch(self.vertices.as_ptr().wrapping_add(place as usize));
+        }
     }
 
     /// Has each tile under `bounds` meet `piece` in its turn.
@@ -180,6 +197,7 @@ impl Bins {
         }
     }
 
+    #[inline(never)]
     fn add_to_many(&mut self, place: u32, [left, top, right, bottom]: [u32; 4], layer: u32) {
         let primitive = &self.primitives[place as usize];
         let may_miss = right > left && bottom > top && primitive.kind != Kind::Marker;

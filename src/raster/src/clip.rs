@@ -196,18 +196,16 @@ impl Binner<'_> {
     ) {
         let fan = || places[1..].windows(2).map(|pair| [places[0], pair[0], pair[1]]);
         let area_of = |triangle: [u32; 3]| doubled_area(triangle.map(|place| self.position(place)));
-        let area: i64 = fan().map(area_of).sum();
+        let area: f64 = fan().map(area_of).sum();
         if self.state.polygon_mode == PolygonMode::Fill {
-            let scissor = self.viewport(destination).inner_scissor;
-            return fan().for_each(|triangle| {
-                self.add_triangle(triangle, Some(area > 0), scissor, destination)
-            });
+            return fan()
+                .for_each(|triangle| self.add_triangle(triangle, Some(area > 0.0), destination));
         }
-        let is_back_facing = area == 0 || (area > 0) != self.state.front_is_clockwise;
+        let is_back_facing = area == 0.0 || (area > 0.0) != self.state.front_is_clockwise;
         if self.state.culls[usize::from(is_back_facing)] {
             return;
         }
-        let largest = fan().max_by_key(|&triangle| area_of(triangle).abs());
+        let largest = fan().max_by_key(|&triangle| area_of(triangle).abs() as u64);
         let face = Some(Face {
             is_back_facing,
             depth_bias: largest.map_or(0.0, |it| self.depth_bias(it)),
@@ -228,7 +226,7 @@ impl Binner<'_> {
         let [a, b, c] = triangle.map(|place| self.bins.vertices[place as usize]);
         let corners = [a.position, b.position, c.position];
         let weights =
-            if doubled_area(corners) == 0 { [[0.0; 2]; 2] } else { weight_gradients(corners) };
+            if doubled_area(corners) == 0.0 { [[0.0; 2]; 2] } else { weight_gradients(corners) };
         let slope = |axis: usize| {
             weights[0][axis] * (b.depth - a.depth) + weights[1][axis] * (c.depth - a.depth)
         };

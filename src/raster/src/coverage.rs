@@ -8,15 +8,13 @@ use cranepipe_abi::{
 };
 
 use crate::bins::Kind;
-use crate::lanes::{Lanes, Portable};
-use crate::setup::Edge;
+use crate::lanes::{Lanes, Task};
+use crate::setup::{TileEdge, Triangles};
 use crate::shapes::Shape;
-use crate::{Bins, InstructionSet, LineMode, PIXEL, Primitive, RasterState, Rect, Stipple};
+use crate::{BATCH, Bins, InstructionSet, LineMode, PIXEL, Primitive, RasterState, Rect, Stipple};
 
 const BLOCK_CAPACITY: usize = 16 * TILE_BLOCKS;
 const SETUP_CAPACITY: usize = 1024;
-/// An edge function changes by less than this across a tile, so larger values need only their sign.
-const EDGE_LIMIT: i64 = 1 << 30;
 /// A primitive whose bounds have more blocks than this has each row of them classified first.
 const FEW_BLOCKS: i32 = 9;
 /// Spreads the sixteen bits of one sample's coverage over all four.
@@ -27,13 +25,18 @@ pub fn full_coverage(is_multisampled: bool) -> u64 {
     if is_multisampled { u64::MAX } else { u16::MAX.into() }
 }
 
-const fn block_coordinates(axis: usize) -> [i32; 16] {
+/// Each lane's column or row in a block, except that those before `first` move on to the next block.
+const fn coordinates(axis: usize, first: i32) -> [i32; 16] {
     let (mut coordinates, mut lane) = ([0; 16], 0);
     while lane < 16 {
-        coordinates[lane] = pixel_in_block(lane as u32)[axis] as i32;
+        coordinates[lane] = first + ((pixel_in_block(lane as u32)[axis] as i32 - first) & 3);
         lane += 1;
     }
     coordinates
+}
+
+const fn windows(axis: usize) -> [[i32; 16]; 4] {
+    [coordinates(axis, 0), coordinates(axis, 1), coordinates(axis, 2), coordinates(axis, 3)]
 }
 
 /// For each set of a block's columns or rows, the coverage of their pixels.
@@ -41,13 +44,13 @@ const fn line_coverage(axis: usize) -> [u64; 16] {
     let (mut table, mut entry) = ([0; 16], 0);
     while entry < 16 * 16 {
         let (set, lane) = (entry / 16, entry % 16);
-        table[set] |= (set as u64 >> block_coordinates(axis)[lane] & 1) * (EACH_SAMPLE << lane);
+        table[set] |= (set as u64 >> coordinates(axis, 0)[lane] & 1) * (EACH_SAMPLE << lane);
         entry += 1;
     }
     table
 }
 
-const BLOCK_COORDINATES: [[i32; 16]; 2] = [block_coordinates(0), block_coordinates(1)];
+static WINDOWS: [[[i32; 16]; 4]; 2] = [windows(0), windows(1)];
 const BLOCK_COLUMNS: [i32; 16] = [0, 4, 8, 12, 16, 20, 24, 28, 32, 36, 40, 44, 48, 52, 56, 60];
 static LINE_COVERAGE: [[u64; 16]; 2] = [line_coverage(0), line_coverage(1)];
 
@@ -56,22 +59,15 @@ pub struct Fragments {
     pub blocks: Vec<Block>,
     /// Never moves, and points into the bins.
     pub setups: Vec<Setup>,
+    triangles: Box<Triangles>,
     instruction_set: InstructionSet,
 }
 
-struct Run<'a> {
-    bins: &'a Bins,
-    state: &'a RasterState,
-    places: &'a [u32],
-    tile: [i32; 2],
-}
-
 impl Fragments {
-    /// # Safety
-    /// The CPU has `instruction_set`.
-    pub unsafe fn new(instruction_set: InstructionSet) -> Self {
-        let blocks = Vec::with_capacity(BLOCK_CAPACITY);
-        Self { blocks, setups: Vec::with_capacity(SETUP_CAPACITY), instruction_set }
+    pub fn new(instruction_set: InstructionSet) -> Self {
+        let (blocks, setups) =
+            (Vec::with_capacity(BLOCK_CAPACITY), Vec::with_capacity(SETUP_CAPACITY));
+        Self { blocks, setups, triangles: Box::default(), instruction_set }
     }
 
     /// Whether another primitive might not fit.
@@ -89,104 +85,154 @@ impl Fragments {
         places: &[u32],
         tile: [i32; 2],
     ) -> usize {
-        let run = Run { bins, state, places, tile };
-        match self.instruction_set {
-            // SAFETY: `new` was promised these instructions.
-            #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 => unsafe { self.rasterize_avx512(&run) },
-            // SAFETY: `new` was promised these instructions.
-            #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2 => unsafe { self.rasterize_avx2(&run) },
-            _ => self.rasterize_with::<Portable>(&run),
+        let instruction_set = self.instruction_set;
+        let run = Run { fragments: self, bins, state, places, tile };
+        // Where the scissor cuts no block, a triangle's edges alone decide what it covers.
+        let cuts_blocks = state.viewports.iter().any(|viewport| {
+            let Rect { start, end } = viewport.inner_scissor.intersection(Rect::of_tile(tile));
+            (start[0] | start[1] | end[0] | end[1]) & 3 != 0
+        });
+        // A piece's primitives are all of one kind.
+        match (bins.primitives[places[0] as usize].kind, state.is_multisampled, cuts_blocks) {
+            (Kind::Triangle, false, false) => instruction_set.run(TriangleRun::<1, false>(run)),
+            (Kind::Triangle, false, true) => instruction_set.run(TriangleRun::<1, true>(run)),
+            (Kind::Triangle, true, _) => instruction_set.run(TriangleRun::<4, true>(run)),
+            _ => instruction_set.run(ShapeRun(run)),
         }
     }
+}
 
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2")]
-    fn rasterize_avx512(&mut self, run: &Run<'_>) -> usize {
-        self.rasterize_with::<crate::lanes::Avx512>(run)
-    }
+struct Run<'a> {
+    fragments: &'a mut Fragments,
+    bins: &'a Bins,
+    state: &'a RasterState,
+    places: &'a [u32],
+    tile: [i32; 2],
+}
 
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2,bmi1,bmi2")]
-    fn rasterize_avx2(&mut self, run: &Run<'_>) -> usize {
-        self.rasterize_with::<crate::lanes::Avx2>(run)
-    }
+struct TriangleRun<'a, const SAMPLES: usize, const BOUNDED: bool>(Run<'a>);
+
+impl<const SAMPLES: usize, const BOUNDED: bool> Task for TriangleRun<'_, SAMPLES, BOUNDED> {
+    type Output = usize;
 
     #[inline(always)]
-    fn rasterize_with<L: Lanes>(&mut self, &Run { bins, state, places, tile }: &Run<'_>) -> usize {
-        let piece = bins.primitives[places[0] as usize].piece;
+    fn run<L: Lanes>(self) -> usize {
+        let mut run = self.0;
+        let Run { bins, state, places, tile, .. } = run;
+        let (piece, mut taken) = (bins.primitives[places[0] as usize].piece, 0);
+        for batch in places.chunks(BATCH) {
+            let (triangles, mut count) = (&mut *run.fragments.triangles, 0);
+            for (index, &place) in (0..BATCH).zip(batch) {
+                let triangle = &bins.primitives[place as usize];
+                if triangle.piece != piece {
+                    break;
+                }
+                triangles.load(index, bins, triangle);
+                count += 1;
+            }
+            triangles.set_up(tile);
+            for (index, &place) in (0..BATCH).zip(&batch[..count]) {
+                if run.fragments.is_full() {
+                    return taken;
+                }
+                let (triangle, edges) =
+                    (&bins.primitives[place as usize], run.fragments.triangles.edges(index));
+                if run.cover::<L, 3, SAMPLES, BOUNDED>(edges, triangle) > 0 {
+                    let Fragments { setups, triangles, .. } = run.fragments;
+                    // Built in place: `push` would copy it, and stall on the stores that built it.
+                    let slot = &mut setups.spare_capacity_mut()[0];
+                    slot.write(triangles.setup(index, bins, triangle, state));
+                    // SAFETY: that slot was just written.
+                    unsafe { setups.set_len(setups.len() + 1) };
+                }
+                taken += 1;
+                bins.prefetch(places, taken);
+            }
+            if count < BATCH {
+                break;
+            }
+        }
+        taken
+    }
+}
+
+struct ShapeRun<'a>(Run<'a>);
+
+impl Task for ShapeRun<'_> {
+    type Output = usize;
+
+    #[inline(always)]
+    fn run<L: Lanes>(self) -> usize {
+        let mut run = self.0;
+        let Run { bins, state, places, tile, .. } = run;
+        let &Primitive { piece, kind, .. } = &bins.primitives[places[0] as usize];
+        let mode = if kind == Kind::Line { state.line_mode } else { LineMode::Rectangular };
+        let tests_samples = state.is_multisampled && mode == LineMode::Rectangular;
         for (taken, &place) in places.iter().enumerate() {
             let primitive = &bins.primitives[place as usize];
-            if primitive.piece != piece || self.is_full() {
+            if primitive.piece != piece || run.fragments.is_full() {
                 return taken;
             }
-            let start = self.blocks.len();
-            if primitive.kind == Kind::Triangle {
-                let edges = bins.triangle_edges(primitive);
-                self.cover::<L, 3>(edges, primitive, state, tile, state.is_multisampled);
-                if self.blocks.len() > start {
-                    self.setups.push(bins.triangle_setup(primitive, state, tile));
+            let start = run.fragments.blocks.len();
+            let edges = || {
+                let mut edges = bins.shape_edges(primitive).map(|edge| edge.in_tile(tile));
+                if mode == LineMode::Bresenham {
+                    edges[2..].fill(TileEdge::default());
                 }
-                continue;
-            }
-            if primitive.kind == Kind::Point && !state.is_multisampled {
-                // Its bounds are exactly the pixels that it covers.
-                self.cover::<L, 0>([], primitive, state, tile, false);
-                self.setups.push(bins.shape_setup(primitive, state, tile));
-                continue;
-            }
-            let mut edges = bins.shape_edges(primitive);
-            let mode =
-                if primitive.kind == Kind::Line { state.line_mode } else { LineMode::Rectangular };
-            if mode == LineMode::Bresenham {
-                edges[2..].fill(Edge::default());
-            }
-            let tests_samples = state.is_multisampled && mode == LineMode::Rectangular;
-            self.cover::<L, 4>(edges, primitive, state, tile, tests_samples);
-            if let Some(stipple) = state.stipple.filter(|_| primitive.kind == Kind::Line) {
+                edges
+            };
+            let count = match (kind, tests_samples) {
+                (_, true) => run.cover::<L, 4, 4, true>(edges(), primitive),
+                // A point's bounds are exactly the pixels that it covers.
+                (Kind::Point, _) => run.cover::<L, 0, 1, true>([], primitive),
+                _ => run.cover::<L, 4, 1, true>(edges(), primitive),
+            };
+            if let Some(stipple) = state.stipple.filter(|_| kind == Kind::Line) {
                 let shape = bins.shape(primitive.vertices[2]);
-                for block in &mut self.blocks[start..] {
+                for block in &mut run.fragments.blocks[start..] {
                     block.coverage &= stippled(block, shape, stipple, tile, tests_samples);
                 }
             }
-            if self.blocks.len() > start {
-                self.setups.push(bins.shape_setup(primitive, state, tile));
+            if count > 0 {
+                run.fragments.setups.push(bins.shape_setup(primitive, state, tile));
             }
         }
         places.len()
     }
+}
 
-    /// Without `tests_samples`, a pixel's centre decides for all its samples.
+impl Run<'_> {
+    /// Adds a primitive's blocks, and gives their number. With one sample, a pixel's centre decides for
+    /// all that it has. Unless it is `BOUNDED`, whole blocks of the primitive's bounds may be covered.
     #[inline(always)]
-    fn cover<L: Lanes, const EDGES: usize>(
+    fn cover<L: Lanes, const EDGES: usize, const SAMPLES: usize, const BOUNDED: bool>(
         &mut self,
-        edges: [Edge; EDGES],
+        edges: [TileEdge; EDGES],
         primitive: &Primitive,
-        state: &RasterState,
-        tile: [i32; 2],
-        tests_samples: bool,
-    ) {
-        let bounds = primitive.bounds().intersection(Rect::of_tile(tile)).relative_to(tile);
-        let (start, setup) = (self.blocks.len(), size_of_val(&*self.setups) as u32);
+    ) -> usize {
+        let Fragments { blocks, setups, .. } = self.fragments;
+        let bounds =
+            primitive.bounds().intersection(Rect::of_tile(self.tile)).relative_to(self.tile);
+        let start = blocks.len();
+        let lines =
+            [bit_range(bounds.start[0], bounds.end[0]), bit_range(bounds.start[1], bounds.end[1])];
         let mut output = Output {
-            blocks: self.blocks.spare_capacity_mut(),
+            blocks: blocks.spare_capacity_mut(),
             count: 0,
-            setup,
-            lines: [
-                bit_range(bounds.start[0], bounds.end[0]),
-                bit_range(bounds.start[1], bounds.end[1]),
-            ],
-            sample_mask: state.sample_mask,
+            setup: size_of_val(&**setups) as u32,
+            lines: BOUNDED.then_some(lines),
+            sample_mask: self.state.sample_mask,
         };
-        if tests_samples {
-            Functions::<L, EDGES, 4>::new(edges, tile).cover(bounds, &mut output);
+        if (bounds.end[0] - bounds.start[0]).max(bounds.end[1] - bounds.start[1]) <= 4 {
+            Functions::<L, EDGES, SAMPLES>::new(edges, bounds.start)
+                .cover_window(bounds, &mut output);
         } else {
-            Functions::<L, EDGES, 1>::new(edges, tile).cover(bounds, &mut output);
+            Functions::<L, EDGES, SAMPLES>::new(edges, [0; 2]).cover(bounds, &mut output);
         }
         let count = output.count;
         // SAFETY: each block was written before the count passed it.
-        unsafe { self.blocks.set_len(start + count) };
+        unsafe { blocks.set_len(start + count) };
+        count
     }
 }
 
@@ -201,7 +247,7 @@ struct Output<'a> {
     count: usize,
     setup: u32,
     /// A bit for each column, and for each row, within the primitive's bounds.
-    lines: [u64; 2],
+    lines: Option<[u64; 2]>,
     sample_mask: u64,
 }
 
@@ -209,49 +255,50 @@ impl Output<'_> {
     /// What the bounds leave of the blocks that start at this column or row.
     #[inline(always)]
     fn allowed(&self, axis: usize, start: i32) -> u64 {
-        LINE_COVERAGE[axis][(self.lines[axis] >> start) as usize & 15]
+        self.lines
+            .map_or(u64::MAX, |lines| LINE_COVERAGE[axis][(lines[axis] >> start) as usize & 15])
     }
 
     #[inline(always)]
     fn push(&mut self, x: i32, y: i32, coverage: u64) {
-        let offset = ((y as u32 * TILE_SIZE + x as u32 * 4) * 4) as u16;
-        self.blocks[self.count].write(Block {
-            setup: self.setup,
-            x: x as u8,
-            y: y as u8,
-            offset,
-            coverage,
-        });
+        // The position and the offset as one word, in which each step to the right or down is a constant.
+        let step = |x, y, pixels: u32| {
+            let block = Block { x, y, offset: (pixels * 4) as u16, ..Block::default() };
+            bytemuck::cast::<_, [u32; 4]>(block)[1]
+        };
+        let place = x as u32 * step(1, 0, 4) + y as u32 * step(0, 1, TILE_SIZE);
+        self.blocks[self.count]
+            .write(bytemuck::cast([u64::from(self.setup) | u64::from(place) << 32, coverage]));
         self.count += usize::from(coverage != 0);
     }
 }
 
-/// Edge functions of a pixel's position in the tile, which keep the exact functions' signs.
+/// A primitive's edges, ready to be evaluated on blocks.
 struct Functions<L, const EDGES: usize, const SAMPLES: usize> {
     slopes: [[i32; 2]; EDGES],
     at_origin: [i32; EDGES],
     /// What each sample adds.
     at_samples: [[i32; SAMPLES]; EDGES],
-    /// The values in the tile's first block.
+    /// The values in the lanes' pixels.
     first_block: [L; EDGES],
 }
 
 impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAMPLES> {
+    /// The lanes are the four by four pixels from `corner` on, each where it is in its own block.
     #[inline(always)]
-    fn new(edges: [Edge; EDGES], tile: [i32; 2]) -> Self {
+    fn new(edges: [TileEdge; EDGES], corner: [i32; 2]) -> Self {
         let mut functions = Self {
             slopes: [[0; 2]; EDGES],
             at_origin: [0; EDGES],
             at_samples: [[0; SAMPLES]; EDGES],
             first_block: [L::splat(0); EDGES],
         };
-        let [columns, rows] =
-            [L::from_array(BLOCK_COORDINATES[0]), L::from_array(BLOCK_COORDINATES[1])];
+        let columns =
+            L::from_array(WINDOWS[0][corner[0] as usize & 3]).add(L::splat(corner[0] & !3));
+        let rows = L::from_array(WINDOWS[1][corner[1] as usize & 3]).add(L::splat(corner[1] & !3));
         for (index, edge) in edges.iter().enumerate() {
-            let exact = edge.at([tile[0] * PIXEL + PIXEL / 2, tile[1] * PIXEL + PIXEL / 2]);
-            let at_origin = (exact >> SUBPIXEL_BITS).clamp(-EDGE_LIMIT, EDGE_LIMIT) as i32;
+            let TileEdge { at_origin, fraction, .. } = *edge;
             if SAMPLES > 1 {
-                let fraction = exact as i32 & (PIXEL - 1);
                 for (value, [x, y]) in functions.at_samples[index].iter_mut().zip(SAMPLE_OFFSETS) {
                     *value = (fraction + edge.slope[0] * x + edge.slope[1] * y) >> SUBPIXEL_BITS;
                 }
@@ -280,6 +327,21 @@ impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAM
             outside |= u64::from(signs.signs()) << (sample as u32 * BLOCK_PIXELS);
         }
         !if SAMPLES == 1 { outside * EACH_SAMPLE } else { outside }
+    }
+
+    /// Bounds that fit the lanes are tested at once, and shared out among the four blocks they may touch.
+    #[inline(always)]
+    fn cover_window(&self, Rect { start, end }: Rect, output: &mut Output<'_>) {
+        let halves = |axis: usize| {
+            let lines = ((1 << (end[axis] - start[axis])) - 1) << (start[axis] & 3);
+            [LINE_COVERAGE[axis][lines & 15], LINE_COVERAGE[axis][lines >> 4 & 15]]
+        };
+        let ([left, right], [top, bottom]) = (halves(0), halves(1));
+        let (x, y, covered) = (start[0] & !3, start[1] & !3, self.block(0, 0) & output.sample_mask);
+        output.push(x, y, covered & left & top);
+        output.push(x + 4, y, covered & right & top);
+        output.push(x, y + 4, covered & left & bottom);
+        output.push(x + 4, y + 4, covered & right & bottom);
     }
 
     #[inline(always)]

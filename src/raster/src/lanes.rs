@@ -1,17 +1,80 @@
-//! Sixteen integers at a time, for each instruction set that coverage is compiled for.
+//! Compiles the rasteriser's loops for each instruction set, with sixteen integers at a time.
 
-/// The widest instructions that may be used. The CPU must have them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum InstructionSet {
+/// The widest vector instructions to use, which the CPU has.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct InstructionSet(Level);
+
+#[derive(Clone, Copy, Debug, Default)]
+enum Level {
+    #[default]
     Baseline,
-    /// With BMI 1 and 2.
+    #[cfg(target_arch = "x86_64")]
     Avx2,
-    /// F, BW, DQ and VL.
+    #[cfg(target_arch = "x86_64")]
     Avx512,
 }
 
-/// Arithmetic wraps. A type's methods may only run where its instruction set is enabled, which the
-/// one place that names the type sees to.
+/// Work that is compiled for each instruction set. `run` must be `#[inline(always)]`.
+pub(crate) trait Task {
+    type Output;
+
+    fn run<L: Lanes>(self) -> Self::Output;
+}
+
+impl InstructionSet {
+    /// The widest whose vectors are at most this many bytes.
+    pub fn within(bytes: u32) -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if bytes >= 32 && x86::has_avx2() {
+            return Self(if bytes >= 64 && x86::has_avx512() {
+                Level::Avx512
+            } else {
+                Level::Avx2
+            });
+        }
+        Self(Level::Baseline)
+    }
+
+    /// Runs a closure, which must be `#[inline(always)]` for the instruction set to apply to it.
+    #[inline(always)]
+    pub fn vectorise<T>(self, closure: impl FnOnce() -> T) -> T {
+        struct Plain<F>(F);
+        impl<T, F: FnOnce() -> T> Task for Plain<F> {
+            type Output = T;
+
+            #[inline(always)]
+            fn run<L: Lanes>(self) -> T {
+                self.0()
+            }
+        }
+        self.run(Plain(closure))
+    }
+
+    #[inline(always)]
+    pub(crate) fn run<T: Task>(self, task: T) -> T::Output {
+        match self.0 {
+            Level::Baseline => task.run::<Portable>(),
+            // SAFETY: `within` found these instructions.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => unsafe { x86::run_with_avx2(task) },
+            // SAFETY: `within` found these instructions.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { x86::run_with_avx512(task) },
+        }
+    }
+}
+
+#[inline(always)]
+pub(crate) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is only a hint, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+}
+
+/// Arithmetic wraps. A type's methods may only run where its instruction set is enabled, which
+/// [`InstructionSet::run`] sees to.
 pub(crate) trait Lanes: Copy {
     fn from_array(numbers: [i32; 16]) -> Self;
     fn splat(number: i32) -> Self;
@@ -23,7 +86,7 @@ pub(crate) trait Lanes: Copy {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Portable([i32; 16]);
+struct Portable([i32; 16]);
 
 impl Portable {
     #[inline(always)]
@@ -68,18 +131,31 @@ impl Lanes for Portable {
 }
 
 #[cfg(target_arch = "x86_64")]
-pub(crate) use x86::{Avx2, Avx512};
-
-#[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::*;
 
-    use super::Lanes;
+    use super::{Lanes, Task};
+
+    macro_rules! instruction_set {
+        ($is_present:ident, $run:ident, $lanes:ident: $($feature:tt),*) => {
+            pub fn $is_present() -> bool {
+                $(is_x86_feature_detected!($feature))&&*
+            }
+
+            $(#[target_feature(enable = $feature)])*
+            pub fn $run<T: Task>(task: T) -> T::Output {
+                task.run::<$lanes>()
+            }
+        };
+    }
+
+    instruction_set!(has_avx2, run_with_avx2, Avx2: "avx2", "bmi1", "bmi2", "popcnt");
+    instruction_set!(has_avx512, run_with_avx512, Avx512: "avx512f", "avx512bw", "avx512dq", "avx512vl", "bmi1", "bmi2", "popcnt");
 
     macro_rules! lanes {
         ($name:ident, $parts:literal x $register:ty, $splat:ident, $add:ident, $multiply:ident, $or:ident, $signs:expr) => {
             #[derive(Clone, Copy)]
-            pub(crate) struct $name([$register; $parts]);
+            struct $name([$register; $parts]);
 
             impl Lanes for $name {
                 #[inline(always)]

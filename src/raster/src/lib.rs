@@ -16,3 +16,6 @@ pub use bins::{Bins, Grid, Primitive, Rect};
 pub use coverage::{Fragments, full_coverage};
 pub use lanes::InstructionSet;
 pub use state::*;
+
+/// How many triangles are culled, or set up, at a time.
+const BATCH: usize = 16;

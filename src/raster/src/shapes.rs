@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use cranepipe_abi::{SUBPIXEL_BITS, Vertex};
 
-use crate::binner::{Destination, doubled_area};
+use crate::binner::{Destination, doubled_area, pixels_between};
 use crate::bins::Kind;
 use crate::{Binner, Bins, LineMode, PIXEL, POINT_SIZE_RANGE, Rect};
 
@@ -37,6 +37,13 @@ impl Shape {
         [a, b, c, [0, 1].map(|axis| a[axis] + c[axis] - b[axis])]
     }
 
+    fn bounds(&self, is_multisampled: bool) -> Rect {
+        let [a, b, c, d] = self.outline();
+        let low = |axis: usize| a[axis].min(b[axis]).min(c[axis]).min(d[axis]);
+        let high = |axis: usize| a[axis].max(b[axis]).max(c[axis]).max(d[axis]);
+        pixels_between([low(0), low(1)], [high(0), high(1)], is_multisampled)
+    }
+
     pub fn stipple_origin(&self) -> [i32; 2] {
         self.corners[0].map(|subpixels| subpixels >> SUBPIXEL_BITS)
     }
@@ -47,7 +54,7 @@ impl Shape {
             |point: [i32; 2], side: i32| [point[0] + side * reach[0], point[1] + side * reach[1]];
         let corners = |side: i32| [beside(start, -side), beside(end, -side), beside(end, side)];
         Self {
-            corners: corners(if doubled_area(corners(1)) > 0 { 1 } else { -1 }),
+            corners: corners(if doubled_area(corners(1)) > 0.0 { 1 } else { -1 }),
             ..Self::default()
         }
     }
@@ -94,7 +101,7 @@ impl Binner<'_> {
             linear_gradients: [[size.recip(), 0.0], [0.0, size.recip()]],
             ..Shape::band([x - half, y], [x + half, y], [0, half])
         };
-        let bounds = self.bounds_of(&shape, self.state.is_multisampled);
+        let bounds = shape.bounds(self.state.is_multisampled);
         self.add_shape(Kind::Point, [place; 2], shape, bounds, face, destination);
     }
 
@@ -136,7 +143,7 @@ impl Binner<'_> {
         shape.linear_gradients = [along.map(|direction| direction / length), across];
         shape.line_size = [length, half_width];
         self.stipple(&mut shape, start, along, length);
-        (shape, self.bounds_of(&shape, self.state.is_multisampled && !is_smooth))
+        (shape, shape.bounds(self.state.is_multisampled && !is_smooth))
     }
 
     /// The band gives the long sides, and the bounds give the ends.
@@ -156,7 +163,7 @@ impl Binner<'_> {
             point[minor] -= (width - 1) * PIXEL / 2;
             diamond_boundary(point, major, is_rising)
         });
-        let mut bounds = self.bounds_of(&shape, false);
+        let mut bounds = shape.bounds(false);
         (bounds.start[major], bounds.end[major]) =
             if is_rising { (first, last) } else { (last, first) };
         // The first and last pixels may lie a little beyond the end points.
@@ -175,16 +182,6 @@ impl Binner<'_> {
         self.stipple_distance = (self.stipple_distance + length) % (16.0 * stipple.factor);
     }
 
-    fn bounds_of(&self, shape: &Shape, is_multisampled: bool) -> Rect {
-        let outline = shape.outline();
-        let extreme = |pick: fn(i32, i32) -> i32| {
-            outline
-                .into_iter()
-                .fold(outline[0], |best, [x, y]| [pick(best[0], x), pick(best[1], y)])
-        };
-        self.pixels_between(extreme(i32::min), extreme(i32::max), is_multisampled)
-    }
-
     fn add_shape(
         &mut self,
         kind: Kind,
@@ -197,7 +194,7 @@ impl Binner<'_> {
         let viewport = self.viewport(destination);
         let scissor = if kind == Kind::Point { viewport.scissor } else { viewport.inner_scissor };
         let bounds = bounds.intersection(scissor);
-        if bounds.is_empty() || doubled_area(shape.corners) <= 0 {
+        if bounds.is_empty() || doubled_area(shape.corners) <= 0.0 {
             return;
         }
         let face = face.unwrap_or_default();

@@ -99,6 +99,7 @@ pub struct DepthBias {
 }
 
 impl DepthBias {
+    #[inline(always)]
     pub(crate) fn of(&self, gradient: [f32; 2], depths: [f32; 3]) -> f32 {
         let resolution = self.resolution.unwrap_or_else(|| {
             let largest = depths.into_iter().map(f32::abs).fold(0.0, f32::max);

@@ -1,6 +1,6 @@
 //! Drops the samples that later ones hide, and packs the rest into the batches that are shaded.
 
-use cranepipe_abi::{BLOCK_PIXELS, Block, SPARE_BLOCK_OFFSET, TILE_BLOCKS};
+use cranepipe_abi::{BLOCK_PIXELS, Block, SPARE_BLOCK_OFFSET, Setup, TILE_BLOCKS, TILE_SIZE};
 use cranepipe_graphics::Workload;
 
 use crate::plan::Shading;
@@ -9,8 +9,8 @@ const BLOCK_BYTES: usize = BLOCK_PIXELS as usize * size_of::<u32>();
 /// The bits of a block's coverage that are its first quad's.
 const FIRST_QUAD: u64 = 0x000f_000f_000f_000f;
 
-/// The coverage, in each block of a tile, of what overwrites everything that came before.
-pub(crate) type Hidden = [u64; TILE_BLOCKS];
+/// How many blocks are looked at to estimate a workload's quads.
+const SAMPLED_BLOCKS: usize = 16;
 
 /// A bit for each pixel that has a covered sample.
 pub(crate) fn covered_pixels(coverage: u64) -> u32 {
@@ -25,26 +25,51 @@ fn covered_quads(coverage: u64) -> u32 {
     (quads * 0x1111) >> 15 & 7
 }
 
-/// Takes the draws of a tile from last to first, and gives what is left of this one.
-pub(crate) fn remove_hidden(
-    blocks: &mut [Block],
-    shading: &Shading,
-    hidden: &mut Hidden,
-) -> Workload {
-    let [removable, hiding] =
-        [shading.may_be_hidden, shading.hides_others].map(|flag| if flag { u64::MAX } else { 0 });
-    let (mut workload, mut latest) = (Workload::default(), u32::MAX);
-    for block in blocks.iter_mut().rev() {
-        let hidden = &mut hidden[usize::from(block.offset) / BLOCK_BYTES % TILE_BLOCKS];
-        let coverage = block.coverage & !(*hidden & removable);
-        *hidden |= block.coverage & hiding;
-        block.coverage = coverage;
-        workload.blocks += u32::from(coverage != 0);
-        workload.quads += covered_quads(coverage);
-        workload.primitives += u32::from((coverage != 0) & (block.setup != latest));
-        latest = std::hint::select_unpredictable(coverage != 0, block.setup, latest);
+/// The coverage, in each block of a tile, of what overwrites everything that came before.
+#[derive(Default)]
+pub(crate) struct Hidden(Option<[u64; TILE_BLOCKS]>);
+
+impl Hidden {
+    /// Takes the draws of a tile from last to first, and estimates what is left of this one.
+    pub fn remove_from(&mut self, blocks: &mut [Block], shading: &Shading) -> Workload {
+        let [Some(first), Some(last)] = [blocks.first(), blocks.last()] else {
+            return Workload::default();
+        };
+        let (all, primitives) =
+            (blocks.len() as u32, (last.setup - first.setup) / size_of::<Setup>() as u32 + 1);
+        let mut left = 0;
+        if shading.hides_others || (shading.may_be_hidden && self.0.is_some()) {
+            let hidden = self.0.get_or_insert([0; TILE_BLOCKS]);
+            let [removable, hiding] = [shading.may_be_hidden, shading.hides_others]
+                .map(|flag| if flag { u64::MAX } else { 0 });
+            for block in blocks.iter_mut().rev() {
+                let hidden = &mut hidden[usize::from(block.offset) / BLOCK_BYTES % TILE_BLOCKS];
+                let coverage = block.coverage & !(*hidden & removable);
+                *hidden |= block.coverage & hiding;
+                block.coverage = coverage;
+                left += u32::from(coverage != 0);
+            }
+        } else {
+            left = blocks.iter().filter(|block| block.coverage != 0).count() as u32;
+        }
+        let sampled = blocks.iter().step_by((blocks.len() / SAMPLED_BLOCKS) | 1);
+        let (quads, seen) = sampled.fold((0, 0), |(quads, seen), block| {
+            (quads + covered_quads(block.coverage), seen + u32::from(block.coverage != 0))
+        });
+        Workload {
+            primitives: (primitives * left).div_ceil(all),
+            blocks: left,
+            quads: (quads * left / seen.max(1)).max(left),
+        }
     }
-    workload
+
+    /// Whether every block in the tile's first `rows` rows of pixels has the coverage `full`.
+    pub fn fills(&self, rows: usize, full: u64) -> bool {
+        let blocks = rows.div_ceil(4) * TILE_SIZE as usize / 4;
+        self.0
+            .as_ref()
+            .is_some_and(|hidden| hidden[..blocks].iter().all(|&coverage| coverage == full))
+    }
 }
 
 /// Builds the list that a fragment function takes.
@@ -64,19 +89,21 @@ fn pad(entries: &mut [Block], mut count: usize, per_batch: usize) -> usize {
 
 #[inline(always)]
 fn quad_of(block: &Block, quad: u8) -> Block {
-    Block {
-        setup: block.setup,
-        x: block.x + (quad & 1) * 2,
-        y: block.y + (quad & 2),
-        offset: block.offset + u16::from(quad) * (BLOCK_BYTES / 4) as u16,
-        coverage: block.coverage >> (4 * quad) & FIRST_QUAD,
-    }
+    // No field carries into the next, so one addition moves them all.
+    let step = Block {
+        x: (quad & 1) * 2,
+        y: quad & 2,
+        offset: u16::from(quad) * (BLOCK_BYTES / 4) as u16,
+        ..Block::default()
+    };
+    let [[place, coverage], [step, _]]: [[u64; 2]; 2] = bytemuck::cast([*block, step]);
+    bytemuck::cast([place + step, coverage >> (4 * quad) & FIRST_QUAD])
 }
 
 impl Packer {
-    /// Room for each entry to take a batch of its own, and for the one that functions read past the end.
-    fn room(&mut self, entries: u32, per_batch: usize) -> &mut [Block] {
-        let size = entries as usize * per_batch + 1;
+    /// Room for each block to end a batch, and for the entry that functions read past the end.
+    fn room(&mut self, blocks: usize, entries_each: usize, per_batch: usize) -> &mut [Block] {
+        let size = (blocks + 1) * (entries_each + per_batch - 1) + 1;
         if self.entries.len() < size {
             self.entries.resize(size, Block::default());
         }
@@ -84,8 +111,8 @@ impl Packer {
     }
 
     /// Each batch holds blocks of one primitive.
-    pub fn blocks(&mut self, blocks: &[Block], workload: Workload, per_batch: usize) -> &[Block] {
-        let (entries, mut count, mut setup) = (self.room(workload.blocks, per_batch), 0, u32::MAX);
+    pub fn blocks(&mut self, blocks: &[Block], per_batch: usize) -> &[Block] {
+        let (entries, mut count, mut setup) = (self.room(blocks.len(), 1, per_batch), 0, u32::MAX);
         for block in blocks {
             if per_batch > 1 && block.setup != setup {
                 (count, setup) = (pad(entries, count, per_batch), block.setup);
@@ -98,14 +125,8 @@ impl Packer {
     }
 
     /// With `keeps_apart`, no sample comes twice in one batch, which reads the tile before it writes.
-    pub fn quads(
-        &mut self,
-        blocks: &[Block],
-        workload: Workload,
-        per_batch: usize,
-        keeps_apart: bool,
-    ) -> &[Block] {
-        let (entries, mut count) = (self.room(workload.quads, per_batch), 0);
+    pub fn quads(&mut self, blocks: &[Block], per_batch: usize, keeps_apart: bool) -> &[Block] {
+        let (entries, mut count) = (self.room(blocks.len(), 4, per_batch), 0);
         for block in blocks {
             if keeps_apart {
                 let overlaps = |quad: &Block| {
@@ -120,10 +141,13 @@ impl Packer {
                     count = pad(entries, count, per_batch);
                 }
             }
+            let (room, mut added) = (&mut entries[count..count + 4], 0);
             for quad in 0..4 {
-                entries[count] = quad_of(block, quad);
-                count += usize::from(entries[count].coverage != 0);
+                let quad = quad_of(block, quad);
+                room[added % 4] = quad;
+                added += usize::from(quad.coverage != 0);
             }
+            count += added;
         }
         count = pad(entries, count, per_batch);
         &entries[..count]

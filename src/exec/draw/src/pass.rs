@@ -81,7 +81,7 @@ impl<'a> RenderPass<'a> {
         }
         let plan = match self.plan.take().filter(|plan| plan.serves(draw)) {
             Some(plan) => plan,
-            None => Arc::new(Plan::new(self.pool, &self.framebuffer, draw)?),
+            None => Arc::new(Plan::new(&self.framebuffer, draw)?),
         };
         let outcome = self.queue_pieces(draw, &plan);
         self.plan = Some(plan);
@@ -183,7 +183,7 @@ impl<'a> RenderPass<'a> {
         let (framebuffer, work) = (&self.framebuffer, &self.work);
         let (next, bytes) = (AtomicUsize::new(first), AtomicUsize::new(0));
         with_slots(self.pool, &mut self.renderer.geometry, binners, |worker, geometry| {
-            geometry.bins.reset(framebuffer.grid, BIN_BUDGET / binners);
+            geometry.bins.reset(framebuffer.grid, BIN_BUDGET / binners, crate::instruction_set());
             while bytes.load(Ordering::Relaxed) < BIN_BUDGET && !worker.is_cancelled() {
                 let (chunk, before) = (next.fetch_add(1, Ordering::Relaxed), geometry.bins.bytes());
                 if chunk >= work.chunks() {
@@ -208,8 +208,7 @@ impl<'a> RenderPass<'a> {
         if !resolves && !clears && bins.iter().all(|bins| bins.primitives.is_empty()) {
             return Ok(());
         }
-        let scene =
-            Scene { pool: self.pool, framebuffer, work: &self.work, bins: &bins, ends_pass };
+        let scene = Scene { framebuffer, work: &self.work, bins: &bins, ends_pass };
         let next = AtomicUsize::new(0);
         with_slots(self.pool, slots, self.pool.threads().min(is_fresh.len()), |worker, slot| {
             loop {

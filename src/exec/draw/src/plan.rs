@@ -12,7 +12,6 @@ use cranepipe_format::{Format, Numeric};
 use cranepipe_graphics::{
     DepthStencilKey, FragmentKey, FragmentStage, depth_stencil_test, vertex_stage,
 };
-use cranepipe_pool::Pool;
 use cranepipe_raster::{
     DepthBias, LineMode, MAX_LINE_WIDTH, PolygonMode, RasterState, Rect, Stipple, Topology,
     Viewport,
@@ -96,16 +95,15 @@ impl Plan {
         self.identity == Identity::of(draw)
     }
 
-    pub fn new(pool: &Pool, framebuffer: &Framebuffer, draw: &Draw<'_>) -> Result<Self, DrawError> {
+    pub fn new(framebuffer: &Framebuffer, draw: &Draw<'_>) -> Result<Self, DrawError> {
         let (Draw { program, state, .. }, identity) = (*draw, Identity::of(draw));
         let vertex_key = program.vertex_key(state, identity.has_small_instances);
         let mut keys = program.fragment_keys(state, &framebuffer.formats, draw.counted);
         if state.rasterizer_discard {
             (keys.early_tests, keys.fragment) = (None, None);
         }
-        let early_tests = keys
-            .early_tests
-            .map(|key| depth_stencil_test(Some(pool), &key).map(|code| (code, uses_of(&key))));
+        let early_tests =
+            keys.early_tests.map(|key| depth_stencil_test(&key).map(|code| (code, uses_of(&key))));
         let shading = keys.fragment.and_then(|key| Shading::new(draw, &key, framebuffer));
         let has_effect = shading.is_some() || keys.early_tests.is_some() || draw.counted;
         let attributes = program.attributes(state).map(|attribute| {
@@ -128,7 +126,7 @@ impl Plan {
         Ok(Self {
             identity,
             topology: topology_of(state),
-            vertex: vertex_stage(Some(pool), &program.linkage, &vertex_key)?,
+            vertex: vertex_stage(&program.linkage, &vertex_key)?,
             mixes_instances: vertex_key.mixes_instances,
             attributes: attributes.collect(),
             raster: raster_state(program, state, framebuffer, keys.samples),

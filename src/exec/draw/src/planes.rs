@@ -7,11 +7,14 @@ use cranepipe_format::{Format, Numeric, Texel};
 use cranepipe_memory::Surface;
 use cranepipe_raster::Rect;
 
-use crate::framebuffer::bounds_of;
+use crate::framebuffer::{bits_of, bounds_of};
+use crate::instruction_set;
 
 const TILE_PIXELS: usize = (TILE_SIZE * TILE_SIZE) as usize;
 /// Where in a block the pixels of its first row are.
 const ROW_IN_BLOCK: [usize; 4] = [0, 1, 4, 5];
+/// Texels of a row that are moved at a time.
+const RUN: usize = 16;
 /// Pixels that are decoded at a time when resolving.
 const RESOLVE_RUN: usize = 64;
 
@@ -27,10 +30,12 @@ pub(crate) struct Place {
     pub rect: Rect,
 }
 
+#[inline(always)]
 fn row_start(y: usize) -> usize {
     (y & !3) * TILE_SIZE as usize + (y & 2) * 4 + (y & 1) * 2
 }
 
+#[inline(always)]
 fn column_offset(x: usize) -> usize {
     (x & !3) * 4 + ROW_IN_BLOCK[x & 3]
 }
@@ -45,7 +50,10 @@ pub(crate) fn fill(planes: &mut [Plane], format: &Format, value: Texel, rect: Op
     for (index, plane) in planes.iter_mut().enumerate() {
         let word = (packed >> (32 * (index % words_of(format)))) as u32;
         let Some(Rect { start, end }) = rect else {
-            plane.0[..TILE_PIXELS].fill(word);
+            instruction_set().vectorise(
+                #[inline(always)]
+                || plane.0[..TILE_PIXELS].fill(word),
+            );
             continue;
         };
         for y in start[1]..end[1] {
@@ -104,28 +112,34 @@ unsafe fn transfer_sample<const BYTES: usize, const LOADS: bool>(
 ) {
     let planes = &mut planes[..BYTES.div_ceil(4)];
     let [left, right] = [rect.start[0], rect.end[0]].map(|x| (x as usize).min(TILE_SIZE as usize));
-    let blocks_start = left.next_multiple_of(4).min(right);
-    let blocks_end = (right & !3).max(blocks_start);
-    for y in rect.start[1] as usize..rect.end[1] as usize {
-        let (row, start) = (first.wrapping_add(y * row_pitch), row_start(y % TILE_SIZE as usize));
-        // SAFETY: these are texels of the rectangle.
-        unsafe {
-            for x in (left..blocks_start).chain(blocks_end..right) {
-                transfer_texels::<BYTES, LOADS, 1>(
-                    planes,
-                    start + column_offset(x),
-                    row.add(x * BYTES),
-                );
+    let runs_start = left.next_multiple_of(RUN).min(right);
+    let runs_end = (right / RUN * RUN).max(runs_start);
+    instruction_set().vectorise(
+        #[inline(always)]
+        || {
+            for y in rect.start[1] as usize..rect.end[1] as usize {
+                let (row, start) =
+                    (first.wrapping_add(y * row_pitch), row_start(y % TILE_SIZE as usize));
+                // SAFETY: these are texels of the rectangle.
+                unsafe {
+                    for x in (left..runs_start).chain(runs_end..right) {
+                        transfer_texels::<BYTES, LOADS, 1>(
+                            planes,
+                            start + column_offset(x),
+                            row.add(x * BYTES),
+                        );
+                    }
+                    for x in (runs_start / RUN..runs_end / RUN).map(|run| run * RUN) {
+                        transfer_texels::<BYTES, LOADS, RUN>(
+                            planes,
+                            start + column_offset(x),
+                            row.add(x * BYTES),
+                        );
+                    }
+                }
             }
-            for block in blocks_start / 4..blocks_end / 4 {
-                transfer_texels::<BYTES, LOADS, 4>(
-                    planes,
-                    start + 16 * block,
-                    row.add(4 * block * BYTES),
-                );
-            }
-        }
-    }
+        },
+    );
 }
 
 /// # Safety
@@ -140,10 +154,10 @@ unsafe fn transfer_texels<const BYTES: usize, const LOADS: bool, const COUNT: us
     // SAFETY: the caller vouches for the address.
     let mut texels = if LOADS { unsafe { address.read() } } else { [[0; BYTES]; COUNT] };
     for word in 0..BYTES.div_ceil(4) {
-        let words = &mut planes[word].0[index..][..=ROW_IN_BLOCK[COUNT - 1]];
+        let words = &mut planes[word].0[index..][..=column_offset(COUNT - 1)];
         for texel in 0..COUNT {
             let (part, word) =
-                (&mut texels[texel][4 * word..][..size], &mut words[ROW_IN_BLOCK[texel]]);
+                (&mut texels[texel][4 * word..][..size], &mut words[column_offset(texel)]);
             if LOADS {
                 let mut bytes = [0; 4];
                 bytes[..size].copy_from_slice(part);
@@ -182,13 +196,23 @@ pub(crate) fn resolve(planes: &mut [Plane], format: &Format, mode: vk::ResolveMo
         vk::ResolveModeFlags::AVERAGE
             if format.has_byte_channels() && format.numeric == Numeric::Unorm =>
         {
-            average_bytes(&mut first[0], others);
+            instruction_set().vectorise(
+                #[inline(always)]
+                || average_bytes(&mut first[0], others),
+            );
         }
-        vk::ResolveModeFlags::AVERAGE if !format.is_integer() => average_texels(planes, format),
+        vk::ResolveModeFlags::AVERAGE if !format.is_integer() => match format.bytes {
+            1 => average_texels::<1>(planes, format),
+            2 => average_texels::<2>(planes, format),
+            4 => average_texels::<4>(planes, format),
+            8 => average_texels::<8>(planes, format),
+            _ => average_texels::<16>(planes, format),
+        },
         _ => {}
     }
 }
 
+#[inline(always)]
 fn average_bytes(first: &mut Plane, others: &[Plane]) {
     const EVEN_BYTES: u32 = 0x00ff_00ff;
     const ROUNDING: u32 = 0x0002_0002;
@@ -204,42 +228,52 @@ fn average_bytes(first: &mut Plane, others: &[Plane]) {
     }
 }
 
-/// Only the pixels whose samples differ are decoded.
-fn average_texels(planes: &mut [Plane], format: &Format) {
-    let (words, mut edges) = (words_of(format), Vec::new());
-    for start in (0..TILE_PIXELS).step_by(RESOLVE_RUN) {
-        let mut differences = [0; RESOLVE_RUN];
-        for (index, plane) in planes.iter().enumerate().skip(words) {
-            let pairs =
-                plane.0[start..][..RESOLVE_RUN].iter().zip(&planes[index % words].0[start..]);
-            differences.iter_mut().zip(pairs).for_each(|(difference, (a, b))| *difference |= a ^ b);
-        }
-        if differences != [0; RESOLVE_RUN] {
-            edges.extend(
-                (start..).zip(differences).filter(|&(_, bits)| bits != 0).map(|(pixel, _)| pixel),
-            );
-        }
-    }
-    let (size, share) = (format.bytes as usize, words as f32 / planes.len() as f32);
-    let mut bytes = [0; RESOLVE_RUN * size_of::<Texel>()];
-    for pixels in edges.chunks(RESOLVE_RUN) {
-        let bytes = &mut bytes[..pixels.len() * size];
-        let (mut totals, mut texels) = ([[0.0; 4]; RESOLVE_RUN], [[0; 4]; RESOLVE_RUN]);
-        for sample in planes.chunks(words) {
-            for (texel, &pixel) in bytes.chunks_mut(size).zip(pixels) {
-                for (part, plane) in texel.chunks_mut(4).zip(sample) {
-                    part.copy_from_slice(&plane.0[pixel].to_le_bytes()[..part.len()]);
-                }
+/// The pixels whose samples differ.
+#[inline(always)]
+fn find_edges(planes: &[Plane], words: usize) -> Vec<u16> {
+    let (mut edges, others) = (Vec::new(), &planes[words..]);
+    for start in (0..TILE_PIXELS).step_by(32) {
+        let mut differences = [0; 32];
+        for (plane, first) in others.iter().zip(planes[..words].iter().cycle()) {
+            let (plane, first) = (&plane.0[start..start + 32], &first.0[start..start + 32]);
+            for pixel in 0..32 {
+                differences[pixel] |= plane[pixel] ^ first[pixel];
             }
-            format.decode_row(bytes, &mut texels[..pixels.len()]);
+        }
+        let differing =
+            (0..32).fold(0, |bits, pixel| bits | u32::from(differences[pixel] != 0) << pixel);
+        edges.extend(bits_of(differing).map(|pixel| (start + pixel) as u16));
+    }
+    edges
+}
+
+/// Only the pixels whose samples differ are decoded.
+fn average_texels<const BYTES: usize>(planes: &mut [Plane], format: &Format) {
+    let words = BYTES.div_ceil(4);
+    let edges = instruction_set().vectorise(
+        #[inline(always)]
+        || find_edges(planes, words),
+    );
+    let share = words as f32 / planes.len() as f32;
+    let (mut packed, mut texels) = ([[0; BYTES]; RESOLVE_RUN], [[0; 4]; RESOLVE_RUN]);
+    for pixels in edges.chunks(RESOLVE_RUN) {
+        let (packed, texels) = (&mut packed[..pixels.len()], &mut texels[..pixels.len()]);
+        let mut totals = [[0.0; 4]; RESOLVE_RUN];
+        for sample in planes.chunks_mut(words) {
+            for (texel, &pixel) in packed.iter_mut().zip(pixels) {
+                // SAFETY: the address is that of one texel.
+                unsafe {
+                    transfer_texels::<BYTES, false, 1>(sample, pixel.into(), texel.as_mut_ptr())
+                };
+            }
+            format.decode_row(packed.as_flattened(), texels);
             let pairs = totals.as_flattened_mut().iter_mut().zip(texels.as_flattened());
             pairs.for_each(|(total, &bits)| *total += f32::from_bits(bits) * share);
         }
-        format.encode_row(bytemuck::cast_slice(&totals[..pixels.len()]), bytes);
-        for (texel, &pixel) in bytes.chunks(size).zip(pixels) {
-            for (part, plane) in texel.chunks(4).zip(&mut *planes) {
-                plane.0[pixel] = part.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
-            }
+        format.encode_row(bytemuck::cast_slice(&totals[..pixels.len()]), packed.as_flattened_mut());
+        for (texel, &pixel) in packed.iter_mut().zip(pixels) {
+            // SAFETY: the address is that of one texel.
+            unsafe { transfer_texels::<BYTES, true, 1>(planes, pixel.into(), texel.as_mut_ptr()) };
         }
     }
 }

@@ -56,7 +56,7 @@ impl GraphicsProgram {
         depth: vk::Format,
         stencil: vk::Format,
     ) -> Result<(), DrawError> {
-        vertex_stage(None, &self.linkage, &self.vertex_key(state, false))?;
+        vertex_stage(&self.linkage, &self.vertex_key(state, false))?;
         if state.rasterizer_discard {
             return Ok(());
         }
@@ -70,10 +70,10 @@ impl GraphicsProgram {
         let formats = Formats { formats, samples: Some(supported_samples(state.samples)) };
         let keys = self.fragment_keys(state, &formats, false);
         if let Some(tests) = &keys.early_tests {
-            depth_stencil_test(None, tests)?;
+            depth_stencil_test(tests)?;
         }
         if let Some(stage) = keys.fragment.and_then(|key| FragmentStage::get(&self.linkage, &key)) {
-            stage.general(None)?;
+            stage.general()?;
         }
         Ok(())
     }
@@ -115,18 +115,17 @@ impl GraphicsProgram {
         let tests = depth_stencil_key(state, formats, samples);
         let is_multisampled = samples > 1;
         let drops_samples = traits.drops_samples || state.alpha_to_coverage;
-        let sees_failing_samples =
-            traits.writes_memory || (traits.reads_sample_mask && is_multisampled);
-        let needs_shader_first =
-            (traits.writes_depth_or_stencil || sees_failing_samples) && !tests.does_nothing();
+        let sees_failing_samples = traits.reads_sample_mask && is_multisampled;
+        let precedes_tests =
+            !traits.forces_early_tests && (traits.writes_depth_or_stencil || traits.writes_memory);
+        let needs_all_samples = (precedes_tests || sees_failing_samples) && !tests.does_nothing();
         let has_effects = tests.writes_depth() || tests.writes_stencil() || is_counted;
         let is_late = self.linkage.fragment.is_some()
-            && !traits.forces_early_tests
-            && (needs_shader_first || (drops_samples && has_effects));
+            && (needs_all_samples || (drops_samples && has_effects && !traits.forces_early_tests));
 
         // A depth that fails now would fail later too, so long as writes move it only one way.
         let sees_coverage = traits.reads_centroid || traits.observes_helpers;
-        let may_screen = !needs_shader_first && !sees_coverage && !tests.writes_stencil();
+        let may_screen = !needs_all_samples && !sees_coverage && !tests.writes_stencil();
         let screening = tests.depth.filter(|depth| {
             may_screen
                 && ![vk::CompareOp::NOT_EQUAL, vk::CompareOp::ALWAYS].contains(&depth.compare)
@@ -155,6 +154,7 @@ impl GraphicsProgram {
             draws_smooth_lines: draws_lines
                 && state.line_mode == vk::LineRasterizationModeKHR::RECTANGULAR_SMOOTH,
             late_tests: Some(tests).filter(|tests| is_late && !tests.does_nothing()),
+            tests_first: is_late && traits.forces_early_tests,
             counts_samples: is_late && is_counted,
             colors,
         });
@@ -163,6 +163,16 @@ impl GraphicsProgram {
             early_tests: Some(early_tests).filter(|tests| !tests.does_nothing()),
             fragment,
         }
+    }
+}
+
+/// Names the program as its generated functions are named.
+impl std::fmt::Display for GraphicsProgram {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "vertex_{:08x}", self.linkage.vertex.key as u32)?;
+        let mut fragment = self.linkage.fragment.iter();
+        fragment
+            .try_for_each(|shader| write!(formatter, " with fragment_{:08x}", shader.key as u32))
     }
 }
 

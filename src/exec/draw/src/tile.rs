@@ -5,26 +5,25 @@
 
 use std::ops::Range;
 
-use cranepipe_abi::{Block, FragmentCall, TILE_BLOCKS, TILE_SIZE};
+use cranepipe_abi::{Block, FragmentCall};
+use cranepipe_codegen::Code;
 use cranepipe_codegen::stats::{self, Activity};
-use cranepipe_codegen::{Code, Width, host_width};
 use cranepipe_graphics::{Packing, Workload};
-use cranepipe_pool::{Pool, Worker};
-use cranepipe_raster::{Bins, Fragments, InstructionSet, Rect, full_coverage};
+use cranepipe_pool::Worker;
+use cranepipe_raster::{Bins, Fragments, Rect, full_coverage};
 use smallvec::SmallVec;
 
 use crate::framebuffer::{DEPTH, Framebuffer};
-use crate::packing::{Hidden, Packer, covered_pixels, remove_hidden};
+use crate::packing::{Hidden, Packer, covered_pixels};
 use crate::plan::Shading;
 use crate::planes::Place;
 use crate::tile_store::TileStore;
 use crate::work::{Item, QueuedDraw, Work};
-use crate::{Counters, DrawError};
+use crate::{Counters, DrawError, instruction_set};
 
 /// What all the tiles of one round share.
 #[derive(Clone, Copy)]
 pub(crate) struct Scene<'a> {
-    pub pool: &'a Pool,
     pub framebuffer: &'a Framebuffer,
     pub work: &'a Work<'a>,
     pub bins: &'a [&'a Bins],
@@ -57,16 +56,10 @@ pub(crate) struct TileWorker {
 
 impl Default for TileWorker {
     fn default() -> Self {
-        let instruction_set = match host_width() {
-            Width::Bits128 => InstructionSet::Baseline,
-            Width::Bits256 => InstructionSet::Avx2,
-            Width::Bits512 => InstructionSet::Avx512,
-        };
         Self {
             counters: Counters::default(),
             store: TileStore::default(),
-            // SAFETY: the host's width is one that the CPU has.
-            fragments: unsafe { Fragments::new(instruction_set) },
+            fragments: Fragments::new(instruction_set()),
             waiting: Vec::new(),
             has_late_tests: false,
             packer: Packer::default(),
@@ -224,21 +217,15 @@ impl TileWorker {
         if self.waiting.is_empty() {
             return Ok(());
         }
-        let mut hidden: Hidden = [0; TILE_BLOCKS];
+        let mut hidden = Hidden::default();
         for waiting in self.waiting.iter_mut().rev() {
             let Some((_, shading)) = scene.shading_of(waiting) else { continue };
-            waiting.workload = remove_hidden(
-                &mut self.fragments.blocks[waiting.blocks.clone()],
-                shading,
-                &mut hidden,
-            );
+            waiting.workload =
+                hidden.remove_from(&mut self.fragments.blocks[waiting.blocks.clone()], shading);
         }
         let full = full_coverage(scene.framebuffer.formats.samples != Some(1));
         let rows = (self.store.place.rect.end[1] - self.store.place.origin[1]) as usize;
-        if hidden[..rows.div_ceil(4) * TILE_SIZE as usize / 4]
-            .iter()
-            .all(|&coverage| coverage == full)
-        {
+        if hidden.fills(rows, full) {
             self.store.mark_changed((1 << DEPTH) - 1);
         }
         for index in 0..self.waiting.len() {
@@ -262,8 +249,7 @@ impl TileWorker {
         shading: &Shading,
     ) -> Result<(), DrawError> {
         let workload = self.waiting[index].workload;
-        let (code, packing) =
-            shading.stage.choose(scene.pool, queued.variant(&shading.stage), workload)?;
+        let (code, packing) = shading.stage.choose(queued.variant(&shading.stage), workload)?;
         queued.timed(Activity::Shading, || {
             self.store.prepare(scene.framebuffer, shading.uses);
             let mut passed = 0u32;
@@ -272,12 +258,12 @@ impl TileWorker {
             let blocks = &self.fragments.blocks[self.waiting[index].blocks.clone()];
             let per_batch = packing.entries_in(code.target().lanes) as usize;
             let entries = match packing {
-                Packing::Blocks => self.packer.blocks(blocks, workload, per_batch),
-                Packing::Quads => {
-                    self.packer.quads(blocks, workload, per_batch, shading.reads_tile)
-                }
+                Packing::Blocks => self.packer.blocks(blocks, per_batch),
+                Packing::Quads => self.packer.quads(blocks, per_batch, shading.reads_tile),
             };
-            run(worker, code, &call, entries.as_ptr(), entries.len())?;
+            if !entries.is_empty() {
+                run(worker, code, &call, entries.as_ptr(), entries.len())?;
+            }
             self.counters.samples_passed += u64::from(passed);
             Ok(())
         })

@@ -138,7 +138,10 @@ impl Work<'_> {
         for item in self.items.iter().filter(|_| stats::enabled()) {
             if let Item::Draw(queued) = item {
                 let time = Duration::from_nanos(queued.nanoseconds.load(Ordering::Relaxed));
-                stats::add_to_pipeline(&queued.draw.name.lock(), time);
+                match queued.draw.name.lock().as_str() {
+                    "" => stats::add_to_pipeline(&queued.draw.program.to_string(), time),
+                    name => stats::add_to_pipeline(name, time),
+                }
             }
         }
         self.items.clear();

@@ -2,21 +2,21 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread::JoinHandle;
 
 use parking_lot::{Condvar, Mutex};
 
 use crate::worker::{Scratch, Worker};
-use crate::{settings, spawn_thread, spin_until};
+use crate::{Pool, settings, spawn_thread, spin_until};
 
 type Task<'a> = &'a (dyn Fn(&mut Worker<'_>, usize) + Sync);
 
 /// One parallel loop. It lives on its caller's stack.
 pub(crate) struct Job<'a> {
     task: Task<'a>,
-    cancel: &'a AtomicU32,
+    pool: &'a Pool,
     chunks: usize,
     next_chunk: CacheLine<AtomicUsize>,
     /// The helpers that hold a reference to this job.
@@ -29,9 +29,9 @@ pub(crate) struct Job<'a> {
 struct CacheLine<T>(T);
 
 impl<'a> Job<'a> {
-    pub(crate) fn new(chunks: usize, task: Task<'a>, cancel: &'a AtomicU32) -> Self {
+    pub(crate) fn new(chunks: usize, task: Task<'a>, pool: &'a Pool) -> Self {
         let (next_chunk, helping, panic) = Default::default();
-        Self { task, cancel, chunks, next_chunk, helping, panic }
+        Self { task, pool, chunks, next_chunk, helping, panic }
     }
 
     fn has_work(&self) -> bool {
@@ -83,7 +83,7 @@ impl Board {
         while let Some(job) = self.take_job() {
             // SAFETY: `take_job` counted us in, and the caller waits until we count ourselves out.
             let job = unsafe { &*job.0 };
-            job.work(&mut Worker::new(index, job.cancel, &mut scratch));
+            job.pool.timed(|| job.work(&mut Worker::new(index, &job.pool.cancel, &mut scratch)));
             let state = self.state.lock();
             job.helping.fetch_sub(1, Ordering::Release);
             drop(state);

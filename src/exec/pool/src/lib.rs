@@ -4,20 +4,23 @@ mod float_mode;
 mod helpers;
 mod settings;
 mod thread;
+mod untimed;
 mod worker;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
 pub use float_mode::DriverFloatMode;
 pub use settings::{print_message, setting};
 pub use thread::{spawn_thread, spin_until};
+pub use untimed::untimed;
 pub use worker::Worker;
 
 use helpers::{Helpers, Job};
+use untimed::UntimedClock;
 use worker::Scratch;
 
 /// One device's handle on the process's worker threads, with that device's cancel flag.
@@ -29,28 +32,7 @@ pub struct Pool {
     cancel: AtomicU32,
     /// Scratch for the threads that call in, which have none of their own.
     spare_scratch: Mutex<Vec<Scratch>>,
-    untimed: Mutex<UntimedClock>,
-}
-
-/// Runs while any thread is inside [`Pool::untimed`].
-#[derive(Default)]
-struct UntimedClock {
-    threads: usize,
-    running_since: Option<Instant>,
-    total: Duration,
-}
-
-struct UntimedSpan<'a>(&'a Mutex<UntimedClock>);
-
-impl Drop for UntimedSpan<'_> {
-    fn drop(&mut self) {
-        let mut clock = self.0.lock();
-        clock.threads -= 1;
-        if clock.threads == 0 {
-            let span = clock.running_since.take().map(|start| start.elapsed());
-            clock.total += span.unwrap_or_default();
-        }
-    }
+    untimed: UntimedClock,
 }
 
 impl Pool {
@@ -108,20 +90,14 @@ impl Pool {
             || (0..self.threads()).map(|_| Scratch::map(size)).collect::<Option<Vec<_>>>().is_some()
     }
 
-    /// Runs `task`, such as compiling during a submission, with the time-out's clock stopped.
-    pub fn untimed<T>(&self, task: impl FnOnce() -> T) -> T {
-        let mut clock = self.untimed.lock();
-        clock.threads += 1;
-        clock.running_since.get_or_insert_with(Instant::now);
-        drop(clock);
-        let _span = UntimedSpan(&self.untimed);
-        task()
+    /// Runs a submission, in which [`untimed`] adds to this pool's total.
+    pub fn timed<T>(&self, submission: impl FnOnce() -> T) -> T {
+        self.untimed.lend(submission)
     }
 
-    /// All the time spent inside [`Pool::untimed`] so far.
+    /// All the time so far that this pool's submissions and helpers spent inside [`untimed`].
     pub fn untimed_total(&self) -> Duration {
-        let clock = self.untimed.lock();
-        clock.total + clock.running_since.map(|start| start.elapsed()).unwrap_or_default()
+        self.untimed.total()
     }
 
     /// Makes generated code leave its loops, and skips all further chunks. It is never undone.
@@ -134,7 +110,7 @@ impl Pool {
     }
 
     fn run(&self, chunks: usize, task: &(dyn Fn(&mut Worker<'_>, usize) + Sync)) {
-        let job = Job::new(chunks, task, &self.cancel);
+        let job = Job::new(chunks, task, self);
         self.on_caller(|worker| self.helpers.run(job, worker));
     }
 }
@@ -187,6 +163,28 @@ mod tests {
         }));
         assert!(outcome.is_err());
         assert_eq!(pool.map(3, |chunk| chunk * 2), [0, 2, 4]);
+    }
+
+    #[test]
+    fn only_a_pools_own_workers_stop_its_clock() {
+        const PAUSE: Duration = Duration::from_millis(2);
+        let (pool, barrier) = (Pool::with_threads(2), Barrier::new(2));
+        let pause = || untimed(|| std::thread::sleep(PAUSE));
+        for index in [0, 1] {
+            let before = pool.untimed_total();
+            let task = |worker: &mut Worker<'_>, _| {
+                barrier.wait();
+                if worker.index() == index {
+                    pause();
+                }
+            };
+            pool.timed(|| pool.for_each(2, task));
+            assert!(pool.untimed_total() >= before + PAUSE);
+        }
+        let before = pool.untimed_total();
+        pause();
+        Pool::with_threads(1).timed(pause);
+        assert_eq!(pool.untimed_total(), before);
     }
 
     #[test]

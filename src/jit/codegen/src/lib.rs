@@ -63,11 +63,11 @@ pub fn compile(mut function: cranepipe_ir::Function, target: Target) -> Result<C
 }
 
 /// Runs part of the compiler in the driver's floating-point mode and on a large stack, counts its
-/// time as compiling, and turns a panic into an error.
+/// time as compiling and not towards the time-out, and turns a panic into an error.
 pub fn guarded<T>(task: impl FnOnce() -> T) -> Result<T, Error> {
     let _mode = DriverFloatMode::enter();
     let on_large_stack = || stacker::maybe_grow(STACK_NEEDED, STACK_BORROWED, task);
-    let outcome = || catch_unwind(AssertUnwindSafe(on_large_stack));
+    let outcome = || cranepipe_pool::untimed(|| catch_unwind(AssertUnwindSafe(on_large_stack)));
     stats::timed(stats::Activity::Compiling, outcome).map_err(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         Error::Internal(text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("panic").into())

@@ -170,9 +170,10 @@ impl<'b> Blender<'_, 'b> {
         }
     }
 
+    /// One minus a negative value is left above one, as the conformance suite's reference has it.
     fn factor(&self, factor: BlendFactor, index: usize, destination: Color<'b>) -> Float<'b> {
         let [source, second] = self.sources;
-        let value = match factor {
+        match factor {
             BlendFactor::SRC_COLOR => source[index],
             BlendFactor::ONE_MINUS_SRC_COLOR => 1.0 - source[index],
             BlendFactor::DST_COLOR => destination[index],
@@ -190,10 +191,8 @@ impl<'b> Blender<'_, 'b> {
             BlendFactor::ONE_MINUS_SRC1_COLOR => 1.0 - second[index],
             BlendFactor::SRC1_ALPHA => second[3],
             BlendFactor::ONE_MINUS_SRC1_ALPHA => 1.0 - second[3],
-            _ => return self.builder.f32(1.0),
-        };
-        // One minus a negative value leaves the format's range.
-        if self.key.format.numeric == Numeric::Snorm { value.min(1.0) } else { value }
+            _ => self.builder.f32(1.0),
+        }
     }
 }
 

@@ -75,9 +75,14 @@ fn invoke<'b>(
     recipe: Recipe<'b>,
     batch: &Batch<'b>,
     interpolator: &Interpolator<'b>,
-    samples: Vec<Sample<'b>>,
+    mut samples: Vec<Sample<'b>>,
 ) {
     let (builder, key) = (batch.frame.builder, recipe.key);
+    let bit = |sample: &Sample<'b>| sample.is_covered.select(builder.u32(1) << sample.index, 0);
+    let sample_mask = samples.iter().fold(builder.u32(0), |mask, sample| mask | bit(sample));
+    if key.tests_first {
+        test_and_count(key, batch, &mut samples, &Outputs::default());
+    }
     let is_covered =
         samples.iter().fold(builder.bool(false), |any, sample| any | sample.is_covered);
     let centre = batch.centre();
@@ -92,6 +97,7 @@ fn invoke<'b>(
         batch,
         interpolator,
         samples,
+        sample_mask,
         is_covered,
         is_kept: Var::new(builder.bool(true)),
         centre,
@@ -111,6 +117,32 @@ fn invoke<'b>(
     });
 }
 
+fn test_and_count<'b>(
+    key: &FragmentKey,
+    batch: &Batch<'b>,
+    samples: &mut [Sample<'b>],
+    outputs: &Outputs,
+) {
+    let builder = batch.frame.builder;
+    if let Some(tests) = &key.late_tests {
+        let depth = outputs.built_in(builder, BuiltInOutput::FragDepth, 0);
+        let reference =
+            outputs.built_in(builder, BuiltInOutput::FragStencilRef, 0).map(Float::as_int);
+        let centre = batch.centre();
+        for sample in &mut *samples {
+            let depth = depth
+                .unwrap_or_else(|| batch.depth_at(at_sample(centre, sample.index, key.samples)));
+            *sample = depth_stencil::test(tests, batch, *sample, depth, reference);
+        }
+    }
+    if key.counts_samples {
+        let counter = batch.frame.call().load_u64(offset_of!(FragmentCall, samples_passed));
+        let counter = Memory::trusted(counter, Sharing::Worker);
+        let passed = samples.iter().map(|sample| sample.is_covered.ballot().unary(Alu::PopCount));
+        counter.store(0, &[passed.fold(counter.load_u32(0), |sum, count| sum + count).1]);
+    }
+}
+
 fn any_in_quad(condition: Bool<'_>) -> Bool<'_> {
     let bits = condition.select(condition.0.u32(1), 0);
     let pair = bits | bits.permute(LanePattern::quad([1, 0, 3, 2]));
@@ -124,6 +156,8 @@ struct Invocation<'a, 'b> {
     interpolator: &'a Interpolator<'b>,
     /// Those that it shades: all of them, or one.
     samples: Vec<Sample<'b>>,
+    /// Before any test.
+    sample_mask: Int<'b>,
     is_covered: Bool<'b>,
     /// False once it is demoted.
     is_kept: Var<'b, Bool<'b>>,
@@ -223,7 +257,7 @@ impl<'b> Invocation<'_, 'b> {
     }
 
     fn built_in(&self, built_in: BuiltIn, component: usize) -> Option<Value> {
-        let (builder, primitive) = (self.builder, self.batch.primitive);
+        let primitive = self.batch.primitive;
         Some(match (built_in, component) {
             (BuiltIn::FragCoord, 0 | 1) => {
                 (self.pixel(component).signed_to_f32() + self.within_pixel(component)).1
@@ -241,12 +275,7 @@ impl<'b> Invocation<'_, 'b> {
             }
             (BuiltIn::SampleId, _) => self.samples[0].index.1,
             (BuiltIn::SamplePosition, 0 | 1) => self.within_pixel(component).1,
-            (BuiltIn::SampleMask, 0) => {
-                let bit = |sample: &Sample<'b>| {
-                    sample.is_covered.select(builder.u32(1) << sample.index, 0)
-                };
-                self.samples.iter().fold(builder.u32(0), |mask, sample| mask | bit(sample)).1
-            }
+            (BuiltIn::SampleMask, 0) => self.sample_mask.1,
             _ => return None,
         })
     }
@@ -296,23 +325,8 @@ impl<'b> Invocation<'_, 'b> {
     fn finish(&self) {
         let (builder, key, batch) = (self.builder, self.key, self.batch);
         let mut samples = self.kept_samples();
-        if let Some(tests) = &key.late_tests {
-            let depth = self.outputs.built_in(builder, BuiltInOutput::FragDepth, 0);
-            let reference =
-                self.outputs.built_in(builder, BuiltInOutput::FragStencilRef, 0).map(Float::as_int);
-            for sample in &mut samples {
-                let depth = depth.unwrap_or_else(|| {
-                    batch.depth_at(at_sample(self.centre, sample.index, key.samples))
-                });
-                *sample = depth_stencil::test(tests, batch, *sample, depth, reference);
-            }
-        }
-        if key.counts_samples {
-            let counter = batch.frame.call().load_u64(offset_of!(FragmentCall, samples_passed));
-            let counter = Memory::trusted(counter, Sharing::Worker);
-            let passed =
-                samples.iter().map(|sample| sample.is_covered.ballot().unary(Alu::PopCount));
-            counter.store(0, &[passed.fold(counter.load_u32(0), |sum, count| sum + count).1]);
+        if !key.tests_first {
+            test_and_count(key, batch, &mut samples, &self.outputs);
         }
         for (location, color) in key.colors.iter().enumerate() {
             let Some(color) = color else { continue };

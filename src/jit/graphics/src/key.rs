@@ -65,8 +65,10 @@ pub struct FragmentKey {
     pub alpha_to_coverage: bool,
     pub alpha_to_one: bool,
     pub draws_smooth_lines: bool,
-    /// The tests that follow the shader.
+    /// The tests that could not run ahead of this function.
     pub late_tests: Option<DepthStencilKey>,
+    /// Whether they, and the counting, come before the shader rather than after it.
+    pub tests_first: bool,
     pub counts_samples: bool,
     /// Only those that are written.
     pub colors: [Option<ColorKey>; MAX_COLOR_ATTACHMENTS],

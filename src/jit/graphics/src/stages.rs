@@ -10,7 +10,6 @@ use cranepipe_abi::{BLOCK_PIXELS, Bindings};
 use cranepipe_codegen::{Cache, Code, Error, Target, compile, guarded, host_width};
 use cranepipe_ir::{Function, SUBGROUP_SIZE};
 use cranepipe_jit::{Shader, Variant};
-use cranepipe_pool::Pool;
 
 use crate::fragment::Recipe;
 use crate::{
@@ -20,6 +19,8 @@ use crate::{
 
 const CACHED_STAGES: usize = 512;
 const MAX_VARIANTS: usize = 8;
+/// A costlier shader would take too long to compile with twice the lanes.
+const LARGEST_DOUBLED: u32 = 50_000;
 /// A function is compiled once this many quads have gone without it.
 const HOT_QUADS: u32 = 1 << 16;
 
@@ -30,13 +31,8 @@ static VERTEX_STAGES: Cache<VertexCacheKey, Compiled> = Cache::new(CACHED_STAGES
 static FRAGMENT_STAGES: Cache<(u128, FragmentKey), Arc<FragmentStage>> = Cache::new(CACHED_STAGES);
 static TESTS: Cache<DepthStencilKey, Compiled> = Cache::new(CACHED_STAGES);
 
-/// `pool`, if given, does not count the time against a submission.
-fn generate(pool: Option<&Pool>, lanes: u32, build: impl FnOnce() -> Function) -> Compiled {
-    let task = || compile(guarded(build)?, Target { width: host_width(), lanes }).map(Arc::new);
-    match pool {
-        Some(pool) => pool.untimed(task),
-        None => task(),
-    }
+fn generate(lanes: u32, build: impl FnOnce() -> Function) -> Compiled {
+    compile(guarded(build)?, Target { width: host_width(), lanes }).map(Arc::new)
 }
 
 fn natural_lanes(shader: &Shader) -> u32 {
@@ -44,17 +40,17 @@ fn natural_lanes(shader: &Shader) -> u32 {
 }
 
 /// Its parameters are as [`cranepipe_abi::VertexCall`] says.
-pub fn vertex_stage(pool: Option<&Pool>, linkage: &Linkage, key: &VertexKey) -> Compiled {
+pub fn vertex_stage(linkage: &Linkage, key: &VertexKey) -> Compiled {
     let lanes = natural_lanes(&linkage.vertex);
     VERTEX_STAGES
         .get_or_insert_with((linkage.vertex.key, linkage.varyings.clone(), key.clone()), || {
-            generate(pool, lanes, || vertex::build(linkage, key, lanes))
+            generate(lanes, || vertex::build(linkage, key, lanes))
         })
 }
 
 /// Its parameters are as [`cranepipe_abi::FragmentCall`] says. It takes blocks of any primitives.
-pub fn depth_stencil_test(pool: Option<&Pool>, key: &DepthStencilKey) -> Compiled {
-    TESTS.get_or_insert_with(*key, || generate(pool, BLOCK_PIXELS, || depth_stencil::build(key)))
+pub fn depth_stencil_test(key: &DepthStencilKey) -> Compiled {
+    TESTS.get_or_insert_with(*key, || generate(BLOCK_PIXELS, || depth_stencil::build(key)))
 }
 
 /// What is waiting to be shaded.
@@ -110,8 +106,8 @@ impl FragmentStage {
     }
 
     /// The function that takes quads and any bindings.
-    pub fn general(&self, pool: Option<&Pool>) -> Result<&Code, Error> {
-        let compiled = self.general.get_or_init(|| self.generate(pool, None, Packing::Quads));
+    pub fn general(&self) -> Result<&Code, Error> {
+        let compiled = self.general.get_or_init(|| self.generate(None, Packing::Quads));
         compiled.as_deref().map_err(Error::clone)
     }
 
@@ -132,12 +128,7 @@ impl FragmentStage {
     }
 
     /// The best function that is ready, or worth compiling now, for bindings of that variant.
-    pub fn choose(
-        &self,
-        pool: &Pool,
-        variant: u8,
-        workload: Workload,
-    ) -> Result<(&Code, Packing), Error> {
+    pub fn choose(&self, variant: u8, workload: Workload) -> Result<(&Code, Packing), Error> {
         let functions = self.variants.get(usize::from(variant)).and_then(OnceLock::get);
         let functions = functions.unwrap_or(&self.unspecialised);
         let best = self.best_packing(workload);
@@ -152,9 +143,7 @@ impl FragmentStage {
             && wanted.quads_missed.fetch_add(workload.quads, Ordering::Relaxed) >= HOT_QUADS
             && !wanted.is_claimed.swap(true, Ordering::Relaxed)
         {
-            wanted
-                .code
-                .get_or_init(|| self.generate(Some(pool), functions.variant.as_ref(), best).ok());
+            wanted.code.get_or_init(|| self.generate(functions.variant.as_ref(), best).ok());
         }
         // Specialised sampling gains more than the wrong packing loses.
         let choices = [Some((wanted, best)), functions.variant.as_ref().map(|_| other)];
@@ -162,7 +151,7 @@ impl FragmentStage {
             .into_iter()
             .flatten()
             .find_map(|(function, packing)| Some((function.code.get()?.as_deref()?, packing)));
-        ready.map_or_else(|| Ok((self.general(Some(pool))?, Packing::Quads)), Ok)
+        ready.map_or_else(|| Ok((self.general()?, Packing::Quads)), Ok)
     }
 
     /// Weighs, in instructions, the lanes that blocks leave empty against what quads must load.
@@ -172,27 +161,23 @@ impl FragmentStage {
         }
         let groups = self.varyings.len().div_ceil(4) as u64;
         let shading = u64::from(self.traits.cost) + 40 + 8 * groups;
-        let padding = u64::from(self.lanes(Packing::Blocks) / BLOCK_PIXELS - 1) * shading / 2;
+        let padding = u64::from(self.hot_lanes(Packing::Blocks) / BLOCK_PIXELS - 1) * shading / 2;
         let as_blocks =
             u64::from(blocks) * shading + u64::from(primitives) * (40 + 30 * groups + padding);
         let as_quads = u64::from(quads) * (shading + 130 + 40 * groups) / 4;
         if as_blocks <= as_quads { Packing::Blocks } else { Packing::Quads }
     }
 
-    fn lanes(&self, packing: Packing) -> u32 {
-        match packing {
-            Packing::Quads => natural_lanes(&self.shader),
-            Packing::Blocks => BLOCK_PIXELS,
-        }
+    /// Two registers' worth hides the latency of sampling and of long chains of arithmetic.
+    fn hot_lanes(&self, packing: Packing) -> u32 {
+        let is_doubled = !self.traits.observes_subgroup && self.traits.cost < LARGEST_DOUBLED;
+        let lanes = natural_lanes(&self.shader) << u32::from(is_doubled);
+        if packing == Packing::Blocks { lanes.max(BLOCK_PIXELS) } else { lanes }
     }
 
-    fn generate(
-        &self,
-        pool: Option<&Pool>,
-        variant: Option<&Variant>,
-        packing: Packing,
-    ) -> Compiled {
-        let lanes = self.lanes(packing);
+    fn generate(&self, variant: Option<&Variant>, packing: Packing) -> Compiled {
+        let is_general = variant.is_none() && packing == Packing::Quads;
+        let lanes = if is_general { natural_lanes(&self.shader) } else { self.hot_lanes(packing) };
         let recipe = Recipe {
             shader: &self.shader,
             varyings: &self.varyings,
@@ -201,6 +186,6 @@ impl FragmentStage {
             packing,
             lanes,
         };
-        generate(pool, lanes, || fragment::build(recipe))
+        generate(lanes, || fragment::build(recipe))
     }
 }

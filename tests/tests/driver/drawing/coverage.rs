@@ -218,3 +218,14 @@ fn a_centroid_stays_inside_its_primitive() {
         assert_eq!(canvas.draw::<[f32; 4]>(&[layer]).at(10, 50)[0], share_outside);
     }
 }
+
+#[test]
+fn a_wide_line_stays_within_the_viewport() {
+    let canvas = Canvas::new(SIZE, FLOATS, 1);
+    let ends = [0.0, 150.0].map(|x| canvas.vertex([x, 50.0], 0.0, [1.0; 4]));
+    let mut layer = canvas.layer(ends.into());
+    (layer.state.topology, layer.state.rasterization.line_width) =
+        (vk::PrimitiveTopology::LINE_LIST, 100.0);
+    layer.state.viewports[0] = layer.state.viewports[0].width(40.0).height(30.0);
+    assert_red(&canvas.draw(&[layer]), 0.0, |x, y| Some(f64::from(x < 40.0 && y < 30.0)));
+}

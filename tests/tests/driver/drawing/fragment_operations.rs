@@ -248,3 +248,62 @@ fn depth_bias_adds_the_slope_and_the_constant() {
     let expected = 0.25 + (20.5 + 10.0) * 0.2 / 400.0 + 65536.0 * 2f32.powi(-2 - 23);
     assert!((canvas.depth().at(20, 20) - expected).abs() < 1e-6);
 }
+
+#[test]
+fn one_minus_a_negative_destination_exceeds_one() {
+    let canvas = Canvas::new(SIZE, vk::Format::R8G8B8A8_SNORM, 1);
+    let mut layer = canvas.layer(canvas.rectangle(WHOLE, 0.0, [0.25; 4]));
+    layer.state = layer.state.blend(vk::BlendFactor::ONE_MINUS_DST_COLOR, vk::BlendFactor::ZERO);
+    let picture =
+        canvas.draw::<[i8; 4]>(&[canvas.layer(canvas.rectangle(WHOLE, 0.0, [-0.8; 4])), layer]);
+    assert_eq!(picture.at(5, 5), [(0.25 * 1.8 * 127.0) as i8; 4]);
+}
+
+#[test]
+fn the_input_sample_mask_ignores_early_tests() {
+    let canvas = Canvas::new(SIZE, FLOATS, 4);
+    // Its edge lies between the second and third samples of column 10.
+    let blocker = canvas.layer(canvas.rectangle([0.0, 0.0, 10.5, 101.0], 0.1, [0.0; 4]));
+    let mut layer = canvas.layer(canvas.rectangle([0.0, 0.0, 150.0, 101.0], 0.3, [1.0; 4]));
+    layer.shaders[1] = glsl(
+        FRAGMENT,
+        "#version 450
+        layout(early_fragment_tests) in;
+        layout(location = 0) in vec4 color;
+        layout(location = 0) out vec4 result;
+        void main() { result = color * gl_SampleMaskIn[0]; }",
+    );
+    let picture = canvas
+        .draw::<[f32; 4]>(&[blocker, layer].map(|layer| with_depth(layer, vk::CompareOp::LESS)));
+    assert_eq!([9, 10, 11].map(|x| picture.at(x, 50)[0]), [0.0, 7.5, 15.0]);
+}
+
+#[test]
+fn attachment_clears_take_their_turn_among_the_draws() {
+    let canvas = Canvas::new(SIZE, FLOATS, 4);
+    let layer = canvas.additive(canvas.rectangle(WHOLE, 0.0, [1.0; 4]));
+    let picture = canvas.draw_with(&[layer], |commands, _| {
+        let value = vk::ClearValue { color: vk::ClearColorValue { float32: [5.0; 4] } };
+        let target = vk::ClearAttachment::default()
+            .aspect_mask(vk::ImageAspectFlags::COLOR)
+            .clear_value(value);
+        let rect = vk::Rect2D {
+            offset: vk::Offset2D { x: 61, y: 0 },
+            extent: vk::Extent2D { width: 70, height: 67 },
+        };
+        commands.draw(0..6, 0..1);
+        let (device, buffer) = commands.raw();
+        // SAFETY: the command buffer is recording a pass that holds the rectangle.
+        unsafe {
+            device.cmd_clear_attachments(
+                buffer,
+                &[target],
+                &[vk::ClearRect::default().rect(rect).layer_count(1)],
+            )
+        };
+        commands.draw(0..6, 0..1);
+    });
+    assert_red(&picture, 0.0, |x, y| {
+        Some(if (61.0..131.0).contains(&x) && y < 67.0 { 6.0 } else { 2.0 })
+    });
+}
