@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
+use rustix::process::{Signal, set_parent_process_death_signal};
 
 /// The exit statuses that shells use for a program that cannot be started.
 const NOT_FOUND: u8 = 127;
@@ -54,8 +55,12 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 /// Waits for the program, since any process below it may add a report to the log.
+#[expect(unsafe_code)]
 fn run_checked(mut command: Command) -> Result<ExitCode> {
     let log = tempfile::NamedTempFile::new().context("cannot create the log of reports")?;
+    // Stopping this process, as a cancelled CI job does, must stop the program too.
+    // SAFETY: the closure makes one system call.
+    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::TERM))?)) };
     let status =
         match command.env("CRANEPIPE_CHECK", "1").env("CRANEPIPE_CHECK_LOG", log.path()).status() {
             Ok(status) => status,

@@ -247,6 +247,10 @@ fn check_fails_on_a_report_from_any_process_below() {
     assert!(sound.status.success(), "{sound:?}");
     assert_eq!(checked("exit 3").status.code(), Some(3));
     assert_eq!(checked("kill -TERM $$").status.code(), Some(143));
+    let abandoned = checked(
+        "trap 'echo stopped; exit' TERM; kill $PPID; for _ in $(seq 600); do sleep 0.1; done",
+    );
+    assert_eq!(abandoned.stdout, b"stopped\n");
 }
 
 fn write_past_a_buffer() {
