@@ -15,6 +15,8 @@ pub enum Resource {
     Image(ImageView),
     Sampler(Sampler),
     ImageAndSampler(ImageView, Sampler),
+    /// For the `nullDescriptor` feature.
+    Null,
 }
 
 /// One binding of a set: an array of descriptors of one type, visible to every stage.
@@ -23,11 +25,17 @@ pub struct Binding {
     pub number: u32,
     pub kind: Type,
     pub resources: Vec<Resource>,
+    /// Samplers for the layout itself to hold, as a YCbCr conversion needs.
+    pub immutable_samplers: Vec<vk::Sampler>,
 }
 
 impl Binding {
     pub fn new(number: u32, kind: Type, resource: Resource) -> Self {
-        Self { number, kind, resources: vec![resource] }
+        Self::array(number, kind, vec![resource])
+    }
+
+    pub fn array(number: u32, kind: Type, resources: Vec<Resource>) -> Self {
+        Self { number, kind, resources, immutable_samplers: Vec::new() }
     }
 
     pub fn storage_buffer(number: u32, buffer: &Buffer) -> Self {
@@ -74,7 +82,11 @@ impl Gpu {
         let layout_bindings: Vec<_> = bindings
             .iter()
             .map(|binding| {
-                vk::DescriptorSetLayoutBinding::default()
+                let mut layout = vk::DescriptorSetLayoutBinding::default();
+                if !binding.immutable_samplers.is_empty() {
+                    layout = layout.immutable_samplers(&binding.immutable_samplers);
+                }
+                layout
                     .binding(binding.number)
                     .descriptor_type(binding.kind)
                     .descriptor_count(binding.resources.len() as u32)
@@ -135,6 +147,7 @@ impl Gpu {
             Resource::Buffer(source, offset, range) => {
                 buffer = buffer.buffer(source.raw()).offset(*offset).range(*range)
             }
+            Resource::Null => buffer.range = vk::WHOLE_SIZE,
             Resource::TexelBuffer(view) => texels = view.raw(),
             Resource::Image(view) => image.image_view = view.raw(),
             Resource::Sampler(sampler) => image.sampler = sampler.raw(),

@@ -194,7 +194,7 @@ impl<'a> Engine<'a> {
             let resources = elements.map(|it| self.resource(kind, it)).collect::<Result<_>>()?;
             let set = descriptors.set as usize;
             sets.resize_with(sets.len().max(set + 1), Vec::new);
-            sets[set].push(Binding { number: descriptors.binding, kind, resources });
+            sets[set].push(Binding::array(descriptors.binding, kind, resources));
         }
         let sets = sets.iter().map(|set| self.gpu.descriptor_set(set)).collect::<Result<_>>()?;
 

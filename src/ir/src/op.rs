@@ -70,6 +70,8 @@ pub struct Access {
     pub sharing: Sharing,
 }
 
+/// Elements of four bytes or more lie at multiples of four. A vector load may overhang its elements,
+/// so 32 readable bytes must follow a region, or 128 if it is [`Sharing::Shared`] and not checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Bounds {
     /// An element that does not lie within `size` bytes of `base` reads as zero and is not written.

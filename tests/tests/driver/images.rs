@@ -170,3 +170,127 @@ fn a_clear_reaches_every_level_of_depth_and_stencil() {
         );
     }
 }
+
+#[test]
+fn null_descriptors_read_as_zero_and_have_no_size() {
+    let gpu = gpu();
+    let results = gpu.buffer_with(&[9u32; 6]).unwrap();
+    let declarations = "layout(binding = 0) buffer Results { uint results[]; };
+        layout(binding = 1) buffer Absent { uint absent[]; };
+        layout(binding = 2, r32ui) uniform uimage2D image;
+        layout(binding = 3) uniform usamplerBuffer texels;";
+    let body = "if (at != ivec2(0)) return;
+        absent[0] = 1;
+        imageStore(image, at, uvec4(1));
+        results[0] = absent[0];
+        results[1] = absent.length();
+        results[2] = imageLoad(image, at).r;
+        results[3] = imageSize(image).x;
+        results[4] = texelFetch(texels, 0).r;
+        results[5] = textureSize(texels);";
+    let bindings = [
+        Binding::storage_buffer(0, &results),
+        Binding::new(1, vk::DescriptorType::STORAGE_BUFFER, Resource::Null),
+        Binding::new(2, vk::DescriptorType::STORAGE_IMAGE, Resource::Null),
+        Binding::new(3, vk::DescriptorType::UNIFORM_TEXEL_BUFFER, Resource::Null),
+    ];
+    gpu.dispatch(&shader(declarations, body), [1; 3], &bindings);
+    assert_eq!(results.read::<u32>(), [0; 6]);
+}
+
+#[test]
+fn narrow_range_bt709_planes_are_converted_to_rgb() {
+    let (gpu, format) = (gpu(), Format::G8_B8_R8_3PLANE_444_UNORM);
+    let description = ImageDescription {
+        usage: vk::ImageUsageFlags::SAMPLED,
+        ..ImageDescription::new(format, 8, 4)
+    };
+    let mut random = fastrand::Rng::with_seed(709);
+    let planes = [(); 3].map(|()| [(); 32].map(|()| random.u8(16..=235)));
+    let image = gpu.image(&description).unwrap();
+    for (index, plane) in planes.iter().enumerate() {
+        let aspect =
+            vk::ImageAspectFlags::from_raw(vk::ImageAspectFlags::PLANE_0.as_raw() << index);
+        image.write_level(aspect, 0, plane).unwrap();
+    }
+    let info = vk::SamplerYcbcrConversionCreateInfo::default()
+        .format(format)
+        .ycbcr_model(vk::SamplerYcbcrModelConversion::YCBCR_709)
+        .ycbcr_range(vk::SamplerYcbcrRange::ITU_NARROW);
+    // SAFETY: the handle is new, and this is its destructor.
+    let conversion = unsafe {
+        let handle = gpu.raw().create_sampler_ycbcr_conversion(&info, None).unwrap();
+        gpu.own(handle, ash::Device::destroy_sampler_ycbcr_conversion)
+    };
+    let mut link = vk::SamplerYcbcrConversionInfo::default().conversion(conversion.raw());
+    let view = image.view_with(|info| info.push_next(&mut link)).unwrap();
+    let edge = vk::SamplerAddressMode::CLAMP_TO_EDGE;
+    let info = vk::SamplerCreateInfo::default()
+        .address_mode_u(edge)
+        .address_mode_v(edge)
+        .address_mode_w(edge);
+    let sampler = gpu.sampler(&info.push_next(&mut link)).unwrap();
+    let colors = gpu.buffer(32 * 16).unwrap();
+    let texture =
+        Binding { immutable_samplers: vec![sampler.raw()], ..Binding::texture(0, &view, &sampler) };
+    let declarations = "layout(binding = 0) uniform sampler2D video;
+        layout(binding = 1) buffer Colors { vec4 colors[]; };";
+    let body = "colors[at.y * 8 + at.x] = textureLod(video, (at + 0.5) / vec2(8, 4), 0);";
+    gpu.dispatch(
+        &shader(declarations, body),
+        [1; 3],
+        &[texture, Binding::storage_buffer(1, &colors)],
+    );
+    for (index, color) in colors.read::<[f32; 4]>().into_iter().enumerate() {
+        let luma = (f32::from(planes[0][index]) - 16.0) / 219.0;
+        let [blue, red] = [1, 2].map(|plane| (f32::from(planes[plane][index]) - 128.0) / 224.0);
+        let expected =
+            [luma + 1.5748 * red, luma - 0.18732 * blue - 0.46812 * red, luma + 1.8556 * blue, 1.0];
+        let is_near = color.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-4);
+        assert!(is_near, "{color:?} is not {expected:?}");
+    }
+}
+
+#[test]
+fn a_resolve_averages_the_samples_of_its_region_alone() {
+    let gpu = gpu();
+    let plain = ImageDescription::new(Format::R32_SFLOAT, 9, 7);
+    let samples = vk::SampleCountFlags::TYPE_4;
+    let usage = vk::ImageUsageFlags::COLOR_ATTACHMENT;
+    let source = gpu.image(&ImageDescription { samples, usage, ..plain }).unwrap();
+    let pass = gpu.pass(&[Attachment::clear(&source.view().unwrap(), [0.0; 4])], None).unwrap();
+    let text = "#version 450
+        layout(location = 0) out float result;
+        void main() { result = floor(gl_FragCoord.x) + 10 * floor(gl_FragCoord.y) + 100 * gl_SampleID; }";
+    let shaders = [glsl(VERTEX, FULL_SCREEN_VERTEX), glsl(FRAGMENT, text)];
+    let pipeline = gpu.graphics_pipeline(&pass, &shaders, &[], &GraphicsState::new(&pass)).unwrap();
+    let target = gpu.image_with(&plain, &[-1.0f32; 9 * 7]).unwrap();
+    let region = vk::ImageResolve {
+        src_subresource: plain.level_layers(COLOR, 0),
+        src_offset: vk::Offset3D { x: 3, y: 1, z: 0 },
+        dst_subresource: plain.level_layers(COLOR, 0),
+        dst_offset: vk::Offset3D { x: 1, y: 2, z: 0 },
+        extent: vk::Extent3D { width: 5, height: 4, depth: 1 },
+    };
+    gpu.run(|commands| {
+        commands.render(&pass, |commands| {
+            commands.bind(&pipeline, &[]);
+            commands.draw(0..3, 0..1);
+        });
+        let (from, to) =
+            (vk::ImageLayout::TRANSFER_SRC_OPTIMAL, vk::ImageLayout::TRANSFER_DST_OPTIMAL);
+        // SAFETY: the command buffer is recording, and both images outlive it.
+        commands.in_layouts(
+            &[(&source, 0..1, from), (&target, 0..1, to)],
+            |device, handle| unsafe {
+                device.cmd_resolve_image(handle, source.raw(), from, target.raw(), to, &[region])
+            },
+        );
+    })
+    .unwrap();
+    for (x, y, value) in Picture::<f32>::read(&target).enumerate() {
+        let is_inside = (1..6).contains(&x) && (2..6).contains(&y);
+        let expected = if is_inside { (x + 2 + 10 * (y - 1) + 150) as f32 } else { -1.0 };
+        assert_eq!(value, expected, "at ({x}, {y})");
+    }
+}

@@ -1,10 +1,10 @@
 //! Tests of the driver through the Vulkan loader, one module for each area.
 
 mod api;
+mod check_mode;
 mod drawing;
 mod first_use;
 mod images;
 mod sampling;
 mod shader;
-mod check_mode;
 mod tallies;

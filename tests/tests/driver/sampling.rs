@@ -321,6 +321,24 @@ fn a_minimum_filter_ignores_texels_without_weight() {
 }
 
 #[test]
+fn a_custom_border_colour_is_filtered_with_the_edge() {
+    let gpu = gpu();
+    let image = gpu.image_with(&ImageDescription::new(RGBA32F, 1, 1), &[[1.0f32; 4]]).unwrap();
+    let mut border = vk::SamplerCustomBorderColorCreateInfoEXT::default()
+        .custom_border_color(vk::ClearColorValue { float32: [3.0, -1.0, 0.5, 0.0] })
+        .format(RGBA32F);
+    let info = vk::SamplerCreateInfo::default()
+        .mag_filter(vk::Filter::LINEAR)
+        .address_mode_u(Mode::CLAMP_TO_BORDER)
+        .border_color(vk::BorderColor::FLOAT_CUSTOM_EXT);
+    let (view, sampler) =
+        (image.view().unwrap(), gpu.sampler(&info.push_next(&mut border)).unwrap());
+    let points = [-3.0, 0.5, 1.0].map(|u| [u, 0.5, 0.0, 0.0]);
+    let results = evaluate(&gpu, "sampler2D", (&view, &sampler), "textureLod(t, p.xy, 0)", &points);
+    assert_eq!(results, [[3.0, -1.0, 0.5, 0.0], [1.0; 4], [2.0, 0.0, 0.75, 0.5]]);
+}
+
+#[test]
 fn wild_coordinates_read_only_the_image() {
     let gpu = gpu();
     let wild = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 3e38, -3e9, 0.0, -1e-30];

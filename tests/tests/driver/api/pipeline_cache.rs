@@ -20,7 +20,8 @@ fn data(gpu: &Gpu, cache: &Owned<vk::PipelineCache>) -> Vec<u8> {
     unsafe { gpu.raw().get_pipeline_cache_data(cache.raw()).unwrap() }
 }
 
-/// Makes a pipeline that stores `value`, and checks that it does.
+/// Makes a pipeline that stores `value`, and checks that it does. It adds the zeros that stray reads
+/// give, which saved code must not fetch from an address of the process that compiled it.
 fn compile_and_run(
     gpu: &Gpu,
     cache: &Owned<vk::PipelineCache>,
@@ -29,8 +30,12 @@ fn compile_and_run(
 ) -> Result<(), vk::Result> {
     let text = "#version 450
         layout(constant_id = 0) const uint VALUE = 0;
-        layout(binding = 0) buffer Result { uint result; };
-        void main() { result = VALUE; }";
+        layout(binding = 0) buffer Result { uint result; uint beyond[]; };
+        void main() {
+            uint own[40], stray = 1000 + result;
+            for (uint i = 0; i < 40 + result; i++) own[i] = i;
+            result = VALUE + beyond[stray] + beyond[stray * gl_LocalInvocationIndex] + own[stray];
+        }";
     let (device, compute) = (gpu.raw(), vk::PipelineBindPoint::COMPUTE);
     let result = gpu.buffer(4).unwrap();
     let set = gpu.descriptor_set(&[Binding::storage_buffer(0, &result)]).unwrap();
