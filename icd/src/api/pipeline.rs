@@ -149,19 +149,21 @@ pub unsafe fn create_pipelines(
     out: *mut vk::Pipeline,
 ) -> VkResult<()> {
     let (pool, checking) = (&device.engine.pool, device.checking.as_ref());
-    let mut work = Vec::new();
-    for Request { description, flags, .. } in &requests {
+    let may_refuse = |flags: Flags| flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED);
+    let work: Vec<_> = requests.iter().map(|each| (&each.description, each.flags)).collect();
+    let create = |index: usize| {
+        let (started, (description, flags)) = (Instant::now(), work[index]);
         let is_cached = cache.is_some_and(|cache| description.is_in(cache));
-        let is_refused = !is_cached && flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED);
-        work.push((!is_refused).then_some((description, is_cached)));
-        if is_refused && flags.contains(Flags::EARLY_RETURN_ON_FAILURE) {
-            break;
-        }
-    }
-    let outcomes = pool.map(work.len(), |index| {
-        let (started, (description, is_cached)) = (Instant::now(), work[index]?);
-        Some((Pipeline::new(description, cache, pool, checking), started.elapsed(), is_cached))
-    });
+        (is_cached || !may_refuse(flags)).then(|| {
+            (Pipeline::new(description, cache, pool, checking), started.elapsed(), is_cached)
+        })
+    };
+    // Whether a pipeline is refused depends on what those before it put in the cache.
+    let outcomes = if work.iter().any(|&(_, flags)| may_refuse(flags)) {
+        Box::new((0..work.len()).map(create)) as Box<dyn Iterator<Item = _>>
+    } else {
+        Box::new(pool.map(work.len(), create).into_iter())
+    };
 
     let handles = array_mut(out, requests.len() as u32);
     handles.fill(vk::Pipeline::null());

@@ -101,6 +101,34 @@ fn a_later_process_runs_the_saved_code_without_compiling() {
 }
 
 #[test]
+fn a_pipeline_finds_the_code_of_an_earlier_one_in_the_same_call() {
+    let text = "#version 450
+        layout(constant_id = 0) const uint VALUE = 0;
+        shared uint value;
+        void main() { value = VALUE; }";
+    let gpu = gpu();
+    let (device, cache) = (gpu.raw(), cache(&gpu, &[]));
+    let never = vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED;
+    let shader = glsl(COMPUTE, text).with_constant(0, 0x0ba7_c4ed_u32);
+    // SAFETY: each handle is owned until it is no longer used.
+    unsafe {
+        let layout = device.create_pipeline_layout(&Default::default(), None).unwrap();
+        let layout = gpu.own(layout, ash::Device::destroy_pipeline_layout);
+        let created = gpu.with_stages(&[shader], |stages| {
+            let info =
+                vk::ComputePipelineCreateInfo::default().stage(stages[0]).layout(layout.raw());
+            let infos = [info.flags(never), info, info.flags(never)];
+            Ok(device.create_compute_pipelines(cache.raw(), &infos, None))
+        });
+        let (pipelines, result) = created.unwrap().unwrap_err();
+        let exist: Vec<_> = pipelines.iter().map(|&each| each != vk::Pipeline::null()).collect();
+        pipelines.into_iter().for_each(|pipeline| device.destroy_pipeline(pipeline, None));
+        assert_eq!(result, vk::Result::PIPELINE_COMPILE_REQUIRED);
+        assert_eq!(exist, [false, true, true]);
+    }
+}
+
+#[test]
 fn damaged_data_is_ignored_from_the_damage_on() {
     let gpu = gpu_without_validation();
     let original = cache(&gpu, &[]);
