@@ -171,6 +171,20 @@ fn a_division_by_zero_that_reaches_memory_is_reported_where_it_happened() {
 }
 
 #[test]
+fn a_division_by_zero_is_followed_through_variables_that_are_read_before_it() {
+    let text = "void main() {
+        uint older = 0, newer = 0, own[2] = uint[](0, 0);
+        for (uint round = 0; round < 3 + data.v[0]; round++) {
+            own[round & 1] = older;
+            older = newer;
+            newer = 1000 / (round > 0 ? 1 : i ^ 99); // FAULT
+        }
+        data.v[i] = i > 0 ? own[0] : 0;
+    }";
+    assert_finds(text, &["division of 1000 by zero", "(99, 0, 0)", "once"]);
+}
+
+#[test]
 fn a_long_shift_that_reaches_a_branch_is_found() {
     let text = "void main() {
         uint bit = 1u << (data.v[i] == 7 ? 35 : 3); // FAULT

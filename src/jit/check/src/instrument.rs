@@ -9,10 +9,12 @@ use cranepipe_ir::{
 };
 use cranepipe_spirv::Module;
 use rspirv::spirv::Op as SpirvOp;
+use rustc_hash::FxHashSet;
 
 use crate::checker::{Checker, pack};
 use crate::shadow::Shadow;
 use crate::site::{Fault, Origin, Verb};
+use crate::taint_flow::loads_that_may_be_tainted;
 use crate::workgroup::WorkgroupChecks;
 
 /// `shader` is as the front end gave it. `descriptor_count` gives the length of a binding's array.
@@ -29,6 +31,7 @@ pub fn instrument(
         checker: Checker::new(&builder, module.clone(), shader),
         origins: Shadow::new(&builder, Type::I32),
         taints: Shadow::new(&builder, Type::I64),
+        tainted_loads: loads_that_may_be_tainted(&shader.function),
         workgroup: (shader.stage == Stage::Compute).then(|| WorkgroupChecks::new(&builder, shader)),
     };
     builder.inline(&shader.function, &mut |op, args, types| {
@@ -71,6 +74,7 @@ struct Instrumenter<'a, 'b> {
     origins: Shadow<'b>,
     /// For a value that depends on an undefined result: one more than that site, then its word.
     taints: Shadow<'b>,
+    tainted_loads: FxHashSet<u32>,
     workgroup: Option<WorkgroupChecks<'b>>,
 }
 
@@ -120,7 +124,9 @@ impl<'b> Instrumenter<'_, 'b> {
             _ => {}
         }
         let results = builder.emit(op, args, types);
-        self.taints.follow(op, args, &results);
+        if !matches!(op, Op::LoadVariable(_)) || self.tainted_loads.contains(&builder.source()) {
+            self.taints.follow(op, args, &results);
+        }
         if results
             .first()
             .or(args.first())

@@ -11,6 +11,7 @@ mod print;
 mod report;
 mod shadow;
 mod site;
+mod taint_flow;
 mod workgroup;
 
 use std::sync::OnceLock;

@@ -125,7 +125,10 @@ impl<'b> WorkgroupChecks<'b> {
                         reads.store(offset, &[is_recent(read).select(read, own).1]);
                     }
                     Verb::Write => {
-                        note(is_rival(written) & Self::changes(builder, args, bytes), written)
+                        // The comparison may be a gather, and is seldom needed.
+                        builder.begin_if(is_rival(written).1);
+                        builder.begin_else(&[Self::changes(builder, args, bytes).1]);
+                        note(Bool(builder, builder.end(&[builder.bool(false).1])[0]), written)
                     }
                     Verb::Update => note(is_rival(written) & (written & ATOMIC).eq(0), written),
                 }
