@@ -30,6 +30,8 @@ pub enum Way {
     Compiled(Width),
 }
 
+// Otherwise an optimised build has several copies, each with its own address.
+#[inline(never)]
 pub extern "C" fn host_function(a: u64, b: u64) -> u64 {
     a.rotate_left(7) ^ b
 }
