@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ash::vk;
+use cranepipe_codegen::stats::{self, Activity};
 use cranepipe_draw::{Draw, DrawError, RenderPass, Renderer, Rendering};
 use cranepipe_jit::check;
 use parking_lot::Mutex;
@@ -109,7 +110,9 @@ impl<'a> Replay<'a> {
         while let Some((list, command)) = self.next()? {
             self.suspects.clear();
             match command {
-                Command::Transfer(transfer) => transfer.run(pool),
+                Command::Transfer(transfer) => {
+                    stats::timed(Activity::Transfers, || transfer.run(pool))
+                }
                 Command::Dispatch { program, bindings, groups } if !self.is_skipping => {
                     let (base, count) = match groups {
                         Groups::Direct { base, count } => (*base, *count),

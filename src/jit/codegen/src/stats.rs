@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::debug_settings;
 
-/// What time is spent on. Times are summed over threads.
+/// What time is spent on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Activity {
     Compiling,
@@ -77,7 +77,9 @@ fn report() -> String {
     let line = |text: &mut String, name: &str, time: Duration| {
         let _ = writeln!(text, "  {:>10.3} ms  {name}", time.as_secs_f64() * 1e3);
     };
-    let mut text = String::from("cranepipe: time by activity, summed over threads\n");
+    let mut text = String::from(
+        "cranepipe: time by activity: elapsed for compute and transfers, else summed over threads\n",
+    );
     for (name, time) in ACTIVITY_NAMES.iter().zip(&NANOSECONDS) {
         line(&mut text, name, Duration::from_nanos(time.load(Ordering::Relaxed)));
     }

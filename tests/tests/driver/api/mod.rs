@@ -10,6 +10,7 @@ mod pipeline_cache;
 mod presentation;
 mod queries;
 mod render_passes;
+mod statistics;
 mod sync;
 
 use cranepipe_tests::*;
