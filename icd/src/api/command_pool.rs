@@ -4,6 +4,7 @@ use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_device::CommandBuffer;
 
+use super::device::Device;
 use super::{Allocator, hand_out};
 use crate::children::Children;
 use crate::handle::Handle;
@@ -30,16 +31,19 @@ pub fn reset(
     Ok(())
 }
 
-/// A pool keeps no memory of its own to give back.
-pub fn trim(_: vk::Device, _: vk::CommandPool, _: vk::CommandPoolTrimFlags) {}
+/// The memory of freed command buffers is the device's, so that it outlives their pools.
+pub fn trim(device: &Device, _: vk::CommandPool, _: vk::CommandPoolTrimFlags) {
+    device.spare_lists.trim();
+}
 
 pub unsafe fn allocate(
-    _: vk::Device,
+    device: &Device,
     info: &vk::CommandBufferAllocateInfo<'_>,
     out: *mut vk::CommandBuffer,
 ) -> VkResult<()> {
     let pool = info.command_pool.get_mut();
-    pool.0.add_all(array_mut(out, info.command_buffer_count), |_| Ok(CommandBuffer::default()))
+    let make = |_| Ok(CommandBuffer::new(device.spare_lists.clone()));
+    pool.0.add_all(array_mut(out, info.command_buffer_count), make)
 }
 
 pub unsafe fn free(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ash::prelude::VkResult;
 use ash::vk;
+use cranepipe_device::SpareLists;
 use cranepipe_device::physical::{DEVICE_EXTENSIONS, Feature, features_of};
 use cranepipe_exec::{Checking, Engine, QUEUE_COUNT, Queue};
 use cranepipe_jit::check;
@@ -24,6 +25,7 @@ pub struct Device {
     pub extensions: Vec<&'static CStr>,
     pub messengers: Arc<Messengers>,
     pub checking: Option<Checking>,
+    pub spare_lists: Arc<SpareLists>,
     queues: [vk::Queue; QUEUE_COUNT],
     _handles: Children<vk::Queue>,
 }
@@ -81,7 +83,16 @@ pub unsafe fn create(
     hand_out(
         out,
         allocator,
-        Device { engine, api_version, extensions, messengers, checking, queues, _handles: handles },
+        Device {
+            engine,
+            api_version,
+            extensions,
+            messengers,
+            checking,
+            spare_lists: Arc::default(),
+            queues,
+            _handles: handles,
+        },
     )
 }
 

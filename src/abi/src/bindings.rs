@@ -4,6 +4,8 @@ use bytemuck::{Pod, Zeroable};
 
 pub const MAX_BOUND_SETS: usize = 8;
 pub const MAX_PUSH_CONSTANT_BYTES: usize = 256;
+/// With room for a load to overhang the last element.
+pub const READABLE_PUSH_CONSTANT_BYTES: usize = 2 * MAX_PUSH_CONSTANT_BYTES;
 /// Dynamic uniform and storage buffers together, in one pipeline layout.
 pub const MAX_DYNAMIC_BUFFERS: usize = 32;
 /// Generated code relies on every checked range being no larger than this.
@@ -33,13 +35,19 @@ pub struct ImageSlot {
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
-pub struct Bindings {
-    /// Not last, because a load of a narrow element may read the rest of its word.
-    pub push_constants: [u8; MAX_PUSH_CONSTANT_BYTES],
-    /// Each set's memory. A set that is unbound, or whose layout is not the pipeline's, must be null.
-    pub sets: [BufferSlot; MAX_BOUND_SETS],
+pub struct Descriptors {
     /// In the order of the pipeline layout's dynamic buffers: by set, binding and element.
     pub dynamic_offsets: [u32; MAX_DYNAMIC_BUFFERS],
+    /// Each set's memory. A set that is unbound, or whose layout is not the pipeline's, must be null.
+    pub sets: [BufferSlot; MAX_BOUND_SETS],
+}
+
+/// The parts are apart because they change at different rates, and each change is recorded.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Bindings<'a> {
+    pub descriptors: &'a Descriptors,
+    pub push_constants: &'a [u8; READABLE_PUSH_CONSTANT_BYTES],
     /// In check mode, the address of what stands for the pipeline in reports; else zero.
     pub observer: u64,
 }

@@ -14,7 +14,7 @@ pub use dynamic_state::DynamicStates;
 pub use memory::{Buffer, DeviceMemory, heap_usage};
 pub use pipeline::*;
 pub use pipeline_cache::PipelineCache;
-pub use record::CommandBuffer;
+pub use record::{CommandBuffer, SpareLists};
 pub use render_pass::{
     Framebuffer, PassAttachment, PassInstance, RenderPass, Subpass, clear_value,
 };

@@ -1,10 +1,11 @@
 //! Recorded commands. They own all that they name, and carry the state that they run with.
 
+use std::collections::TryReserveError;
 use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk;
-use cranepipe_abi::Bindings;
+use cranepipe_abi::{Bindings, Descriptors, READABLE_PUSH_CONSTANT_BYTES};
 use cranepipe_draw::{AttachmentClear, GraphicsProgram, GraphicsState, Rendering};
 use cranepipe_jit::ComputeProgram;
 use cranepipe_jit::check::{Message, Observer, Robustness};
@@ -45,9 +46,13 @@ impl<Program> Named<Program> {
         Arc::new(Self { program, name, observer })
     }
 
-    /// What goes in [`Bindings::observer`].
-    pub fn observer_address(&self) -> u64 {
-        self.observer.as_ref().map_or(0, |observer| Arc::as_ptr(observer) as u64)
+    pub(crate) fn bindings<'a>(&self, list: &'a CommandList, inputs: ShaderInputs) -> Bindings<'a> {
+        let push_constants = list.push_constants[inputs.push_constants as usize..].first_chunk();
+        Bindings {
+            descriptors: &list.descriptors[inputs.descriptors as usize],
+            push_constants: push_constants.expect("a finished list has slack at the end"),
+            observer: self.observer.as_ref().map_or(0, |observer| Arc::as_ptr(observer) as u64),
+        }
     }
 }
 
@@ -56,8 +61,10 @@ impl<Program> Named<Program> {
 #[derive(Default)]
 pub struct CommandList {
     pub commands: Vec<Command>,
-    pub bindings: Vec<Bindings>,
-    /// The sets whose addresses are in `bindings`.
+    pub descriptors: Vec<Descriptors>,
+    /// One state after another, each only as long as its shaders read.
+    pub push_constants: Vec<u8>,
+    /// The sets whose addresses are in `descriptors`.
     pub descriptor_sets: Vec<Arc<DescriptorSet>>,
     pub graphics: Vec<(Arc<Named<GraphicsProgram>>, GraphicsState)>,
     pub vertex_buffers: Vec<MemoryRange>,
@@ -65,10 +72,51 @@ pub struct CommandList {
 }
 
 impl CommandList {
+    /// Readies the list for running, after its last command.
+    pub fn finish(&mut self) -> Result<(), TryReserveError> {
+        if !self.descriptors.is_empty() {
+            self.push_constants.try_reserve_exact(READABLE_PUSH_CONSTANT_BYTES)?;
+            self.push_constants.extend([0; READABLE_PUSH_CONSTANT_BYTES]);
+        }
+        Ok(())
+    }
+
+    pub fn reserved_bytes(&self) -> usize {
+        fn bytes<T>(table: &Vec<T>) -> usize {
+            table.capacity() * size_of::<T>()
+        }
+        bytes(&self.commands)
+            + bytes(&self.descriptors)
+            + bytes(&self.push_constants)
+            + bytes(&self.descriptor_sets)
+            + bytes(&self.graphics)
+            + bytes(&self.vertex_buffers)
+            + bytes(&self.index_buffers)
+    }
+
+    /// Moves the contents to the memory of an empty list, and gives back the memory that they had.
+    pub fn move_into(&mut self, mut empty: Self) -> Self {
+        fn relocate<T>(table: &mut Vec<T>, empty: &mut Vec<T>) {
+            if empty.try_reserve(table.len()).is_ok() {
+                empty.append(table);
+                std::mem::swap(table, empty);
+            }
+        }
+        relocate(&mut self.commands, &mut empty.commands);
+        relocate(&mut self.descriptors, &mut empty.descriptors);
+        relocate(&mut self.push_constants, &mut empty.push_constants);
+        relocate(&mut self.descriptor_sets, &mut empty.descriptor_sets);
+        relocate(&mut self.graphics, &mut empty.graphics);
+        relocate(&mut self.vertex_buffers, &mut empty.vertex_buffers);
+        relocate(&mut self.index_buffers, &mut empty.index_buffers);
+        empty
+    }
+
     /// Empties the list, and keeps its memory.
     pub fn clear(&mut self) {
         self.commands.clear();
-        self.bindings.clear();
+        self.descriptors.clear();
+        self.push_constants.clear();
         self.descriptor_sets.clear();
         self.graphics.clear();
         self.vertex_buffers.clear();
@@ -83,7 +131,7 @@ pub enum Command {
     ResetEvent(Flag),
     WaitForEvent(Flag),
     Transfer(Box<Transfer>),
-    Dispatch { program: Arc<Named<Arc<ComputeProgram>>>, bindings: u32, groups: Groups },
+    Dispatch { program: Arc<Named<Arc<ComputeProgram>>>, inputs: ShaderInputs, groups: Groups },
     BeginRendering(Box<Rendering>),
     EndRendering,
     Draw(DrawInputs, DrawRange),
@@ -104,11 +152,18 @@ pub enum Groups {
     Indirect(MemoryRange),
 }
 
+/// Where the descriptors and push constants of a draw or a dispatch are in the list's tables.
+#[derive(Clone, Copy)]
+pub struct ShaderInputs {
+    pub descriptors: u32,
+    pub push_constants: u32,
+}
+
 /// Where a draw's state is in the list's tables.
 #[derive(Clone)]
 pub struct DrawInputs {
     pub graphics: u32,
-    pub bindings: u32,
+    pub shader: ShaderInputs,
     pub vertex_buffers: Range<u32>,
     /// `None` for a draw without indices.
     pub index_buffer: Option<u32>,

@@ -14,7 +14,7 @@ use crate::Named;
 pub(crate) fn dispatch(
     pool: &Pool,
     pipeline: &Named<Arc<ComputeProgram>>,
-    bindings: &Bindings,
+    bindings: &Bindings<'_>,
     base: [u32; 3],
     count: [u32; 3],
 ) -> Result<u64, Error> {

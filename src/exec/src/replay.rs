@@ -113,13 +113,13 @@ impl<'a> Replay<'a> {
                 Command::Transfer(transfer) => {
                     stats::timed(Activity::Transfers, || transfer.run(pool))
                 }
-                Command::Dispatch { program, bindings, groups } if !self.is_skipping => {
+                Command::Dispatch { program, inputs, groups } if !self.is_skipping => {
                     let (base, count) = match groups {
                         Groups::Direct { base, count } => (*base, *count),
                         Groups::Indirect(parameters) => ([0; 3], parameters.read(0)),
                     };
                     self.suspects.push(&program.name);
-                    let bindings = &list.bindings[*bindings as usize];
+                    let bindings = &program.bindings(list, *inputs);
                     let invocations = dispatch(pool, program, bindings, base, count)
                         .map_err(|error| Stop::Failed(error.to_string()))?;
                     self.totals.add(
@@ -192,7 +192,7 @@ impl<'a> Replay<'a> {
             program: &program.program,
             name: &program.name,
             state,
-            bindings: &list.bindings[inputs.bindings as usize],
+            bindings: program.bindings(list, inputs.shader),
             vertex_buffers: &list.vertex_buffers[vertex_buffers],
             indices: indices.map(|(memory, index_type)| (memory, *index_type)),
             first: range.first,

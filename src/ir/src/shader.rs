@@ -11,6 +11,8 @@ pub struct Shader {
     pub function: Function,
     pub workgroup_size: [u32; 3],
     pub workgroup_memory_bytes: u32,
+    /// It reads no push constant past this offset.
+    pub push_constant_bytes: u32,
     /// Whether results may depend on which invocations share a subgroup.
     pub observes_subgroup: bool,
     pub early_fragment_tests: bool,
@@ -34,6 +36,7 @@ impl Shader {
             function,
             workgroup_size: [1; 3],
             workgroup_memory_bytes: 0,
+            push_constant_bytes: 0,
             observes_subgroup: false,
             early_fragment_tests: false,
             sample_shading: false,

@@ -27,7 +27,7 @@ impl ComputeProgram {
     /// that they name stay alive, and the descriptors in use unchanged, while the dispatch runs.
     pub unsafe fn dispatch<'a>(
         &'a self,
-        bindings: &'a Bindings,
+        bindings: &'a Bindings<'a>,
         base: [u32; 3],
         count: [u32; 3],
     ) -> Dispatch<'a> {
@@ -71,7 +71,7 @@ impl ComputeProgram {
 /// Its results are complete once every chunk has run and it has been dropped.
 pub struct Dispatch<'a> {
     program: &'a ComputeProgram,
-    bindings: &'a Bindings,
+    bindings: &'a Bindings<'a>,
     tuned: Option<Arc<Tuned>>,
     copies: Option<Copies>,
     workgroup_count: [u32; 3],

@@ -4,8 +4,8 @@
 use std::mem::offset_of;
 
 use cranepipe_abi::{
-    Bindings, BufferSlot, ImageSlot, MAX_BOUND_SETS, MAX_DYNAMIC_BUFFERS, MAX_PUSH_CONSTANT_BYTES,
-    SamplerKey, ViewKey,
+    Bindings, BufferSlot, Descriptors, ImageSlot, MAX_BOUND_SETS, MAX_DYNAMIC_BUFFERS,
+    MAX_PUSH_CONSTANT_BYTES, SamplerKey, ViewKey,
 };
 use cranepipe_ir::{
     Access, Binding, Builder, Dimension, ImageInstruction, ImageOp, ImageOperands, Int, Memory, Op,
@@ -142,7 +142,7 @@ impl<'b> Resources<'_, 'b> {
                 range((copy.map_or(base, |copy| Int(builder, copy)), size))
             }
             ShaderOp::PushConstants => range((
-                self.bindings.base + offset_of!(Bindings, push_constants),
+                self.bindings.load_u64(offset_of!(Bindings, push_constants)),
                 builder.u32(MAX_PUSH_CONSTANT_BYTES as u32),
             )),
             ShaderOp::Image(binding) => self.handle(binding, args[0], offset_of!(ImageSlot, image)),
@@ -157,13 +157,21 @@ impl<'b> Resources<'_, 'b> {
         }
     }
 
+    fn descriptors(&self) -> Memory<'b> {
+        Memory::trusted(
+            self.bindings.load_u64(offset_of!(Bindings, descriptors)),
+            Sharing::Constant,
+        )
+    }
+
     /// The binding's layout and its set's memory.
     fn locate(&self, binding: Binding) -> Option<(BindingLayout, Memory<'b>)> {
         let layout = *self.shader.layout.get(&binding)?;
         let set = Some(binding.set as usize).filter(|&set| set < MAX_BOUND_SETS)?;
-        let slot = offset_of!(Bindings, sets) + set * size_of::<BufferSlot>();
-        let base = self.bindings.load_u64(slot + offset_of!(BufferSlot, address));
-        let size = self.bindings.load_u32(slot + offset_of!(BufferSlot, size));
+        let slot = offset_of!(Descriptors, sets) + set * size_of::<BufferSlot>();
+        let descriptors = self.descriptors();
+        let base = descriptors.load_u64(slot + offset_of!(BufferSlot, address));
+        let size = descriptors.load_u32(slot + offset_of!(BufferSlot, size));
         Some((layout, Memory::checked(base, size, Sharing::Constant)))
     }
 
@@ -182,8 +190,9 @@ impl<'b> Resources<'_, 'b> {
             DescriptorKind::Buffer | DescriptorKind::Mutable => (address, size),
             DescriptorKind::DynamicBuffer { first } => {
                 let position = (index + first).min(MAX_DYNAMIC_BUFFERS - 1);
-                let offset =
-                    self.bindings.load_u32(position * 4 + offset_of!(Bindings, dynamic_offsets));
+                let offset = self
+                    .descriptors()
+                    .load_u32(position * 4 + offset_of!(Descriptors, dynamic_offsets));
                 let available = set.load_u32(slot + offset_of!(BufferSlot, available));
                 let offset = offset.min(available);
                 (address + offset.resize(Type::I64), size.min(available - offset))

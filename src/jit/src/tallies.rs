@@ -138,7 +138,7 @@ impl Copies {
     pub unsafe fn new(
         tally: Tally,
         shader: &Shader,
-        bindings: &Bindings,
+        bindings: &Bindings<'_>,
         invocations: u64,
     ) -> Option<Self> {
         // SAFETY: the caller's promise.

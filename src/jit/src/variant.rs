@@ -46,7 +46,7 @@ impl Shader {
 
     /// # Safety
     /// Each set in `bindings` is null, or is live and laid out as this shader's layout says.
-    pub unsafe fn variant(&self, bindings: &Bindings) -> Variant {
+    pub unsafe fn variant(&self, bindings: &Bindings<'_>) -> Variant {
         let keys = self.textures.iter().map(|&texture| {
             // SAFETY: a live set holds live descriptors, or zeros, in its image slots.
             unsafe {
@@ -73,14 +73,14 @@ impl Shader {
     /// As for [`Self::variant`].
     pub(crate) unsafe fn descriptor<Slot: Pod>(
         &self,
-        bindings: &Bindings,
+        bindings: &Bindings<'_>,
         binding: Binding,
         element: u32,
         kind: DescriptorKind,
     ) -> Slot {
         let address = || {
             let layout = self.layout.get(&binding).filter(|it| element < it.count)?;
-            let set = bindings.sets.get(binding.set as usize)?;
+            let set = bindings.descriptors.sets.get(binding.set as usize)?;
             let offset = layout.offset + element * layout.stride() + layout.offset_of(kind)?;
             (offset + DESCRIPTOR_BYTES <= set.size).then_some(set.address + u64::from(offset))
         };

@@ -294,6 +294,12 @@ impl<'a> Translator<'a> {
         let (memory, _) = self.address(place, 0)?;
         let mut values = Values::new();
         for run in runs {
+            if matches!(place.region, Region::PushConstants) {
+                let start =
+                    place.dynamic.map_or(place.constant.wrapping_add(run.offset), |_| u32::MAX);
+                let end = start.saturating_add(run.count as u32 * stored_type(run.ty).bytes());
+                self.shader.push_constant_bytes = self.shader.push_constant_bytes.max(end);
+            }
             let loaded =
                 memory.load(self.offset(place, run.offset), stored_type(run.ty), run.count);
             let restore =

@@ -1,11 +1,12 @@
 //! Tracks the descriptor sets and push constants of a bind point.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk::{self, ShaderStageFlags as Stages};
 use bytemuck::Zeroable;
-use cranepipe_abi::{Bindings, BufferSlot, MAX_BOUND_SETS, MAX_PUSH_CONSTANT_BYTES};
-use cranepipe_exec::CommandList;
+use cranepipe_abi::{BufferSlot, Descriptors, MAX_BOUND_SETS, MAX_PUSH_CONSTANT_BYTES};
+use cranepipe_exec::{CommandList, ShaderInputs};
 use cranepipe_memory::{DescriptorSet, OutOfMemory};
 use smallvec::SmallVec;
 
@@ -16,9 +17,11 @@ pub(super) struct BoundResources {
     sets: [BoundSet; MAX_BOUND_SETS],
     /// The latest push descriptors, which the next push builds on.
     pushed: Option<Arc<DescriptorSet>>,
+    /// The entry of the list's table that is up to date, and the signature of the layout that it is for.
+    descriptors_snapshot: Option<(u32, u64)>,
     push_constants: [u8; MAX_PUSH_CONSTANT_BYTES],
-    /// The entry of the list's table that is up to date, and the layout and observer that it is for.
-    snapshot: Option<(u32, [u64; 2])>,
+    /// The bytes of the list's table that are up to date.
+    push_constants_snapshot: Option<Range<usize>>,
 }
 
 #[derive(Default)]
@@ -30,36 +33,69 @@ struct BoundSet {
 
 impl Default for BoundResources {
     fn default() -> Self {
-        let (sets, pushed, snapshot) = Default::default();
-        Self { sets, pushed, push_constants: Zeroable::zeroed(), snapshot }
+        Self {
+            sets: Default::default(),
+            pushed: None,
+            descriptors_snapshot: None,
+            push_constants: Zeroable::zeroed(),
+            push_constants_snapshot: None,
+        }
     }
 }
 
 impl BoundResources {
-    /// The index of what a pipeline with `layout` finds bound now. `None` means out of memory.
+    /// Where `list` has what a pipeline finds bound now, if it has `layout` and reads that many bytes
+    /// of push constants. `None` means out of memory.
     pub(super) fn snapshot(
         &mut self,
         layout: &PipelineLayout,
-        observer: u64,
+        push_constant_bytes: u32,
         list: &mut CommandList,
+    ) -> Option<ShaderInputs> {
+        Some(ShaderInputs {
+            descriptors: self.snapshot_descriptors(layout, &mut list.descriptors)?,
+            push_constants: self
+                .snapshot_push_constants(push_constant_bytes, &mut list.push_constants)?,
+        })
+    }
+
+    fn snapshot_push_constants(&mut self, bytes: u32, table: &mut Vec<u8>) -> Option<u32> {
+        let length = MAX_PUSH_CONSTANT_BYTES.min(bytes as usize).next_multiple_of(size_of::<u64>());
+        let start = match &self.push_constants_snapshot {
+            Some(snapshot) if snapshot.len() >= length => snapshot.start,
+            _ => {
+                let start = table.len();
+                table.try_reserve(length).ok()?;
+                table.extend_from_slice(&self.push_constants[..length]);
+                self.push_constants_snapshot = Some(start..table.len());
+                start
+            }
+        };
+        start.try_into().ok()
+    }
+
+    fn snapshot_descriptors(
+        &mut self,
+        layout: &PipelineLayout,
+        table: &mut Vec<Descriptors>,
     ) -> Option<u32> {
-        if let Some((index, key)) = self.snapshot
-            && key == [layout.signature, observer]
+        if let Some((index, signature)) = self.descriptors_snapshot
+            && signature == layout.signature
         {
             return Some(index);
         }
-        let mut bindings =
-            Bindings { observer, push_constants: self.push_constants, ..Zeroable::zeroed() };
+        let mut descriptors = Descriptors::zeroed();
         let mut first_offset = 0;
-        for ((wanted, bound), slot) in layout.sets.iter().zip(&self.sets).zip(&mut bindings.sets) {
+        for ((wanted, bound), slot) in layout.sets.iter().zip(&self.sets).zip(&mut descriptors.sets)
+        {
             if wanted.signature() == bound.signature {
                 *slot = bound.slot;
-                overwrite(&mut bindings.dynamic_offsets, first_offset, &bound.dynamic_offsets);
+                overwrite(&mut descriptors.dynamic_offsets, first_offset, &bound.dynamic_offsets);
             }
             first_offset += wanted.dynamic_count() as usize;
         }
-        let index = append(&mut list.bindings, bindings)?;
-        self.snapshot = Some((index, [layout.signature, observer]));
+        let index = append(table, descriptors)?;
+        self.descriptors_snapshot = Some((index, layout.signature));
         Some(index)
     }
 
@@ -71,7 +107,7 @@ impl BoundResources {
                 dynamic_offsets: SmallVec::from_slice(dynamic_offsets),
             });
         }
-        self.snapshot = None;
+        self.descriptors_snapshot = None;
     }
 }
 
@@ -140,7 +176,7 @@ impl CommandBuffer {
     pub fn push_constants(&mut self, stages: Stages, offset: u32, bytes: &[u8]) {
         for resources in self.resources(stages) {
             overwrite(&mut resources.push_constants, offset as usize, bytes);
-            resources.snapshot = None;
+            resources.push_constants_snapshot = None;
         }
     }
 }

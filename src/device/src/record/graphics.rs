@@ -108,15 +108,12 @@ impl CommandBuffer {
     fn draw_inputs(&mut self, is_indexed: bool) -> Option<DrawInputs> {
         let (graphics, list) = (self.graphics.as_mut()?, &mut self.list);
         let pipeline = graphics.pipeline.as_ref()?;
-        let bindings = self.graphics_resources.snapshot(
-            &pipeline.layout,
-            pipeline.program.observer_address(),
-            list,
-        );
-        let inputs = bindings.and_then(|bindings| {
+        let pushed = pipeline.program.program.push_constant_bytes();
+        let shader = self.graphics_resources.snapshot(&pipeline.layout, pushed, list);
+        let inputs = shader.and_then(|shader| {
             Some(DrawInputs {
                 graphics: graphics.snapshot_state(list)?,
-                bindings,
+                shader,
                 vertex_buffers: graphics.snapshot_vertex_buffers(list)?,
                 index_buffer: if is_indexed {
                     Some(graphics.snapshot_index_buffer(list)?)

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod graphics;
+mod spares;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,9 +15,10 @@ use cranepipe_memory::MemoryRange;
 use crate::{ComputePipeline, Pipeline};
 use bindings::BoundResources;
 use graphics::GraphicsRecorder;
+pub use spares::SpareLists;
 
-#[derive(Default)]
 pub struct CommandBuffer {
+    spares: Arc<SpareLists>,
     list: CommandList,
     /// The list, once recording has ended. Submissions share it.
     finished: Option<Arc<CommandList>>,
@@ -28,21 +30,51 @@ pub struct CommandBuffer {
     graphics: Option<Box<GraphicsRecorder>>,
 }
 
+impl Drop for CommandBuffer {
+    fn drop(&mut self) {
+        let list = self.take_list();
+        self.spares.give(list);
+    }
+}
+
 impl CommandBuffer {
+    pub fn new(spares: Arc<SpareLists>) -> Self {
+        Self {
+            spares,
+            list: CommandList::default(),
+            finished: None,
+            error: None,
+            compute_pipeline: None,
+            compute_resources: BoundResources::default(),
+            graphics_resources: BoundResources::default(),
+            graphics: None,
+        }
+    }
+
+    /// Empty if a submission still has the list.
+    fn take_list(&mut self) -> CommandList {
+        let finished = self.finished.take().and_then(Arc::into_inner);
+        finished.unwrap_or_else(|| std::mem::take(&mut self.list))
+    }
+
     /// Forgets all commands and state. Unless `release` is set, the memory is kept for reuse.
     pub fn reset(&mut self, release: bool) {
-        let Self { list, finished, .. } = std::mem::take(self);
+        let mut list = self.take_list();
+        *self = Self::new(self.spares.clone());
         if !release {
-            self.list = finished.and_then(Arc::into_inner).unwrap_or(list);
-            self.list.clear();
+            list.clear();
+            self.list = list;
         }
     }
 
     pub fn end(&mut self) -> VkResult<()> {
-        let Self { list, error, .. } = std::mem::take(self);
+        let (mut list, error) = (std::mem::take(&mut self.list), self.error);
+        *self = Self::new(self.spares.clone());
         if let Some(error) = error {
             return Err(error);
         }
+        self.spares.reclaim(&mut list);
+        list.finish().map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
         self.finished = Some(Arc::new(list));
         Ok(())
     }
@@ -58,6 +90,7 @@ impl CommandBuffer {
     }
 
     fn push(&mut self, command: Command) {
+        self.spares.make_room(&mut self.list);
         if self.list.commands.try_reserve(1).is_ok() {
             self.list.commands.push(command);
         } else {
@@ -81,12 +114,9 @@ impl CommandBuffer {
     pub fn dispatch(&mut self, groups: Groups) {
         let Some(pipeline) = &self.compute_pipeline else { return };
         let program = pipeline.program.clone();
-        match self.compute_resources.snapshot(
-            &pipeline.layout,
-            program.observer_address(),
-            &mut self.list,
-        ) {
-            Some(bindings) => self.push(Command::Dispatch { program, bindings, groups }),
+        let pushed = program.program.shader().ir.push_constant_bytes;
+        match self.compute_resources.snapshot(&pipeline.layout, pushed, &mut self.list) {
+            Some(inputs) => self.push(Command::Dispatch { program, inputs, groups }),
             None => self.fail(vk::Result::ERROR_OUT_OF_HOST_MEMORY),
         }
     }

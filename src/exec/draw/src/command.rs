@@ -39,7 +39,7 @@ pub struct Draw<'a> {
     pub name: &'a Mutex<String>,
     pub state: &'a GraphicsState,
     /// The memory that it names must live until the pass ends.
-    pub bindings: &'a Bindings,
+    pub bindings: Bindings<'a>,
     /// By binding. Those that are missing read as null.
     pub vertex_buffers: &'a [MemoryRange],
     pub indices: Option<(&'a MemoryRange, vk::IndexType)>,

@@ -137,7 +137,7 @@ impl GeometryWorker {
         }
         self.bins.vertices.try_reserve(padded * stride).map_err(|_| DrawError::OutOfMemory)?;
         let call = VertexCall {
-            bindings: std::ptr::from_ref(draw.bindings) as u64,
+            bindings: &raw const draw.bindings as u64,
             vertex_indices: self.assembler.vertex_indices.as_ptr() as u64,
             instance_indices: self.instance_indices.as_ptr() as u64,
             vertices: self.bins.vertices.spare_capacity_mut().as_mut_ptr() as u64,

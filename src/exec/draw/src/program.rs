@@ -47,6 +47,12 @@ impl GraphicsProgram {
         Self { linkage, outputs: Arc::new(outputs) }
     }
 
+    /// Its shaders read no push constant past this offset.
+    pub fn push_constant_bytes(&self) -> u32 {
+        let fragment = self.linkage.fragment.as_ref().map_or(0, |it| it.ir.push_constant_bytes);
+        self.linkage.vertex.ir.push_constant_bytes.max(fragment)
+    }
+
     /// Compiles ahead of time what a draw with this state would need. The formats are those of
     /// `VkPipelineRenderingCreateInfo`.
     pub fn precompile(

@@ -191,7 +191,7 @@ impl TileWorker {
     fn call(&mut self, scene: &Scene<'_>, queued: &QueuedDraw<'_>) -> FragmentCall {
         let Place { origin, layer, .. } = self.store.place;
         FragmentCall {
-            bindings: std::ptr::from_ref(queued.draw.bindings) as u64,
+            bindings: &raw const queued.draw.bindings as u64,
             constants: &raw const queued.plan.constants as u64,
             setups: self.fragments.setups.as_ptr() as u64,
             planes: self.store.address(),

@@ -43,7 +43,7 @@ impl<'a> QueuedDraw<'a> {
         let mut variant = self.variant.load(Ordering::Acquire);
         if variant == UNKNOWN_VARIANT {
             // SAFETY: a draw's bindings name live sets of its program's layout.
-            variant = unsafe { stage.specialise(self.draw.bindings) };
+            variant = unsafe { stage.specialise(&self.draw.bindings) };
             self.variant.store(variant, Ordering::Release);
         }
         variant

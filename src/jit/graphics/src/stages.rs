@@ -115,7 +115,7 @@ impl FragmentStage {
     ///
     /// # Safety
     /// As for [`Shader::variant`].
-    pub unsafe fn specialise(&self, bindings: &Bindings) -> u8 {
+    pub unsafe fn specialise(&self, bindings: &Bindings<'_>) -> u8 {
         if !self.shader.has_variants() {
             return MAX_VARIANTS as u8;
         }
