@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use bytemuck::Pod;
 use cranepipe_abi::VERTEX_GROUP;
 
 const CACHE_BITS: u32 = 11;
@@ -120,9 +121,30 @@ impl Indices<'_> {
         }
     }
 
-    fn find_restart(&self, mut positions: Range<u32>) -> Option<u32> {
-        let restart = u32::MAX >> (32 - 8 * self.bytes_each);
-        positions.find(|&position| self.get(position) == restart)
+    fn find_restart(&self, positions: Range<u32>) -> Option<u32> {
+        let positions = positions.start..positions.end.min(self.count);
+        match self.bytes_each {
+            1 => self.find(u8::MAX, positions),
+            2 => self.find(u16::MAX, positions),
+            _ => self.find(u32::MAX, positions),
+        }
+    }
+
+    /// A long draw is searched once on a single thread, so whole runs are compared at a time.
+    /// `positions` ends within the buffer, whose indices are of this type.
+    fn find<Index: Pod + Eq>(&self, wanted: Index, mut positions: Range<u32>) -> Option<u32> {
+        const RUN: usize = 32;
+        let address = |position: u32| self.start.cast::<Index>().wrapping_add(position as usize);
+        while positions.len() >= RUN {
+            // SAFETY: these positions lie within the bytes that `new` was promised.
+            let run = unsafe { address(positions.start).cast::<[Index; RUN]>().read_unaligned() };
+            if run.into_iter().fold(false, |found, index| found | (index == wanted)) {
+                break;
+            }
+            positions.start += RUN as u32;
+        }
+        // SAFETY: as above.
+        positions.find(|&position| unsafe { address(position).read_unaligned() } == wanted)
     }
 }
 
@@ -333,6 +355,22 @@ mod tests {
             for span_length in 1..15 {
                 assert_eq!(assembled(&source, 14, span_length), expected);
             }
+        }
+    }
+
+    #[test]
+    fn a_restart_is_found_at_any_position_and_not_past_the_buffer() {
+        for (bytes_each, position) in
+            [1, 2, 4].into_iter().flat_map(|size| (0..110).map(move |at| (size, at)))
+        {
+            let mut bytes = [0xfe; 448];
+            bytes[1 + (position * bytes_each) as usize..][..bytes_each as usize].fill(0xff);
+            // SAFETY: the array outlives the indices.
+            let indices =
+                unsafe { Indices::new(bytes[1..].as_ptr(), 100 * bytes_each, bytes_each) };
+            let expected = (3..100).contains(&position).then_some(position);
+            assert_eq!(indices.find_restart(3..200), expected);
+            assert_eq!(indices.find_restart(105..200), None);
         }
     }
 
