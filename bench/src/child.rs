@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use cranepipe_harness::{Gpu, Options};
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::workloads::{Timing, Workload};
 
@@ -14,6 +15,8 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct Run {
     pub seconds: f64,
+    /// The process's CPU time over the wall time, while the step is repeated. Else zero.
+    pub busy_cores: f64,
     pub peak_bytes: u64,
     pub output: Vec<u8>,
 }
@@ -42,12 +45,14 @@ pub fn run(
     };
     let mut time = timed_step()?;
     on_first_result();
+    let mut busy_cores = 0.0;
     if workload.timing == Timing::Steady && !duration.is_zero() {
-        let start = Instant::now();
+        let (start, cpu_start) = (Instant::now(), cpu_time()?);
         let mut times = Vec::new();
         while times.is_empty() || start.elapsed() < duration {
             times.push(timed_step()?);
         }
+        busy_cores = (cpu_time()? - cpu_start).div_duration_f64(start.elapsed());
         times.sort();
         time = times[(times.len() - 1) / 2];
     }
@@ -57,11 +62,11 @@ pub fn run(
     drop((job, gpu));
     let messages = log.take();
     ensure!(messages.is_empty(), "the validation layer says:\n{}", messages.join("\n"));
-    Ok(Run { seconds: time.as_secs_f64(), peak_bytes, output })
+    Ok(Run { seconds: time.as_secs_f64(), busy_cores, peak_bytes, output })
 }
 
 /// Reports to the parent on standard output: an empty line at the first result, then a line with
-/// the seconds and the peak memory, then the output's bytes.
+/// the seconds, the busy cores and the peak memory, then the output's bytes.
 pub fn serve(
     workload: &Workload,
     manifest: &Path,
@@ -74,10 +79,15 @@ pub fn serve(
         std::process::exit(1);
     });
     let run = run(workload, manifest, duration, validation, || println!())?;
-    println!("{} {}", run.seconds, run.peak_bytes);
+    println!("{} {} {}", run.seconds, run.busy_cores, run.peak_bytes);
     let mut stdout = std::io::stdout().lock();
     stdout.write_all(&run.output)?;
     Ok(stdout.flush()?)
+}
+
+/// Of all the process's threads.
+fn cpu_time() -> Result<Duration> {
+    Ok(clock_gettime(ClockId::ProcessCPUTime).try_into()?)
 }
 
 fn peak_resident_bytes() -> Result<u64> {

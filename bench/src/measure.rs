@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::child::Run;
 use crate::workloads::{Timing, Workload};
@@ -51,7 +51,7 @@ pub struct Effort {
     pub validation: bool,
 }
 
-/// For each driver, its fastest round with the highest peak memory of any, or why it failed.
+/// For each driver, the least time and the most busy cores and memory of any round, or why it failed.
 pub fn measure(workload: &Workload, drivers: &[Driver], effort: Effort) -> Vec<Result<Run>> {
     // A start is short, and the first finds its files cold.
     let rounds = effort.rounds * if workload.timing == Timing::ProcessStart { 5 } else { 1 };
@@ -63,6 +63,7 @@ pub fn measure(workload: &Workload, drivers: &[Driver], effort: Effort) -> Vec<R
             match run_child(workload, driver, effort) {
                 Ok(run) => {
                     best.seconds = best.seconds.min(run.seconds);
+                    best.busy_cores = best.busy_cores.max(run.busy_cores);
                     best.peak_bytes = best.peak_bytes.max(run.peak_bytes);
                     best.output = run.output;
                 }
@@ -96,11 +97,13 @@ fn run_child(workload: &Workload, driver: &Driver, effort: Effort) -> Result<Run
     let status = child.wait()?;
     ensure!(status.success(), "its process ended with {status}");
 
-    let (seconds, peak_bytes) =
-        figures.trim().split_once(' ').context("its process gave no figures")?;
+    let [seconds, busy_cores, peak_bytes] = figures.split_whitespace().collect::<Vec<_>>()[..]
+    else {
+        bail!("its process gave no figures");
+    };
     let seconds = match workload.timing {
         Timing::ProcessStart => until_first_result.as_secs_f64(),
         _ => seconds.parse()?,
     };
-    Ok(Run { seconds, peak_bytes: peak_bytes.parse()?, output })
+    Ok(Run { seconds, busy_cores: busy_cores.parse()?, peak_bytes: peak_bytes.parse()?, output })
 }

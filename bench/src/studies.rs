@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use crate::child::Run;
 use crate::machine;
 use crate::measure::{Driver, Effort, measure};
 use crate::table::{Table, figure};
@@ -13,15 +14,23 @@ use crate::workloads::{self, MATRIX_OPERATIONS, SAXPY_BYTES, TENFOLD, Workload};
 const THREADS: &str = "CRANEPIPE_THREADS";
 const SIMD: &str = "CRANEPIPE_SIMD";
 
-fn seconds(workload: &Workload, drivers: &[Driver], effort: Effort) -> Result<Vec<f64>> {
+fn runs(workload: &Workload, drivers: &[Driver], effort: Effort) -> Result<Vec<Run>> {
     (measure(workload, drivers, effort).into_iter().zip(drivers))
-        .map(|(run, driver)| {
-            Ok(run.with_context(|| format!("{} on {}", workload.name, driver.name))?.seconds)
-        })
+        .map(|(run, driver)| run.with_context(|| format!("{} on {}", workload.name, driver.name)))
         .collect()
 }
 
-/// The speed-up from one thread to `count`, and the serial fraction that Amdahl's law gives for it.
+fn seconds(workload: &Workload, drivers: &[Driver], effort: Effort) -> Result<Vec<f64>> {
+    Ok(runs(workload, drivers, effort)?.iter().map(|run| run.seconds).collect())
+}
+
+/// The serial share of some work that `count` threads do `gain` times as fast, by Amdahl's law.
+fn serial_percent(gain: f64, count: usize) -> f64 {
+    100.0 * (count as f64 / gain - 1.0) / (count as f64 - 1.0)
+}
+
+/// The speed-up from one thread to `count`, and two serial fractions. That from the speed-up counts
+/// waiting for memory as serial work, and that from the busy cores counts only idle ones.
 pub fn threads(
     workloads: &[&Workload],
     driver: &Driver,
@@ -29,19 +38,18 @@ pub fn threads(
     effort: Effort,
 ) -> Result<()> {
     let many = format!("{count} threads ms");
-    let table = Table::start(
-        ["workload", "1 thread ms", &many, "speed-up", "serial %"].map(String::from).into(),
-    );
+    let headings =
+        ["workload", "1 thread ms", &many, "speed-up", "serial %", "busy cores", "serial %"];
+    let table = Table::start(headings.map(String::from).into());
     for workload in workloads {
-        let times =
-            seconds(workload, &[driver.with(THREADS, 1), driver.with(THREADS, count)], effort)?;
-        let speed_up = times[0] / times[1];
-        let serial = (count as f64 / speed_up - 1.0) / (count as f64 - 1.0);
+        let runs = runs(workload, &[driver.with(THREADS, 1), driver.with(THREADS, count)], effort)?;
+        let speed_up = runs[0].seconds / runs[1].seconds;
+        let busy_cores = Some(runs[1].busy_cores).filter(|&cores| cores > 0.0);
         let mut cells = vec![workload.name.to_string()];
-        cells.extend(
-            [times[0] * 1e3, times[1] * 1e3, speed_up, serial * 100.0]
-                .map(|value| figure(Some(value))),
-        );
+        cells.extend(runs.iter().map(|run| figure(Some(run.seconds * 1e3))));
+        for gain in [Some(speed_up), busy_cores] {
+            cells.extend([gain, gain.map(|gain| serial_percent(gain, count))].map(figure));
+        }
         table.row(&cells);
     }
     Ok(())

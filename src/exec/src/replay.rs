@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ash::vk;
 use cranepipe_codegen::stats::{self, Activity};
-use cranepipe_draw::{Draw, DrawError, RenderPass, Renderer, Rendering};
+use cranepipe_draw::{Draw, DrawError, PlanArena, RenderPass, Renderer, Rendering};
 use cranepipe_jit::check;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -136,7 +136,8 @@ impl<'a> Replay<'a> {
 
     /// Runs commands up to the end of the rendering.
     fn render(&mut self, renderer: &mut Renderer, rendering: &'a Rendering) -> Result<(), Stop> {
-        let mut pass = renderer.begin(&self.engine.pool, rendering);
+        let plans = PlanArena::default();
+        let mut pass = renderer.begin(&self.engine.pool, &plans, rendering);
         self.views = rendering.view_mask.count_ones().max(1);
         while let Some((list, command)) = self.next()? {
             match command {

@@ -15,10 +15,6 @@ mod work;
 
 pub use command::*;
 pub use pass::{RenderPass, Renderer};
+pub use plan::PlanArena;
 pub use program::GraphicsProgram;
 pub use state::*;
-
-/// For the driver's own loops, as wide as the generated code.
-fn instruction_set() -> cranepipe_raster::InstructionSet {
-    cranepipe_raster::InstructionSet::within(cranepipe_codegen::host_width().bytes())
-}

@@ -1,16 +1,16 @@
 //! Queues a render pass's commands, and runs them in rounds: as much geometry as the bins may hold,
 //! in parallel, and then the tiles, in parallel.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use cranepipe_pool::{Pool, Worker};
 use cranepipe_raster::{Bins, Span};
+use cranepipe_transfer::instruction_set;
 use parking_lot::Mutex;
 
 use crate::framebuffer::{DEPTH, Framebuffer, STENCIL, rect_of};
 use crate::geometry::GeometryWorker;
-use crate::plan::Plan;
+use crate::plan::{PlanArena, Plans};
 use crate::tile::{Scene, TileWorker};
 use crate::work::{Item, PIECE_SIZE, QueuedDraw, Work, index_source};
 use crate::{AttachmentClear, ClearTarget, Counters, Draw, DrawError, Rendering};
@@ -32,22 +32,28 @@ pub struct Renderer {
     tiles: Vec<Slot<TileWorker>>,
     /// For each tile, whether the pass's clears have yet to reach it.
     is_fresh: Vec<AtomicBool>,
+    idle_work: Work<'static>,
 }
 
 impl Renderer {
-    pub fn begin<'a>(&'a mut self, pool: &'a Pool, rendering: &Rendering) -> RenderPass<'a> {
+    pub fn begin<'a>(
+        &'a mut self,
+        pool: &'a Pool,
+        plans: &'a PlanArena,
+        rendering: &Rendering,
+    ) -> RenderPass<'a> {
         let framebuffer = Framebuffer::new(rendering);
         let clears = framebuffer.targets.iter().flatten().any(|target| target.clear.is_some());
         self.is_fresh.clear();
         self.is_fresh.resize_with(framebuffer.grid.tiles(), || AtomicBool::new(clears));
-        let (work, counters) = Default::default();
+        let work = std::mem::take(&mut self.idle_work);
         RenderPass {
             renderer: self,
             pool,
             framebuffer,
             work,
-            plan: None,
-            counters,
+            plans: Plans::new(plans),
+            counters: Counters::default(),
             has_fresh_tiles: clears,
         }
     }
@@ -68,8 +74,7 @@ pub struct RenderPass<'a> {
     pool: &'a Pool,
     framebuffer: Framebuffer,
     work: Work<'a>,
-    /// The latest draw's.
-    plan: Option<Arc<Plan>>,
+    plans: Plans<'a>,
     counters: Counters,
     has_fresh_tiles: bool,
 }
@@ -79,16 +84,7 @@ impl<'a> RenderPass<'a> {
         if draw.count == 0 || draw.instance_count == 0 {
             return Ok(());
         }
-        let plan = match self.plan.take().filter(|plan| plan.serves(draw)) {
-            Some(plan) => plan,
-            None => Arc::new(Plan::new(&self.framebuffer, draw)?),
-        };
-        let outcome = self.queue_pieces(draw, &plan);
-        self.plan = Some(plan);
-        outcome
-    }
-
-    fn queue_pieces(&mut self, draw: &Draw<'a>, plan: &Arc<Plan>) -> Result<(), DrawError> {
+        let plan = self.plans.get(&self.framebuffer, draw)?;
         let source = index_source(draw, plan);
         let is_stippled_strip = plan.raster.stipple.is_some() && !plan.topology.is_list();
         let span_size = if is_stippled_strip { STIPPLED_PIECE_SIZE } else { PIECE_SIZE };
@@ -107,7 +103,7 @@ impl<'a> RenderPass<'a> {
                         return Ok(());
                     }
                     if !std::mem::replace(&mut is_queued, true) {
-                        self.work.items.push(Item::Draw(QueuedDraw::new(*draw, plan.clone())));
+                        self.work.items.push(Item::Draw(QueuedDraw::new(*draw, plan)));
                         self.work.reads_attachments |=
                             draw.program.linkage.traits.reads_attachments;
                     }
@@ -154,6 +150,7 @@ impl<'a> RenderPass<'a> {
     /// Flushes, and resolves the attachments.
     pub fn end(mut self) -> Result<Counters, DrawError> {
         self.run(Reach::EndPass)?;
+        self.renderer.idle_work = self.work.recycle();
         Ok(self.counters)
     }
 
@@ -183,7 +180,7 @@ impl<'a> RenderPass<'a> {
         let (framebuffer, work) = (&self.framebuffer, &self.work);
         let (next, bytes) = (AtomicUsize::new(first), AtomicUsize::new(0));
         with_slots(self.pool, &mut self.renderer.geometry, binners, |worker, geometry| {
-            geometry.bins.reset(framebuffer.grid, BIN_BUDGET / binners, crate::instruction_set());
+            geometry.bins.reset(framebuffer.grid, BIN_BUDGET / binners, instruction_set());
             while bytes.load(Ordering::Relaxed) < BIN_BUDGET && !worker.is_cancelled() {
                 let (chunk, before) = (next.fetch_add(1, Ordering::Relaxed), geometry.bins.bytes());
                 if chunk >= work.chunks() {
@@ -198,7 +195,7 @@ impl<'a> RenderPass<'a> {
     }
 
     fn draw_tiles(&mut self, binners: usize, reach: Reach) -> Result<(), DrawError> {
-        let Renderer { geometry, tiles: slots, is_fresh } = &mut *self.renderer;
+        let Renderer { geometry, tiles: slots, is_fresh, .. } = &mut *self.renderer;
         let bins: Vec<&Bins> =
             geometry[..binners].iter_mut().map(|slot| &slot.0.get_mut().bins).collect();
         let (framebuffer, ends_pass) = (&self.framebuffer, reach == Reach::EndPass);

@@ -16,13 +16,26 @@ use cranepipe_raster::{
     DepthBias, LineMode, MAX_LINE_WIDTH, PolygonMode, RasterState, Rect, Stipple, Topology,
     Viewport,
 };
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use typed_arena::Arena;
 
 use crate::framebuffer::{DEPTH, Framebuffer, STENCIL, rect_of};
 use crate::{Draw, DrawError, GraphicsProgram, GraphicsState};
 
 /// A draw of at most this many vertices has its instances shaded together.
 const SMALL_MESH: u32 = 96;
+
+/// Holds the plans of one render pass, so that its queued draws can borrow them.
+#[derive(Default)]
+pub struct PlanArena(Arena<Plan>);
+
+/// The plans of a render pass so far.
+pub(crate) struct Plans<'a> {
+    arena: &'a PlanArena,
+    latest: Option<&'a Plan>,
+    earlier: FxHashMap<Identity, &'a Plan>,
+}
 
 pub(crate) struct Plan {
     identity: Identity,
@@ -39,7 +52,7 @@ pub(crate) struct Plan {
 }
 
 /// Programs and states are borrowed for the whole pass, so their addresses identify them.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Identity {
     program: usize,
     state: usize,
@@ -90,12 +103,31 @@ impl Identity {
     }
 }
 
-impl Plan {
-    pub fn serves(&self, draw: &Draw<'_>) -> bool {
-        self.identity == Identity::of(draw)
+impl<'a> Plans<'a> {
+    pub fn new(arena: &'a PlanArena) -> Self {
+        Self { arena, latest: None, earlier: FxHashMap::default() }
     }
 
-    pub fn new(framebuffer: &Framebuffer, draw: &Draw<'_>) -> Result<Self, DrawError> {
+    pub fn get(
+        &mut self,
+        framebuffer: &Framebuffer,
+        draw: &Draw<'a>,
+    ) -> Result<&'a Plan, DrawError> {
+        let identity = Identity::of(draw);
+        if let Some(plan) = self.latest.filter(|plan| plan.identity == identity) {
+            return Ok(plan);
+        }
+        let plan = match self.earlier.get(&identity) {
+            Some(&plan) => plan,
+            None => self.arena.0.alloc(Plan::new(framebuffer, draw)?),
+        };
+        self.earlier.extend(self.latest.replace(plan).map(|latest| (latest.identity, latest)));
+        Ok(plan)
+    }
+}
+
+impl Plan {
+    fn new(framebuffer: &Framebuffer, draw: &Draw<'_>) -> Result<Self, DrawError> {
         let (Draw { program, state, .. }, identity) = (*draw, Identity::of(draw));
         let vertex_key = program.vertex_key(state, identity.has_small_instances);
         let mut keys = program.fragment_keys(state, &framebuffer.formats, draw.counted);

@@ -6,9 +6,9 @@ use cranepipe_abi::{PLANE_WORDS, TILE_SIZE};
 use cranepipe_format::{Format, Numeric, Texel};
 use cranepipe_memory::Surface;
 use cranepipe_raster::Rect;
+use cranepipe_transfer::instruction_set;
 
 use crate::framebuffer::{bits_of, bounds_of};
-use crate::instruction_set;
 
 const TILE_PIXELS: usize = (TILE_SIZE * TILE_SIZE) as usize;
 /// Where in a block the pixels of its first row are.

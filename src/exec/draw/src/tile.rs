@@ -11,6 +11,7 @@ use cranepipe_codegen::stats::{self, Activity};
 use cranepipe_graphics::{Packing, Workload};
 use cranepipe_pool::Worker;
 use cranepipe_raster::{Bins, Fragments, Rect, full_coverage};
+use cranepipe_transfer::instruction_set;
 use smallvec::SmallVec;
 
 use crate::framebuffer::{DEPTH, Framebuffer};
@@ -19,7 +20,7 @@ use crate::plan::Shading;
 use crate::planes::Place;
 use crate::tile_store::TileStore;
 use crate::work::{Item, QueuedDraw, Work};
-use crate::{Counters, DrawError, instruction_set};
+use crate::{Counters, DrawError};
 
 /// What all the tiles of one round share.
 #[derive(Clone, Copy)]
@@ -125,7 +126,7 @@ impl TileWorker {
         bins: &Bins,
         places: &[u32],
     ) -> Result<usize, DrawError> {
-        let (plan, linkage) = (&*queued.plan, &queued.draw.program.linkage);
+        let (plan, linkage) = (queued.plan, &queued.draw.program.linkage);
         let continues = |waiting: &[Waiting]| waiting.last().is_some_and(|last| last.item == item);
         // Subgroups must not depend on where the work was flushed, so they start afresh with each piece.
         if self.fragments.is_full()

@@ -1,7 +1,6 @@
 //! The queue of a render pass: its draws and clears, cut into pieces of a fixed size.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
@@ -28,13 +27,13 @@ pub(crate) enum Item<'a> {
 
 pub(crate) struct QueuedDraw<'a> {
     pub draw: Draw<'a>,
-    pub plan: Arc<Plan>,
+    pub plan: &'a Plan,
     variant: AtomicU8,
     nanoseconds: AtomicU64,
 }
 
 impl<'a> QueuedDraw<'a> {
-    pub fn new(draw: Draw<'a>, plan: Arc<Plan>) -> Self {
+    pub fn new(draw: Draw<'a>, plan: &'a Plan) -> Self {
         Self { draw, plan, variant: AtomicU8::new(UNKNOWN_VARIANT), nanoseconds: AtomicU64::new(0) }
     }
 
@@ -132,6 +131,13 @@ impl Work<'_> {
     pub fn pieces_of(&self, chunk: usize) -> Range<u32> {
         self.chunk_starts[chunk]
             ..self.chunk_starts.get(chunk + 1).copied().unwrap_or(self.pieces.len() as u32)
+    }
+
+    /// The memory of an empty queue, for another pass.
+    pub fn recycle(self) -> Work<'static> {
+        // Collecting into elements of the same size keeps the allocation.
+        let items = self.items.into_iter().filter_map(|_| None).collect();
+        Work { items, pieces: self.pieces, chunk_starts: self.chunk_starts, ..Work::default() }
     }
 
     pub fn clear(&mut self) {

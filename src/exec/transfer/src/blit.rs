@@ -7,6 +7,7 @@ use cranepipe_format::{Numeric, Texel};
 use cranepipe_memory::{Image, Surface};
 use cranepipe_pool::Pool;
 
+use crate::halve::halve_rows;
 use crate::place::{aspect_pairs, layers_of};
 use crate::rows::{Rows, Size, copy_rows, for_each_band};
 
@@ -141,22 +142,13 @@ impl Blit<'_> {
         }
     }
 
-    /// Averages squares of four texels with linear byte channels, as making mipmaps does.
     fn halve(&self, rows: Range<u32>, layer: u32) {
-        let [_, y, z] = &self.axes;
-        let (mut upper, mut written) = self.row_buffers();
-        let mut lower = upper.clone();
+        let [x, y, z] = &self.axes;
+        let source = |row: u32| self.from.row(row, z.taps[layer as usize].first);
         for row in rows {
-            let (tap, slice) = (y.taps[row as usize], z.taps[layer as usize].first);
-            self.from.read(tap.first, slice, &mut upper);
-            self.from.read(tap.second, slice, &mut lower);
-            match self.source.layout.texel_bytes {
-                1 => halve_row::<1>(&upper, &lower, &mut written),
-                2 => halve_row::<2>(&upper, &lower, &mut written),
-                3 => halve_row::<3>(&upper, &lower, &mut written),
-                _ => halve_words(&upper, &lower, &mut written),
-            }
-            self.to.write(row, layer, &written);
+            let Tap { first, second, .. } = y.taps[row as usize];
+            let (halved, size) = (self.to.row(row, layer), self.source.layout.texel_bytes);
+            halve_rows(source(first), source(second), halved, x.taps.len(), size);
         }
     }
 
@@ -206,33 +198,6 @@ fn mix(first: Texel, second: Texel, weight: f32) -> Texel {
         (f32::from_bits(first[index]) * (1.0 - weight) + f32::from_bits(second[index]) * weight)
             .to_bits()
     })
-}
-
-fn halve_row<const BYTES: usize>(upper: &[u8], lower: &[u8], halved: &mut [u8]) {
-    let pairs = upper.chunks_exact(2 * BYTES).zip(lower.chunks_exact(2 * BYTES));
-    for (texel, (upper, lower)) in halved.as_chunks_mut::<BYTES>().0.iter_mut().zip(pairs) {
-        *texel = std::array::from_fn(|index| {
-            let square = [upper[index], upper[BYTES + index], lower[index], lower[BYTES + index]];
-            ((square.map(u16::from).iter().sum::<u16>() + 2) >> 2) as u8
-        });
-    }
-}
-
-/// As [`halve_row`] for four bytes, two channels to each addition.
-fn halve_words(upper: &[u8], lower: &[u8], halved: &mut [u8]) {
-    const EVEN: u32 = 0x00ff_00ff;
-    let pairs = upper.as_chunks::<8>().0.iter().zip(lower.as_chunks::<8>().0);
-    for (texel, (&upper, &lower)) in halved.as_chunks_mut::<4>().0.iter_mut().zip(pairs) {
-        let ([a, b], [c, d]): ([u32; 2], [u32; 2]) = (bytemuck::cast(upper), bytemuck::cast(lower));
-        let average = |shift: u32| {
-            let sum = (a >> shift & EVEN)
-                + (b >> shift & EVEN)
-                + (c >> shift & EVEN)
-                + (d >> shift & EVEN);
-            ((sum + 0x0002_0002) >> 2 & EVEN) << shift
-        };
-        *texel = (average(0) | average(8)).to_ne_bytes();
-    }
 }
 
 /// The surface that a blit reads or writes, and the edges of its box along each axis.

@@ -4,9 +4,10 @@ use ash::vk;
 use cranepipe_memory::{Image, MemoryRange};
 use cranepipe_pool::Pool;
 
+use crate::bytes::{Stores, copy_bytes};
 use crate::decompress::decode_region;
 use crate::place::{Place, aspect_pairs};
-use crate::rows::{CHUNK_BYTES, Rows, copy_bytes, copy_rows, size_of};
+use crate::rows::{CHUNK_BYTES, Rows, copy_rows, size_of};
 
 pub fn copy_buffer(
     pool: &Pool,
@@ -16,9 +17,10 @@ pub fn copy_buffer(
 ) {
     let source = source.slice(region.src_offset, region.size);
     let destination = destination.slice(region.dst_offset, region.size);
+    let stores = Stores::for_copy_of(source.size());
     pool.for_each((source.size() as usize).div_ceil(CHUNK_BYTES), |_, chunk| {
         let offset = (chunk * CHUNK_BYTES) as u64;
-        copy_bytes(&source, offset, &destination, offset, CHUNK_BYTES as u64);
+        copy_bytes((&source, offset), (&destination, offset), CHUNK_BYTES as u64, stores);
     });
 }
 

@@ -3,9 +3,11 @@
 //! Each function takes one region and clamps it to its resources, so a bad one touches nothing else.
 
 mod blit;
+mod bytes;
 mod clear;
 mod copy;
 mod decompress;
+mod halve;
 mod place;
 mod resolve;
 mod rows;
@@ -15,3 +17,8 @@ pub use clear::{clear_color_image, clear_depth_stencil_image, clear_rect, fill_b
 pub use copy::{copy_buffer, copy_buffer_to_image, copy_image, copy_image_to_buffer};
 pub use decompress::refresh_decoded;
 pub use resolve::{resolve_image, resolve_rect};
+
+/// For the driver's own loops, as wide as the generated code.
+pub fn instruction_set() -> cranepipe_raster::InstructionSet {
+    cranepipe_raster::InstructionSet::within(cranepipe_codegen::host_width().bytes())
+}

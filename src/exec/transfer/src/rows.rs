@@ -6,8 +6,13 @@ use ash::vk;
 use cranepipe_memory::{MemoryRange, Surface};
 use cranepipe_pool::Pool;
 
+use crate::bytes::{Stores, copy_bytes};
+
 /// Large enough to be worth waking a worker for, and small enough to share out.
 pub(crate) const CHUNK_BYTES: usize = 256 << 10;
+
+/// Some memory, and where in it a row starts.
+pub(crate) type Row<'a> = (&'a MemoryRange, u64);
 
 /// Layers of rows. Every access is clamped to `memory`.
 #[derive(Clone, Copy)]
@@ -44,6 +49,10 @@ impl<'a> Rows<'a> {
             .saturating_add(u64::from(layer).saturating_mul(self.layer_pitch))
     }
 
+    pub fn row(&self, row: u32, layer: u32) -> Row<'a> {
+        (self.memory, self.start(row, layer))
+    }
+
     pub fn read(&self, row: u32, layer: u32, bytes: &mut [u8]) {
         self.memory.read_bytes(self.start(row, layer), bytes);
     }
@@ -70,36 +79,15 @@ pub(crate) fn for_each_band(pool: &Pool, size: Size, task: impl Fn(Range<u32>, u
     });
 }
 
-/// Copies as many of `size` bytes as lie in both ranges.
-pub(crate) fn copy_bytes(
-    source: &MemoryRange,
-    from: u64,
-    destination: &MemoryRange,
-    to: u64,
-    size: u64,
-) {
-    let size =
-        size.min(source.size().saturating_sub(from)).min(destination.size().saturating_sub(to));
-    if size > 0 {
-        // SAFETY: both runs were clamped to their ranges, and `copy` lets them overlap.
-        unsafe {
-            std::ptr::copy(
-                source.as_ptr().add(from as usize),
-                destination.as_ptr().add(to as usize),
-                size as usize,
-            );
-        }
-    }
-}
-
 pub(crate) fn copy_rows(pool: &Pool, source: Rows<'_>, destination: Rows<'_>, size: Size) {
     let row_bytes = size.row_bytes as u64;
     let is_contiguous = source.row_pitch == row_bytes && destination.row_pitch == row_bytes;
+    let stores = Stores::for_copy_of(row_bytes * u64::from(size.rows) * u64::from(size.layers));
     for_each_band(pool, size, |rows, layer| {
         let run = if is_contiguous { rows.len() } else { 1 };
         for row in rows.step_by(run) {
-            let (from, to) = (source.start(row, layer), destination.start(row, layer));
-            copy_bytes(source.memory, from, destination.memory, to, row_bytes * run as u64);
+            let (from, to) = (source.row(row, layer), destination.row(row, layer));
+            copy_bytes(from, to, row_bytes * run as u64, stores);
         }
     });
 }

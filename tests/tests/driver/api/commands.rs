@@ -99,3 +99,58 @@ fn many_threads_share_one_device() {
         }
     });
 }
+
+#[test]
+fn each_dispatch_keeps_the_push_constants_that_it_was_recorded_with() {
+    let gpu = gpu();
+    let log = gpu.buffer(4 * 16).unwrap();
+    let set = gpu.descriptor_set(&[Binding::storage_buffer(0, &log)]).unwrap();
+    let [first, last, indexed] = ["0", "63", "words[1]"].map(|index| {
+        let source = format!(
+            "#version 450
+            layout(push_constant) uniform Push {{ uint words[64]; }};
+            layout(binding = 0) buffer Log {{ uint count; uint entries[]; }};
+            void main() {{ entries[count++] = words[{index}]; }}"
+        );
+        gpu.compute_pipeline(&glsl(COMPUTE, &source), &[&set]).unwrap()
+    });
+    let run = |commands: &mut Commands, pipelines: &[&Pipeline]| {
+        for pipeline in pipelines {
+            commands.bind(pipeline, &[&set]);
+            commands.dispatch([1; 3]);
+            commands.barrier();
+        }
+    };
+    gpu.run(|commands| {
+        commands.bind(&first, &[&set]);
+        commands.push_constants(&(100..164).collect::<Vec<u32>>());
+        run(commands, &[&first, &last, &first]);
+        commands.push_constants(&[7u32, 40]);
+        run(commands, &[&first, &indexed, &last]);
+        commands.push_constants(&[8u32]);
+        run(commands, &[&indexed, &first]);
+    })
+    .unwrap();
+    assert_eq!(log.read::<u32>()[..9], [8, 100, 163, 100, 7, 140, 163, 140, 8]);
+}
+
+#[test]
+fn long_command_buffers_share_nothing_with_those_freed_before() {
+    let gpu = gpu();
+    let adder = Adder::new(&gpu);
+    let record = |count: u32| {
+        let add_all = |commands: &mut Commands| (1..=count).for_each(|n| adder.add(commands, n));
+        (gpu.record(add_all).unwrap(), count * (count + 1) / 2)
+    };
+    drop(record(2000));
+    let mut kept = record(300);
+    for count in [1500, 257, 3, 900] {
+        let next = record(count);
+        for (recording, sum) in [&kept, &next] {
+            let before = adder.total();
+            recording.submit().unwrap();
+            assert_eq!(adder.total() - before, *sum);
+        }
+        kept = next;
+    }
+}

@@ -92,3 +92,43 @@ fn a_draw_that_overflows_the_bins_loses_nothing() {
         Some(if is_drawn(x, y) { 1.5 * f64::from(COPIES) } else { 0.0 })
     });
 }
+
+#[test]
+fn draws_that_take_turns_between_pipelines_keep_their_push_constants() {
+    let canvas = Canvas::new(SIZE, FLOATS, 1);
+    let Layer { vertices, state, .. } =
+        canvas.additive(canvas.rectangle([0.0, 0.0, 1.0, 1.0], 0.0, [1.0; 4]));
+    let header = "#version 450\nlayout(push_constant) uniform Push { uint words[64]; };";
+    let vertex = format!(
+        "{header} layout(location = 0) in vec4 position;
+        void main() {{
+            vec2 pixel = vec2(words[0] % 150, words[0] / 150);
+            gl_Position = position + vec4(pixel * 2.0 / vec2(150, 101), 0, 0);
+        }}"
+    );
+    let pipelines = [1, 63].map(|word| {
+        let fragment = format!(
+            "{header} layout(location = 0) out vec4 result;
+            void main() {{ result = vec4(words[{word}]); }}"
+        );
+        let shaders = [glsl(VERTEX, &vertex), glsl(FRAGMENT, &fragment)];
+        canvas.gpu.graphics_pipeline(&canvas.pass, &shaders, &[&canvas.set], &state).unwrap()
+    });
+    let picture = canvas.draw_with(&[canvas.additive(vertices)], |commands, _| {
+        for pixel in 0..1000u32 {
+            commands.bind(&pipelines[pixel as usize % 2], &[&canvas.set]);
+            if pixel % 10 == 0 {
+                commands.push_constants(&[5000 + pixel; 64]);
+            }
+            commands.push_constants(&[pixel, pixel]);
+            commands.draw(0..6, 0..1);
+        }
+    });
+    assert_red(&picture, 0.0, |x, y| {
+        Some(f64::from(match y as u32 * 150 + x as u32 {
+            1000.. => 0,
+            pixel if pixel % 2 == 0 => pixel,
+            pixel => 5000 + pixel / 10 * 10,
+        }))
+    });
+}

@@ -1,0 +1,97 @@
+//! Moves runs of bytes, through the caches or past them.
+
+use cranepipe_memory::MemoryRange;
+
+/// A copy this large pushes its own start out of most caches before anything reads it.
+const STREAMED_BYTES: u64 = 8 << 20;
+
+/// How a copy writes its destination.
+#[derive(Clone, Copy)]
+pub(crate) enum Stores {
+    Cached,
+    /// Straight to memory, which saves reading the destination first.
+    Streamed,
+}
+
+impl Stores {
+    /// The C library would choose in the same way, but it sees only one worker's chunk.
+    pub fn for_copy_of(total_bytes: u64) -> Self {
+        if total_bytes < STREAMED_BYTES { Self::Cached } else { Self::Streamed }
+    }
+}
+
+/// Copies as many of `size` bytes as lie in both ranges, which may overlap.
+pub(crate) fn copy_bytes(
+    (source, from): (&MemoryRange, u64),
+    (destination, to): (&MemoryRange, u64),
+    size: u64,
+    stores: Stores,
+) {
+    let size = size.min(source.size().saturating_sub(from));
+    let size = size.min(destination.size().saturating_sub(to)) as usize;
+    if size == 0 {
+        return;
+    }
+    // SAFETY: both runs were clamped to their ranges, and only `copy` is given an overlap.
+    unsafe {
+        let (from, to) =
+            (source.as_ptr().add(from as usize), destination.as_ptr().add(to as usize));
+        match stores {
+            #[cfg(target_arch = "x86_64")]
+            Stores::Streamed if from.addr().abs_diff(to.addr()) >= size => stream(from, to, size),
+            _ => std::ptr::copy(from, to, size),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+#[cfg(target_arch = "x86_64")]
+unsafe fn stream(from: *const u8, to: *mut u8, size: usize) {
+    use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+
+    // Streaming part of a cache line is slow, and so is the fence after a short run.
+    const LINE: usize = 64;
+    const SHORTEST: usize = 32 << 10;
+    // SAFETY: every access lies in the first `size` bytes, and the streamed ones are aligned.
+    unsafe {
+        if size < SHORTEST {
+            return std::ptr::copy_nonoverlapping(from, to, size);
+        }
+        let start = to.addr().wrapping_neg() % LINE;
+        let end = size - (size - start) % LINE;
+        std::ptr::copy_nonoverlapping(from, to, start);
+        for line in (start..end).step_by(LINE) {
+            let (from, to) = (from.add(line).cast::<__m128i>(), to.add(line).cast::<__m128i>());
+            for part in 0..LINE / size_of::<__m128i>() {
+                _mm_stream_si128(to.add(part), _mm_loadu_si128(from.add(part)));
+            }
+        }
+        std::ptr::copy_nonoverlapping(from.add(end), to.add(end), size - end);
+        // Nothing else orders streamed stores before the signal that the copy is done.
+        _mm_sfence();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_at_any_alignment_or_overlap_moves_its_bytes_and_no_others() {
+        const SIZE: usize = 128 << 10;
+        let original: Vec<u8> = (0..SIZE).map(|index| (index * index / 7) as u8).collect();
+        let memory = MemoryRange::allocate(SIZE as u64).unwrap();
+        for stores in [Stores::Cached, Stores::Streamed] {
+            for (from, to) in [(0, 65536), (3, 65537), (70000, 63), (5, 70), (70, 5), (1, 90001)] {
+                for size in [0, 1, 100, 32768, 32769, 40063, 60000] {
+                    memory.write_bytes(0, &original);
+                    copy_bytes((&memory, from as u64), (&memory, to as u64), size as u64, stores);
+                    let mut expected = original.clone();
+                    expected.copy_within(from..from + size.min(SIZE - from.max(to)), to);
+                    assert!(memory.read::<[u8; SIZE]>(0)[..] == expected, "{from} {to} {size}");
+                }
+            }
+        }
+    }
+}
