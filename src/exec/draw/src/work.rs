@@ -136,7 +136,7 @@ impl Work<'_> {
     /// The memory of an empty queue, for another pass.
     pub fn recycle(self) -> Work<'static> {
         // Collecting into elements of the same size keeps the allocation.
-        let items = self.items.into_iter().filter_map(|_| None).collect();
+        let items = self.items.into_iter().map_while(|_| None).collect();
         Work { items, pieces: self.pieces, chunk_starts: self.chunk_starts, ..Work::default() }
     }
 
