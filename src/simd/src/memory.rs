@@ -319,9 +319,13 @@ impl Pattern {
 
     /// The address of the first lane of each piece of one part.
     fn pieces(self, e: &Emitter<'_>, starts: &[Pointer], part: usize) -> Pointers {
+        self.lanes(e, starts, part).into_iter().step_by(self.piece(e) as usize).collect()
+    }
+
+    /// The address of each lane of one part.
+    fn lanes(self, e: &Emitter<'_>, starts: &[Pointer], part: usize) -> Pointers {
         let width = e.target.width.lanes();
-        let lanes = (part as u32 * width..).take(width as usize).step_by(self.piece(e) as usize);
-        lanes
+        (part as u32 * width..(part as u32 + 1) * width)
             .map(|lane| {
                 starts[(lane / self.group) as usize].plus(lane % self.group * self.stride as u32)
             })

@@ -2,7 +2,7 @@
 //! name, since other workers may own its neighbours.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Opcode, Value};
+use cranelift_codegen::ir::{Opcode, Value, types};
 use cranepipe_ir::Sharing;
 use smallvec::SmallVec;
 
@@ -106,15 +106,54 @@ impl Location<'_, '_> {
 
     fn store_dense(&self, pattern: Pattern, rows: &[Registers], fallback: Fallback<'_>) {
         let e = self.e;
-        let (piece, stride, words) =
-            (pattern.piece(e), pattern.stride as u32 / 4, rows.len() as u32);
+        let (stride, words) = (pattern.stride as u32 / 4, rows.len() as u32);
         let starts =
             self.starts(pattern.group, 4 * ((pattern.group - 1) * stride + words), fallback);
+        // Gaps need masked stores, and AVX2's take tens of cycles each on AMD's older cores.
+        if words == stride || stride <= 4 || e.target.width == Width::Bits512 {
+            return self.store_interleaved(pattern, &starts, rows);
+        }
+        if e.is_all_on(self.mask) {
+            return self.store_apart(pattern, &starts, rows);
+        }
+        let if_all_on = |partial: Fallback<'_>| {
+            self.require_all_lanes(partial);
+            self.store_apart(pattern, &starts, rows);
+            Registers::new()
+        };
+        e.either(Otherwise::Common, if_all_on, || {
+            self.store_interleaved(pattern, &starts, rows);
+            Registers::new()
+        });
+    }
+
+    /// Each lane's record by itself. All lanes are on.
+    fn store_apart(&self, pattern: Pattern, starts: &[Pointer], rows: &[Registers]) {
+        let e = self.e;
+        let (fours, rest) = rows.split_at(rows.len() / 4 * 4);
+        for part in 0..self.mask.len() {
+            let lanes = pattern.lanes(e, starts, part);
+            self.store_fours(&lanes, fours, part);
+            for (word, row) in (fours.len() as u32..).zip(rest) {
+                let spilled = e.spill_area(1);
+                e.store(row[part], spilled);
+                for (lane, record) in (0..).zip(&lanes) {
+                    e.store(e.load(types::I32, spilled.plus(4 * lane)), record.plus(4 * word));
+                }
+            }
+        }
+    }
+
+    /// Whole registers in memory order, under a mask if there are gaps or idle lanes.
+    fn store_interleaved(&self, pattern: Pattern, starts: &[Pointer], rows: &[Registers]) {
+        let e = self.e;
+        let (piece, stride, words) =
+            (pattern.piece(e), pattern.stride as u32 / 4, rows.len() as u32);
         let runs: SmallVec<[(Pointers, Registers); 2]> = (0..self.mask.len())
             .map(|part| {
                 let columns: Registers =
                     (0..stride as usize).map(|word| rows[word % rows.len()][part]).collect();
-                (pattern.pieces(e, &starts, part), e.interleave(&columns, piece))
+                (pattern.pieces(e, starts, part), e.interleave(&columns, piece))
             })
             .collect();
         let whole = || {
@@ -199,13 +238,20 @@ impl Location<'_, '_> {
         }
         let width = e.target.width.lanes();
         for (part, lanes) in self.lane_pointers(&offsets).chunks(width as usize).enumerate() {
-            for (offset, rows) in (0..).step_by(16).zip(rows.chunks(4)) {
-                // In lane order, so that the highest wins where lanes collide.
-                let records =
-                    e.interleave(&rows.iter().map(|row| row[part]).collect::<Registers>(), width);
-                for (pieces, register) in lanes.chunks(width as usize / 4).zip(records) {
-                    e.store_pieces(pieces, offset, register);
-                }
+            self.store_fours(lanes, rows, part);
+        }
+    }
+
+    /// One part's records, of a multiple of four words.
+    fn store_fours(&self, lanes: &[Pointer], rows: &[Registers], part: usize) {
+        let e = self.e;
+        let width = e.target.width.lanes();
+        for (offset, rows) in (0..).step_by(16).zip(rows.chunks(4)) {
+            // In lane order, so that the highest wins where lanes collide.
+            let records =
+                e.interleave(&rows.iter().map(|row| row[part]).collect::<Registers>(), width);
+            for (pieces, register) in lanes.chunks(width as usize / 4).zip(records) {
+                e.store_pieces(pieces, offset, register);
             }
         }
     }

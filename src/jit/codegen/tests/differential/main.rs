@@ -8,3 +8,4 @@ mod execute;
 mod generate;
 mod operations;
 mod random;
+mod records;
