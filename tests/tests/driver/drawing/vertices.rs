@@ -101,15 +101,19 @@ fn draws_that_take_turns_between_pipelines_keep_their_push_constants() {
     let header = "#version 450\nlayout(push_constant) uniform Push { uint words[64]; };";
     let vertex = format!(
         "{header} layout(location = 0) in vec4 position;
+        layout(location = 1) in vec4 color;
+        layout(location = 0) out vec4 tint;
         void main() {{
+            tint = color;
             vec2 pixel = vec2(words[0] % 150, words[0] / 150);
             gl_Position = position + vec4(pixel * 2.0 / vec2(150, 101), 0, 0);
         }}"
     );
     let pipelines = [1, 63].map(|word| {
         let fragment = format!(
-            "{header} layout(location = 0) out vec4 result;
-            void main() {{ result = vec4(words[{word}]); }}"
+            "{header} layout(location = 0) in vec4 tint;
+            layout(location = 0) out vec4 result;
+            void main() {{ result = round(tint) * float(words[{word}]); }}"
         );
         let shaders = [glsl(VERTEX, &vertex), glsl(FRAGMENT, &fragment)];
         canvas.gpu.graphics_pipeline(&canvas.pass, &shaders, &[&canvas.set], &state).unwrap()
