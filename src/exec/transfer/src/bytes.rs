@@ -1,6 +1,6 @@
 //! Moves runs of bytes, through the caches or past them.
 
-use cranepipe_memory::MemoryRange;
+use crate::rows::Row;
 
 /// A copy this large pushes its own start out of most caches before anything reads it.
 const STREAMED_BYTES: u64 = 8 << 20;
@@ -20,13 +20,23 @@ impl Stores {
     }
 }
 
-/// Copies as many of `size` bytes as lie in both ranges, which may overlap.
-pub(crate) fn copy_bytes(
-    (source, from): (&MemoryRange, u64),
-    (destination, to): (&MemoryRange, u64),
+/// Copies runs of `size` bytes, each from a source to a destination.
+pub(crate) fn copy_runs<'a>(
+    runs: impl IntoIterator<Item = (Row<'a>, Row<'a>)>,
     size: u64,
     stores: Stores,
 ) {
+    runs.into_iter().for_each(|(from, to)| copy_run(from, to, size, stores));
+    #[cfg(target_arch = "x86_64")]
+    if let Stores::Streamed = stores {
+        // SAFETY: x86-64 has SSE. Nothing else orders streamed stores before the signal that the
+        // copy is done.
+        unsafe { std::arch::x86_64::_mm_sfence() };
+    }
+}
+
+/// Copies as many of `size` bytes as lie in both ranges, which may overlap.
+fn copy_run((source, from): Row<'_>, (destination, to): Row<'_>, size: u64, stores: Stores) {
     let size = size.min(source.size().saturating_sub(from));
     let size = size.min(destination.size().saturating_sub(to)) as usize;
     if size == 0 {
@@ -45,14 +55,14 @@ pub(crate) fn copy_bytes(
 }
 
 /// # Safety
-/// As for [`std::ptr::copy_nonoverlapping`].
+/// As for [`std::ptr::copy_nonoverlapping`], and a store fence must follow.
 #[cfg(target_arch = "x86_64")]
 unsafe fn stream(from: *const u8, to: *mut u8, size: usize) {
-    use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+    use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_stream_si128};
 
-    // Streaming part of a cache line is slow, and so is the fence after a short run.
+    // Streaming part of a cache line is slow, and so is mixing the two kinds of store closely.
     const LINE: usize = 64;
-    const SHORTEST: usize = 32 << 10;
+    const SHORTEST: usize = 2 << 10;
     // SAFETY: every access lies in the first `size` bytes, and the streamed ones are aligned.
     unsafe {
         if size < SHORTEST {
@@ -68,13 +78,13 @@ unsafe fn stream(from: *const u8, to: *mut u8, size: usize) {
             }
         }
         std::ptr::copy_nonoverlapping(from.add(end), to.add(end), size - end);
-        // Nothing else orders streamed stores before the signal that the copy is done.
-        _mm_sfence();
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use cranepipe_memory::MemoryRange;
+
     use super::*;
 
     #[test]
@@ -84,9 +94,10 @@ mod tests {
         let memory = MemoryRange::allocate(SIZE as u64).unwrap();
         for stores in [Stores::Cached, Stores::Streamed] {
             for (from, to) in [(0, 65536), (3, 65537), (70000, 63), (5, 70), (70, 5), (1, 90001)] {
-                for size in [0, 1, 100, 32768, 32769, 40063, 60000] {
+                for size in [0, 1, 100, 2048, 2049, 40063, 60000] {
                     memory.write_bytes(0, &original);
-                    copy_bytes((&memory, from as u64), (&memory, to as u64), size as u64, stores);
+                    let run = ((&memory, from as u64), (&memory, to as u64));
+                    copy_runs([run], size as u64, stores);
                     let mut expected = original.clone();
                     expected.copy_within(from..from + size.min(SIZE - from.max(to)), to);
                     assert!(memory.read::<[u8; SIZE]>(0)[..] == expected, "{from} {to} {size}");

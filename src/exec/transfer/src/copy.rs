@@ -4,7 +4,7 @@ use ash::vk;
 use cranepipe_memory::{Image, MemoryRange};
 use cranepipe_pool::Pool;
 
-use crate::bytes::{Stores, copy_bytes};
+use crate::bytes::{Stores, copy_runs};
 use crate::decompress::decode_region;
 use crate::place::{Place, aspect_pairs};
 use crate::rows::{CHUNK_BYTES, Rows, copy_rows, size_of};
@@ -20,7 +20,7 @@ pub fn copy_buffer(
     let stores = Stores::for_copy_of(source.size());
     pool.for_each((source.size() as usize).div_ceil(CHUNK_BYTES), |_, chunk| {
         let offset = (chunk * CHUNK_BYTES) as u64;
-        copy_bytes((&source, offset), (&destination, offset), CHUNK_BYTES as u64, stores);
+        copy_runs([((&source, offset), (&destination, offset))], CHUNK_BYTES as u64, stores);
     });
 }
 

@@ -7,7 +7,7 @@ use cranepipe_format::{Format, Numeric, Texel};
 use cranepipe_memory::{Image, Surface};
 use cranepipe_pool::Pool;
 
-use crate::bytes::{Stores, copy_bytes};
+use crate::bytes::{Stores, copy_runs};
 use crate::place::{Place, aspect_pairs};
 use crate::rows::{Rows, Size, clip, clip_rect, for_each_band};
 
@@ -56,8 +56,8 @@ impl<'a> Resolve<'a> {
             let from = self.source.start(row, slice * self.samples);
             let to = self.destination.start(row, slice);
             if self.mode == vk::ResolveModeFlags::SAMPLE_ZERO {
-                let (from, to) = ((self.source.memory, from), (self.destination.memory, to));
-                copy_bytes(from, to, row_bytes as u64, Stores::Cached);
+                let run = ((self.source.memory, from), (self.destination.memory, to));
+                copy_runs([run], row_bytes as u64, Stores::Cached);
                 continue;
             }
             for done in (0..row_bytes).step_by(run_bytes) {

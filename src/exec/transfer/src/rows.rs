@@ -6,7 +6,7 @@ use ash::vk;
 use cranepipe_memory::{MemoryRange, Surface};
 use cranepipe_pool::Pool;
 
-use crate::bytes::{Stores, copy_bytes};
+use crate::bytes::{Stores, copy_runs};
 
 /// Large enough to be worth waking a worker for, and small enough to share out.
 pub(crate) const CHUNK_BYTES: usize = 256 << 10;
@@ -85,10 +85,8 @@ pub(crate) fn copy_rows(pool: &Pool, source: Rows<'_>, destination: Rows<'_>, si
     let stores = Stores::for_copy_of(row_bytes * u64::from(size.rows) * u64::from(size.layers));
     for_each_band(pool, size, |rows, layer| {
         let run = if is_contiguous { rows.len() } else { 1 };
-        for row in rows.step_by(run) {
-            let (from, to) = (source.row(row, layer), destination.row(row, layer));
-            copy_bytes(from, to, row_bytes * run as u64, stores);
-        }
+        let ends = |row| (source.row(row, layer), destination.row(row, layer));
+        copy_runs(rows.step_by(run).map(ends), row_bytes * run as u64, stores);
     });
 }
 
