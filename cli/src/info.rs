@@ -18,7 +18,7 @@ pub fn print() -> Result<()> {
         String::new()
     };
     println!("vectors:  {used} bits ({features}){cap}");
-    println!("threads:  {}", cranepipe_pool::Pool::shared().threads());
+    println!("threads:  {}", cranepipe_host::Pool::shared().threads());
     let manifest = crate::unpack::cached_manifest()?;
     println!("manifest: {}", manifest.display());
 

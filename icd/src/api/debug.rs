@@ -46,7 +46,7 @@ impl Messengers {
 
     /// Tells the user of a fault in the program, on standard error and through each messenger.
     pub fn report(&self, text: &str) {
-        cranepipe_pool::print_message(text);
+        cranepipe_host::print_message(text);
         self.tell(Severity::ERROR, text);
     }
 

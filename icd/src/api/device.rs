@@ -7,9 +7,9 @@ use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_device::SpareLists;
 use cranepipe_device::physical::{DEVICE_EXTENSIONS, Feature, features_of};
-use cranepipe_exec::{Checking, Engine, QUEUE_COUNT, Queue};
-use cranepipe_jit::check;
-use cranepipe_pool::Pool;
+use cranepipe_host::Pool;
+use cranepipe_queue::{Checking, Engine, QUEUE_COUNT, Queue};
+use cranepipe_shader::check;
 
 use super::debug::{Messengers, Severity};
 use super::instance::{PhysicalDevice, find_extensions};

@@ -2,7 +2,7 @@
 
 use ash::vk;
 use cranepipe_device::{Buffer, CommandBuffer};
-use cranepipe_exec::{DrawRange, Groups, IndirectDraws};
+use cranepipe_queue::{DrawRange, Groups, IndirectDraws};
 
 use crate::handle::Handle;
 use crate::pointers::strided;

@@ -43,7 +43,7 @@ pub unsafe fn create(
     out: &mut vk::Instance,
 ) -> VkResult<()> {
     cranepipe_codegen::check_settings();
-    cranepipe_jit::check::enabled();
+    cranepipe_shader::check::enabled();
     let names = array(info.pp_enabled_extension_names, info.enabled_extension_count);
     let instance_extensions = find_extensions(INSTANCE_EXTENSIONS, names)?;
     let requested = info.p_application_info.as_ref().map_or(0, |about| about.api_version);

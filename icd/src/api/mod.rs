@@ -67,7 +67,7 @@ pub fn empty_list_about<Subject, About, Item>(
     *count = 0;
 }
 
-fn device_lost(_: cranepipe_exec::DeviceLost) -> vk::Result {
+fn device_lost(_: cranepipe_queue::DeviceLost) -> vk::Result {
     vk::Result::ERROR_DEVICE_LOST
 }
 

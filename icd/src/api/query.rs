@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_device::{Buffer, CommandBuffer};
-use cranepipe_exec::{QueryPool, ResultRequest};
+use cranepipe_queue::{QueryPool, ResultRequest};
 
 use super::device::Device;
 use super::{Allocator, device_lost, hand_out, out_of_memory};
@@ -60,7 +60,7 @@ pub unsafe fn calibrated_timestamps(
     out: *mut u64,
     max_deviation: &mut u64,
 ) -> VkResult<()> {
-    array_mut(out, count).fill(cranepipe_exec::timestamp());
+    array_mut(out, count).fill(cranepipe_queue::timestamp());
     *max_deviation = 1;
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use ash::prelude::VkResult;
 use ash::vk;
-use cranepipe_exec::{Flag, Queue, Submission, TimelinePoint};
+use cranepipe_queue::{Flag, Queue, Submission, TimelinePoint};
 
 use super::device_lost;
 use crate::handle::Handle;
@@ -30,7 +30,7 @@ fn submit_batches<Info>(
 unsafe fn points<'a>(
     semaphores: &'a [vk::Semaphore],
     values: &'a [u64],
-    point: fn(&cranepipe_exec::Semaphore, u64) -> TimelinePoint,
+    point: fn(&cranepipe_queue::Semaphore, u64) -> TimelinePoint,
 ) -> impl Iterator<Item = TimelinePoint> {
     let values = values.iter().copied().chain(std::iter::repeat(0));
     semaphores.iter().zip(values).map(move |(semaphore, value)| point(semaphore.get(), value))
@@ -42,7 +42,7 @@ pub unsafe fn submit(
     infos: *const vk::SubmitInfo<'_>,
     fence: Option<&Flag>,
 ) -> VkResult<()> {
-    use cranepipe_exec::Semaphore;
+    use cranepipe_queue::Semaphore;
     submit_batches(queue, array(infos, count), fence, |info| {
         let values =
             find::<vk::TimelineSemaphoreSubmitInfo>(info.p_next).copied().unwrap_or_default();

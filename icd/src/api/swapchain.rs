@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use ash::prelude::VkResult;
 use ash::vk;
-use cranepipe_exec::{Engine, Flag, Queue, Semaphore, Submission};
 use cranepipe_memory::{Image, MemoryRange};
+use cranepipe_queue::{Engine, Flag, Queue, Semaphore, Submission};
 
 use super::device::Device;
 use super::{Allocator, device_lost, hand_out};

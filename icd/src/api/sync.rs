@@ -5,7 +5,7 @@ use std::time::Duration;
 use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_device::CommandBuffer;
-use cranepipe_exec::{Flag, Semaphore};
+use cranepipe_queue::{Flag, Semaphore};
 
 use super::device::Device;
 use super::{Allocator, device_lost, hand_out};

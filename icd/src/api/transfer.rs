@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use ash::vk;
 use cranepipe_device::{Buffer, CommandBuffer};
-use cranepipe_exec::Transfer;
 use cranepipe_memory::Image;
+use cranepipe_queue::Transfer;
 
 use crate::handle::Handle;
 use crate::pointers::{array, bytes};

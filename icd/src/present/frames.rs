@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cranepipe_pool::setting;
+use cranepipe_host::setting;
 
 use super::Frame;
 
@@ -43,7 +43,7 @@ pub(super) fn save_if_chosen(read: impl FnOnce() -> Frame) {
     if chosen.as_ref().is_none_or(|ranges| ranges.iter().any(|range| range.contains(&number))) {
         let path = folder.join(format!("frame-{number:06}.png"));
         if let Err(error) = fs::create_dir_all(folder).and_then(|()| write_png(&path, &read())) {
-            cranepipe_pool::print_message(format_args!("cannot write {}: {error}", path.display()));
+            cranepipe_host::print_message(format_args!("cannot write {}: {error}", path.display()));
         }
     }
 }

@@ -42,7 +42,7 @@ macro_rules! library {
         impl $name {
             fn get() -> VkResult<&'static Self> {
                 static LOADED: LazyLock<Option<$name>> = LazyLock::new(|| {
-                    let report = |error: &_| cranepipe_pool::print_message(format_args!("cannot use {}: {error}", $file));
+                    let report = |error: &_| cranepipe_host::print_message(format_args!("cannot use {}: {error}", $file));
                     $name::load().inspect_err(report).ok()
                 });
                 LOADED.as_ref().ok_or(SURFACE_LOST)

@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use ash::prelude::VkResult;
 use ash::vk;
-use cranepipe_jit::check::{self, AddressRange};
 use cranepipe_memory::{Allocation, MAX_ALLOCATION_SIZE, MemoryRange};
+use cranepipe_shader::check::{self, AddressRange};
 
 use crate::physical::{BUFFER_ALIGNMENT, heap_size};
 

@@ -5,11 +5,12 @@ use std::sync::{Arc, OnceLock};
 
 use ash::vk;
 use cranepipe_codegen::{digest, guarded};
+use cranepipe_compute::ComputeProgram;
 use cranepipe_draw::{DrawError, GraphicsProgram, GraphicsState};
-use cranepipe_exec::{Checking, Named};
-use cranepipe_jit::{self as jit, ComputeProgram, DescriptorKind, Shader, ShaderModule, Stage};
+use cranepipe_host::Pool;
 use cranepipe_memory::SetLayout;
-use cranepipe_pool::Pool;
+use cranepipe_queue::{Checking, Named};
+use cranepipe_shader::{self as jit, DescriptorKind, Shader, ShaderModule, Stage};
 
 use crate::{DynamicStates, PipelineCache};
 

@@ -1,9 +1,9 @@
 //! The device's identity, its properties by Vulkan version, its queues and its memory.
 
 use ash::vk;
-use cranepipe_exec::QUEUE_COUNT;
+use cranepipe_host::setting;
 use cranepipe_memory::{MAX_ALLOCATION_SIZE, system_memory_size};
-use cranepipe_pool::setting;
+use cranepipe_queue::QUEUE_COUNT;
 
 use super::limits::*;
 

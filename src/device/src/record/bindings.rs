@@ -6,8 +6,8 @@ use std::sync::Arc;
 use ash::vk::{self, ShaderStageFlags as Stages};
 use bytemuck::Zeroable;
 use cranepipe_abi::{BufferSlot, Descriptors, MAX_BOUND_SETS, MAX_PUSH_CONSTANT_BYTES};
-use cranepipe_exec::{CommandList, ShaderInputs};
 use cranepipe_memory::{DescriptorSet, OutOfMemory};
+use cranepipe_queue::{CommandList, ShaderInputs};
 use smallvec::SmallVec;
 
 use super::{CommandBuffer, append};

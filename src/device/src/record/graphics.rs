@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use ash::vk;
 use cranepipe_draw::{AttachmentClear, GraphicsState, MAX_VERTEX_BINDINGS, Rendering};
-use cranepipe_exec::{Command, CommandList, DrawInputs, DrawRange, IndirectDraws};
 use cranepipe_memory::MemoryRange;
+use cranepipe_queue::{Command, CommandList, DrawInputs, DrawRange, IndirectDraws};
 use rustc_hash::FxHashMap;
 
 use super::{CommandBuffer, append};

@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use ash::prelude::VkResult;
 use ash::vk;
-use cranepipe_exec::{Command, CommandList, Flag, Groups, QueryPool, ResultRequest, Transfer};
 use cranepipe_memory::MemoryRange;
+use cranepipe_queue::{Command, CommandList, Flag, Groups, QueryPool, ResultRequest, Transfer};
 
 use crate::{ComputePipeline, Pipeline};
 use bindings::BoundResources;

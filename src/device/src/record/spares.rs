@@ -3,7 +3,7 @@
 //! Many programs make and free a command buffer for each frame. The allocator would hand its pages back
 //! to the system each time, and faulting them in again costs more than the recording does.
 
-use cranepipe_exec::CommandList;
+use cranepipe_queue::CommandList;
 use parking_lot::Mutex;
 
 /// Lists of up to this many commands are cheap to grow.
@@ -51,7 +51,7 @@ impl SpareLists {
 
 #[cfg(test)]
 mod tests {
-    use cranepipe_exec::Command;
+    use cranepipe_queue::Command;
 
     use super::*;
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 use cranepipe_abi::{AttributeStream, VERTEX_GROUP, VertexCall, VertexGroup};
 use cranepipe_codegen::stats::Activity;
+use cranepipe_host::Worker;
 use cranepipe_memory::MemoryRange;
-use cranepipe_pool::Worker;
 use cranepipe_raster::{Assembler, Binner, Bins, ShadedVertices};
 
 use crate::framebuffer::Framebuffer;

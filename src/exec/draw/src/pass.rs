@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use cranepipe_pool::{Pool, Worker};
+use cranepipe_host::{Pool, Worker};
 use cranepipe_raster::{Bins, Span};
 use cranepipe_transfer::instruction_set;
 use parking_lot::Mutex;

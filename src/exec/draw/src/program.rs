@@ -9,8 +9,8 @@ use cranepipe_graphics::{
     Rate, StencilKey, VertexKey, depth_stencil_test, vertex_stage,
 };
 use cranepipe_ir::Interpolation;
-use cranepipe_jit::Shader;
 use cranepipe_raster::{Variation, VertexOutputs};
+use cranepipe_shader::Shader;
 
 use crate::framebuffer::{DEPTH, Formats, STENCIL, supported_samples};
 use crate::{DrawError, GraphicsState, VertexAttribute, VertexBinding};

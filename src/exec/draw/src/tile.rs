@@ -9,7 +9,7 @@ use cranepipe_abi::{Block, FragmentCall};
 use cranepipe_codegen::Code;
 use cranepipe_codegen::stats::{self, Activity};
 use cranepipe_graphics::{Packing, Workload};
-use cranepipe_pool::Worker;
+use cranepipe_host::Worker;
 use cranepipe_raster::{Bins, Fragments, Rect, full_coverage};
 use cranepipe_transfer::instruction_set;
 use smallvec::SmallVec;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use ash::vk;
 use cranepipe_format::{Numeric, Texel};
+use cranepipe_host::Pool;
 use cranepipe_memory::{Image, Surface};
-use cranepipe_pool::Pool;
 
 use crate::halve::halve_rows;
 use crate::place::{aspect_pairs, layers_of};

@@ -2,8 +2,8 @@
 
 use ash::vk;
 use cranepipe_format::{Format, Numeric, Texel};
+use cranepipe_host::Pool;
 use cranepipe_memory::{Image, MemoryRange, Surface};
-use cranepipe_pool::Pool;
 
 use crate::place::{aspects, layers_of};
 use crate::rows::{CHUNK_BYTES, Rows, clip_rect, for_each_band, size_of};

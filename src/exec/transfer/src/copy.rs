@@ -1,8 +1,8 @@
 //! Copies among buffers and images, which move bytes unchanged.
 
 use ash::vk;
+use cranepipe_host::Pool;
 use cranepipe_memory::{Image, MemoryRange};
-use cranepipe_pool::Pool;
 
 use crate::bytes::{Stores, copy_runs};
 use crate::decompress::decode_region;

@@ -2,8 +2,8 @@
 
 use ash::vk;
 use cranepipe_format::{DecodedBlock, Format, Kind};
+use cranepipe_host::Pool;
 use cranepipe_memory::{Image, Surface};
-use cranepipe_pool::Pool;
 
 use crate::place::layers_of;
 use crate::rows::{Rows, Size, clip, for_each_band};

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use ash::vk;
 use cranepipe_format::{Format, Numeric, Texel};
+use cranepipe_host::Pool;
 use cranepipe_memory::{Image, Surface};
-use cranepipe_pool::Pool;
 
 use crate::bytes::{Stores, copy_runs};
 use crate::place::{Place, aspect_pairs};

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use ash::vk;
+use cranepipe_host::Pool;
 use cranepipe_memory::{MemoryRange, Surface};
-use cranepipe_pool::Pool;
 
 use crate::bytes::{Stores, copy_runs};
 

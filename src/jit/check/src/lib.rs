@@ -25,6 +25,6 @@ pub fn enabled() -> bool {
     static ENABLED: OnceLock<bool> = OnceLock::new();
     let parse = |text: &str| text.parse::<u8>().ok().filter(|&flag| flag < 2).map(|flag| flag == 1);
     *ENABLED.get_or_init(|| {
-        cranepipe_pool::setting("CRANEPIPE_CHECK", "0 or 1", parse).unwrap_or(false)
+        cranepipe_host::setting("CRANEPIPE_CHECK", "0 or 1", parse).unwrap_or(false)
     })
 }

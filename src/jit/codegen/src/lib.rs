@@ -18,7 +18,7 @@ use code::Generated;
 pub use archive::{Archive, build_id, digest};
 pub use cache::Cache;
 pub use code::Code;
-pub use cranepipe_pool::DriverFloatMode;
+pub use cranepipe_host::DriverFloatMode;
 pub use cranepipe_simd::{Target, Width};
 pub use settings::{DebugSettings, check_settings, cpu_width, debug_settings, host_width};
 
@@ -67,7 +67,7 @@ pub fn compile(mut function: cranepipe_ir::Function, target: Target) -> Result<C
 pub fn guarded<T>(task: impl FnOnce() -> T) -> Result<T, Error> {
     let _mode = DriverFloatMode::enter();
     let on_large_stack = || stacker::maybe_grow(STACK_NEEDED, STACK_BORROWED, task);
-    let outcome = || cranepipe_pool::untimed(|| catch_unwind(AssertUnwindSafe(on_large_stack)));
+    let outcome = || cranepipe_host::untimed(|| catch_unwind(AssertUnwindSafe(on_large_stack)));
     stats::timed(stats::Activity::Compiling, outcome).map_err(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         Error::Internal(text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("panic").into())

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use cranepipe_pool::setting;
+use cranepipe_host::setting;
 use cranepipe_simd::Width;
 
 /// The words of `CRANEPIPE_DEBUG`.

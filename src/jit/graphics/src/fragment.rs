@@ -7,7 +7,7 @@ use cranepipe_ir::{
     Alu, Bool, Builder, BuiltIn, BuiltInOutput, Float, Function, Int, LanePattern, Memory,
     Position, ShaderOp, Sharing, Slot, Type, Typed, Value, Values, Var,
 };
-use cranepipe_jit::{Shader, StageInterface, Variant};
+use cranepipe_shader::{Shader, StageInterface, Variant};
 
 use crate::batch::{Batch, Frame, Packing, Sample, at_sample, sample_offset};
 use crate::blend::{Color, write_color};

@@ -6,7 +6,7 @@ use cranepipe_ir::{
     Block, Bounds, BuiltIn, BuiltInOutput, Dimension, Interpolation, Node, Op, Position, ShaderOp,
     Slot,
 };
-use cranepipe_jit::Shader;
+use cranepipe_shader::Shader;
 
 /// Roughly what an image operation and a maths function expand to, in instructions.
 const IMAGE_COST: u32 = 80;

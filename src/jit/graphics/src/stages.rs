@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use cranepipe_abi::{BLOCK_PIXELS, Bindings};
 use cranepipe_codegen::{Cache, Code, Error, Target, compile, guarded, host_width};
 use cranepipe_ir::{Function, SUBGROUP_SIZE};
-use cranepipe_jit::{Shader, Variant};
+use cranepipe_shader::{Shader, Variant};
 
 use crate::fragment::Recipe;
 use crate::{

@@ -11,7 +11,7 @@ use cranepipe_ir::{
     Alu, Bool, Builder, BuiltIn, BuiltInOutput, Float, Function, Int, Memory, ShaderOp, Sharing,
     Type, Value, Values,
 };
-use cranepipe_jit::StageInterface;
+use cranepipe_shader::StageInterface;
 use rustc_hash::FxHashMap;
 
 use crate::linkage::needs_idle_lanes_off;

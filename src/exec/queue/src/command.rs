@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use ash::vk;
 use cranepipe_abi::{Bindings, Descriptors, READABLE_PUSH_CONSTANT_BYTES};
+use cranepipe_compute::ComputeProgram;
 use cranepipe_draw::{AttachmentClear, GraphicsProgram, GraphicsState, Rendering};
-use cranepipe_jit::ComputeProgram;
-use cranepipe_jit::check::{Message, Observer, Robustness};
 use cranepipe_memory::{DescriptorSet, MemoryRange};
+use cranepipe_shader::check::{Message, Observer, Robustness};
 use parking_lot::Mutex;
 
 use crate::{Flag, QueryPool, ResultRequest, Transfer};

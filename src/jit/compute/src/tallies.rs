@@ -12,7 +12,7 @@ use cranepipe_ir::{AtomicOp, Binding, Block, Bounds, Dimension, Node, Op, Shader
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{DescriptorKind, Shader};
+use cranepipe_shader::{DescriptorKind, Shader};
 
 /// A larger copy would not stay in cache.
 const LARGEST_BYTES: u32 = 1 << 20;

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use cranepipe_pool::{Pool, spin_until};
+use cranepipe_host::{Pool, spin_until};
 use parking_lot::{Condvar, Mutex};
 
 use crate::transfer::DecodedImages;
@@ -124,7 +124,7 @@ impl Engine {
     pub fn lose(&self, cause: impl Display) {
         let guard = self.lock.lock();
         if !self.is_lost() {
-            cranepipe_pool::print_message(format_args!("device lost: {cause}"));
+            cranepipe_host::print_message(format_args!("device lost: {cause}"));
             self.lost.store(true, Ordering::Release);
         }
         drop(guard);

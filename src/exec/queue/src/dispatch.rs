@@ -5,8 +5,9 @@ use std::time::Instant;
 
 use cranepipe_abi::Bindings;
 use cranepipe_codegen::stats::{self, Activity};
-use cranepipe_jit::{ComputeProgram, Error};
-use cranepipe_pool::Pool;
+use cranepipe_compute::ComputeProgram;
+use cranepipe_host::Pool;
+use cranepipe_shader::Error;
 
 use crate::Named;
 

@@ -1,18 +1,12 @@
-//! Shaders as pipelines use them: translated once, joined to their resources, and run as compute work.
+//! Shaders as pipelines use them: translated once, and joined to their resources.
 
-mod compute;
-mod compute_stage;
-mod dispatch;
 mod layout;
 mod resources;
 mod shader;
-mod tallies;
 mod variant;
 
-pub use compute::ComputeProgram;
 pub use cranepipe_check as check;
 pub use cranepipe_ir::{Binding, Stage};
-pub use dispatch::{Dispatch, MAX_WORKGROUP_COUNT};
 pub use layout::{BindingLayout, DescriptorKind, PipelineLayout};
 pub use resources::StageInterface;
 pub use shader::{Shader, ShaderModule};

@@ -6,7 +6,7 @@ use std::time::Duration;
 use ash::vk;
 use cranepipe_codegen::stats::{self, Activity};
 use cranepipe_draw::{Draw, DrawError, PlanArena, RenderPass, Renderer, Rendering};
-use cranepipe_jit::check;
+use cranepipe_shader::check;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
 
 use cranepipe_draw::Renderer;
-use cranepipe_pool::{spawn_thread, spin_until};
+use cranepipe_host::{spawn_thread, spin_until};
 use parking_lot::{Condvar, Mutex};
 use smallvec::SmallVec;
 

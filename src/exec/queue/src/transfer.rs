@@ -3,8 +3,8 @@
 use std::sync::{Arc, Weak};
 
 use ash::vk;
+use cranepipe_host::Pool;
 use cranepipe_memory::{Image, MemoryRange};
-use cranepipe_pool::Pool;
 use cranepipe_transfer as transfer;
 use parking_lot::Mutex;
 

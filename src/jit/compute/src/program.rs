@@ -12,9 +12,9 @@ use cranepipe_codegen::{Cache, Code, Target, guarded, host_width};
 use cranepipe_ir::SUBGROUP_SIZE;
 use parking_lot::Mutex;
 
-use crate::compute_stage::{self, Traversal};
+use crate::stage::{self, Traversal};
 use crate::tallies::Tally;
-use crate::{Error, Shader, Variant};
+use cranepipe_shader::{Error, Shader, Variant};
 
 const CACHED_PROGRAMS: usize = 512;
 const MAX_VARIANTS: usize = 8;
@@ -117,7 +117,7 @@ fn compile(
     tally: Option<Tally>,
 ) -> Result<Code, Error> {
     let tally = tally.map(|tally| tally.binding);
-    let function = guarded(|| compute_stage::build(shader, traversal, lanes, variant, tally))?;
+    let function = guarded(|| stage::build(shader, traversal, lanes, variant, tally))?;
     Ok(cranepipe_codegen::compile(function, Target { width: host_width(), lanes })?)
 }
 

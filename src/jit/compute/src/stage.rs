@@ -7,7 +7,7 @@ use cranepipe_ir::{
     Value, Values,
 };
 
-use crate::{Shader, StageInterface, Variant};
+use cranepipe_shader::{Shader, StageInterface, Variant};
 
 /// Workgroup memory is cleared this many bytes at a time, so its size is rounded up to a multiple.
 pub const CLEAR_STEP: u32 = 256;

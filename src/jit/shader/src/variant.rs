@@ -71,7 +71,7 @@ impl Shader {
     ///
     /// # Safety
     /// As for [`Self::variant`].
-    pub(crate) unsafe fn descriptor<Slot: Pod>(
+    pub unsafe fn descriptor<Slot: Pod>(
         &self,
         bindings: &Bindings<'_>,
         binding: Binding,

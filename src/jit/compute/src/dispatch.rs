@@ -6,10 +6,11 @@ use std::time::Instant;
 
 use cranepipe_abi::{Bindings, SCRATCH_ALIGNMENT, Worker};
 
-use crate::compute::Tuned;
-use crate::compute_stage::{CLEAR_STEP, Span, Traversal};
+use crate::ComputeProgram;
+use crate::program::Tuned;
+use crate::stage::{CLEAR_STEP, Span, Traversal};
 use crate::tallies::Copies;
-use crate::{ComputeProgram, Error};
+use cranepipe_shader::Error;
 
 /// Along each axis, base included. With at most 1,024 invocations a workgroup, global ids fit 31 bits.
 pub const MAX_WORKGROUP_COUNT: u32 = (1 << 21) - 1;
@@ -117,7 +118,7 @@ impl Dispatch<'_> {
             for span in self.spans(chunk as u64).take_while(|_| cancel.load(Relaxed) == 0) {
                 let (bindings, span) = (&raw const *self.bindings as u64, &raw const span as u64);
                 let shared = worker.scratch + own_bytes as u64;
-                // SAFETY: these are the parameters that `compute_stage` reads, and the promises made to
+                // SAFETY: these are the parameters that `stage` reads, and the promises made to
                 // `dispatch` and to this function cover what they point to.
                 unsafe { code.call(&worker, [bindings, span, shared, copy]) };
             }

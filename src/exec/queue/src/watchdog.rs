@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use cranepipe_pool::{Pool, setting};
+use cranepipe_host::{Pool, setting};
 use parking_lot::Mutex;
 
 use crate::QUEUE_COUNT;

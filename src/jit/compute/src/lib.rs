@@ -1,0 +1,9 @@
+//! The compute stage: a shader's code, and the dispatches that run it.
+
+mod dispatch;
+mod program;
+mod stage;
+mod tallies;
+
+pub use dispatch::{Dispatch, MAX_WORKGROUP_COUNT};
+pub use program::ComputeProgram;
