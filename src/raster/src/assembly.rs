@@ -6,6 +6,8 @@ use std::ops::Range;
 use bytemuck::Pod;
 use cranepipe_abi::VERTEX_GROUP;
 
+/// The cache that finds repeated indices has 2^11 entries, a few times the distinct vertices that a
+/// span of a typical mesh has.
 const CACHE_BITS: u32 = 11;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +64,8 @@ impl Topology {
     /// comes first.
     #[inline(always)]
     fn positions(self, primitive: u32, provoking_last: bool) -> [u32; 3] {
-        let (start, odd) = (primitive * self.sizes().1, primitive & 1);
+        let start = primitive * self.sizes().1;
+        let odd = primitive & 1;
         let (corners, last) = match self {
             Self::Points => return [start; 3],
             Self::Lines | Self::LineStrip => return [start, start + 1, start],
@@ -123,16 +126,25 @@ impl Indices<'_> {
 
     fn find_restart(&self, positions: Range<u32>) -> Option<u32> {
         let positions = positions.start..positions.end.min(self.count);
-        match self.bytes_each {
-            1 => self.find(u8::MAX, positions),
-            2 => self.find(u16::MAX, positions),
-            _ => self.find(u32::MAX, positions),
+        // SAFETY: the positions were just cut to the buffer, and each type has the indices' size.
+        unsafe {
+            match self.bytes_each {
+                1 => self.find(u8::MAX, positions),
+                2 => self.find(u16::MAX, positions),
+                _ => self.find(u32::MAX, positions),
+            }
         }
     }
 
     /// A long draw is searched once on a single thread, so whole runs are compared at a time.
+    ///
+    /// # Safety
     /// `positions` ends within the buffer, whose indices are of this type.
-    fn find<Index: Pod + Eq>(&self, wanted: Index, mut positions: Range<u32>) -> Option<u32> {
+    unsafe fn find<Index: Pod + Eq>(
+        &self,
+        wanted: Index,
+        mut positions: Range<u32>,
+    ) -> Option<u32> {
         const RUN: usize = 32;
         let address = |position: u32| self.start.cast::<Index>().wrapping_add(position as usize);
         while positions.len() >= RUN {
@@ -184,14 +196,16 @@ impl IndexSource<'_> {
     /// Visits each run's start and its primitives within the span.
     #[inline(always)]
     fn for_each_run(&self, span: Span, mut visit: impl FnMut(u32, Range<u32>)) {
-        let (mut run_start, mut start) = (span.run_start, span.start);
+        let mut run_start = span.run_start;
+        let mut start = span.start;
         let restarting = self.indices.filter(|_| self.restarts);
         loop {
             let restart = restarting.and_then(|indices| indices.find_restart(start..span.end));
             let count = |end| self.topology.primitives_in(end - run_start);
             visit(run_start, count(start)..count(restart.unwrap_or(span.end)));
             let Some(restart) = restart else { return };
-            (run_start, start) = (restart + 1, restart + 1);
+            run_start = restart + 1;
+            start = restart + 1;
         }
     }
 
@@ -267,7 +281,8 @@ impl Assembler {
 
     /// Triangles without indices share no vertices.
     fn number_triangles(&mut self, source: &IndexSource<'_>, span: Span) {
-        let (first, count) = (span.start / 3, span.end / 3 - span.start / 3);
+        let first = span.start / 3;
+        let count = span.end / 3 - span.start / 3;
         let base = source.base_vertex.wrapping_add(3 * first);
         self.vertex_indices.extend((0..3 * count).map(|vertex| base.wrapping_add(vertex)));
         let corners = |triangle| Topology::Triangles.positions(triangle, source.provoking_last);
@@ -284,9 +299,10 @@ impl Assembler {
     ) {
         let Self { vertex_indices, primitives, starts_run, tags, places, .. } = self;
         vertex_indices.reserve(3 * span.length() as usize + VERTEX_GROUP);
-        let (span_tag, slots) =
-            (u64::from(self.span_number) << 32, vertex_indices.spare_capacity_mut());
-        let (mut count, mut runs) = (0, 0);
+        let span_tag = u64::from(self.span_number) << 32;
+        let slots = vertex_indices.spare_capacity_mut();
+        let mut count = 0;
+        let mut runs = 0;
         source.for_each_run(span, |run_start, range| {
             runs += 1;
             if topology.corners() == 2 {
@@ -299,10 +315,10 @@ impl Assembler {
                 let positions = topology.positions(primitive, source.provoking_last);
                 for (corner, position) in corners.iter_mut().zip(positions) {
                     let index = index_at(run_start + position);
-                    let (entry, tag) = (
-                        (index ^ index >> CACHE_BITS) as usize % tags.len(),
-                        span_tag | u64::from(index),
-                    );
+                    let entry = (index ^ index >> CACHE_BITS) as usize % tags.len();
+                    let tag = span_tag | u64::from(index);
+                    // Hits and misses follow no pattern, so nothing here branches: the index is
+                    // always written to the next free slot, which only a miss then keeps.
                     let is_known = std::mem::replace(&mut tags[entry], tag) == tag;
                     *corner = std::hint::select_unpredictable(is_known, places[entry], found);
                     places[entry] = *corner;
@@ -324,7 +340,8 @@ mod tests {
     use super::*;
 
     fn assembled(source: &IndexSource<'_>, count: u32, span_length: u32) -> Vec<[u32; 3]> {
-        let (mut assembler, mut all) = (Assembler::default(), Vec::new());
+        let mut assembler = Assembler::default();
+        let mut all = Vec::new();
         let mut span = Span::first(span_length.min(count));
         while span.length() > 0 {
             assert_eq!(span.first_primitive as usize, all.len());

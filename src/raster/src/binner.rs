@@ -108,11 +108,14 @@ impl<'a> Binner<'a> {
         if layer >= self.bins.grid.layers {
             return;
         }
-        let (state, unusual_bits) = (self.state, self.boundaries & !outcode::SIDES);
-        let (scissor, outcodes) =
-            (state.viewports[0].inner_scissor, &self.shaded.outcodes[first_vertex as usize..]);
-        let (first_place, stride) = (self.shaded.first + first_vertex * self.stride, self.stride);
-        let (mut positions, mut codes) = ([[[0; BATCH]; 2]; 3], [[0; BATCH]; 3]);
+        let state = self.state;
+        let unusual_bits = self.boundaries & !outcode::SIDES;
+        let scissor = state.viewports[0].inner_scissor;
+        let outcodes = &self.shaded.outcodes[first_vertex as usize..];
+        let first_place = self.shaded.first + first_vertex * self.stride;
+        let stride = self.stride;
+        let mut positions = [[[0; BATCH]; 2]; 3];
+        let mut codes = [[0; BATCH]; 3];
         for (first_id, triangles) in (first_id..).step_by(BATCH).zip(triangles.chunks(BATCH)) {
             for (index, corners) in (0..BATCH).zip(triangles) {
                 for corner in 0..3 {
@@ -121,8 +124,11 @@ impl<'a> Binner<'a> {
                     codes[corner][index] = outcodes[corners[corner] as usize];
                 }
             }
-            let (mut bounds, mut clockwise, mut kept, mut unusual, mut inside) =
-                ([[0; BATCH]; 4], 0u32, 0u32, 0u32, 0u32);
+            let mut bounds = [[0; BATCH]; 4];
+            let mut clockwise = 0u32;
+            let mut kept = 0u32;
+            let mut unusual = 0u32;
+            let mut inside = 0u32;
             for index in 0..BATCH {
                 let [a, b, c] = [codes[0][index], codes[1][index], codes[2][index]];
                 let is_unusual = (a | b | c) & unusual_bits != 0;
@@ -135,8 +141,8 @@ impl<'a> Binner<'a> {
                 let (found, is_clockwise, is_kept) =
                     classify([corner(0), corner(1), corner(2)], state, scissor);
                 let [left, top, right, bottom] = &mut bounds;
-                ([left[index], top[index]], [right[index], bottom[index]]) =
-                    (found.start, found.end);
+                [left[index], top[index]] = found.start;
+                [right[index], bottom[index]] = found.end;
                 clockwise |= u32::from(is_clockwise) << index;
                 kept |= u32::from(is_kept) << index;
                 unusual |= u32::from(is_unusual) << index;
@@ -147,7 +153,8 @@ impl<'a> Binner<'a> {
             let mut remaining = (kept | unusual) & present;
             while remaining != 0 {
                 let index = remaining.trailing_zeros() as usize % BATCH;
-                let ([a, b, c], id) = (triangles[index], first_id + index as u32);
+                let [a, b, c] = triangles[index];
+                let id = first_id + index as u32;
                 remaining &= remaining - 1;
                 if unusual >> index & 1 != 0 {
                     self.bin_any(&[first_vertex + a, first_vertex + b, first_vertex + c], id);
@@ -233,8 +240,8 @@ impl<'a> Binner<'a> {
         expects_clockwise: Option<bool>,
         destination: Destination,
     ) {
-        let (corners, scissor) =
-            (places.map(|place| self.position(place)), self.viewport(destination).inner_scissor);
+        let corners = places.map(|place| self.position(place));
+        let scissor = self.viewport(destination).inner_scissor;
         let (bounds, is_clockwise, is_kept) = classify(corners, self.state, scissor);
         if is_kept && expects_clockwise != Some(!is_clockwise) {
             self.add_classified(places, is_clockwise, bounds, destination);

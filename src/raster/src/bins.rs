@@ -67,7 +67,8 @@ impl Grid {
 
     /// A tile's first pixel and its layer.
     pub fn place(&self, tile: usize) -> ([i32; 2], u32) {
-        let (row, column) = (tile as u32 / self.columns, tile as u32 % self.columns);
+        let row = tile as u32 / self.columns;
+        let column = tile as u32 % self.columns;
         let position = [self.first[0] + column, self.first[1] + row % self.rows];
         (position.map(|tiles| (tiles * TILE_SIZE) as i32), row / self.rows)
     }
@@ -137,7 +138,9 @@ impl Bins {
         }
         self.vertices.clear();
         self.primitives.clear();
-        (self.grid, self.instruction_set, self.entries) = (grid, instruction_set, 0);
+        self.grid = grid;
+        self.instruction_set = instruction_set;
+        self.entries = 0;
     }
 
     pub fn bytes(&self) -> usize {
@@ -159,8 +162,10 @@ impl Bins {
         if let Some(later) = ahead(2) {
             prefetch(later);
         }
-        for place in ahead(1).iter().flat_map(|sooner| sooner.vertices) {
-            prefetch(self.vertices.as_ptr().wrapping_add(place as usize));
+        if let Some(sooner) = ahead(1) {
+            for place in sooner.vertices {
+                prefetch(self.vertices.as_ptr().wrapping_add(place as usize));
+            }
         }
     }
 

@@ -40,7 +40,8 @@ impl Plane {
 
     /// Always measured from the inside, so that neighbours find the same point on a shared edge.
     fn crossing(&self, inside: &Corner, outside: &Corner) -> Corner {
-        let (near, far) = (self.distance(inside), self.distance(outside));
+        let near = self.distance(inside);
+        let far = self.distance(outside);
         let share = near / (near - far);
         let mix = |from: f64, to: f64| from + (to - from) * share;
         Corner {
@@ -164,7 +165,8 @@ impl Binner<'_> {
         projection: &Projection,
     ) -> u32 {
         let place_of = |vertex: u32| (self.shaded.first + vertex * self.stride) as usize;
-        let (place, stride) = (self.bins.vertices.len(), self.stride as usize);
+        let place = self.bins.vertices.len();
+        let stride = self.stride as usize;
         self.bins.vertices.extend_from_within(place_of(provoking)..place_of(provoking) + stride);
         self.bins.vertices[place] = project(corner.position, projection, self.state.clips_depth);
         let screen_weight = |index: usize| {
@@ -198,8 +200,10 @@ impl Binner<'_> {
         let area_of = |triangle: [u32; 3]| doubled_area(triangle.map(|place| self.position(place)));
         let area: f64 = fan().map(area_of).sum();
         if self.state.polygon_mode == PolygonMode::Fill {
-            return fan()
-                .for_each(|triangle| self.add_triangle(triangle, Some(area > 0.0), destination));
+            for triangle in fan() {
+                self.add_triangle(triangle, Some(area > 0.0), destination);
+            }
+            return;
         }
         let is_back_facing = area == 0.0 || (area > 0.0) != self.state.front_is_clockwise;
         if self.state.culls[usize::from(is_back_facing)] {

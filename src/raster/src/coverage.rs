@@ -25,9 +25,11 @@ pub fn full_coverage(is_multisampled: bool) -> u64 {
     if is_multisampled { u64::MAX } else { u16::MAX.into() }
 }
 
-/// Each lane's column or row in a block, except that those before `first` move on to the next block.
+/// Each lane's column (axis 0) or row (axis 1) in a window of four that starts at `first`. A lane
+/// keeps its place in a block, so the lanes before `first` stand for pixels of the next block.
 const fn coordinates(axis: usize, first: i32) -> [i32; 16] {
-    let (mut coordinates, mut lane) = ([0; 16], 0);
+    let mut coordinates = [0; 16];
+    let mut lane = 0;
     while lane < 16 {
         coordinates[lane] = first + ((pixel_in_block(lane as u32)[axis] as i32 - first) & 3);
         lane += 1;
@@ -41,9 +43,11 @@ const fn windows(axis: usize) -> [[i32; 16]; 4] {
 
 /// For each set of a block's columns or rows, the coverage of their pixels.
 const fn line_coverage(axis: usize) -> [u64; 16] {
-    let (mut table, mut entry) = ([0; 16], 0);
+    let mut table = [0; 16];
+    let mut entry = 0;
     while entry < 16 * 16 {
-        let (set, lane) = (entry / 16, entry % 16);
+        let set = entry / 16;
+        let lane = entry % 16;
         table[set] |= (set as u64 >> coordinates(axis, 0)[lane] & 1) * (EACH_SAMPLE << lane);
         entry += 1;
     }
@@ -65,8 +69,8 @@ pub struct Fragments {
 
 impl Fragments {
     pub fn new(instruction_set: InstructionSet) -> Self {
-        let (blocks, setups) =
-            (Vec::with_capacity(BLOCK_CAPACITY), Vec::with_capacity(SETUP_CAPACITY));
+        let blocks = Vec::with_capacity(BLOCK_CAPACITY);
+        let setups = Vec::with_capacity(SETUP_CAPACITY);
         Self { blocks, setups, triangles: Box::default(), instruction_set }
     }
 
@@ -119,9 +123,11 @@ impl<const SAMPLES: usize, const BOUNDED: bool> Task for TriangleRun<'_, SAMPLES
     fn run<L: Lanes>(self) -> usize {
         let mut run = self.0;
         let Run { bins, state, places, tile, .. } = run;
-        let (piece, mut taken) = (bins.primitives[places[0] as usize].piece, 0);
+        let piece = bins.primitives[places[0] as usize].piece;
+        let mut taken = 0;
         for batch in places.chunks(BATCH) {
-            let (triangles, mut count) = (&mut *run.fragments.triangles, 0);
+            let triangles = &mut *run.fragments.triangles;
+            let mut count = 0;
             for (index, &place) in (0..BATCH).zip(batch) {
                 let triangle = &bins.primitives[place as usize];
                 if triangle.piece != piece {
@@ -135,8 +141,8 @@ impl<const SAMPLES: usize, const BOUNDED: bool> Task for TriangleRun<'_, SAMPLES
                 if run.fragments.is_full() {
                     return taken;
                 }
-                let (triangle, edges) =
-                    (&bins.primitives[place as usize], run.fragments.triangles.edges(index));
+                let triangle = &bins.primitives[place as usize];
+                let edges = run.fragments.triangles.edges(index);
                 if run.cover::<L, 3, SAMPLES, BOUNDED>(edges, triangle) > 0 {
                     let Fragments { setups, triangles, .. } = run.fragments;
                     // Built in place: `push` would copy it, and stall on the stores that built it.
@@ -202,8 +208,9 @@ impl Task for ShapeRun<'_> {
 }
 
 impl Run<'_> {
-    /// Adds a primitive's blocks, and gives their number. With one sample, a pixel's centre decides for
-    /// all that it has. Unless it is `BOUNDED`, whole blocks of the primitive's bounds may be covered.
+    /// Adds a primitive's blocks, and gives their number. If `SAMPLES` is one, a pixel's centre
+    /// decides for all the samples of the pixel. `BOUNDED` also drops the pixels outside the
+    /// primitive's bounds, which is needed where the edges alone would admit them.
     #[inline(always)]
     fn cover<L: Lanes, const EDGES: usize, const SAMPLES: usize, const BOUNDED: bool>(
         &mut self,
@@ -261,7 +268,8 @@ impl Output<'_> {
 
     #[inline(always)]
     fn push(&mut self, x: i32, y: i32, coverage: u64) {
-        // The position and the offset as one word, in which each step to the right or down is a constant.
+        // A block's `x`, `y` and `offset` share one word, and each is linear in the position. So
+        // the word is the sum of so many steps to the right and so many steps down.
         let step = |x, y, pixels: u32| {
             let block = Block { x, y, offset: (pixels * 4) as u16, ..Block::default() };
             bytemuck::cast::<_, [u32; 4]>(block)[1]
@@ -307,7 +315,8 @@ impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAM
                 .multiply(L::splat(edge.slope[0]))
                 .add(rows.multiply(L::splat(edge.slope[1])));
             functions.first_block[index] = steps.add(L::splat(at_origin));
-            (functions.slopes[index], functions.at_origin[index]) = (edge.slope, at_origin);
+            functions.slopes[index] = edge.slope;
+            functions.at_origin[index] = at_origin;
         }
         functions
     }
@@ -336,8 +345,11 @@ impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAM
             let lines = ((1 << (end[axis] - start[axis])) - 1) << (start[axis] & 3);
             [LINE_COVERAGE[axis][lines & 15], LINE_COVERAGE[axis][lines >> 4 & 15]]
         };
-        let ([left, right], [top, bottom]) = (halves(0), halves(1));
-        let (x, y, covered) = (start[0] & !3, start[1] & !3, self.block(0, 0) & output.sample_mask);
+        let [left, right] = halves(0);
+        let [top, bottom] = halves(1);
+        let x = start[0] & !3;
+        let y = start[1] & !3;
+        let covered = self.block(0, 0) & output.sample_mask;
         output.push(x, y, covered & left & top);
         output.push(x + 4, y, covered & right & top);
         output.push(x, y + 4, covered & left & bottom);
@@ -356,7 +368,8 @@ impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAM
                 output,
             );
         }
-        let (mut x, mut y) = (left, top);
+        let mut x = left;
+        let mut y = top;
         for _ in 0..columns * rows {
             let allowed = output.allowed(0, x) & output.allowed(1, y) & output.sample_mask;
             output.push(x, y, self.block(x, y) & allowed);
@@ -368,26 +381,34 @@ impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAM
     /// Takes each row's sixteen blocks at once, to find those wholly outside and wholly inside.
     #[inline(always)]
     fn cover_rows(&self, columns: u32, top: i32, rows: i32, output: &mut Output<'_>) {
-        let (mut highest, mut lowest) = ([L::splat(0); EDGES], [L::splat(0); EDGES]);
+        let mut highest = [L::splat(0); EDGES];
+        let mut lowest = [L::splat(0); EDGES];
         for edge in 0..EDGES {
-            let ([x, y], samples) = (self.slopes[edge], self.at_samples[edge]);
+            let [x, y] = self.slopes[edge];
+            let samples = self.at_samples[edge];
             let first = self.at_origin[edge] + y * top;
             let high =
                 first + 3 * (x.max(0) + y.max(0)) + samples.into_iter().fold(i32::MIN, i32::max);
             let low =
                 first + 3 * (x.min(0) + y.min(0)) + samples.into_iter().fold(i32::MAX, i32::min);
             let steps = L::from_array(BLOCK_COLUMNS).multiply(L::splat(x));
-            (highest[edge], lowest[edge]) = (steps.add(L::splat(high)), steps.add(L::splat(low)));
+            highest[edge] = steps.add(L::splat(high));
+            lowest[edge] = steps.add(L::splat(low));
         }
         for row in 0..rows {
-            let (y, mut outside, mut partial) = (top + 4 * row, L::splat(0), L::splat(0));
+            let y = top + 4 * row;
+            let mut outside = L::splat(0);
+            let mut partial = L::splat(0);
             for edge in 0..EDGES {
-                (outside, partial) = (outside.or(highest[edge]), partial.or(lowest[edge]));
+                outside = outside.or(highest[edge]);
+                partial = partial.or(lowest[edge]);
                 let step = L::splat(4 * self.slopes[edge][1]);
-                (highest[edge], lowest[edge]) = (highest[edge].add(step), lowest[edge].add(step));
+                highest[edge] = highest[edge].add(step);
+                lowest[edge] = lowest[edge].add(step);
             }
             let touched = columns & !outside.signs();
-            let (mut partial, mut whole) = (touched & partial.signs(), touched & !partial.signs());
+            let mut whole = touched & !partial.signs();
+            let mut partial = touched & partial.signs();
             let allowed = output.allowed(1, y) & output.sample_mask;
             while partial != 0 {
                 let x = 4 * partial.trailing_zeros() as i32;
@@ -412,16 +433,19 @@ fn stippled(
     tile: [i32; 2],
     tests_samples: bool,
 ) -> u64 {
-    let (origin, corner) = (shape.stipple_origin(), [block.x, block.y]);
+    let origin = shape.stipple_origin();
+    let corner = [block.x, block.y];
     let is_drawn = |&bit: &u32| {
-        let (pixel, sample) = (pixel_in_block(bit % BLOCK_PIXELS), (bit / BLOCK_PIXELS) as usize);
+        let pixel = pixel_in_block(bit % BLOCK_PIXELS);
+        let sample = (bit / BLOCK_PIXELS) as usize;
         let part = |axis: usize| {
             let pixels = tile[axis] + i32::from(corner[axis]) + pixel[axis] as i32 - origin[axis];
             let offset = if tests_samples { SAMPLE_OFFSETS[sample][axis] } else { 0 };
             shape.stipple_gradient[axis] * (pixels as f32 + offset as f32 / PIXEL as f32)
         };
         let step = ((shape.stipple_distance + part(0) + part(1)) / stipple.factor) as u32;
-        stipple.pattern >> (step % 16) & 1 != 0
+        stipple.pattern >> (step % u16::BITS) & 1 != 0
     };
-    (0..64).filter(|bit| block.coverage >> bit & 1 != 0).filter(is_drawn).map(|bit| 1 << bit).sum()
+    let covered = (0..u64::BITS).filter(|bit| block.coverage >> bit & 1 != 0);
+    covered.filter(is_drawn).map(|bit| 1 << bit).sum()
 }

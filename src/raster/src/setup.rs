@@ -83,8 +83,8 @@ fn planes([a, b, c]: [Vertex; 3], [second, third]: [[f32; 2]; 2], tile: [i32; 2]
     let origin = |axis: usize| (first_centre(tile)[axis] - a.position[axis]) as f32 / PIXEL as f32;
     let slope = |axis: usize, steps: [f32; 2]| second[axis] * steps[0] + third[axis] * steps[1];
     let ratios = [b.inverse_w / a.inverse_w, c.inverse_w / a.inverse_w];
-    let (w_steps, depth_steps) =
-        ([ratios[0] - 1.0, ratios[1] - 1.0], [b.depth - a.depth, c.depth - a.depth]);
+    let w_steps = [ratios[0] - 1.0, ratios[1] - 1.0];
+    let depth_steps = [b.depth - a.depth, c.depth - a.depth];
     bytemuck::cast([
         [origin(0), origin(1), slope(0, w_steps), slope(1, w_steps)],
         [second[0] * ratios[0], second[1] * ratios[0], third[0] * ratios[1], third[1] * ratios[1]],
@@ -111,7 +111,8 @@ impl Bins {
         [one_side, other_side, Edge::default()]
     }
 
-    /// Nothing varies towards the third vertex, since it is the first again.
+    /// A line or a point is set up as a triangle whose third vertex is its first again, so that the
+    /// third weight has no effect on what is interpolated.
     pub(crate) fn shape_setup(
         &self,
         primitive: &Primitive,
@@ -119,7 +120,8 @@ impl Bins {
         tile: [i32; 2],
     ) -> Setup {
         let [start, end, shape] = primitive.vertices;
-        let (places, shape) = ([start, end, start], self.shape(shape));
+        let places = [start, end, start];
+        let shape = self.shape(shape);
         let planes =
             planes(places.map(|place| self.vertices[place as usize]), shape.linear_gradients, tile);
         let setup = self.setup(primitive, places, planes, state);
@@ -192,7 +194,8 @@ impl Triangles {
                 let found = Edge::between(from.position, to.position).in_tile(tile);
                 let [x, y, at_origin, fraction] = &mut self.edges[edge];
                 [x[index], y[index]] = found.slope;
-                (at_origin[index], fraction[index]) = (found.at_origin, found.fraction);
+                at_origin[index] = found.at_origin;
+                fraction[index] = found.fraction;
             }
         }
         for index in 0..BATCH {

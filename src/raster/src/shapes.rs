@@ -96,7 +96,8 @@ impl Binner<'_> {
     ) {
         let [smallest, largest] = POINT_SIZE_RANGE;
         let size = if size > smallest { size.min(largest) } else { smallest };
-        let ([x, y], half) = (self.position(place), to_subpixels(size / 2.0));
+        let [x, y] = self.position(place);
+        let half = to_subpixels(size / 2.0);
         let shape = Shape {
             linear_gradients: [[size.recip(), 0.0], [0.0, size.recip()]],
             ..Shape::band([x - half, y], [x + half, y], [0, half])
@@ -150,10 +151,13 @@ impl Binner<'_> {
     fn bresenham_line(&mut self, start: [i32; 2], end: [i32; 2]) -> (Shape, Rect) {
         let step = [0, 1].map(|axis| to_pixels(end[axis] - start[axis]));
         let major = usize::from(step[0].abs() < step[1].abs());
-        let (minor, is_rising) = (1 - major, step[major] > 0.0);
+        let minor = 1 - major;
+        let is_rising = step[major] > 0.0;
         let width = (self.state.line_width.round() as i32).max(1);
-        let (mut reach, mut along) = ([0; 2], [0.0; 2]);
-        (reach[minor], along[major]) = (width * PIXEL / 2, step[major].signum());
+        let mut reach = [0; 2];
+        let mut along = [0.0; 2];
+        reach[minor] = width * PIXEL / 2;
+        along[major] = step[major].signum();
         let mut shape = Shape::band(start, end, reach);
         shape.linear_gradients[0] = match width {
             1 => step.map(|distance| distance / (step[0] * step[0] + step[1] * step[1])),
@@ -167,7 +171,8 @@ impl Binner<'_> {
         (bounds.start[major], bounds.end[major]) =
             if is_rising { (first, last) } else { (last, first) };
         // The first and last pixels may lie a little beyond the end points.
-        (bounds.start[minor], bounds.end[minor]) = (bounds.start[minor] - 1, bounds.end[minor] + 1);
+        bounds.start[minor] = bounds.start[minor] - 1;
+        bounds.end[minor] = bounds.end[minor] + 1;
         self.stipple(&mut shape, [first * PIXEL; 2], along, (last - first).abs() as f32);
         (shape, bounds)
     }
@@ -179,7 +184,8 @@ impl Binner<'_> {
             |axis: usize| along[axis] * to_pixels(origin[axis] * PIXEL + PIXEL / 2 - start[axis]);
         shape.stipple_distance = self.stipple_distance + part(0) + part(1);
         shape.stipple_gradient = along;
-        self.stipple_distance = (self.stipple_distance + length) % (16.0 * stipple.factor);
+        self.stipple_distance =
+            (self.stipple_distance + length) % (u16::BITS as f32 * stipple.factor);
     }
 
     fn add_shape(

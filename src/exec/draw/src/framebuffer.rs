@@ -12,6 +12,8 @@ use crate::{Attachment, Rendering};
 pub(crate) const DEPTH: usize = MAX_COLOR_ATTACHMENTS;
 pub(crate) const STENCIL: usize = DEPTH + 1;
 pub(crate) const ATTACHMENTS: usize = STENCIL + 1;
+/// The set of all colour attachments.
+pub(crate) const COLORS: u32 = (1 << MAX_COLOR_ATTACHMENTS) - 1;
 
 /// What a draw's code depends on.
 #[derive(Clone, Copy, Debug, Default)]

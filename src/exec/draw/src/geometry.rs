@@ -39,10 +39,9 @@ impl GeometryWorker {
             let piece = &work.pieces[number as usize];
             match &work.items[piece.item as usize] {
                 Item::Clear { rect, .. } => {
-                    piece
-                        .instances
-                        .clone()
-                        .for_each(|layer| self.bins.add_marker(number, *rect, layer));
+                    for layer in piece.instances.clone() {
+                        self.bins.add_marker(number, *rect, layer);
+                    }
                 }
                 Item::Draw(queued) => {
                     let view_layer = (framebuffer.view_mask != 0).then_some(piece.view);
@@ -65,7 +64,8 @@ impl GeometryWorker {
     ) -> Result<(), DrawError> {
         let QueuedDraw { draw, plan, .. } = queued;
         self.assembler.assemble(&index_source(draw, plan), piece.span);
-        let (vertices, instances) = (self.assembler.vertex_indices.len(), piece.instances.len());
+        let vertices = self.assembler.vertex_indices.len();
+        let instances = piece.instances.len();
         let primitives = (self.assembler.primitives.len() * instances) as u64;
         self.counters.input_vertices += u64::from(self.assembler.input_vertices) * instances as u64;
         self.counters.input_primitives += primitives;
@@ -79,12 +79,14 @@ impl GeometryWorker {
         self.streams.extend(plan.attributes.iter().map(|fetch| stream(fetch, draw.vertex_buffers)));
         let together = if plan.mixes_instances { instances } else { 1 };
         let indices = &mut self.assembler.vertex_indices;
-        (1..together).for_each(|_| indices.extend_from_within(..vertices));
+        for _ in 1..together {
+            indices.extend_from_within(..vertices);
+        }
         pad_to_whole_groups(indices);
 
         for first in piece.instances.clone().step_by(together) {
-            let (first_vertex, first_primitive) =
-                (self.bins.vertices.len(), self.bins.primitives.len());
+            let first_vertex = self.bins.vertices.len();
+            let first_primitive = self.bins.primitives.len();
             if !self.shade(worker, queued, piece.view, vertices, first..first + together as u32)? {
                 break;
             }
@@ -123,7 +125,8 @@ impl GeometryWorker {
         instances: Range<u32>,
     ) -> Result<bool, DrawError> {
         let count = vertices * instances.len();
-        let (padded, stride) = (count.next_multiple_of(VERTEX_GROUP), plan.raster.outputs.stride());
+        let padded = count.next_multiple_of(VERTEX_GROUP);
+        let stride = plan.raster.outputs.stride();
         self.instance_indices.clear();
         for instance in instances {
             let repeats = if plan.mixes_instances { vertices } else { 1 };

@@ -22,10 +22,12 @@ fn covered_quads(coverage: u64) -> u32 {
     let pixels = covered_pixels(coverage);
     // Adding seven to the low three bits of a quad carries into the fourth if any is set.
     let quads = (((pixels & 0x7777) + 0x7777) | pixels) & 0x8888;
+    // The product adds those four bits up, in bits 15 to 17.
     (quads * 0x1111) >> 15 & 7
 }
 
-/// The coverage, in each block of a tile, of what overwrites everything that came before.
+/// For each block of a tile, the samples that a later draw replaces outright. Earlier draws need not
+/// shade those.
 #[derive(Default)]
 pub(crate) struct Hidden(Option<[u64; TILE_BLOCKS]>);
 
@@ -35,8 +37,8 @@ impl Hidden {
         let [Some(first), Some(last)] = [blocks.first(), blocks.last()] else {
             return Workload::default();
         };
-        let (all, primitives) =
-            (blocks.len() as u32, (last.setup - first.setup) / size_of::<Setup>() as u32 + 1);
+        let all = blocks.len() as u32;
+        let primitives = (last.setup - first.setup) / size_of::<Setup>() as u32 + 1;
         let mut left = 0;
         if shading.hides_others || (shading.may_be_hidden && self.0.is_some()) {
             let hidden = self.0.get_or_insert([0; TILE_BLOCKS]);
@@ -52,6 +54,7 @@ impl Hidden {
         } else {
             left = blocks.iter().filter(|block| block.coverage != 0).count() as u32;
         }
+        // An odd step keeps a regular pattern of blocks from skewing the estimate.
         let sampled = blocks.iter().step_by((blocks.len() / SAMPLED_BLOCKS) | 1);
         let (quads, seen) = sampled.fold((0, 0), |(quads, seen), block| {
             (quads + covered_quads(block.coverage), seen + u32::from(block.coverage != 0))
@@ -112,10 +115,13 @@ impl Packer {
 
     /// Each batch holds blocks of one primitive.
     pub fn blocks(&mut self, blocks: &[Block], per_batch: usize) -> &[Block] {
-        let (entries, mut count, mut setup) = (self.room(blocks.len(), 1, per_batch), 0, u32::MAX);
+        let entries = self.room(blocks.len(), 1, per_batch);
+        let mut count = 0;
+        let mut setup = u32::MAX;
         for block in blocks {
             if per_batch > 1 && block.setup != setup {
-                (count, setup) = (pad(entries, count, per_batch), block.setup);
+                count = pad(entries, count, per_batch);
+                setup = block.setup;
             }
             entries[count] = *block;
             count += usize::from(block.coverage != 0);
@@ -126,7 +132,8 @@ impl Packer {
 
     /// With `keeps_apart`, no sample comes twice in one batch, which reads the tile before it writes.
     pub fn quads(&mut self, blocks: &[Block], per_batch: usize, keeps_apart: bool) -> &[Block] {
-        let (entries, mut count) = (self.room(blocks.len(), 4, per_batch), 0);
+        let entries = self.room(blocks.len(), 4, per_batch);
+        let mut count = 0;
         for block in blocks {
             if keeps_apart {
                 let overlaps = |quad: &Block| {
@@ -141,7 +148,8 @@ impl Packer {
                     count = pad(entries, count, per_batch);
                 }
             }
-            let (room, mut added) = (&mut entries[count..count + 4], 0);
+            let room = &mut entries[count..count + 4];
+            let mut added = 0;
             for quad in 0..4 {
                 let quad = quad_of(block, quad);
                 room[added % 4] = quad;

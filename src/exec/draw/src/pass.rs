@@ -80,6 +80,10 @@ pub struct RenderPass<'a> {
 }
 
 impl<'a> RenderPass<'a> {
+    /// # Safety
+    /// Until the pass ends, each set in the draw's bindings is null, or is live and laid out as the
+    /// program's layout says, and so is everything that its descriptors name. The observer is
+    /// zero, or live.
     pub fn draw(&mut self, draw: &Draw<'a>) -> Result<(), DrawError> {
         if draw.count == 0 || draw.instance_count == 0 {
             return Ok(());
@@ -102,8 +106,11 @@ impl<'a> RenderPass<'a> {
                     if self.pool.is_cancelled() {
                         return Ok(());
                     }
-                    if !std::mem::replace(&mut is_queued, true) {
-                        self.work.items.push(Item::Draw(QueuedDraw::new(*draw, plan)));
+                    if !is_queued {
+                        is_queued = true;
+                        // SAFETY: the caller promises the same.
+                        let queued = unsafe { QueuedDraw::new(*draw, plan) };
+                        self.work.items.push(Item::Draw(queued));
                         self.work.reads_attachments |=
                             draw.program.linkage.traits.reads_attachments;
                     }
@@ -177,12 +184,15 @@ impl<'a> RenderPass<'a> {
 
     /// Bins chunks from `first` on until the budget is spent, and gives the first that is left.
     fn bin(&mut self, binners: usize, first: usize) -> Result<usize, DrawError> {
-        let (framebuffer, work) = (&self.framebuffer, &self.work);
-        let (next, bytes) = (AtomicUsize::new(first), AtomicUsize::new(0));
+        let framebuffer = &self.framebuffer;
+        let work = &self.work;
+        let next = AtomicUsize::new(first);
+        let bytes = AtomicUsize::new(0);
         with_slots(self.pool, &mut self.renderer.geometry, binners, |worker, geometry| {
             geometry.bins.reset(framebuffer.grid, BIN_BUDGET / binners, instruction_set());
             while bytes.load(Ordering::Relaxed) < BIN_BUDGET && !worker.is_cancelled() {
-                let (chunk, before) = (next.fetch_add(1, Ordering::Relaxed), geometry.bins.bytes());
+                let chunk = next.fetch_add(1, Ordering::Relaxed);
+                let before = geometry.bins.bytes();
                 if chunk >= work.chunks() {
                     break;
                 }
@@ -198,7 +208,8 @@ impl<'a> RenderPass<'a> {
         let Renderer { geometry, tiles: slots, is_fresh, .. } = &mut *self.renderer;
         let bins: Vec<&Bins> =
             geometry[..binners].iter_mut().map(|slot| &slot.0.get_mut().bins).collect();
-        let (framebuffer, ends_pass) = (&self.framebuffer, reach == Reach::EndPass);
+        let framebuffer = &self.framebuffer;
+        let ends_pass = reach == Reach::EndPass;
         let resolves = ends_pass
             && framebuffer.targets.iter().flatten().any(|target| target.resolve.is_some());
         let clears = reach != Reach::MakeRoom && std::mem::take(&mut self.has_fresh_tiles);

@@ -121,18 +121,22 @@ impl<'a> Plans<'a> {
             Some(&plan) => plan,
             None => self.arena.0.alloc(Plan::new(framebuffer, draw)?),
         };
-        self.earlier.extend(self.latest.replace(plan).map(|latest| (latest.identity, latest)));
+        if let Some(previous) = self.latest.replace(plan) {
+            self.earlier.insert(previous.identity, previous);
+        }
         Ok(plan)
     }
 }
 
 impl Plan {
     fn new(framebuffer: &Framebuffer, draw: &Draw<'_>) -> Result<Self, DrawError> {
-        let (Draw { program, state, .. }, identity) = (*draw, Identity::of(draw));
+        let Draw { program, state, .. } = *draw;
+        let identity = Identity::of(draw);
         let vertex_key = program.vertex_key(state, identity.has_small_instances);
         let mut keys = program.fragment_keys(state, &framebuffer.formats, draw.counted);
         if state.rasterizer_discard {
-            (keys.early_tests, keys.fragment) = (None, None);
+            keys.early_tests = None;
+            keys.fragment = None;
         }
         let early_tests =
             keys.early_tests.map(|key| depth_stencil_test(&key).map(|code| (code, uses_of(&key))));
@@ -179,8 +183,8 @@ impl Shading {
         let traits = &draw.program.linkage.traits;
         let colors =
             key.colors.iter().enumerate().map(|(index, color)| u32::from(color.is_some()) << index);
-        let (colors, tests) =
-            (colors.sum::<u32>(), key.late_tests.as_ref().map(uses_of).unwrap_or_default());
+        let colors = colors.sum::<u32>();
+        let tests = key.late_tests.as_ref().map(uses_of).unwrap_or_default();
         let has_late_tests = key.late_tests.is_some();
         let overwrites = key.colors.iter().flatten().all(|color| color.overwrites());
         let attached = framebuffer.targets[..MAX_COLOR_ATTACHMENTS].iter().flatten().count();

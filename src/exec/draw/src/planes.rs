@@ -30,6 +30,8 @@ pub(crate) struct Place {
     pub rect: Rect,
 }
 
+/// The word of a plane that holds the first pixel of a row. With [`column_offset`], this undoes the
+/// order of blocks and quads.
 #[inline(always)]
 fn row_start(y: usize) -> usize {
     (y & !3) * TILE_SIZE as usize + (y & 2) * 4 + (y & 1) * 2
@@ -57,8 +59,9 @@ pub(crate) fn fill(planes: &mut [Plane], format: &Format, value: Texel, rect: Op
             continue;
         };
         for y in start[1]..end[1] {
-            (start[0]..end[0])
-                .for_each(|x| plane.0[row_start(y as usize) + column_offset(x as usize)] = word);
+            for x in start[0]..end[0] {
+                plane.0[row_start(y as usize) + column_offset(x as usize)] = word;
+            }
         }
     }
 }
@@ -118,8 +121,8 @@ unsafe fn transfer_sample<const BYTES: usize, const LOADS: bool>(
         #[inline(always)]
         || {
             for y in rect.start[1] as usize..rect.end[1] as usize {
-                let (row, start) =
-                    (first.wrapping_add(y * row_pitch), row_start(y % TILE_SIZE as usize));
+                let row = first.wrapping_add(y * row_pitch);
+                let start = row_start(y % TILE_SIZE as usize);
                 // SAFETY: these are texels of the rectangle.
                 unsafe {
                     for x in (left..runs_start).chain(runs_end..right) {
@@ -150,14 +153,15 @@ unsafe fn transfer_texels<const BYTES: usize, const LOADS: bool, const COUNT: us
     index: usize,
     address: *mut u8,
 ) {
-    let (address, size) = (address.cast::<[[u8; BYTES]; COUNT]>(), BYTES.min(4));
+    let address = address.cast::<[[u8; BYTES]; COUNT]>();
+    let size = BYTES.min(4);
     // SAFETY: the caller vouches for the address.
     let mut texels = if LOADS { unsafe { address.read() } } else { [[0; BYTES]; COUNT] };
     for word in 0..BYTES.div_ceil(4) {
         let words = &mut planes[word].0[index..][..=column_offset(COUNT - 1)];
         for texel in 0..COUNT {
-            let (part, word) =
-                (&mut texels[texel][4 * word..][..size], &mut words[column_offset(texel)]);
+            let part = &mut texels[texel][4 * word..][..size];
+            let word = &mut words[column_offset(texel)];
             if LOADS {
                 let mut bytes = [0; 4];
                 bytes[..size].copy_from_slice(part);
@@ -231,11 +235,13 @@ fn average_bytes(first: &mut Plane, others: &[Plane]) {
 /// The pixels whose samples differ.
 #[inline(always)]
 fn find_edges(planes: &[Plane], words: usize) -> Vec<u16> {
-    let (mut edges, others) = (Vec::new(), &planes[words..]);
+    let mut edges = Vec::new();
+    let others = &planes[words..];
     for start in (0..TILE_PIXELS).step_by(32) {
         let mut differences = [0; 32];
         for (plane, first) in others.iter().zip(planes[..words].iter().cycle()) {
-            let (plane, first) = (&plane.0[start..start + 32], &first.0[start..start + 32]);
+            let plane = &plane.0[start..start + 32];
+            let first = &first.0[start..start + 32];
             for pixel in 0..32 {
                 differences[pixel] |= plane[pixel] ^ first[pixel];
             }
@@ -255,9 +261,11 @@ fn average_texels<const BYTES: usize>(planes: &mut [Plane], format: &Format) {
         || find_edges(planes, words),
     );
     let share = words as f32 / planes.len() as f32;
-    let (mut packed, mut texels) = ([[0; BYTES]; RESOLVE_RUN], [[0; 4]; RESOLVE_RUN]);
+    let mut packed = [[0; BYTES]; RESOLVE_RUN];
+    let mut texels = [[0; 4]; RESOLVE_RUN];
     for pixels in edges.chunks(RESOLVE_RUN) {
-        let (packed, texels) = (&mut packed[..pixels.len()], &mut texels[..pixels.len()]);
+        let packed = &mut packed[..pixels.len()];
+        let texels = &mut texels[..pixels.len()];
         let mut totals = [[0.0; 4]; RESOLVE_RUN];
         for sample in planes.chunks_mut(words) {
             for (texel, &pixel) in packed.iter_mut().zip(pixels) {

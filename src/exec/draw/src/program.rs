@@ -206,7 +206,8 @@ fn depth_stencil_key(state: &GraphicsState, formats: &Formats, samples: u32) -> 
 }
 
 fn color_key(state: &GraphicsState, formats: &Formats, index: usize) -> Option<ColorKey> {
-    let (format, blend) = (formats.formats[index]?, &state.blend[index]);
+    let format = formats.formats[index]?;
+    let blend = &state.blend[index];
     let present: u8 =
         (0..4).map(|channel| u8::from(format.channels[channel].is_some()) << channel).sum();
     let written = blend.color_write_mask.as_raw() as u8 & present;

@@ -14,7 +14,7 @@ use cranepipe_raster::{Bins, Fragments, Rect, full_coverage};
 use cranepipe_transfer::instruction_set;
 use smallvec::SmallVec;
 
-use crate::framebuffer::{DEPTH, Framebuffer};
+use crate::framebuffer::{COLORS, Framebuffer};
 use crate::packing::{Hidden, Packer, covered_pixels};
 use crate::plan::Shading;
 use crate::planes::Place;
@@ -50,7 +50,8 @@ pub(crate) struct TileWorker {
     store: TileStore,
     fragments: Fragments,
     waiting: Vec<Waiting>,
-    /// Whether the last that is waiting must be shaded before another draw is tested.
+    /// Whether the last waiting draw tests depth or stencil after its shader. It must then be shaded
+    /// before another draw's early tests read those values.
     has_late_tests: bool,
     packer: Packer,
 }
@@ -99,7 +100,8 @@ impl TileWorker {
             if worker.is_cancelled() {
                 return Ok(());
             }
-            let ((bins, places), item) = (&mut lists[list], work.pieces[piece as usize].item);
+            let (bins, places) = &mut lists[list];
+            let item = work.pieces[piece as usize].item;
             let taken = match &work.items[item as usize] {
                 Item::Draw(queued) => {
                     self.rasterize(worker, scene, (item, queued), bins, places)?
@@ -126,7 +128,8 @@ impl TileWorker {
         bins: &Bins,
         places: &[u32],
     ) -> Result<usize, DrawError> {
-        let (plan, linkage) = (queued.plan, &queued.draw.program.linkage);
+        let plan = queued.plan;
+        let linkage = &queued.draw.program.linkage;
         let continues = |waiting: &[Waiting]| waiting.last().is_some_and(|last| last.item == item);
         // Subgroups must not depend on where the work was flushed, so they start afresh with each piece.
         if self.fragments.is_full()
@@ -135,7 +138,8 @@ impl TileWorker {
         {
             self.shade_waiting(worker, scene)?;
         }
-        let (start, first_setup) = (self.fragments.blocks.len(), self.fragments.setups.len());
+        let start = self.fragments.blocks.len();
+        let first_setup = self.fragments.setups.len();
         let taken = queued.timed(Activity::Rasterising, || {
             let taken =
                 self.fragments.rasterize(bins, &plan.raster, places, self.store.place.origin);
@@ -143,9 +147,11 @@ impl TileWorker {
                 plan.early_tests.as_ref().filter(|_| self.fragments.blocks.len() > start)
             {
                 self.store.prepare(scene.framebuffer, *uses);
-                let (call, blocks) =
-                    (self.call(scene, queued), &mut self.fragments.blocks[start..]);
-                run(worker, code, &call, blocks.as_mut_ptr(), blocks.len())?;
+                let call = self.call(scene, queued);
+                let blocks = &mut self.fragments.blocks[start..];
+                // SAFETY: the call and the blocks are this tile's, and the test is the plan's, which
+                // was made for the formats that the store has just prepared.
+                unsafe { run(worker, code, &call, blocks.as_mut_ptr(), blocks.len()) }?;
             }
             Ok::<_, DrawError>(taken)
         })?;
@@ -159,7 +165,9 @@ impl TileWorker {
                 self.fragments.setups.truncate(first_setup);
             }
             (Some(_), true) => {
-                self.waiting.last_mut().into_iter().for_each(|last| last.blocks.end = end)
+                if let Some(last) = self.waiting.last_mut() {
+                    last.blocks.end = end;
+                }
             }
             (Some(shading), false) => {
                 self.waiting.push(Waiting {
@@ -227,7 +235,8 @@ impl TileWorker {
         let full = full_coverage(scene.framebuffer.formats.samples != Some(1));
         let rows = (self.store.place.rect.end[1] - self.store.place.origin[1]) as usize;
         if hidden.fills(rows, full) {
-            self.store.mark_changed((1 << DEPTH) - 1);
+            // Every colour is about to be replaced, so the old ones need not be loaded.
+            self.store.mark_changed(COLORS);
         }
         for index in 0..self.waiting.len() {
             let waiting = &self.waiting[index];
@@ -263,7 +272,9 @@ impl TileWorker {
                 Packing::Quads => self.packer.quads(blocks, per_batch, shading.reads_tile),
             };
             if !entries.is_empty() {
-                run(worker, code, &call, entries.as_ptr(), entries.len())?;
+                // SAFETY: the packer made whole batches of this tile's blocks, the function is the
+                // plan's, and a queued draw's bindings are live.
+                unsafe { run(worker, code, &call, entries.as_ptr(), entries.len()) }?;
             }
             self.counters.samples_passed += u64::from(passed);
             Ok(())
@@ -271,7 +282,12 @@ impl TileWorker {
     }
 }
 
-fn run(
+/// Calls a fragment function, or a depth and stencil test.
+///
+/// # Safety
+/// `blocks` are whole batches, whose setups are the call's and point into live bins. The call's
+/// bindings are live, and its planes are those of the formats that `code` was made for.
+unsafe fn run(
     worker: &mut Worker<'_>,
     code: &Code,
     call: &FragmentCall,
@@ -281,8 +297,7 @@ fn run(
     let context = worker.context(code.scratch_bytes()).ok_or(DrawError::OutOfMemory)?;
     let parameters =
         [std::ptr::from_ref(call) as u64, blocks as u64, (count * size_of::<Block>()) as u64, 0];
-    // SAFETY: the blocks are whole batches whose setups are the call's, those point into bins that
-    // outlive the round, and the store has planes for the formats that the code was made for.
+    // SAFETY: the caller vouches for every address.
     unsafe { code.call(&context, parameters) };
     Ok(())
 }

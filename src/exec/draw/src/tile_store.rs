@@ -55,7 +55,8 @@ impl TileStore {
         if self.planes.len() < planes {
             self.planes.resize(planes, Plane::zeroed());
         }
-        (self.place, self.changed) = (place, 0);
+        self.place = place;
+        self.changed = 0;
         for (contents, target) in self.contents.iter_mut().zip(&framebuffer.targets) {
             *contents = match target {
                 Some(Target { clear: Some(value), surface, .. }) if is_fresh && clears_memory => {
@@ -83,7 +84,8 @@ impl TileStore {
     pub fn prepare(&mut self, framebuffer: &Framebuffer, uses: Uses) {
         for index in bits_of(uses.touched & !self.changed) {
             let Some(target) = &framebuffer.targets[index] else { continue };
-            let (place, contents) = (self.place, self.contents[index]);
+            let place = self.place;
+            let contents = self.contents[index];
             let planes = self.planes_of(framebuffer, target);
             match contents {
                 Contents::InMemory => planes::load(planes, &target.surface, place),
@@ -101,7 +103,9 @@ impl TileStore {
 
     /// Also for attachments that are about to be wholly overwritten, which then need no preparing.
     pub fn mark_changed(&mut self, attachments: u32) {
-        bits_of(attachments).for_each(|index| self.contents[index] = Contents::Changed);
+        for index in bits_of(attachments) {
+            self.contents[index] = Contents::Changed;
+        }
         self.changed |= attachments;
     }
 
@@ -144,7 +148,8 @@ impl TileStore {
                 continue;
             }
             self.prepare(framebuffer, Uses { touched: 1 << index, written: 0 });
-            let (format, planes) = (target.surface.format, self.planes_of(framebuffer, target));
+            let format = target.surface.format;
+            let planes = self.planes_of(framebuffer, target);
             planes::resolve(planes, format, *mode);
             planes::store(&mut planes[..words_of(format)], resolved, place);
         }

@@ -33,7 +33,9 @@ pub(crate) struct QueuedDraw<'a> {
 }
 
 impl<'a> QueuedDraw<'a> {
-    pub fn new(draw: Draw<'a>, plan: &'a Plan) -> Self {
+    /// # Safety
+    /// As for [`crate::RenderPass::draw`]. Everything that runs a queued draw relies on it.
+    pub unsafe fn new(draw: Draw<'a>, plan: &'a Plan) -> Self {
         Self { draw, plan, variant: AtomicU8::new(UNKNOWN_VARIANT), nanoseconds: AtomicU64::new(0) }
     }
 
@@ -41,7 +43,7 @@ impl<'a> QueuedDraw<'a> {
     pub fn variant(&self, stage: &FragmentStage) -> u8 {
         let mut variant = self.variant.load(Ordering::Acquire);
         if variant == UNKNOWN_VARIANT {
-            // SAFETY: a draw's bindings name live sets of its program's layout.
+            // SAFETY: `new` was promised live sets of the program's layout.
             variant = unsafe { stage.specialise(&self.draw.bindings) };
             self.variant.store(variant, Ordering::Release);
         }
@@ -135,20 +137,26 @@ impl Work<'_> {
 
     /// The memory of an empty queue, for another pass.
     pub fn recycle(self) -> Work<'static> {
-        // Collecting into elements of the same size keeps the allocation.
+        // `clear` would keep the items' lifetime in the type. Collecting none of them into a vector
+        // of another lifetime reuses the allocation too.
         let items = self.items.into_iter().map_while(|_| None).collect();
         Work { items, pieces: self.pieces, chunk_starts: self.chunk_starts, ..Work::default() }
     }
 
-    pub fn clear(&mut self) {
-        for item in self.items.iter().filter(|_| stats::enabled()) {
-            if let Item::Draw(queued) = item {
-                let time = Duration::from_nanos(queued.nanoseconds.load(Ordering::Relaxed));
-                match queued.draw.name.lock().as_str() {
-                    "" => stats::add_to_pipeline(&queued.draw.program.to_string(), time),
-                    name => stats::add_to_pipeline(name, time),
-                }
+    fn charge_pipelines(&self) {
+        for item in &self.items {
+            let Item::Draw(queued) = item else { continue };
+            let time = Duration::from_nanos(queued.nanoseconds.load(Ordering::Relaxed));
+            match queued.draw.name.lock().as_str() {
+                "" => stats::add_to_pipeline(&queued.draw.program.to_string(), time),
+                name => stats::add_to_pipeline(name, time),
             }
+        }
+    }
+
+    pub fn clear(&mut self) {
+        if stats::enabled() {
+            self.charge_pipelines();
         }
         self.items.clear();
         self.pieces.clear();

@@ -159,6 +159,7 @@ pub(crate) struct Sample<'b> {
 /// The distance of one of `samples` samples from its pixel's centre.
 pub(crate) fn sample_offset<'b>(index: Int<'b>, samples: u32) -> [Float<'b>; 2] {
     [0, 1].map(|axis| {
+        // The four offsets are the signed bytes of one word, so a shift looks one up.
         let table = u32::from_le_bytes(SAMPLE_OFFSETS.map(|offset| offset[axis] as u8));
         let table = index.0.u32(if samples > 1 { table } else { 0 });
         let subpixels = (table << (24 - (index & 3) * 8)).signed_shr(24);
@@ -182,8 +183,10 @@ pub(crate) struct Batch<'b> {
 
 impl<'b> Batch<'b> {
     pub fn new(primitive: Primitive<'b>, entries: Memory<'b>, cursor: Int<'b>) -> Self {
-        let (frame, builder) = (primitive.frame, primitive.frame.builder);
-        let (entry, lane) = (frame.own_entry(cursor), builder.lane_index());
+        let frame = primitive.frame;
+        let builder = primitive.frame.builder;
+        let entry = frame.own_entry(cursor);
+        let lane = builder.lane_index();
         let (words, corner) = match frame.packing {
             Packing::Quads => {
                 let words = entries.load_u32(cursor + lane * WORD);
@@ -204,7 +207,7 @@ impl<'b> Batch<'b> {
             entries,
             cursor,
             words,
-            position: [pixel & 0xff, pixel.binary(Alu::ShuffleBytes, 0x8080_8001u32)],
+            position: [pixel & 0xff, byte_of(pixel, 1)],
             planes: Memory::trusted(planes, Sharing::Worker),
             offset: entries.load_narrow(entry + offset_of!(Block, offset), 2)
                 + (lane & last_lane) * WORD,
@@ -266,7 +269,10 @@ impl<'b> Batch<'b> {
     pub fn store(&self, plane: Int<'b>, is_written: Bool<'b>, new: Int<'b>, old: Option<Int<'b>>) {
         let offset = self.in_plane(plane);
         // Only the widest instruction set has quick masked stores.
-        let old = old.or_else(|| (host_width() < Width::Bits512).then(|| self.load(plane)));
+        let old = match old {
+            None if host_width() < Width::Bits512 => Some(self.load(plane)),
+            known => known,
+        };
         match old {
             // Quads may share a position, so they must leave one another's pixels alone.
             Some(old) if self.frame.packing == Packing::Blocks => {
@@ -275,6 +281,13 @@ impl<'b> Batch<'b> {
             _ => self.frame.builder.if_then(is_written, || self.planes.store(offset, &[new.1])),
         }
     }
+}
+
+/// One byte of a word, which a byte shuffle finds in one instruction.
+pub(crate) fn byte_of(word: Int<'_>, index: u32) -> Int<'_> {
+    // A selector with its top bit set gives a zero byte.
+    const HIGH_BYTES_ZERO: u32 = 0x8080_8000;
+    word.binary(Alu::ShuffleBytes, HIGH_BYTES_ZERO | index)
 }
 
 /// `centre` moved to a sample.

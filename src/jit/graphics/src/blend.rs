@@ -5,10 +5,10 @@ use std::mem::offset_of;
 use ash::vk::{BlendFactor, BlendOp, LogicOp};
 use cranepipe_abi::OutputConstants;
 use cranepipe_format::{Channel, Numeric};
-use cranepipe_ir::{Alu, Builder, Float, Int, Typed, Var};
+use cranepipe_ir::{Builder, Float, Int, Var};
 use cranepipe_texel::{Words, decode, encode};
 
-use crate::batch::{Batch, Sample};
+use crate::batch::{Batch, Sample, byte_of};
 use crate::{ColorKey, Combine, Equation};
 
 /// Red, green, blue and alpha. Integers are carried as floats with the same bits.
@@ -62,10 +62,9 @@ pub(crate) fn write_color<'b>(
                 let differs = differences.fold(builder.bool(false), |any, differs| any | differs);
                 let results: Vec<_> = first_new.iter().copied().map(Var::new).collect();
                 builder.if_then((differs & sample.is_covered).any(), || {
-                    results
-                        .iter()
-                        .zip(blender.combine(&old))
-                        .for_each(|(result, word)| result.set(word));
+                    for (result, word) in results.iter().zip(blender.combine(&old)) {
+                        result.set(word);
+                    }
                 });
                 results.into_iter().map(Var::get).collect()
             }
@@ -86,7 +85,8 @@ struct Blender<'a, 'b> {
 
 impl<'b> Blender<'_, 'b> {
     fn combine(&self, old: &[Int<'b>]) -> Words<'b> {
-        let (builder, format) = (self.builder, self.key.format);
+        let builder = self.builder;
+        let format = self.key.format;
         let encoded = |color: Color<'b>| encode(builder, format, color.map(|channel| channel.1));
         let mut new = match self.key.combine {
             Combine::Replace => encoded(self.sources[0]),
@@ -108,8 +108,8 @@ impl<'b> Blender<'_, 'b> {
         };
         for (index, channel) in format.channels.iter().enumerate() {
             if let Some(channel) = channel.filter(|_| self.key.write_mask >> index & 1 == 0) {
-                let (word, kept) =
-                    (channel.offset as usize / 32, channel.mask() << (channel.offset % 32));
+                let word = channel.offset as usize / 32;
+                let kept = channel.mask() << (channel.offset % 32);
                 new[word] = (new[word] & !kept) | (old[word] & kept);
             }
         }
@@ -126,7 +126,8 @@ impl<'b> Blender<'_, 'b> {
         let mut words = Words::from_elem(self.builder.u32(0), old.len());
         for (index, channel) in self.key.format.channels.iter().enumerate() {
             let (Some(channel), equation) = (*channel, equations[index]) else { continue };
-            let (word, largest) = (channel.offset as usize / 32, channel.mask() as f32);
+            let word = channel.offset as usize / 32;
+            let largest = channel.mask() as f32;
             let stored = code_of(channel, old[word]).signed_to_f32();
             let mut code = self.blend(equation, index, destination, stored, Some(largest));
             let is_mix = (equation.source, equation.destination)
@@ -199,7 +200,7 @@ impl<'b> Blender<'_, 'b> {
 fn code_of(channel: Channel, word: Int<'_>) -> Int<'_> {
     let shift = channel.offset % 32;
     match channel.bits {
-        8 if shift.is_multiple_of(8) => word.binary(Alu::ShuffleBytes, 0x8080_8000 | (shift / 8)),
+        8 if shift.is_multiple_of(8) => byte_of(word, shift / 8),
         _ => (word >> shift) & channel.mask(),
     }
 }

@@ -75,8 +75,8 @@ impl<'b> DepthTest<'b> {
         let old = batch.load(sample + DEPTH_PLANE);
         let (new, passes) = match key.format.channels[0] {
             Some(channel) if key.format.numeric == Numeric::Unorm => {
-                let (new, old) =
-                    ((depth * channel.mask() as f32).round_to_word(), old & channel.mask());
+                let new = (depth * channel.mask() as f32).round_to_word();
+                let old = old & channel.mask();
                 (new, compare_integers(key.compare, new, old))
             }
             _ => {
@@ -161,7 +161,8 @@ fn test_stencil<'b>(
     let (mut passes, mut new) = test_face(faces[0]);
     if faces[0] != faces[1] {
         let back = test_face(faces[1]);
-        (passes, new) = (is_back_facing.select(back.0, passes), is_back_facing.select(back.1, new));
+        passes = is_back_facing.select(back.0, passes);
+        new = is_back_facing.select(back.1, new);
     }
     (passes, old ^ ((old ^ new) & constant(offset_of!(StencilConstants, write_mask))))
 }

@@ -57,7 +57,8 @@ pub(crate) fn build(recipe: Recipe<'_>) -> Function {
 }
 
 fn shade<'b>(recipe: Recipe<'b>, batch: &Batch<'b>, interpolator: &Interpolator<'b>) {
-    let (builder, key) = (batch.frame.builder, recipe.key);
+    let builder = batch.frame.builder;
+    let key = recipe.key;
     if key.shades_each_sample {
         builder.for_range(builder.u32(0), key.samples, 1, |index| {
             let sample = batch.sample(index);
@@ -77,7 +78,8 @@ fn invoke<'b>(
     interpolator: &Interpolator<'b>,
     mut samples: Vec<Sample<'b>>,
 ) {
-    let (builder, key) = (batch.frame.builder, recipe.key);
+    let builder = batch.frame.builder;
+    let key = recipe.key;
     let bit = |sample: &Sample<'b>| sample.is_covered.select(builder.u32(1) << sample.index, 0);
     let sample_mask = samples.iter().fold(builder.u32(0), |mask, sample| mask | bit(sample));
     if key.tests_first {
@@ -293,7 +295,8 @@ impl<'b> Invocation<'_, 'b> {
     /// The share of the pixel that a smooth line covers.
     fn line_coverage(&self) -> Float<'b> {
         let size = self.batch.primitive.four(offset_of!(Setup, depth_range));
-        let (half_length, half_width) = (size.get(2) * 0.5, size.get(3));
+        let half_length = size.get(2) * 0.5;
+        let half_width = size.get(3);
         let [along, across] = self.interpolator.linear_weights(self.centre);
         let share =
             |distance: Float<'b>, reach: Float<'b>| (reach + 0.5 - distance.abs()).clamp(0.0, 1.0);
@@ -302,7 +305,8 @@ impl<'b> Invocation<'_, 'b> {
 
     /// The samples that the shader, its sample mask and its alpha leave covered.
     fn kept_samples(&self) -> Vec<Sample<'b>> {
-        let (builder, key) = (self.builder, self.key);
+        let builder = self.builder;
+        let key = self.key;
         let mask = self.outputs.built_in(builder, BuiltInOutput::SampleMask, 0).map(Float::as_int);
         let alpha = ShaderOp::Output { slot: Slot { location: 0, component: 3 }, index: 0 };
         let is_float = |&value: &Value| builder.type_of(value) == Type::F32;
@@ -323,7 +327,9 @@ impl<'b> Invocation<'_, 'b> {
     }
 
     fn finish(&self) {
-        let (builder, key, batch) = (self.builder, self.key, self.batch);
+        let builder = self.builder;
+        let key = self.key;
+        let batch = self.batch;
         let mut samples = self.kept_samples();
         if !key.tests_first {
             test_and_count(key, batch, &mut samples, &self.outputs);
@@ -332,11 +338,11 @@ impl<'b> Invocation<'_, 'b> {
             let Some(color) = color else { continue };
             let is_integer = color.format.is_integer();
             let mut sources = [0, 1].map(|index| self.color(location, index, is_integer));
-            for [.., alpha] in sources.iter_mut().filter(|_| !is_integer) {
-                if key.draws_smooth_lines {
+            for [.., alpha] in &mut sources {
+                if key.draws_smooth_lines && !is_integer {
                     *alpha = *alpha * self.line_coverage();
                 }
-                if key.alpha_to_one {
+                if key.alpha_to_one && !is_integer {
                     *alpha = builder.f32(1.0);
                 }
             }

@@ -24,6 +24,27 @@ const LARGEST_DOUBLED: u32 = 50_000;
 /// A function is compiled once this many quads have gone without it.
 const HOT_QUADS: u32 = 1 << 16;
 
+const QUADS_IN_BLOCK: u64 = 4;
+
+/// A rough count of instructions, which grows with the varyings. Only speed depends on these.
+struct Cost {
+    fixed: u64,
+    each_four_varyings: u64,
+}
+
+impl Cost {
+    fn with(&self, groups_of_four: u64) -> u64 {
+        self.fixed + self.each_four_varyings * groups_of_four
+    }
+}
+
+/// What sixteen pixels cost beyond the shader: finding them, interpolating, and storing colours.
+const SHADING_OVERHEAD: Cost = Cost { fixed: 40, each_four_varyings: 8 };
+/// Loading a primitive's set-up and vertices, which a function for blocks does once for each.
+const PRIMITIVE_LOADS: Cost = Cost { fixed: 40, each_four_varyings: 30 };
+/// The same for four quads, each of which may belong to another primitive.
+const QUAD_LOADS: Cost = Cost { fixed: 130, each_four_varyings: 40 };
+
 type Compiled = Result<Arc<Code>, Error>;
 type VertexCacheKey = (u128, Arc<[Varying]>, VertexKey);
 
@@ -68,6 +89,12 @@ struct Optional {
     is_claimed: AtomicBool,
     /// `None` if it failed to compile, which leaves the general function to serve.
     code: OnceLock<Option<Arc<Code>>>,
+}
+
+impl Optional {
+    fn ready(&self) -> Option<&Code> {
+        self.code.get()?.as_deref()
+    }
 }
 
 /// The functions for one [`Variant`], or for any.
@@ -145,13 +172,17 @@ impl FragmentStage {
         {
             wanted.code.get_or_init(|| self.generate(functions.variant.as_ref(), best).ok());
         }
+
+        if let Some(code) = wanted.ready() {
+            return Ok((code, best));
+        }
         // Specialised sampling gains more than the wrong packing loses.
-        let choices = [Some((wanted, best)), functions.variant.as_ref().map(|_| other)];
-        let ready = choices
-            .into_iter()
-            .flatten()
-            .find_map(|(function, packing)| Some((function.code.get()?.as_deref()?, packing)));
-        ready.map_or_else(|| Ok((self.general()?, Packing::Quads)), Ok)
+        if functions.variant.is_some()
+            && let Some(code) = other.0.ready()
+        {
+            return Ok((code, other.1));
+        }
+        Ok((self.general()?, Packing::Quads))
     }
 
     /// Weighs, in instructions, the lanes that blocks leave empty against what quads must load.
@@ -160,11 +191,12 @@ impl FragmentStage {
             return Packing::Quads;
         }
         let groups = self.varyings.len().div_ceil(4) as u64;
-        let shading = u64::from(self.traits.cost) + 40 + 8 * groups;
-        let padding = u64::from(self.hot_lanes(Packing::Blocks) / BLOCK_PIXELS - 1) * shading / 2;
-        let as_blocks =
-            u64::from(blocks) * shading + u64::from(primitives) * (40 + 30 * groups + padding);
-        let as_quads = u64::from(quads) * (shading + 130 + 40 * groups) / 4;
+        let shading = u64::from(self.traits.cost) + SHADING_OVERHEAD.with(groups);
+        // A primitive's last batch is on average half full.
+        let spare_blocks = u64::from(self.hot_lanes(Packing::Blocks) / BLOCK_PIXELS - 1);
+        let each_primitive = PRIMITIVE_LOADS.with(groups) + spare_blocks * shading / 2;
+        let as_blocks = u64::from(blocks) * shading + u64::from(primitives) * each_primitive;
+        let as_quads = u64::from(quads) * (shading + QUAD_LOADS.with(groups)) / QUADS_IN_BLOCK;
         if as_blocks <= as_quads { Packing::Blocks } else { Packing::Quads }
     }
 

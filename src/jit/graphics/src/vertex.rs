@@ -162,7 +162,8 @@ impl<'b> Stage<'b> {
     }
 
     fn store_outputs(&self) {
-        let (builder, lane) = (self.builder, self.builder.lane_index());
+        let builder = self.builder;
+        let lane = self.builder.lane_index();
         let built_in = |output, index| self.outputs.built_in(builder, output, index);
         let position @ [x, y, z, w] = [0, 1, 2, 3]
             .map(|axis| built_in(BuiltInOutput::Position, axis).unwrap_or(builder.f32(0.0)));

@@ -59,7 +59,8 @@ impl Canvas {
             gpu.image(&ImageDescription { samples, usage, ..description }).unwrap()
         };
         let drawn = vk::ImageUsageFlags::COLOR_ATTACHMENT;
-        let (color, multisampled) = (image(format, 1, drawn), image(format, samples, drawn));
+        let color = image(format, 1, drawn);
+        let multisampled = image(format, samples, drawn);
         let tested = vk::ImageUsageFlags::DEPTH_STENCIL_ATTACHMENT;
         let depth = image(vk::Format::D32_SFLOAT_S8_UINT, samples, tested);
         let target = match samples {

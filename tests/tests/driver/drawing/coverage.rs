@@ -9,7 +9,8 @@ const SAMPLE_LOCATIONS: [[f64; 2]; 4] =
 
 /// The top-left rule, as moving the point a little right and a very little down.
 fn covers(triangle: &[[f32; 2]; 3], x: f64, y: f64) -> bool {
-    let (x, y) = (x + 1e-5, y + 1e-10);
+    let x = x + 1e-5;
+    let y = y + 1e-10;
     let sides = [0, 1, 2].map(|corner| {
         let [from, to] = [corner, (corner + 1) % 3].map(|corner| triangle[corner].map(f64::from));
         (to[0] - from[0]) * (y - from[1]) - (to[1] - from[1]) * (x - from[0])
@@ -32,8 +33,8 @@ fn random_triangles() -> Vec<[[f32; 2]; 3]> {
 fn triangles_cover_the_samples_that_the_top_left_rule_gives() {
     at_each_width(|| {
         for locations in [&[[0.0; 2]][..], &SAMPLE_LOCATIONS] {
-            let (canvas, triangles) =
-                (Canvas::new(SIZE, FLOATS, locations.len() as u32), random_triangles());
+            let canvas = Canvas::new(SIZE, FLOATS, locations.len() as u32);
+            let triangles = random_triangles();
             let vertices =
                 triangles.as_flattened().iter().map(|&at| canvas.vertex(at, 0.0, [1.0; 4]));
             assert_red(&canvas.draw(&[canvas.additive(vertices.collect())]), 0.0, |x, y| {
@@ -170,8 +171,8 @@ fn a_wide_line_is_a_rectangle_that_varies_along_its_length() {
         canvas.vertex([100.0, 80.0], 0.0, [2.0; 4]),
     ];
     let mut layer = canvas.layer(ends);
-    (layer.state.topology, layer.state.rasterization.line_width) =
-        (vk::PrimitiveTopology::LINE_LIST, 9.0);
+    layer.state.topology = vk::PrimitiveTopology::LINE_LIST;
+    layer.state.rasterization.line_width = 9.0;
     assert_red(&canvas.draw(&[layer]), 1e-3, |x, y| {
         let [along, across] =
             [[0.8, 0.6], [-0.6, 0.8]].map(|[dx, dy]| (x - 20.0) * dx + (y - 20.0) * dy);
@@ -224,8 +225,8 @@ fn a_wide_line_stays_within_the_viewport() {
     let canvas = Canvas::new(SIZE, FLOATS, 1);
     let ends = [0.0, 150.0].map(|x| canvas.vertex([x, 50.0], 0.0, [1.0; 4]));
     let mut layer = canvas.layer(ends.into());
-    (layer.state.topology, layer.state.rasterization.line_width) =
-        (vk::PrimitiveTopology::LINE_LIST, 100.0);
+    layer.state.topology = vk::PrimitiveTopology::LINE_LIST;
+    layer.state.rasterization.line_width = 100.0;
     layer.state.viewports[0] = layer.state.viewports[0].width(40.0).height(30.0);
     assert_red(&canvas.draw(&[layer]), 0.0, |x, y| Some(f64::from(x < 40.0 && y < 30.0)));
 }

@@ -22,7 +22,8 @@ fn bands(canvas: &Canvas, bands: [([f32; 4], f32); 3]) -> Vec<Vertex> {
 
 #[test]
 fn each_depth_comparison_holds_before_and_after_the_shader() {
-    let (canvas, depths) = (Canvas::new(SIZE, FLOATS, 1), [0.25, 0.5, 0.75]);
+    let canvas = Canvas::new(SIZE, FLOATS, 1);
+    let depths = [0.25, 0.5, 0.75];
     for body in ["", "gl_FragDepth = gl_FragCoord.z;", "if (color.r < 0.0) discard;"] {
         for op in 0..8 {
             let mut layer = canvas.layer(bands(&canvas, depths.map(|depth| ([1.0; 4], depth))));
@@ -93,8 +94,9 @@ fn each_stencil_operation_respects_the_write_mask() {
 
 #[test]
 fn blend_factors_and_operations_follow_their_formulas() {
-    let (source, destination, constant) =
-        ([0.9, 0.3, 0.5, 0.4], [0.2, 0.6, 0.8, 0.8], [0.1, 0.7, 0.3, 0.5]);
+    let source = [0.9, 0.3, 0.5, 0.4];
+    let destination = [0.2, 0.6, 0.8, 0.8];
+    let constant = [0.1, 0.7, 0.3, 0.5];
     let factor = |factor: i32, channel: usize| -> f32 {
         let bases = [
             0.0,
@@ -119,8 +121,9 @@ fn blend_factors_and_operations_follow_their_formulas() {
     };
     let canvas = Canvas::new(SIZE, BYTES, 1);
     for case in 0..30 {
-        let (from, to, op) =
-            (case % 15, (case * 7 + 3) % 14, if case < 15 { 0 } else { case % 4 + 1 });
+        let from = case % 15;
+        let to = (case * 7 + 3) % 14;
+        let op = if case < 15 { 0 } else { case % 4 + 1 };
         let mut layer = canvas.layer(canvas.rectangle(WHOLE, 0.0, source));
         layer.state =
             layer.state.blend(vk::BlendFactor::from_raw(from), vk::BlendFactor::from_raw(to));
@@ -131,8 +134,10 @@ fn blend_factors_and_operations_follow_their_formulas() {
         let picture = canvas
             .draw::<[u8; 4]>(&[canvas.layer(canvas.rectangle(WHOLE, 0.0, destination)), layer]);
         for (channel, found) in picture.at(77, 33).into_iter().enumerate() {
-            let (new, old) = (source[channel], destination[channel]);
-            let (added, kept) = (new * factor(from, channel), old * factor(to, channel));
+            let new = source[channel];
+            let old = destination[channel];
+            let added = new * factor(from, channel);
+            let kept = old * factor(to, channel);
             let expected =
                 [added + kept, added - kept, kept - added, new.min(old), new.max(old)][op as usize];
             assert!(
@@ -146,7 +151,8 @@ fn blend_factors_and_operations_follow_their_formulas() {
 #[test]
 fn logic_operations_and_write_masks_work_on_the_stored_bits() {
     let canvas = Canvas::new(SIZE, BYTES, 1);
-    let (new, old) = (0b0011_0101u8, 0b0101_1100u8);
+    let new = 0b0011_0101u8;
+    let old = 0b0101_1100u8;
     let filled =
         |byte: u8| canvas.layer(canvas.rectangle(WHOLE, 0.0, [f32::from(byte) / 255.0; 4]));
     let cases = [
@@ -169,11 +175,16 @@ fn logic_operations_and_write_masks_work_on_the_stored_bits() {
 #[test]
 fn tiny_primitives_on_the_same_pixels_blend_in_order() {
     at_thread_counts(&[1, 3], || {
-        let (canvas, mut random) = (Canvas::new(SIZE, FLOATS, 1), fastrand::Rng::with_seed(3));
-        let (mut expected, mut vertices) = ([[0.0f32; 6]; 6], Vec::new());
+        let canvas = Canvas::new(SIZE, FLOATS, 1);
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut expected = [[0.0f32; 6]; 6];
+        let mut vertices = Vec::new();
         for _ in 0..4000 {
-            let (x, y, red) = (random.usize(..6), random.usize(..6), random.f32());
-            let (left, top) = (x as f32 + 61.0, y as f32 + 61.0);
+            let x = random.usize(..6);
+            let y = random.usize(..6);
+            let red = random.f32();
+            let left = x as f32 + 61.0;
+            let top = y as f32 + 61.0;
             vertices.extend(canvas.rectangle(
                 [left, top, left + 1.0, top + 1.0],
                 0.0,

@@ -58,8 +58,8 @@ fn random_scenes_are_the_same_everywhere() {
             [(BYTES, 1), (vk::Format::B8G8R8A8_SRGB, 4), (vk::Format::R16G16B16A16_SFLOAT, 1)];
         let canvases = targets.map(|(format, samples)| Canvas::new([200, 150], format, samples));
         let digest = |seed: u64| {
-            let (canvas, mut random) =
-                (&canvases[seed as usize % canvases.len()], Rng::with_seed(seed));
+            let canvas = &canvases[seed as usize % canvases.len()];
+            let mut random = Rng::with_seed(seed);
             let layers: Vec<_> = (0..3).map(|_| random_layer(canvas, &mut random)).collect();
             let mut hasher = DefaultHasher::new();
             canvas.draw::<u8>(&layers).pixels.hash(&mut hasher);
@@ -72,7 +72,8 @@ fn random_scenes_are_the_same_everywhere() {
 #[test]
 fn a_scene_keeps_its_bytes_as_its_code_gets_hot() {
     for (samples, body) in [1, 4, 1, 4].into_iter().zip(&BODIES[1..]) {
-        let (canvas, mut random) = (Canvas::new([400, 300], BYTES, samples), Rng::with_seed(4));
+        let canvas = Canvas::new([400, 300], BYTES, samples);
+        let mut random = Rng::with_seed(4);
         let mut backdrop =
             canvas.additive(canvas.rectangle([0.0, 0.0, 400.0, 300.0], 0.2, [0.3; 4]));
         for vertex in &mut backdrop.vertices {

@@ -12,8 +12,8 @@ fn long_strips_restart_and_take_the_vertex_offset() {
     let unused = canvas.vertex([0.0; 2], 0.0, [9.0; 4]);
     let mut layer = canvas.additive([unused; 7].into_iter().chain(grid).collect());
     layer.state = layer.state.cull(vk::CullModeFlags::BACK);
-    (layer.state.topology, layer.state.primitive_restart) =
-        (vk::PrimitiveTopology::TRIANGLE_STRIP, true);
+    layer.state.topology = vk::PrimitiveTopology::TRIANGLE_STRIP;
+    layer.state.primitive_restart = true;
     let row = |row: u16| {
         (0..151)
             .flat_map(move |column| [row * 151 + column, (row + 1) * 151 + column])
