@@ -70,7 +70,9 @@ pub struct Access {
     pub sharing: Sharing,
 }
 
-/// Elements of four bytes or more lie at multiples of four. A vector load may overhang its elements,
+/// What keeps an access within valid memory.
+///
+/// Elements of four bytes or more lie at multiples of four. A vector load may read past its elements,
 /// so 32 readable bytes must follow a region, or 128 if it is [`Sharing::Shared`] and not checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Bounds {
@@ -158,7 +160,8 @@ pub enum Reduction {
     Exclusive,
 }
 
-/// Sixteen numbers below 16, one a lane, which repeat in wider batches.
+/// Sixteen numbers below 16, one for each lane, which repeat in wider batches. Each takes four bits,
+/// lane 0's the lowest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LanePattern(u64);
 

@@ -27,6 +27,8 @@ fn compare_floats<'b>(op: Op, a: Float<'b>, b: Float<'b>) -> Bool<'b> {
     }
 }
 
+/// A difference between neighbours in a quad of pixels, whose lanes 0 and 1 are the upper row. A
+/// coarse derivative uses one pair for the whole quad, and a fine one the lane's own row or column.
 fn derivative(op: Op, value: Float<'_>) -> Float<'_> {
     let difference =
         |to, from| value.permute(LanePattern::quad(to)) - value.permute(LanePattern::quad(from));
@@ -49,12 +51,16 @@ fn signed_modulo<'b>(a: Int<'b>, b: Int<'b>) -> Int<'b> {
 }
 
 fn saturating_add<'b>(a: Int<'b>, b: Int<'b>, signed: bool) -> Int<'b> {
-    let (sum, ty) = (a + b, a.ty());
+    let sum = a + b;
+    let ty = a.ty();
     if !signed {
+        // `!a` is the room that is left above `a`.
         return a + b.min(!a);
     }
+    // The sum has overflowed if its sign differs from that of both operands.
     let overflows = ((sum ^ a) & (sum ^ b)).signed_lt(0);
-    overflows.select(a.signed_shr(ty.bits() - 1) ^ (ty.mask() >> 1), sum)
+    let nearest_limit = a.signed_shr(ty.bits() - 1) ^ (ty.mask() >> 1);
+    overflows.select(nearest_limit, sum)
 }
 
 impl<'a> Translator<'a> {
@@ -64,19 +70,19 @@ impl<'a> Translator<'a> {
             Op::FAdd => self.each_real(operation, |[a, b]| a + b),
             Op::FSub => self.each_real(operation, |[a, b]| a - b),
             Op::FMul => self.each_real(operation, |[a, b]| a * b),
-            Op::FDiv => self.each_float(args, |[a, b]| (a / b).1),
-            Op::FNegate => self.each_float(args, |[a]| (-a).1),
-            Op::FRem => self.each_float(args, |[a, b]| (a - b * (a / b).trunc()).1),
-            Op::FMod => self.each_float(args, |[a, b]| (a - b * (a / b).floor()).1),
-            Op::FmaKHR => self.each_float(args, |[a, b, c]| a.mul_add(b, c).1),
-            Op::IsNan => self.each_float(args, |[a]| a.is_nan().1),
-            Op::IsInf => self.each_float(args, |[a]| a.abs().eq(f64::INFINITY).1),
+            Op::FDiv => self.each_float(args, |[a, b]| (a / b).value()),
+            Op::FNegate => self.each_float(args, |[a]| (-a).value()),
+            Op::FRem => self.each_float(args, |[a, b]| (a - b * (a / b).trunc()).value()),
+            Op::FMod => self.each_float(args, |[a, b]| (a - b * (a / b).floor()).value()),
+            Op::FmaKHR => self.each_float(args, |[a, b, c]| a.mul_add(b, c).value()),
+            Op::IsNan => self.each_float(args, |[a]| a.is_nan().value()),
+            Op::IsInf => self.each_float(args, |[a]| a.abs().eq(f64::INFINITY).value()),
             _ if (Op::FOrdEqual..=Op::FUnordGreaterThanEqual).contains(&op) => {
-                self.each_float(args, |[a, b]| compare_floats(op, a, b).1)
+                self.each_float(args, |[a, b]| compare_floats(op, a, b).value())
             }
             _ if (Op::DPdx..=Op::FwidthCoarse).contains(&op) => {
                 self.require_stage(Stage::Fragment)?;
-                self.each_float(args, |[value]| derivative(op, value).1)
+                self.each_float(args, |[value]| derivative(op, value).value())
             }
             _ => return Ok(None),
         }
@@ -92,7 +98,7 @@ impl<'a> Translator<'a> {
             Ok(first?.into_iter().chain(second?).collect())
         };
         let as_number = |truth: Bool<'a>, like: Int<'a>| {
-            truth.select(Int(builder, builder.constant(like.ty(), 1)), 0).1
+            truth.select(Int(builder, builder.constant(like.ty(), 1)), 0).value()
         };
         match op {
             Op::IAdd => binary(Alu::Add),
@@ -102,8 +108,8 @@ impl<'a> Translator<'a> {
             Op::SDiv => binary(Alu::SDiv),
             Op::UMod => binary(Alu::URem),
             Op::SRem => binary(Alu::SRem),
-            Op::SMod => self.each_integer(args, |[a, b]| signed_modulo(a, b).1),
-            Op::SNegate => self.each_integer(args, |[a]| (-a).1),
+            Op::SMod => self.each_integer(args, |[a, b]| signed_modulo(a, b).value()),
+            Op::SNegate => self.each_integer(args, |[a]| (-a).value()),
             Op::IAddCarry => pair(
                 binary(Alu::Add),
                 self.each_integer(args, |[a, b]| as_number((a + b).lt(a), a)),
@@ -137,19 +143,16 @@ impl<'a> Translator<'a> {
     ) -> Outcome<Option<Values>> {
         let builder = self.builder;
         match op {
-            Op::LogicalAnd => self.each_bool(args, |[a, b]| (a & b).1),
-            Op::LogicalOr => self.each_bool(args, |[a, b]| (a | b).1),
-            Op::LogicalEqual => self.each_bool(args, |[a, b]| (!(a ^ b)).1),
-            Op::LogicalNotEqual => self.each_bool(args, |[a, b]| (a ^ b).1),
-            Op::LogicalNot => self.each_bool(args, |[a]| (!a).1),
+            Op::LogicalAnd => self.each_bool(args, |[a, b]| (a & b).value()),
+            Op::LogicalOr => self.each_bool(args, |[a, b]| (a | b).value()),
+            Op::LogicalEqual => self.each_bool(args, |[a, b]| (!(a ^ b)).value()),
+            Op::LogicalNotEqual => self.each_bool(args, |[a, b]| (a ^ b).value()),
+            Op::LogicalNot => self.each_bool(args, |[a]| (!a).value()),
             Op::Any | Op::All => {
                 let alu = if op == Op::Any { Alu::Or } else { Alu::And };
                 let [components] = self.alike(args, Class::Bool)?;
-                Ok(components
-                    .into_iter()
-                    .reduce(|a, b| builder.alu(alu, &[a, b]))
-                    .into_iter()
-                    .collect())
+                let combined = components.into_iter().reduce(|a, b| builder.alu(alu, &[a, b]));
+                Ok(Values::from_iter(combined))
             }
             Op::IsHelperInvocationEXT => {
                 self.require_stage(Stage::Fragment)?;
@@ -198,6 +201,6 @@ impl<'a> Translator<'a> {
             require(accumulator.ty() == ty, Problem::Expected(id, "of the result's type"))?;
             sum = saturating_add(sum, accumulator, left_signed);
         }
-        Ok(Values::from_slice(&[sum.1]))
+        Ok(Values::from_slice(&[sum.value()]))
     }
 }

@@ -3,7 +3,7 @@
 //! On x86 every load acquires and every store releases. So an atomic load or store is a plain one
 //! that keeps its place, and only a sequentially consistent barrier needs a fence.
 
-use cranepipe_ir::{self as ir, AtomicOp, Int, Stage, Values};
+use cranepipe_ir::{self as ir, AtomicOp, Int, Stage, Typed, Values};
 use rspirv::spirv::{MemorySemantics, Op, Scope, StorageClass};
 
 use crate::error::{Outcome, Problem, require};
@@ -58,7 +58,7 @@ impl Translator<'_> {
             op => {
                 let mut operands = self.values_like(take::<1>(rest)?[0], pointer.pointee)?;
                 if op == Op::AtomicISub {
-                    operands[0] = (-Int(builder, operands[0])).1;
+                    operands[0] = (-Int(builder, operands[0])).value();
                 }
                 operands
             }
@@ -89,7 +89,8 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// `is_plain` says that the atomic becomes an ordinary load or store.
+    /// Tells check mode whether the shader may use atomics to order its other accesses. `is_plain`
+    /// says that the atomic becomes an ordinary load or store.
     fn note_atomic(&mut self, pointer: Pointer, semantics: u32, is_plain: bool) {
         let in_workgroup =
             matches!(self.types[pointer.ty].kind, Kind::Pointer(StorageClass::Workgroup, _));
@@ -125,6 +126,7 @@ impl Translator<'_> {
 
     pub fn memory_barrier(&mut self, operands: &[u32]) -> Outcome {
         let [scope, semantics] = take(operands)?;
+        // One thread runs a whole workgroup, so within these scopes the program's order is enough.
         let one_thread =
             [Scope::Workgroup, Scope::Subgroup, Scope::Invocation].map(|scope| scope as u64);
         let sequential =

@@ -13,7 +13,7 @@ pub fn halves(value: Int<'_>) -> [Int<'_>; 2] {
     [value.resize(Type::I32), value.convert(Alu::HighWord, Type::I32)]
 }
 
-/// An `I32`.
+/// How many bits are set, as an `I32`.
 pub fn count_ones(value: Int<'_>) -> Int<'_> {
     if value.ty() == Type::I64 {
         let [low, high] = halves(value);
@@ -31,7 +31,9 @@ pub fn highest_bit(value: Int<'_>) -> Int<'_> {
     31 - value.resize(Type::I32).unary(Alu::LeadingZeros)
 }
 
+/// The index of the lowest bit that is set, or -1, as an `I32`.
 pub fn lowest_bit(value: Int<'_>) -> Int<'_> {
+    // A number and its negation share only their lowest set bit.
     highest_bit(value & -value)
 }
 
@@ -41,9 +43,11 @@ fn low_bits<'b>(like: Int<'b>, count: Int<'b>) -> Int<'b> {
     count.lt(like.ty().bits()).select(!(ones << count), ones)
 }
 
+/// Reverses the bits by swapping neighbouring bits, then pairs, and so on up to the two halves.
 fn reverse(mut value: Int<'_>) -> Int<'_> {
     let bits = value.ty().bits();
     for step in (0..bits.ilog2() - 1).map(|level| 1_u32 << level) {
+        // The lower group of each pair: 0x5555…, 0x3333…, 0x0f0f… and so on.
         let lower = u64::MAX / ((1 << step) + 1);
         value = ((value >> step) & lower) | ((value & lower) << step);
     }
@@ -54,35 +58,37 @@ impl Translator<'_> {
     pub fn bit_operation(&mut self, operation: Operation<'_>) -> Outcome<Option<Values>> {
         let Operation { op, args, .. } = operation;
         match op {
-            Op::BitwiseAnd => self.each_integer(args, |[a, b]| (a & b).1),
-            Op::BitwiseOr => self.each_integer(args, |[a, b]| (a | b).1),
-            Op::BitwiseXor => self.each_integer(args, |[a, b]| (a ^ b).1),
-            Op::Not => self.each_integer(args, |[a]| (!a).1),
+            Op::BitwiseAnd => self.each_integer(args, |[a, b]| (a & b).value()),
+            Op::BitwiseOr => self.each_integer(args, |[a, b]| (a | b).value()),
+            Op::BitwiseXor => self.each_integer(args, |[a, b]| (a ^ b).value()),
+            Op::Not => self.each_integer(args, |[a]| (!a).value()),
             Op::ShiftLeftLogical => self.shift(Alu::Shl, args),
             Op::ShiftRightLogical => self.shift(Alu::UShr, args),
             Op::ShiftRightArithmetic => self.shift(Alu::SShr, args),
-            Op::BitReverse => self.each_integer(args, |[a]| reverse(a).1),
+            Op::BitReverse => self.each_integer(args, |[a]| reverse(a).value()),
             Op::BitCount => {
                 let ty = self.result_component(operation, Class::Integer)?;
-                self.each_integer(args, |[a]| count_ones(a).resize(ty).1)
+                self.each_integer(args, |[a]| count_ones(a).resize(ty).value())
             }
             Op::BitFieldInsert => {
                 let [_, _, offset, count] = take(args)?;
-                let (offset, count) = (self.word(offset)?, self.word(count)?);
+                let offset = self.word(offset)?;
+                let count = self.word(count)?;
                 self.each_integer(args, |[base, insert]| {
                     let field = low_bits(base, count) << offset;
-                    ((base & !field) | ((insert << offset) & field)).1
+                    ((base & !field) | ((insert << offset) & field)).value()
                 })
             }
             Op::BitFieldUExtract | Op::BitFieldSExtract => {
                 let [_, offset, count] = take(args)?;
-                let (offset, count) = (self.word(offset)?, self.word(count)?);
+                let offset = self.word(offset)?;
+                let count = self.word(count)?;
                 self.each_integer(args, |[base]| {
                     if op == Op::BitFieldUExtract {
-                        return ((base >> offset) & low_bits(base, count)).1;
+                        return ((base >> offset) & low_bits(base, count)).value();
                     }
                     let unused = base.ty().bits() as i32 - count;
-                    count.ne(0).select((base << (unused - offset)).signed_shr(unused), 0).1
+                    count.ne(0).select((base << (unused - offset)).signed_shr(unused), 0).value()
                 })
             }
             _ => return Ok(None),
@@ -92,14 +98,14 @@ impl Translator<'_> {
 
     fn shift(&self, op: Alu, args: &[u32]) -> Outcome<Values> {
         let [base, count] = take(args)?;
-        let (bases, counts) =
-            (self.components(base, Class::Integer)?, self.components(count, Class::Integer)?);
+        let bases = self.components(base, Class::Integer)?;
+        let counts = self.components(count, Class::Integer)?;
         require(
             bases.len() == counts.len(),
             Problem::Expected(count, "as long as the first operand"),
         )?;
         let shift = |(base, count)| {
-            self.builder.alu(op, &[base, Int(self.builder, count).resize(Type::I32).1])
+            self.builder.alu(op, &[base, Int(self.builder, count).resize(Type::I32).value()])
         };
         Ok(bases.into_iter().zip(counts).map(shift).collect())
     }

@@ -1,6 +1,6 @@
 //! Built-in inputs and outputs: which stage has each, its type, and those derived from the lane index.
 
-use cranepipe_ir::{self as ir, BuiltInOutput, SUBGROUP_SIZE, ShaderOp, Stage, Type, Value};
+use cranepipe_ir::{self as ir, BuiltInOutput, SUBGROUP_SIZE, ShaderOp, Stage, Type, Typed, Value};
 use rspirv::spirv::BuiltIn;
 
 use crate::conversion::resize;
@@ -45,6 +45,7 @@ fn stage_input(stage: Stage, built_in: BuiltIn) -> Option<(ir::BuiltIn, Type, u3
     })
 }
 
+/// An output that the stage takes, with its type and its number of components.
 fn stage_output(stage: Stage, built_in: BuiltIn) -> Option<(BuiltInOutput, Type, u32)> {
     use Stage::{Fragment, Vertex};
     use Type::{F32, I32};
@@ -96,16 +97,19 @@ impl Translator<'_> {
         Ok(value)
     }
 
+    /// A built-in that needs nothing from the stage: a constant, or a function of the lane's index.
     fn derived_built_in(&mut self, built_in: BuiltIn, component: u32) -> Option<Value> {
         let builder = self.builder;
         let own = || builder.u32(1) << builder.lane_index();
         let word = match built_in {
-            BuiltIn::HelperInvocation => return Some(builder.bool(false).1),
-            BuiltIn::DeviceIndex => return Some(builder.u32(0).1),
+            BuiltIn::HelperInvocation => return Some(builder.bool(false).value()),
+            BuiltIn::DeviceIndex => return Some(builder.u32(0).value()),
             BuiltIn::WorkgroupSize => {
-                return Some(builder.u32(*self.shader.workgroup_size.get(component as usize)?).1);
+                return Some(
+                    builder.u32(*self.shader.workgroup_size.get(component as usize)?).value(),
+                );
             }
-            BuiltIn::SubgroupSize => return Some(builder.u32(SUBGROUP_SIZE).1),
+            BuiltIn::SubgroupSize => return Some(builder.u32(SUBGROUP_SIZE).value()),
             BuiltIn::SubgroupLocalInvocationId => builder.lane_index(),
             BuiltIn::SubgroupEqMask => own(),
             BuiltIn::SubgroupLtMask => own() - 1,
@@ -115,7 +119,7 @@ impl Translator<'_> {
             _ => return None,
         };
         self.shader.observes_subgroup = true;
-        Some(if component == 0 { word.1 } else { builder.u32(0).1 })
+        Some(if component == 0 { word.value() } else { builder.u32(0).value() })
     }
 
     pub fn write_built_in(&mut self, number: u32, component: u32, value: Value) -> Outcome {

@@ -1,6 +1,6 @@
 //! Builds, takes apart, copies and selects values of any type.
 
-use cranepipe_ir::{Alu, Values};
+use cranepipe_ir::{Alu, Typed, Values};
 use rspirv::spirv::Op;
 
 use crate::error::{Outcome, Problem, require};
@@ -62,10 +62,14 @@ impl Translator<'_> {
 
     /// The type of the part that `indices` name, and the index of its first scalar.
     fn descend(&self, ty: TypeId, indices: &[u32]) -> Outcome<(TypeId, u32)> {
-        indices.iter().try_fold((ty, 0), |(ty, first), &index| {
-            let (part, offset) = self.types.part(ty, index)?;
-            Ok((part, offset.saturating_add(first)))
-        })
+        let mut part = ty;
+        let mut first_scalar = 0_u32;
+        for &index in indices {
+            let (inner, offset) = self.types.part(part, index)?;
+            part = inner;
+            first_scalar = first_scalar.saturating_add(offset);
+        }
+        Ok((part, first_scalar))
     }
 
     fn construct(&mut self, ty: TypeId, parts: &[u32]) -> Outcome<Data> {
@@ -103,21 +107,23 @@ impl Translator<'_> {
             }
             Op::VectorExtractDynamic => {
                 let index = self.integer(second)?;
-                let chosen =
-                    (0_u32..).zip(components).fold(zero, |chosen, (position, component)| {
-                        builder.alu(Alu::Select, &[index.eq(position).1, component, chosen])
-                    });
+                let mut chosen = zero;
+                for (position, component) in (0_u32..).zip(components) {
+                    chosen =
+                        builder.alu(Alu::Select, &[index.eq(position).value(), component, chosen]);
+                }
                 Ok(Values::from_slice(&[chosen]))
             }
             _ => {
-                let (new, index) =
-                    (self.scalar(second, Class::Any)?, self.integer(take::<1>(rest)?[0])?);
+                let new = self.scalar(second, Class::Any)?;
+                let index = self.integer(take::<1>(rest)?[0])?;
                 require(
                     builder.type_of(new) == ty,
                     Problem::Expected(second, "of the vector's component type"),
                 )?;
-                let insert =
-                    |(position, old)| builder.alu(Alu::Select, &[index.eq(position).1, new, old]);
+                let insert = |(position, old)| {
+                    builder.alu(Alu::Select, &[index.eq(position).value(), new, old])
+                };
                 Ok((0_u32..).zip(components).map(insert).collect())
             }
         }
@@ -125,7 +131,8 @@ impl Translator<'_> {
 
     fn select(&mut self, ty: TypeId, [condition, then, otherwise]: [u32; 3]) -> Outcome<Data> {
         let conditions = self.components(condition, Class::Bool)?;
-        let (then, otherwise) = (self.values_like(then, ty)?, self.values_like(otherwise, ty)?);
+        let then = self.values_like(then, ty)?;
+        let otherwise = self.values_like(otherwise, ty)?;
         let info = self.types[ty];
         let fits =
             conditions.len() == 1 || (info.component.is_some() && conditions.len() == then.len());
@@ -141,13 +148,15 @@ impl Translator<'_> {
         if !info.opaque {
             return Ok(data);
         }
-        // If a pointer's size folded to a constant, a use that the select does not dominate would
-        // pair it with a base of zero. Read from variables, both are zero.
+        // An invalid module may use the result where the select has not run, and values read as
+        // zero there. A size that had folded to a constant would not, and would let accesses through
+        // a base of zero pass their bounds check. Going through variables makes the size zero too.
         let carrier = self.carrier(ty)?;
         self.put(carrier, data)?;
         self.get(carrier)
     }
 
+    /// Pairs an image with a sampler, or takes the image out of such a pair.
     fn regroup_handles(&mut self, operation: Operation<'_>) -> Outcome<Data> {
         let [image] = take(operation.args)?;
         let mut handles = Values::from_slice(&[self.image_handles(image)?.image]);

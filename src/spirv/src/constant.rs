@@ -1,9 +1,9 @@
 //! Constants, and their specialisation.
 
-use cranepipe_ir::{Type, Values};
+use cranepipe_ir::{Type, Typed, Value};
 use rspirv::spirv::{BuiltIn, Decoration, Op};
 
-use crate::error::{Outcome, Problem};
+use crate::error::{Outcome, Problem, require};
 use crate::instruction::{split, take};
 use crate::operands::Class;
 use crate::translator::{Object, Operation, Translator};
@@ -19,11 +19,9 @@ impl Translator<'_> {
             | Op::ConstantFalse
             | Op::SpecConstantTrue
             | Op::SpecConstantFalse) => {
-                let truth = specialised
-                    .map_or(matches!(op, Op::ConstantTrue | Op::SpecConstantTrue), |bits| {
-                        bits != 0
-                    });
-                self.define_numbers(operation, &[self.builder.bool(truth).1])?;
+                let default = matches!(op, Op::ConstantTrue | Op::SpecConstantTrue);
+                let truth = specialised.map_or(default, |bits| bits != 0);
+                self.define_numbers(operation, &[self.builder.bool(truth).value()])?;
             }
             Op::Constant | Op::SpecConstant => {
                 let ty = self.result_component(operation, Class::Number)?;
@@ -63,17 +61,15 @@ impl Translator<'_> {
     }
 
     fn constant_size(&self, id: u32) -> Outcome<[u32; 3]> {
-        let sides: Values = self.components(id, Class::Integer)?;
-        let sides: Option<Vec<u32>> = sides
-            .iter()
-            .map(|&side| {
-                self.builder.constant_of(side).filter(|_| self.builder.type_of(side) == Type::I32)
-            })
-            .map(|side| Some(side? as u32))
-            .collect();
-        sides
-            .and_then(|sides| sides.try_into().ok())
-            .ok_or(Problem::Expected(id, "three constant 32-bit integers"))
+        let wrong = Problem::Expected(id, "three constant 32-bit integers");
+        let sides: [Value; 3] =
+            self.components(id, Class::Integer)?[..].try_into().map_err(|_| wrong)?;
+        let mut size = [0; 3];
+        for (length, side) in size.iter_mut().zip(sides) {
+            require(self.builder.type_of(side) == Type::I32, wrong)?;
+            *length = self.builder.constant_of(side).ok_or(wrong)? as u32;
+        }
+        Ok(size)
     }
 }
 

@@ -1,4 +1,7 @@
 //! Emits a function's plan: control flow, phis, and calls, which are always inlined.
+//!
+//! Emitting recurses once for each level of nesting. Functions with large frames are marked
+//! `#[inline(never)]`, which keeps those frames out of the recursion.
 
 use std::rc::Rc;
 
@@ -13,7 +16,8 @@ use crate::structure::{Plan, Step, Target, Test};
 use crate::translator::{Data, Object, Translator};
 use crate::types::TypeId;
 
-/// Consecutive IR variables, one for each scalar of a type.
+/// Carries a value from one block to another, as for a phi: consecutive IR variables, one for each
+/// scalar of a type.
 #[derive(Clone, Copy)]
 pub struct Carrier {
     ty: TypeId,
@@ -38,8 +42,17 @@ impl<'a> Translator<'a> {
     pub fn carrier(&mut self, ty: TypeId) -> Outcome<Carrier> {
         let leaves = self.types.leaves(ty)?;
         self.spend(leaves.len() + 1)?;
-        let variables = leaves.iter().map(|&leaf| self.builder.variable(leaf).0);
-        Ok(Carrier { ty, first: variables.min().unwrap_or(0) })
+        Ok(Carrier { ty, first: self.consecutive_variables(leaves.iter().copied()) })
+    }
+
+    /// Makes a variable of each type, and gives the number of the first.
+    pub fn consecutive_variables(&self, types: impl Iterator<Item = ir::Type>) -> u32 {
+        let mut first = None;
+        for ty in types {
+            let Variable(number) = self.builder.variable(ty);
+            first.get_or_insert(number);
+        }
+        first.unwrap_or(0)
     }
 
     pub fn put(&mut self, carrier: Carrier, data: Data) -> Outcome {
@@ -148,6 +161,7 @@ impl<'a> Translator<'a> {
     fn emit_steps(&mut self, frame: &mut Frame<'_>, steps: &[Step]) -> Result<(), Error> {
         self.depth += 1;
         limits::NESTING.check(self.depth).map_err(|limit| self.error(frame.offset, limit))?;
+        // The condition of the last if, which a switch's next case includes to be fallen into.
         let mut previous = self.builder.bool(false);
         for step in steps {
             if !self.builder.is_reachable() {
@@ -165,7 +179,8 @@ impl<'a> Translator<'a> {
                     self.emit_labelled(frame, Some(*target), self.builder.begin_scope(), body)?
                 }
                 Step::Loop(target, body) => {
-                    self.emit_labelled(frame, *target, self.builder.begin_loop(&[], false).0, body)?
+                    let (label, _) = self.builder.begin_loop(&[], false);
+                    self.emit_labelled(frame, *target, label, body)?
                 }
                 Step::Break(target) => {
                     let label = frame.labels[target.0]
@@ -201,7 +216,7 @@ impl<'a> Translator<'a> {
         then: &[Step],
         otherwise: &[Step],
     ) -> Result<(), Error> {
-        if let Some(truth) = self.builder.constant_of(condition.1) {
+        if let Some(truth) = self.builder.constant_of(condition.value()) {
             return self.emit_steps(frame, if truth == 0 { otherwise } else { then });
         }
         let (condition, then, otherwise) = if then.is_empty() {
@@ -209,7 +224,7 @@ impl<'a> Translator<'a> {
         } else {
             (condition, then, otherwise)
         };
-        self.builder.begin_if(condition.1);
+        self.builder.begin_if(condition.value());
         self.emit_steps(frame, then)?;
         if !otherwise.is_empty() {
             self.builder.begin_else(&[]);
@@ -234,6 +249,7 @@ impl<'a> Translator<'a> {
         })
     }
 
+    /// Whether the selector lies in any of these inclusive ranges.
     fn among(&mut self, selector: u32, ranges: &[(u64, u64)]) -> Outcome<Bool<'a>> {
         self.spend(ranges.len())?;
         let selector = self.integer(selector)?;
@@ -276,6 +292,7 @@ impl<'a> Translator<'a> {
         let here = |problem| instruction.error(problem);
         let ([ty, id, function], arguments) = split(instruction.operands).map_err(here)?;
         let result = self.inline(instruction.offset, function, arguments)?;
+        // Copying the result onto itself checks it against the call's type.
         self.define(id, result)
             .and_then(|()| self.copy_object(id, self.ty(ty)?))
             .and_then(|result| self.define(id, result))

@@ -31,20 +31,20 @@ pub fn reinterpret(builder: &Builder, values: &[Value], ty: Type) -> Values {
     let integer = ty.as_integer();
     let mut results = Values::new();
     if from.bits() == 64 && ty.bits() == 32 {
-        results.extend(values.iter().map(bits).flat_map(halves).map(|half| half.1));
+        results.extend(values.iter().map(bits).flat_map(halves).map(|half| half.value()));
     } else if from.bits() >= ty.bits() {
         for whole in values.iter().map(bits) {
             let shifts = (0..from.bits()).step_by(ty.bits() as usize);
-            results
-                .extend(shifts.map(|shift| {
-                    if shift == 0 { whole } else { whole >> shift }.resize(integer).1
-                }));
+            for shift in shifts {
+                let shifted = if shift == 0 { whole } else { whole >> shift };
+                results.push(shifted.resize(integer).value());
+            }
         }
     } else {
         for parts in values.chunks((ty.bits() / from.bits()) as usize) {
             let widened = parts.iter().map(|part| bits(part).resize(integer));
             let placed = (0_u32..).zip(widened).map(|(index, part)| part << (index * from.bits()));
-            results.extend(placed.reduce(|low, high| low | high).map(|whole| whole.1));
+            results.extend(placed.reduce(|low, high| low | high).map(|whole| whole.value()));
         }
     }
     results.iter().map(|&result| builder.convert(Alu::Bitcast, result, ty)).collect()
@@ -57,10 +57,11 @@ fn convert_towards_zero(value: Float<'_>, ty: Type) -> Float<'_> {
     restored.abs().gt(value.abs()).select((nearest.as_int() - 1).as_float(), nearest)
 }
 
+/// The nearest half, as a single. What would be a subnormal half becomes a zero of the same sign.
 fn quantize_to_half(value: Float<'_>) -> Float<'_> {
     let half: Int<'_> = value.convert(Alu::FloatToHalfBits, Type::I32);
     let rounded: Float<'_> = half.convert(Alu::HalfBitsToFloat, Type::F32);
-    let zero = (value.as_int() & 0x8000_0000_u32).as_float();
+    let zero = (value.as_int() & Type::F32.sign_bit()).as_float();
     rounded.abs().lt(SMALLEST_NORMAL_HALF).select(zero, rounded)
 }
 
@@ -81,7 +82,9 @@ impl Translator<'_> {
                 match self.module.decorations.of(operation.id).get(Decoration::FPRoundingMode) {
                     Some(mode) if mode == FPRoundingMode::RTZ as u32 => {
                         let ty = self.result_component(operation, Class::Float)?;
-                        self.each_float(operation.args, |[value]| convert_towards_zero(value, ty).1)
+                        self.each_float(operation.args, |[value]| {
+                            convert_towards_zero(value, ty).value()
+                        })
                     }
                     Some(mode) if mode != FPRoundingMode::RTE as u32 => {
                         Err(Problem::Unsupported("rounding mode", mode))
@@ -90,7 +93,7 @@ impl Translator<'_> {
                 }
             }
             Op::QuantizeToF16 => self.each_float(operation.args, |[value]| {
-                quantize_to_half(value.convert(Alu::FConvert, Type::F32)).1
+                quantize_to_half(value.convert(Alu::FConvert, Type::F32)).value()
             }),
             Op::Bitcast | Op::ConvertPtrToU | Op::ConvertUToPtr => self.cast(operation),
             _ => return Ok(None),

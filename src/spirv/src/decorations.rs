@@ -62,7 +62,7 @@ impl DecorationTable {
 
     fn decorate(&mut self, target: (u32, u32), operands: &[u32]) -> Outcome {
         let ([number], rest) = split(operands)?;
-        // Every decoration of the graphics environment that affects translation is this low.
+        // No decoration that affects translation has a higher number than `NoContraction`.
         let known =
             Decoration::from_u32(number).filter(|&known| known <= Decoration::NoContraction);
         if let Some(decoration) = known {

@@ -1,6 +1,6 @@
 //! Pointers to resources whose descriptors have not been read yet.
 
-use cranepipe_ir::{self as ir, Alu, Binding, Int, ShaderOp, Type, Value, Values};
+use cranepipe_ir::{self as ir, Alu, Binding, Int, ShaderOp, Type, Typed, Value, Values};
 use rspirv::spirv::{Decoration, StorageClass};
 
 use crate::error::{Outcome, Problem};
@@ -9,9 +9,12 @@ use crate::pointer::Permissions;
 use crate::translator::Translator;
 use crate::types::{Kind, TypeId};
 
-/// A variable pointer to an array of storage buffers is an empty range. Its offset holds the array's
-/// number among [`Translator::buffer_arrays`] above these bits, and an index into it within them.
+/// A pointer that is chosen at run time is a base, an offset and a size. One to a whole array of
+/// storage buffers has no base or size yet, so both are zero, and its offset says which buffer is
+/// meant: this many low bits hold the index into the array, and the rest hold the array's position
+/// in [`Translator::buffer_arrays`].
 const INDEX_BITS: u32 = 24;
+const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
 const MOST_BUFFER_ARRAYS: usize = 1 << (32 - INDEX_BITS);
 
 /// One resource, or an array of them.
@@ -32,8 +35,8 @@ enum Source {
 impl Descriptor {
     /// Arrays of arrays are numbered row by row, so `length` is that of the array being indexed.
     pub fn element(self, length: u32, index: Int<'_>) -> Self {
-        let index = Int(index.0, self.index) * length + index.signed_resize(Type::I32);
-        Self { index: index.1, ..self }
+        let index = Int(index.builder(), self.index) * length + index.signed_resize(Type::I32);
+        Self { index: index.value(), ..self }
     }
 }
 
@@ -55,7 +58,11 @@ impl<'a> Translator<'a> {
             } else {
                 Permissions::READ_ONLY
             };
-        Descriptor { source: Source::Bound(binding), index: self.builder.u32(0).1, permissions }
+        Descriptor {
+            source: Source::Bound(binding),
+            index: self.builder.u32(0).value(),
+            permissions,
+        }
     }
 
     pub fn is_buffer_array(&self, class: StorageClass, ty: TypeId) -> bool {
@@ -68,23 +75,22 @@ impl<'a> Translator<'a> {
     /// The offset that stands for an array of storage buffers in a variable pointer.
     pub fn encode_buffer_array(&self, descriptor: Descriptor) -> Option<Value> {
         let number = match descriptor.source {
-            Source::Bound(binding) => self
-                .builder
-                .u32(self.buffer_arrays.iter().position(|&array| array == binding)? as u32),
+            Source::Bound(binding) => {
+                let position = self.buffer_arrays.iter().position(|&array| array == binding)?;
+                self.builder.u32(position as u32)
+            }
             Source::Chosen(number) => Int(self.builder, number),
         };
-        Some(
-            ((number << INDEX_BITS)
-                | Int(self.builder, descriptor.index).min((1 << INDEX_BITS) - 1))
-            .1,
-        )
+        let array = number << INDEX_BITS;
+        let index = Int(self.builder, descriptor.index).min(INDEX_MASK);
+        Some((array | index).value())
     }
 
     pub fn decode_buffer_array(&self, offset: Value) -> Descriptor {
         let offset = Int(self.builder, offset);
         Descriptor {
-            source: Source::Chosen((offset >> INDEX_BITS).1),
-            index: (offset & ((1 << INDEX_BITS) - 1)).1,
+            source: Source::Chosen((offset >> INDEX_BITS).value()),
+            index: (offset & INDEX_MASK).value(),
             permissions: Permissions::SHARED,
         }
     }
@@ -101,14 +107,17 @@ impl<'a> Translator<'a> {
         };
         let [base, size] = match descriptor.source {
             Source::Bound(binding) => read(binding),
-            Source::Chosen(number) => (0_u32..).zip(&self.buffer_arrays).fold(
-                [builder.u64(0).1, builder.u32(0).1],
-                |chosen, (position, &binding)| {
-                    let (is_this, range) = (Int(builder, number).eq(position).1, read(binding));
-                    [0, 1]
-                        .map(|part| builder.alu(Alu::Select, &[is_this, range[part], chosen[part]]))
-                },
-            ),
+            Source::Chosen(number) => {
+                let mut chosen_base = builder.u64(0).value();
+                let mut chosen_size = builder.u32(0).value();
+                for (position, &binding) in (0_u32..).zip(&self.buffer_arrays) {
+                    let is_this = Int(builder, number).eq(position).value();
+                    let [base, size] = read(binding);
+                    chosen_base = builder.alu(Alu::Select, &[is_this, base, chosen_base]);
+                    chosen_size = builder.alu(Alu::Select, &[is_this, size, chosen_size]);
+                }
+                [chosen_base, chosen_size]
+            }
         };
         MemoryPlace::new(Region::Checked { base, size }, descriptor.permissions)
     }

@@ -37,11 +37,13 @@ fn elementary_function(op: Glsl) -> Option<Math> {
 
 /// Scaling by two to this power makes any subnormal single a normal one.
 const SUBNORMAL_SHIFT: f64 = 32.0;
+/// Two to this power is the smallest single that is not subnormal.
+const LOWEST_NORMAL_EXPONENT: f64 = -126.0;
 
 /// `exp2` whose result may be subnormal.
 fn gradual_exp2(x: Float<'_>) -> Float<'_> {
     let shifted = (x + SUBNORMAL_SHIFT).math(Math::Exp2, &[]) * (-SUBNORMAL_SHIFT).exp2();
-    x.lt(-126.0).select(shifted, x.math(Math::Exp2, &[]))
+    x.lt(LOWEST_NORMAL_EXPONENT).select(shifted, x.math(Math::Exp2, &[]))
 }
 
 /// `log2` whose operand may be subnormal.
@@ -53,12 +55,12 @@ fn gradual_log2(x: Float<'_>) -> Float<'_> {
 /// `FMin` or `FMax`. A NaN gives the second operand, so a constant goes there: programs count on
 /// `max(0.0, x)` to get rid of a NaN, as it does on GPUs.
 fn extreme<'b>(op: Alu, a: Float<'b>, b: Float<'b>) -> Float<'b> {
-    if a.0.constant_of(a.1).is_some() { b.binary(op, a) } else { a.binary(op, b) }
+    if a.builder().constant_of(a.value()).is_some() { b.binary(op, a) } else { a.binary(op, b) }
 }
 
 /// `FMin` or `FMax` in which a NaN always loses to a number.
 fn extreme_number<'b>(op: Alu, a: Float<'b>, b: Float<'b>) -> Float<'b> {
-    let (a, b) = if a.0.constant_of(a.1).is_some() { (b, a) } else { (a, b) };
+    let (a, b) = if a.builder().constant_of(a.value()).is_some() { (b, a) } else { (a, b) };
     b.is_nan().select(a, a.binary::<Float<'b>>(op, b))
 }
 
@@ -76,52 +78,55 @@ impl<'a> Translator<'a> {
         let args = operation.args;
         if self.preserves_subnormals && self.types[operation.ty].component == Some(Type::F32) {
             match op {
-                Glsl::Exp => return self.each_float(args, |[x]| gradual_exp2(x * LOG2_E).1),
-                Glsl::Exp2 => return self.each_float(args, |[x]| gradual_exp2(x).1),
-                Glsl::Log => return self.each_float(args, |[x]| (gradual_log2(x) * LN_2).1),
-                Glsl::Log2 => return self.each_float(args, |[x]| gradual_log2(x).1),
+                Glsl::Exp => return self.each_float(args, |[x]| gradual_exp2(x * LOG2_E).value()),
+                Glsl::Exp2 => return self.each_float(args, |[x]| gradual_exp2(x).value()),
+                Glsl::Log => return self.each_float(args, |[x]| (gradual_log2(x) * LN_2).value()),
+                Glsl::Log2 => return self.each_float(args, |[x]| gradual_log2(x).value()),
                 Glsl::Pow => {
-                    return self.each_float(args, |[x, y]| gradual_exp2(y * gradual_log2(x)).1);
+                    return self
+                        .each_float(args, |[x, y]| gradual_exp2(y * gradual_log2(x)).value());
                 }
                 _ => {}
             }
         }
         if let Some(function) = elementary_function(op) {
-            return self.each_float(args, |[x]| x.math(function, &[]).1);
+            return self.each_float(args, |[x]| x.math(function, &[]).value());
         }
         match op {
-            Glsl::Round | Glsl::RoundEven => self.each_float(args, |[x]| x.round_even().1),
-            Glsl::Trunc => self.each_float(args, |[x]| x.trunc().1),
-            Glsl::Floor => self.each_float(args, |[x]| x.floor().1),
-            Glsl::Ceil => self.each_float(args, |[x]| x.ceil().1),
-            Glsl::Fract => self.each_float(args, |[x]| (x - x.floor()).1),
-            Glsl::FAbs => self.each_float(args, |[x]| x.abs().1),
+            Glsl::Round | Glsl::RoundEven => self.each_float(args, |[x]| x.round_even().value()),
+            Glsl::Trunc => self.each_float(args, |[x]| x.trunc().value()),
+            Glsl::Floor => self.each_float(args, |[x]| x.floor().value()),
+            Glsl::Ceil => self.each_float(args, |[x]| x.ceil().value()),
+            Glsl::Fract => self.each_float(args, |[x]| (x - x.floor()).value()),
+            Glsl::FAbs => self.each_float(args, |[x]| x.abs().value()),
             Glsl::FSign => self.each_float(args, |[x]| {
-                x.gt(0.0).select(1.0.like(x), x.lt(0.0).select((-1.0).like(x), x)).1
+                x.gt(0.0).select(1.0.like(x), x.lt(0.0).select((-1.0).like(x), x)).value()
             }),
-            Glsl::Sqrt => self.each_float(args, |[x]| x.sqrt().1),
+            Glsl::Sqrt => self.each_float(args, |[x]| x.sqrt().value()),
             Glsl::Radians => self.each_real(operation, |[x]| x * x.with(PI / 180.0)),
             Glsl::Degrees => self.each_real(operation, |[x]| x * x.with(180.0 / PI)),
-            Glsl::Atan2 => self.each_float(args, |[y, x]| y.math(Math::Atan2, &[x]).1),
-            Glsl::Pow => self.each_float(args, |[x, y]| x.math(Math::Pow, &[y]).1),
-            Glsl::FMin => self.each_float(args, |[a, b]| extreme(Alu::FMin, a, b).1),
-            Glsl::FMax => self.each_float(args, |[a, b]| extreme(Alu::FMax, a, b).1),
-            Glsl::FClamp => self.each_float(args, |[x, low, high]| x.clamp(low, high).1),
-            Glsl::NMin => self.each_float(args, |[a, b]| extreme_number(Alu::FMin, a, b).1),
-            Glsl::NMax => self.each_float(args, |[a, b]| extreme_number(Alu::FMax, a, b).1),
+            Glsl::Atan2 => self.each_float(args, |[y, x]| y.math(Math::Atan2, &[x]).value()),
+            Glsl::Pow => self.each_float(args, |[x, y]| x.math(Math::Pow, &[y]).value()),
+            Glsl::FMin => self.each_float(args, |[a, b]| extreme(Alu::FMin, a, b).value()),
+            Glsl::FMax => self.each_float(args, |[a, b]| extreme(Alu::FMax, a, b).value()),
+            Glsl::FClamp => self.each_float(args, |[x, low, high]| x.clamp(low, high).value()),
+            Glsl::NMin => self.each_float(args, |[a, b]| extreme_number(Alu::FMin, a, b).value()),
+            Glsl::NMax => self.each_float(args, |[a, b]| extreme_number(Alu::FMax, a, b).value()),
             Glsl::NClamp => self.each_float(args, |[x, low, high]| {
-                extreme_number(Alu::FMin, extreme_number(Alu::FMax, x, low), high).1
+                extreme_number(Alu::FMin, extreme_number(Alu::FMax, x, low), high).value()
             }),
             // This form gives each end exactly.
             Glsl::FMix => self.each_real(operation, |[x, y, weight]| {
                 y * weight + x * (weight.with(1.0) - weight)
             }),
-            Glsl::Step => self.each_float(args, |[edge, x]| x.lt(edge).select(0.0.like(x), 1.0).1),
+            Glsl::Step => {
+                self.each_float(args, |[edge, x]| x.lt(edge).select(0.0.like(x), 1.0).value())
+            }
             Glsl::SmoothStep => self.each_real(operation, |[low, high, x]| {
                 let t = x.with(((x - low) / (high - low)).float.clamp(0.0, 1.0));
                 t * t * (t.with(3.0) - t.with(2.0) * t)
             }),
-            Glsl::Fma => self.each_float(args, |[a, b, c]| a.mul_add(b, c).1),
+            Glsl::Fma => self.each_float(args, |[a, b, c]| a.mul_add(b, c).value()),
             Glsl::Determinant => self.matrix(operation, take::<1>(args)?[0])?.determinant(),
             Glsl::MatrixInverse => self.matrix(operation, take::<1>(args)?[0])?.inverse(),
             Glsl::InterpolateAtCentroid | Glsl::InterpolateAtSample | Glsl::InterpolateAtOffset => {
@@ -136,18 +141,18 @@ impl<'a> Translator<'a> {
         let args = operation.args;
         let find = |search: fn(Int<'a>) -> Int<'a>| {
             let ty = self.result_component(operation, Class::Integer)?;
-            self.each_integer(args, |[x]| search(x).signed_resize(ty).1)
+            self.each_integer(args, |[x]| search(x).signed_resize(ty).value())
         };
         match op {
-            Glsl::SAbs => self.each_integer(args, |[x]| x.signed_max(-x).1),
-            Glsl::SSign => self.each_integer(args, |[x]| x.signed_max(-1).signed_min(1).1),
-            Glsl::UMin => self.each_integer(args, |[a, b]| a.min(b).1),
-            Glsl::UMax => self.each_integer(args, |[a, b]| a.max(b).1),
-            Glsl::SMin => self.each_integer(args, |[a, b]| a.signed_min(b).1),
-            Glsl::SMax => self.each_integer(args, |[a, b]| a.signed_max(b).1),
-            Glsl::UClamp => self.each_integer(args, |[x, low, high]| x.max(low).min(high).1),
+            Glsl::SAbs => self.each_integer(args, |[x]| x.signed_max(-x).value()),
+            Glsl::SSign => self.each_integer(args, |[x]| x.signed_max(-1).signed_min(1).value()),
+            Glsl::UMin => self.each_integer(args, |[a, b]| a.min(b).value()),
+            Glsl::UMax => self.each_integer(args, |[a, b]| a.max(b).value()),
+            Glsl::SMin => self.each_integer(args, |[a, b]| a.signed_min(b).value()),
+            Glsl::SMax => self.each_integer(args, |[a, b]| a.signed_max(b).value()),
+            Glsl::UClamp => self.each_integer(args, |[x, low, high]| x.max(low).min(high).value()),
             Glsl::SClamp => {
-                self.each_integer(args, |[x, low, high]| x.signed_max(low).signed_min(high).1)
+                self.each_integer(args, |[x, low, high]| x.signed_max(low).signed_min(high).value())
             }
             Glsl::FindILsb => find(lowest_bit),
             Glsl::FindUMsb => find(highest_bit),
@@ -171,8 +176,9 @@ impl<'a> Translator<'a> {
                     return Err(Problem::Invalid("needs vectors of three components"));
                 }
                 // Never contracted, so that the product of a vector with itself is exactly zero.
-                let component =
-                    |(i, j): (usize, usize)| (a[i].float * b[j].float - b[i].float * a[j].float).1;
+                let component = |(i, j): (usize, usize)| {
+                    (a[i].float * b[j].float - b[i].float * a[j].float).value()
+                };
                 [(1, 2), (2, 0), (0, 1)].into_iter().map(component).collect()
             }
             Glsl::Normalize => {
@@ -186,7 +192,7 @@ impl<'a> Translator<'a> {
                 let facing = dot(&reference, &incident).float.lt(0.0);
                 normal
                     .iter()
-                    .map(|component| facing.select(component.float, -component.float).1)
+                    .map(|component| facing.select(component.float, -component.float).value())
                     .collect()
             }
             Glsl::Reflect => {
@@ -210,10 +216,12 @@ impl<'a> Translator<'a> {
         let ratio = Float(self.builder, self.scalar(take::<3>(operation.args)?[2], Class::Float)?);
         let ratio = cosine.with(ratio.convert::<Float<'a>>(Alu::FConvert, cosine.float.ty()));
         let one = cosine.with(1.0);
-        let k = one - ratio * ratio * (one - cosine * cosine);
-        let (refracts, bend) = (!k.float.lt(0.0), ratio * cosine + k.sqrt());
+        let discriminant = one - ratio * ratio * (one - cosine * cosine);
+        // Below zero, all the light is reflected.
+        let refracts = !discriminant.float.lt(0.0);
+        let bend = ratio * cosine + discriminant.sqrt();
         let component = |(incident, normal): (Real<'a>, Real<'a>)| {
-            refracts.select((ratio * incident - bend * normal).float, 0.0).1
+            refracts.select((ratio * incident - bend * normal).float, 0.0).value()
         };
         Ok(incident.into_iter().zip(normal).map(component).collect())
     }

@@ -4,7 +4,7 @@ mod formats;
 
 use cranepipe_ir::{
     self as ir, AtomicOp, Dimension, Float, ImageInstruction, ImageOp, ImageOperands,
-    LevelSelection, ShaderOp, Stage, Type, Value, Values,
+    LevelSelection, ShaderOp, Stage, Type, Typed, Value, Values,
 };
 use rspirv::spirv::{Dim, ImageOperands as Flags, Op};
 
@@ -89,12 +89,13 @@ impl Handles {
 
 impl Request {
     fn emit(mut self, builder: &ir::Builder, results: &[Type]) -> Values {
-        let (instruction, operands) = (&mut self.instruction, &mut self.operands);
+        let instruction = &mut self.instruction;
+        let operands = &mut self.operands;
         instruction.has_reference = operands.reference.is_some();
         instruction.has_offset = !operands.offset.is_empty();
         instruction.has_min_lod = operands.min_lod.is_some();
         let has_sample = instruction.multisampled && instruction.coordinate_count() > 0;
-        operands.sample = has_sample.then(|| operands.sample.unwrap_or(builder.u32(0).1));
+        operands.sample = has_sample.then(|| operands.sample.unwrap_or(builder.u32(0).value()));
         builder.emit(
             ir::Op::Shader(ShaderOp::ImageAccess(*instruction)),
             &operands.to_args(),
@@ -127,7 +128,8 @@ impl Translator<'_> {
                 ));
             }
         };
-        let (arrayed, multisampled) = (arrayed != 0, multisampled != 0);
+        let arrayed = arrayed != 0;
+        let multisampled = multisampled != 0;
         let dimension = match (Dim::from_u32(dim), arrayed, multisampled) {
             (Some(Dim::Dim1D), _, false) => Dimension::One,
             (Some(Dim::Dim2D), _, _) => Dimension::Two,
@@ -200,9 +202,10 @@ impl Translator<'_> {
         for flag in Flags::from_bits_retain(mask) {
             match flag {
                 Flags::BIAS if instruction.level == LevelSelection::Implicit => {
-                    (instruction.level, operands.level) =
-                        (LevelSelection::Bias, self.leading(next()?, Type::F32, 1)?);
+                    instruction.level = LevelSelection::Bias;
+                    operands.level = self.leading(next()?, Type::F32, 1)?;
                 }
+                // These images have one level, so the operand is skipped.
                 Flags::LOD
                     if instruction.multisampled || instruction.dimension == Dimension::Buffer =>
                 {
@@ -210,12 +213,12 @@ impl Translator<'_> {
                 }
                 Flags::LOD if samples || instruction.kind == ImageOp::Fetch => {
                     let ty = if samples { Type::F32 } else { Type::I32 };
-                    (instruction.level, operands.level) =
-                        (LevelSelection::Explicit, self.leading(next()?, ty, 1)?);
+                    instruction.level = LevelSelection::Explicit;
+                    operands.level = self.leading(next()?, ty, 1)?;
                 }
                 Flags::GRAD if samples => {
-                    (instruction.level, operands.level) =
-                        (LevelSelection::Gradient, self.leading(next()?, Type::F32, axes)?);
+                    instruction.level = LevelSelection::Gradient;
+                    operands.level = self.leading(next()?, Type::F32, axes)?;
                     operands.level.extend(self.leading(next()?, Type::F32, axes)?);
                 }
                 Flags::CONST_OFFSET | Flags::OFFSET if has_offsets => {
@@ -224,12 +227,15 @@ impl Translator<'_> {
                 Flags::CONST_OFFSETS | Flags::OFFSETS if has_offsets && gathers => {
                     *texel_offsets = Some(self.four_offsets(next()?)?)
                 }
-                Flags::SAMPLE => operands.sample = Some(self.word(next()?)?.1),
+                Flags::SAMPLE => operands.sample = Some(self.word(next()?)?.value()),
                 Flags::MIN_LOD if samples => {
                     operands.min_lod = self.leading(next()?, Type::F32, 1)?.pop()
                 }
                 Flags::MAKE_TEXEL_AVAILABLE => _ = next()?,
-                Flags::MAKE_TEXEL_VISIBLE => next().map(|_scope| self.keep_order())?,
+                Flags::MAKE_TEXEL_VISIBLE => {
+                    let _scope = next()?;
+                    self.keep_order();
+                }
                 Flags::VOLATILE_TEXEL => self.keep_order(),
                 // The view's format says how texels are extended.
                 Flags::NON_PRIVATE_TEXEL
@@ -279,10 +285,12 @@ impl Translator<'_> {
                 request.emit(builder, &[Type::I32; 3][..axes + usize::from(arrayed)])
             }
             Op::ImageQueryLevels => {
-                self.begin_request(ImageOp::QueryLevels, args)?.0.emit(builder, &[Type::I32])
+                let (request, _) = self.begin_request(ImageOp::QueryLevels, args)?;
+                request.emit(builder, &[Type::I32])
             }
             Op::ImageQuerySamples => {
-                self.begin_request(ImageOp::QuerySamples, args)?.0.emit(builder, &[Type::I32])
+                let (request, _) = self.begin_request(ImageOp::QuerySamples, args)?;
+                request.emit(builder, &[Type::I32])
             }
             Op::ImageQueryLod => {
                 let (mut request, _) = self.begin_request(ImageOp::QueryLod, args)?;
@@ -300,9 +308,12 @@ impl Translator<'_> {
     }
 
     fn sample(&mut self, op: Op, args: &[u32]) -> Outcome<Values> {
-        // The eight opcodes count through explicit, then reference, then projective.
+        // The eight sampling opcodes are consecutive, and each bit of the distance from the first
+        // turns on one feature.
         let variant = op as u32 - Op::ImageSampleImplicitLod as u32;
-        let (explicit, compares, projects) = (variant & 1 != 0, variant & 2 != 0, variant & 4 != 0);
+        let explicit = variant & 1 != 0;
+        let compares = variant & 2 != 0;
+        let projects = variant & 4 != 0;
         let builder = self.builder;
         let (mut request, texel) = self.begin_request(ImageOp::Sample, args)?;
         let operands = &mut request.operands;
@@ -314,14 +325,14 @@ impl Translator<'_> {
             let count = operands.coordinates.len();
             let divisor = Float(builder, self.leading(args[1], Type::F32, count + 1)?[count]);
             for value in operands.coordinates.iter_mut().chain(&mut operands.reference) {
-                *value = (Float(builder, *value) / divisor).1;
+                *value = (Float(builder, *value) / divisor).value();
             }
         }
         if !explicit && self.shader.stage == Stage::Fragment {
             request.instruction.level = LevelSelection::Implicit;
         } else {
             request.instruction.level = LevelSelection::Explicit;
-            request.operands.level.push(builder.f32(0.0).1);
+            request.operands.level.push(builder.f32(0.0).value());
         }
         self.apply_operands(&mut request, &args[2 + usize::from(compares)..])?;
         Ok(request.emit(builder, &[texel; 4][..if compares { 1 } else { 4 }]))
@@ -385,7 +396,7 @@ impl Translator<'_> {
         Ok(Texel {
             handles,
             coordinates: std::array::from_fn(|axis| given[axis.min(given.len() - 1)]),
-            sample: self.word(sample)?.1,
+            sample: self.word(sample)?.value(),
         })
     }
 

@@ -5,33 +5,40 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::instruction::Instruction;
 
+/// In place of a root: the id is neither a constant nor a pointer into a known variable.
+const UNKNOWN: u32 = 0;
 /// In place of a root: the id is a constant.
 const CONSTANT: u32 = u32::MAX;
 
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Parameter {
+    function: u32,
+    position: usize,
+}
+
 pub struct IndexingScan {
-    /// For each pointer id, the variable or parameter that it points into; otherwise zero.
+    /// For each pointer id, the variable or parameter that it points into: its root.
     roots: Vec<u32>,
     indexed: FxHashSet<u32>,
-    /// The function, and the position in it, of the next parameter.
-    next_parameter: (u32, usize),
-    parameters: FxHashMap<u32, (u32, usize)>,
-    /// The roots that calls pass to each function at each position.
-    arguments: FxHashMap<(u32, usize), Vec<u32>>,
+    next_parameter: Parameter,
+    parameters: FxHashMap<u32, Parameter>,
+    /// The roots that calls pass for each parameter.
+    arguments: FxHashMap<Parameter, Vec<u32>>,
 }
 
 impl IndexingScan {
     pub fn new(id_bound: u32) -> Self {
         Self {
-            roots: vec![0; id_bound as usize],
+            roots: vec![UNKNOWN; id_bound as usize],
             indexed: FxHashSet::default(),
-            next_parameter: (0, 0),
+            next_parameter: Parameter::default(),
             parameters: FxHashMap::default(),
             arguments: FxHashMap::default(),
         }
     }
 
     fn root(&self, id: u32) -> u32 {
-        self.roots.get(id as usize).copied().unwrap_or(0)
+        self.roots.get(id as usize).copied().unwrap_or(UNKNOWN)
     }
 
     pub fn visit(&mut self, instruction: Instruction<'_>) {
@@ -44,12 +51,12 @@ impl IndexingScan {
             }
             (Op::Variable, _) => result,
             (Op::Function, _) => {
-                self.next_parameter = (result, 0);
+                self.next_parameter = Parameter { function: result, position: 0 };
                 return;
             }
             (Op::FunctionParameter, _) => {
                 self.parameters.insert(result, self.next_parameter);
-                self.next_parameter.1 += 1;
+                self.next_parameter.position += 1;
                 result
             }
             (Op::CopyObject, &[original]) => self.root(original),
@@ -62,8 +69,11 @@ impl IndexingScan {
             (Op::FunctionCall, &[function, ref arguments @ ..]) => {
                 for (position, &argument) in arguments.iter().enumerate() {
                     let root = self.root(argument);
-                    if root != 0 && root != CONSTANT {
-                        self.arguments.entry((function, position)).or_default().push(root);
+                    if root != UNKNOWN && root != CONSTANT {
+                        self.arguments
+                            .entry(Parameter { function, position })
+                            .or_default()
+                            .push(root);
                     }
                 }
                 return;
@@ -75,12 +85,16 @@ impl IndexingScan {
         }
     }
 
+    /// The indexed roots. Whatever is passed for an indexed parameter is indexed too.
     pub fn finish(mut self) -> FxHashSet<u32> {
         let mut unvisited: Vec<u32> = self.indexed.iter().copied().collect();
         while let Some(root) = unvisited.pop() {
             let passed = self.parameters.get(&root).and_then(|place| self.arguments.remove(place));
-            unvisited
-                .extend(passed.into_iter().flatten().filter(|&root| self.indexed.insert(root)));
+            for argument in passed.unwrap_or_default() {
+                if self.indexed.insert(argument) {
+                    unvisited.push(argument);
+                }
+            }
         }
         self.indexed
     }

@@ -21,9 +21,10 @@ impl<'m> Instruction<'m> {
         let start = offset as usize;
         let first = words.get(start).copied().unwrap_or(0);
         let error = |problem| error_at(words, offset, problem);
-        let operands = words
-            .get(start + 1..start + (first >> 16) as usize)
-            .ok_or_else(|| error(Problem::Truncated))?;
+        // The first word holds the opcode in its low half, and the word count in its high half.
+        let word_count = (first >> 16) as usize;
+        let operands =
+            words.get(start + 1..start + word_count).ok_or_else(|| error(Problem::Truncated))?;
         let op =
             Op::from_u32(first & 0xffff).ok_or_else(|| error(Problem::UnsupportedInstruction))?;
         Ok(Self { op, offset, operands })
@@ -53,11 +54,12 @@ pub fn instructions(
     mut range: Range<u32>,
 ) -> impl Iterator<Item = Result<Instruction<'_>, Error>> {
     std::iter::from_fn(move || {
-        (!range.is_empty()).then(|| {
-            let instruction = Instruction::read(words, range.start);
-            range.start = instruction.as_ref().map_or(range.end, |read| read.end());
-            instruction
-        })
+        if range.is_empty() {
+            return None;
+        }
+        let instruction = Instruction::read(words, range.start);
+        range.start = instruction.as_ref().map_or(range.end, |read| read.end());
+        Some(instruction)
     })
 }
 

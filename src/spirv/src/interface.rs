@@ -1,7 +1,7 @@
 //! A shader's inputs and outputs: each scalar's location, reading at entry and writing at the end.
 
 use cranepipe_ir::{
-    self as ir, Alu, Interpolation, Position, ShaderOp, Slot, Stage, Type, Value, Values,
+    self as ir, Alu, Interpolation, Position, ShaderOp, Slot, Stage, Type, Typed, Value, Values,
 };
 use rspirv::spirv::{Decoration, GlslStd450Op as Glsl, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -18,7 +18,11 @@ use crate::pointer::Place;
 use crate::translator::Translator;
 use crate::types::{Kind, TypeId};
 
+/// A location holds four 32-bit components.
+const LOCATION_WORDS: usize = 4;
+
 pub struct Interface {
+    /// The ids that the entry point names as its interface.
     listed: FxHashSet<u32>,
     inputs: Vec<Declaration>,
     outputs: Vec<Declaration>,
@@ -95,11 +99,13 @@ impl Port {
     fn slots(self) -> Outcome<impl Iterator<Item = Slot>> {
         let Qualifiers { location, component, .. } = self.qualifiers;
         require(self.ty != Type::Bool, Problem::Invalid("has a Boolean at a location"))?;
-        let first = location as usize * 4 + component as usize;
+        let first = location as usize * LOCATION_WORDS + component as usize;
         let end = first + self.ty.words() as usize;
-        limits::LOCATIONS.check(end.div_ceil(4))?;
-        Ok((first..end)
-            .map(|word| Slot { location: (word / 4) as u8, component: (word % 4) as u8 }))
+        limits::LOCATIONS.check(end.div_ceil(LOCATION_WORDS))?;
+        Ok((first..end).map(|word| Slot {
+            location: (word / LOCATION_WORDS) as u8,
+            component: (word % LOCATION_WORDS) as u8,
+        }))
     }
 }
 
@@ -146,7 +152,7 @@ impl Translator<'_> {
                         if qualifiers.built_in.is_some() { 1 } else { component.words() };
                 }
                 if qualifiers.built_in.is_none() {
-                    qualifiers.location += info.words.div_ceil(4);
+                    qualifiers.location += info.words.div_ceil(LOCATION_WORDS as u32);
                 }
             }
             (Kind::Matrix(element, length) | Kind::Array(element, length), _) => {
@@ -270,10 +276,9 @@ impl Translator<'_> {
             Problem::Invalid("gives a compute shader an output"),
         )?;
         let index = port.qualifiers.index;
-        require(
-            index <= u32::from(self.shader.stage == Stage::Fragment),
-            Problem::Unsupported("output index", index),
-        )?;
+        // Only a fragment shader has a second index, for dual-source blending.
+        let highest_index = u32::from(self.shader.stage == Stage::Fragment);
+        require(index <= highest_index, Problem::Unsupported("output index", index))?;
         let slots = port.slots()?;
         let words = match port.ty.words() {
             1 => Values::from_slice(&[resize(self.builder, value, port.carrier(), port.signed)]),
@@ -289,6 +294,8 @@ impl Translator<'_> {
         Ok(())
     }
 
+    /// Reads an input again at another position in the pixel. With a run-time index, each input that
+    /// the pointer may name is read, and the right one is selected.
     pub fn interpolate(&mut self, op: Glsl, args: &[u32]) -> Outcome<Values> {
         self.require_stage(Stage::Fragment)?;
         let builder = self.builder;
@@ -296,7 +303,7 @@ impl Translator<'_> {
         let (position, operands) = match op {
             Glsl::InterpolateAtCentroid => (Position::Centroid, Values::new()),
             Glsl::InterpolateAtSample => {
-                (Position::Sample, Values::from_slice(&[self.word(take::<1>(rest)?[0])?.1]))
+                (Position::Sample, Values::from_slice(&[self.word(take::<1>(rest)?[0])?.value()]))
             }
             _ => {
                 let offset = self.vector::<2>(take::<1>(rest)?[0], Class::Float)?;

@@ -1,7 +1,7 @@
 //! Variables that belong to one invocation: those of functions, and private, input and output ones.
 
 use cranepipe_ir::{
-    self as ir, Alu, Int, PrivateArray, ShaderOp, Stage, Type, Value, Values, Variable,
+    self as ir, Alu, Int, PrivateArray, ShaderOp, Stage, Type, Typed, Value, Values, Variable,
 };
 use rspirv::spirv::{BuiltIn, Decoration, StorageClass};
 use smallvec::SmallVec;
@@ -103,9 +103,10 @@ impl<'a> Translator<'a> {
         for part in parts {
             match part.storage {
                 Storage::Array(array) => {
-                    _ = self.builder.emit(ir::Op::ClearPrivate(array), &[], &[])
+                    self.builder.emit(ir::Op::ClearPrivate(array), &[], &[]);
                 }
-                // Each call starts afresh, so nothing is carried round a loop that holds the call.
+                // A variable starts as zero without a store. But a call may lie in a loop, where a
+                // callee's variable would otherwise keep its value from the call before.
                 Storage::Separate { .. } if self.call_stack.len() > 1 => {
                     let zeros = self.zeros(part.ty).and_then(|zeros| self.values(zeros))?;
                     self.store_local(place.after(part.start), &zeros)?;
@@ -116,6 +117,8 @@ impl<'a> Translator<'a> {
         Ok(place)
     }
 
+    /// Appends the parts that hold a value of type `ty`. `indexed` says that some index into the
+    /// variable is known only at run time.
     fn allocate(&mut self, ty: TypeId, indexed: bool, parts: &mut Parts) -> Outcome {
         let info = self.types[ty];
         self.spend(1)?;
@@ -124,9 +127,10 @@ impl<'a> Translator<'a> {
         }
         let is_small = info.scalars <= MOST_SEPARATE_SCALARS;
         if matches!(info.kind, Kind::Struct { .. }) && (indexed || !is_small) {
-            return (0..self.types.part_count(ty)).try_for_each(|index| {
-                self.allocate(self.types.members(ty)[index].ty, indexed, parts)
-            });
+            for index in 0..self.types.part_count(ty) {
+                self.allocate(self.types.members(ty)[index].ty, indexed, parts)?;
+            }
+            return Ok(());
         }
         let leaves = if is_small { self.types.leaves(ty)? } else { [].into() };
         let selectable =
@@ -135,7 +139,7 @@ impl<'a> Translator<'a> {
             self.spend(leaves.len())?;
             let words =
                 leaves.iter().flat_map(|&leaf| std::iter::repeat_n(leaf, leaf.words() as usize));
-            let first = words.map(|leaf| self.builder.variable(leaf).0).min().unwrap_or(0);
+            let first = self.consecutive_variables(words);
             Storage::Separate { first, selectable }
         } else {
             self.private_words += info.words as usize;
@@ -164,21 +168,24 @@ impl<'a> Translator<'a> {
         let builder = self.builder;
         let stride = self.types[element].words;
         let index = index.signed_resize(Type::I32);
-        match builder.constant_of(index.1) {
+        match builder.constant_of(index.value()) {
             Some(position) if position < length.into() => {
                 return place.after(position as u32 * stride);
             }
-            Some(_) => return LocalPlace { dynamic: Some(builder.u32(OUT_OF_RANGE).1), ..place },
+            Some(_) => {
+                return LocalPlace { dynamic: Some(builder.u32(OUT_OF_RANGE).value()), ..place };
+            }
             None => {}
         }
         let mut offset =
             index * stride + place.dynamic.map_or(builder.u32(0), |dynamic| Int(builder, dynamic));
-        // A part's own bounds are enough for its outermost index, unless an offset that wraps round
-        // could make a handle out of other words.
+        // Every access is checked against the bounds of its part, so the outermost index needs no
+        // check of its own. It gets one where the part holds handles or pointers: an offset that
+        // wrapped round could land between elements, and make a handle out of other words.
         if self.part_at(place).is_none_or(|part| part.ty != parent) || self.types[parent].opaque {
             offset = index.lt(length).select(offset, OUT_OF_RANGE);
         }
-        LocalPlace { dynamic: Some(offset.1), ..place }
+        LocalPlace { dynamic: Some(offset.value()), ..place }
     }
 
     /// The words that a scalar at `place` may turn out to be, each with the condition for it.
@@ -192,7 +199,7 @@ impl<'a> Translator<'a> {
             place.dynamic.and(self.part_at(place)).map_or(place.constant + 1, |part| part.end);
         (place.constant..end).step_by(ty.words() as usize).map(move |word| {
             let is_chosen = |dynamic| Int(builder, dynamic).eq(word - place.constant);
-            (word, place.dynamic.map_or(builder.bool(true), is_chosen).1)
+            (word, place.dynamic.map_or(builder.bool(true), is_chosen).value())
         })
     }
 
@@ -214,7 +221,7 @@ impl<'a> Translator<'a> {
 
     fn word_index(&self, place: LocalPlace, part: Part) -> Value {
         let constant = self.builder.u32(place.constant - part.start);
-        place.dynamic.map_or(constant, |dynamic| Int(self.builder, dynamic) + constant).1
+        place.dynamic.map_or(constant, |dynamic| Int(self.builder, dynamic) + constant).value()
     }
 
     pub fn load_local(&mut self, mut place: LocalPlace, leaves: &[Type]) -> Outcome<Values> {
@@ -235,15 +242,14 @@ impl<'a> Translator<'a> {
             Storage::Separate { first, .. } if place.dynamic.is_none() => {
                 builder.load_variable(part.variable(first, place.constant))
             }
-            Storage::Separate { first, .. } => self.candidates(place, ty).fold(
-                builder.constant(ty, 0),
-                |chosen, (word, condition)| {
-                    builder.alu(
-                        Alu::Select,
-                        &[condition, builder.load_variable(part.variable(first, word)), chosen],
-                    )
-                },
-            ),
+            Storage::Separate { first, .. } => {
+                let mut chosen = builder.constant(ty, 0);
+                for (word, condition) in self.candidates(place, ty) {
+                    let candidate = builder.load_variable(part.variable(first, word));
+                    chosen = builder.alu(Alu::Select, &[condition, candidate, chosen]);
+                }
+                chosen
+            }
             Storage::Array(array) => {
                 builder.emit_one(ir::Op::LoadPrivate(array), &[self.word_index(place, part)], ty)
             }
@@ -258,14 +264,15 @@ impl<'a> Translator<'a> {
         let start = place.constant as usize;
         let mut end = start;
         while let Some(&value) = values.first() {
-            let (mut scalars, mut words) = (1, builder.type_of(value).words());
+            let mut scalars = 1;
+            let mut words = builder.type_of(value).words();
             match self.holder(place)? {
                 Some(part @ Part { storage: Storage::Array(array), .. })
                     if self.clears(place, part, values) =>
                 {
                     builder.emit(ir::Op::ClearPrivate(array), &[], &[]);
-                    (scalars, words) =
-                        (self.types[part.ty].scalars as usize, part.end - part.start);
+                    scalars = self.types[part.ty].scalars as usize;
+                    words = part.end - part.start;
                 }
                 Some(part) => {
                     self.stores += 1;
@@ -273,11 +280,11 @@ impl<'a> Translator<'a> {
                 }
                 None => {}
             }
-            end = place
-                .dynamic
-                .and(self.part_at(place))
-                .map_or(place.constant + words, |part| part.end) as usize;
-            (place, values) = (place.after(words), &values[scalars..]);
+            // With a run-time index, any word up to the part's end may be the one written.
+            let indexed_part = place.dynamic.and(self.part_at(place));
+            end = indexed_part.map_or(place.constant + words, |part| part.end) as usize;
+            place = place.after(words);
+            values = &values[scalars..];
         }
         let written = self.locals[place.local].written.get_mut(start..end).unwrap_or_default();
         written.fill(true);
@@ -314,11 +321,8 @@ impl<'a> Translator<'a> {
                 }
             }
             Storage::Array(array) => {
-                _ = builder.emit(
-                    ir::Op::StorePrivate(array),
-                    &[self.word_index(place, part), value],
-                    &[],
-                )
+                let word = self.word_index(place, part);
+                builder.emit(ir::Op::StorePrivate(array), &[word, value], &[]);
             }
             Storage::Helper => {}
         }

@@ -5,7 +5,7 @@ use std::fmt;
 use cranepipe_ir::Binding;
 use rspirv::spirv::{Decoration, NonsemanticShaderDebuginfo100Op as DebugOp, Op};
 
-use crate::instruction::{HEADER_WORDS, Instruction, Opcode, instructions, string};
+use crate::instruction::{HEADER_WORDS, Instruction, Opcode, instructions, string, take};
 use crate::module::{InstructionSet, Module};
 
 /// Where an instruction is. It prints as `file:line` if the module says, or else as the instruction.
@@ -68,8 +68,12 @@ impl Module {
                 && decorations.get(Decoration::DescriptorSet).unwrap_or(0) == binding.set
         })?;
         let name = |id| self.text(Op::Name, id).filter(|name| !name.is_empty());
-        name(variable.operands[1])
-            .or_else(|| name(*self.find(Op::TypePointer, 0, variable.operands[0])?.get(1)?))
+        let [pointer_type, id] = take(variable.operands).ok()?;
+        name(id).or_else(|| {
+            let [_storage_class, block] =
+                take(self.find(Op::TypePointer, 0, pointer_type)?).ok()?;
+            name(block)
+        })
     }
 
     fn all(&self) -> impl Iterator<Item = Instruction<'_>> {
@@ -103,10 +107,11 @@ impl Module {
     fn resolve(&self, line: Line) -> Option<(String, u32)> {
         let (file, number) = match line {
             Line::Core(file, number) => (file, number),
-            Line::DebugInfo(source, number) => (
-                *self.find(Op::ExtInst, 1, source)?.get(2)?,
-                *self.find(Op::Constant, 1, number)?.first()?,
-            ),
+            Line::DebugInfo(source, number) => {
+                let [_set, _instruction, file] = take(self.find(Op::ExtInst, 1, source)?).ok()?;
+                let [number] = take(self.find(Op::Constant, 1, number)?).ok()?;
+                (file, number)
+            }
         };
         Some((self.text(Op::String, file)?, number))
     }

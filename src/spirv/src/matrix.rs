@@ -75,6 +75,7 @@ impl<'b> Matrix<'b> {
             let minor = self.minor(&without(all, row), &without(all, column));
             if (row + column) % 2 == 1 { -minor } else { minor }
         };
+        // The inverse is the transposed matrix of cofactors, divided by the determinant.
         let adjugate: Vec<Real<'b>> = all
             .iter()
             .flat_map(|&column| all.iter().map(move |&row| cofactor(column, row)))
@@ -117,7 +118,8 @@ impl<'a> Translator<'a> {
             return Ok(None);
         }
         let [first, second] = take(operation.args)?;
-        let (left, right) = (self.matrix(operation, first)?, self.matrix(operation, second)?);
+        let left = self.matrix(operation, first)?;
+        let right = self.matrix(operation, second)?;
         let same_width = left.elements[0].float.ty() == right.elements[0].float.ty();
         require(same_width, Problem::Expected(second, "of the first operand's component type"))?;
         match (op, &right.elements[..]) {

@@ -13,7 +13,9 @@ use crate::pointer::Permissions;
 use crate::translator::Translator;
 use crate::types::{Kind, MatrixLayout, Member, TypeId, stored_type};
 
+/// Each workgroup variable starts on a cache line, so that a whole vector of it lies within one.
 const WORKGROUP_ALIGNMENT: u32 = 64;
+/// What one load or store of the IR can hold.
 const MOST_ELEMENTS_IN_AN_ACCESS: usize = 4;
 /// More zeros than this are stored by a loop. Compilers clear whole workgroup arrays with one store.
 const MOST_UNROLLED_ZEROS: usize = 64;
@@ -62,10 +64,15 @@ impl Layout {
 pub struct WorkgroupLayout {
     /// The constant decorated `WorkgroupSize`, which overrides the execution mode.
     pub size_constant: Option<[u32; 3]>,
-    /// Each variable's size, and its start once it is used.
-    variables: Vec<(u32, Option<u32>)>,
+    variables: Vec<WorkgroupVariable>,
     /// The one entry for all variables that are blocks, which alias each other.
     blocks: Option<usize>,
+}
+
+struct WorkgroupVariable {
+    bytes: u32,
+    /// Set when the variable is first used.
+    start: Option<u32>,
 }
 
 /// Consecutive elements of one type, read or written together.
@@ -102,31 +109,33 @@ impl MemoryPlace {
         Self { dynamic: Some(sum), ..self }
     }
 
+    /// The place `index * stride` bytes further on. The index is signed.
     pub fn indexed(self, index: Int<'_>, stride: u32) -> Self {
-        let builder = index.0;
+        let builder = index.builder();
         let long = index.ty() == Type::I64;
-        if let Some(bits) = builder.constant_of(index.1) {
+        if let Some(bits) = builder.constant_of(index.value()) {
             let unused = 64 - index.ty().bits();
-            let bytes = ((bits << unused) as i64 >> unused).saturating_mul(stride.into());
+            let signed_index = (bits << unused) as i64 >> unused;
+            let bytes = signed_index.saturating_mul(stride.into());
             if let Ok(constant) = i32::try_from(bytes.saturating_add((self.constant as i32).into()))
             {
                 return Self { constant: constant as u32, ..self };
             }
         } else if !long {
-            return self.plus(builder, (index.signed_resize(Type::I32) * stride).1);
+            return self.plus(builder, (index.signed_resize(Type::I32) * stride).value());
         }
         let index = index.signed_resize(Type::I64);
         match self.region {
-            Region::Device(base) => {
-                Self { region: Region::Device((Int(builder, base) + index * stride).1), ..self }
-            }
-            // Offsets of 2^31 and more are out of any bounds.
+            Region::Device(base) => Self {
+                region: Region::Device((Int(builder, base) + index * stride).value()),
+                ..self
+            },
+            // Offsets of 2^31 and more are out of any bounds, so an index that is clamped to just
+            // that far stays out of bounds, and its offset fits in 32 bits.
             _ => {
                 let reach = i64::from(i32::MAX as u32 / stride.max(1)) + 1;
-                self.plus(
-                    builder,
-                    (index.signed_max(-reach).signed_min(reach).resize(Type::I32) * stride).1,
-                )
+                let clamped = index.signed_max(-reach).signed_min(reach).resize(Type::I32);
+                self.plus(builder, (clamped * stride).value())
             }
         }
     }
@@ -162,10 +171,10 @@ impl<'a> Translator<'a> {
             .has(Decoration::Block);
         let layout = &mut self.workgroup;
         let next = layout.variables.len();
-        layout.variables.push((info.packed_bytes, None));
+        layout.variables.push(WorkgroupVariable { bytes: info.packed_bytes, start: None });
         let index = if is_block { *layout.blocks.get_or_insert(next) } else { next };
         if is_block {
-            layout.variables[index].0 = layout.variables[index].0.max(info.bytes);
+            layout.variables[index].bytes = layout.variables[index].bytes.max(info.bytes);
         }
         MemoryPlace::new(Region::Workgroup(index), Permissions::WORKGROUP).packed_if(!is_block)
     }
@@ -178,7 +187,7 @@ impl<'a> Translator<'a> {
     /// A variable gets its room when it is first used, since the module may hold other shaders'.
     fn workgroup_range(&mut self, index: usize) -> Outcome<(u32, u32)> {
         self.require_stage(Stage::Compute)?;
-        let (size, start) = &mut self.workgroup.variables[index];
+        let WorkgroupVariable { bytes: size, start } = &mut self.workgroup.variables[index];
         let total = &mut self.shader.workgroup_memory_bytes;
         let start = *start.get_or_insert(total.next_multiple_of(WORKGROUP_ALIGNMENT));
         limits::WORKGROUP_BYTES.check(start as usize + *size as usize)?;
@@ -205,7 +214,7 @@ impl<'a> Translator<'a> {
                 let (start, size) = self.workgroup_range(index)?;
                 let all =
                     builder.emit_one(ir::Op::Shader(ShaderOp::WorkgroupMemory), &[], Type::I64);
-                checked((Int(builder, all) + start).1, builder.u32(size).1)
+                checked((Int(builder, all) + start).value(), builder.u32(size).value())
             }
             Region::Device(base) => Memory::active_lanes(Int(builder, base), sharing),
         };
@@ -239,6 +248,7 @@ impl<'a> Translator<'a> {
         place.indexed(index, self.element_stride(parent, element, place.layout))
     }
 
+    /// Lists the accesses that cover a value of type `ty` at `offset`, in the order of its scalars.
     fn collect_runs(
         &mut self,
         ty: TypeId,
@@ -257,21 +267,19 @@ impl<'a> Translator<'a> {
         }
         if let Some((element, length)) = info.kind.elements() {
             let stride = self.element_stride(ty, element, layout);
-            return (0..length).try_for_each(|index| {
-                self.collect_runs(
-                    element,
-                    offset.wrapping_add(index.wrapping_mul(stride)),
-                    layout,
-                    runs,
-                )
-            });
+            for index in 0..length {
+                let element_offset = offset.wrapping_add(index.wrapping_mul(stride));
+                self.collect_runs(element, element_offset, layout, runs)?;
+            }
+            return Ok(());
         }
         if let Kind::Struct { count, .. } = info.kind {
-            return (0..count as usize).try_for_each(|index| {
+            for index in 0..count as usize {
                 let member = self.types.members(ty)[index];
                 let (further, layout) = layout.member(member);
-                self.collect_runs(member.ty, offset.wrapping_add(further), layout, runs)
-            });
+                self.collect_runs(member.ty, offset.wrapping_add(further), layout, runs)?;
+            }
+            return Ok(());
         }
         // Anything else is a device address.
         let ty = info.component.unwrap_or(Type::I64);
@@ -295,6 +303,7 @@ impl<'a> Translator<'a> {
         let mut values = Values::new();
         for run in runs {
             if matches!(place.region, Region::PushConstants) {
+                // With a run-time index, any push constant may be read.
                 let start =
                     place.dynamic.map_or(place.constant.wrapping_add(run.offset), |_| u32::MAX);
                 let end = start.saturating_add(run.count as u32 * stored_type(run.ty).bytes());
@@ -302,8 +311,9 @@ impl<'a> Translator<'a> {
             }
             let loaded =
                 memory.load(self.offset(place, run.offset), stored_type(run.ty), run.count);
-            let restore =
-                |value| if run.ty == Type::Bool { Int(self.builder, value).ne(0).1 } else { value };
+            let restore = |value| {
+                if run.ty == Type::Bool { Int(self.builder, value).ne(0).value() } else { value }
+            };
             values.extend(loaded.into_iter().map(restore));
         }
         Ok(values)
@@ -318,9 +328,10 @@ impl<'a> Translator<'a> {
         let is_long_clear =
             values.len() > MOST_UNROLLED_ZEROS && place.is_packed() && self.are_zeros(values);
         if is_long_clear && self.types[ty].alignment >= 4 {
-            let (start, zeros) =
-                (self.offset(place, 0), [builder.u32(0).1; MOST_ELEMENTS_IN_AN_ACCESS]);
-            let (step, rest) = (4 * zeros.len() as u32, (bytes / 4) as usize % zeros.len());
+            let start = self.offset(place, 0);
+            let zeros = [builder.u32(0).value(); MOST_ELEMENTS_IN_AN_ACCESS];
+            let step = 4 * zeros.len() as u32;
+            let rest = (bytes / 4) as usize % zeros.len();
             builder.for_range(builder.u32(0), bytes - bytes % step, step, |offset| {
                 memory.store(start + offset, &zeros)
             });
@@ -334,7 +345,7 @@ impl<'a> Translator<'a> {
         for run in runs {
             let prepare = |value| {
                 if run.ty == Type::Bool {
-                    Bool(builder, value).select(builder.u32(1), 0).1
+                    Bool(builder, value).select(builder.u32(1), 0).value()
                 } else {
                     value
                 }

@@ -100,7 +100,7 @@ impl Module {
     }
 
     fn from_header(words: &[u32]) -> Result<Self, Error> {
-        let &[magic, version, _, id_bound, _, ..] = words else {
+        let &[magic, version, _generator, id_bound, _reserved, ..] = words else {
             return Err(Error::NoHeader(words.len()));
         };
         match magic {
@@ -125,12 +125,19 @@ impl Module {
     ) -> Outcome {
         let Instruction { op, offset, operands } = instruction;
         match (op, operands) {
-            (Op::TypeInt, &[id, 64, _]) => _ = self.long_types.insert(id),
-            (_, [ty, id, ..]) if self.long_types.contains(ty) => _ = self.long_values.insert(*id),
+            (Op::TypeInt, &[id, 64, _]) => {
+                self.long_types.insert(id);
+            }
+            (_, [ty, id, ..]) if self.long_types.contains(ty) => {
+                self.long_values.insert(*id);
+            }
             _ => {}
         }
         match (op, *function) {
-            (Op::Function, None) => *function = Some((take::<4>(operands)?[1], offset)),
+            (Op::Function, None) => {
+                let [_result_type, id, _control, _function_type] = take(operands)?;
+                *function = Some((id, offset));
+            }
             (Op::FunctionEnd, Some((id, start))) => {
                 self.functions.insert(id, start..offset);
                 *function = None;
@@ -149,7 +156,10 @@ impl Module {
                 self.decorations.record(instruction)?;
             }
             Op::ExecutionMode | Op::ExecutionModeId => self.modes.push(instruction.offset),
-            Op::String => _ = self.strings.insert(take::<1>(operands)?[0], instruction.offset),
+            Op::String => {
+                let [id] = take(operands)?;
+                self.strings.insert(id, instruction.offset);
+            }
             Op::EntryPoint => {
                 let ([model, function], rest) = split(operands)?;
                 let (name, interface) = string(rest)?;

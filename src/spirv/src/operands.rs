@@ -71,7 +71,7 @@ impl<'a> Translator<'a> {
         &self.scalars[data.start as usize..][..self.types[data.ty].scalars as usize]
     }
 
-    /// A copy of a value's scalars, paid for.
+    /// A copy of a value's scalars. Making it counts towards the limit on work.
     pub fn values(&mut self, data: Data) -> Outcome<Values> {
         self.spend(self.types[data.ty].scalars as usize)?;
         Ok(Values::from_slice(self.scalars_of(data)))
@@ -161,7 +161,8 @@ impl<'a> Translator<'a> {
         for (index, id) in take::<N>(args)?.into_iter().enumerate() {
             operands[index] = self.components(id, class)?;
             if index > 0 {
-                let (first, this) = (&operands[0], &operands[index]);
+                let first = &operands[0];
+                let this = &operands[index];
                 let agrees = first.len() == this.len()
                     && self.builder.type_of(first[0]) == self.builder.type_of(this[0]);
                 require(agrees, Problem::Expected(id, "of the same type as the first operand"))?;

@@ -17,8 +17,10 @@ enum Encoding {
 }
 
 impl Encoding {
+    /// The integer that stands for one.
     fn scale(self, bits: u32) -> f64 {
-        f64::from((1 << (bits - u32::from(matches!(self, Self::Snorm)))) - 1)
+        let magnitude_bits = if matches!(self, Self::Snorm) { bits - 1 } else { bits };
+        f64::from((1 << magnitude_bits) - 1)
     }
 
     fn encode(self, value: Float<'_>, bits: u32) -> Int<'_> {
@@ -36,9 +38,10 @@ impl Encoding {
             Self::Unorm => {
                 ((word >> offset) & ((1 << bits) - 1)).signed_to_f32() / self.scale(bits)
             }
-            Self::Snorm => ((word << (32 - bits - offset)).signed_shr(32 - bits).signed_to_f32()
-                / self.scale(bits))
-            .max(-1.0),
+            Self::Snorm => {
+                let field = (word << (32 - bits - offset)).signed_shr(32 - bits);
+                (field.signed_to_f32() / self.scale(bits)).max(-1.0)
+            }
             Self::Half => (word >> offset).convert(Alu::HalfBitsToFloat, Type::F32),
         }
     }
@@ -58,10 +61,12 @@ fn at_least_single(value: Float<'_>) -> Float<'_> {
 fn split_exponent(original: Float<'_>) -> (Float<'_>, Int<'_>) {
     let value = at_least_single(original);
     let (fraction_bits, bias) = float_fields(value.ty());
+    // The bits that hold the exponent.
     let field = ((2 * bias + 1) as u64) << fraction_bits;
     let subnormal = (value.as_int() & field).eq(0);
+    // A subnormal is first scaled into the normal range, and `shift` takes the scaling back.
     let bits = subnormal.select(value * f64::from(fraction_bits).exp2(), value).as_int();
-    let shift = subnormal.select(value.0.i32(bias - 1 + fraction_bits as i32), bias - 1);
+    let shift = subnormal.select(value.builder().i32(bias - 1 + fraction_bits as i32), bias - 1);
     let exponent = ((bits & field) >> fraction_bits).resize(Type::I32) - shift;
     let significand = ((bits & !field) | ((bias as u64 - 1) << fraction_bits)).as_float();
     let ordinary = value.abs().gt(0.0) & value.abs().lt(f64::INFINITY);
@@ -111,7 +116,7 @@ impl Translator<'_> {
             Glsl::PackDouble2x32 => {
                 let words = self
                     .vector::<2>(id, Class::Integer)?
-                    .map(|word| Int(self.builder, word).resize(Type::I32).1);
+                    .map(|word| Int(self.builder, word).resize(Type::I32).value());
                 Ok(reinterpret(self.builder, &words, Type::F64))
             }
             Glsl::UnpackDouble2x32 => {
@@ -121,16 +126,14 @@ impl Translator<'_> {
             }
             Glsl::Ldexp => {
                 let [_, exponent] = take(operation.args)?;
-                let (values, exponents) = (
-                    self.components(id, Class::Float)?,
-                    self.components(exponent, Class::Integer)?,
-                );
+                let values = self.components(id, Class::Float)?;
+                let exponents = self.components(exponent, Class::Integer)?;
                 require(
                     values.len() == exponents.len(),
                     Problem::Expected(exponent, "as long as the first operand"),
                 )?;
                 let scale = |(value, exponent)| {
-                    scale_by_power(Float(self.builder, value), Int(self.builder, exponent)).1
+                    scale_by_power(Float(self.builder, value), Int(self.builder, exponent)).value()
                 };
                 Ok(values.into_iter().zip(exponents).map(scale).collect())
             }
@@ -144,17 +147,17 @@ impl Translator<'_> {
     fn pack<const N: usize>(&self, id: u32, encoding: Encoding) -> Outcome<Values> {
         let bits = 32 / N as u32;
         let components = self.vector::<N>(id, Class::Float)?;
-        let word =
-            (0_u32..).zip(components).fold(self.builder.u32(0), |word, (index, component)| {
-                let single = Float(self.builder, component).convert(Alu::FConvert, Type::F32);
-                word | (encoding.encode(single, bits) << (index * bits))
-            });
-        Ok(Values::from_slice(&[word.1]))
+        let mut word = self.builder.u32(0);
+        for (index, component) in (0_u32..).zip(components) {
+            let single = Float(self.builder, component).convert(Alu::FConvert, Type::F32);
+            word = word | (encoding.encode(single, bits) << (index * bits));
+        }
+        Ok(Values::from_slice(&[word.value()]))
     }
 
     fn unpack(&self, id: u32, encoding: Encoding, bits: u32) -> Outcome<Values> {
         let word = self.word(id)?;
-        Ok((0..32 / bits).map(|index| encoding.decode(word, index * bits, bits).1).collect())
+        Ok((0..32 / bits).map(|index| encoding.decode(word, index * bits, bits).value()).collect())
     }
 
     /// The second part goes through a pointer, or into the result's second member.
@@ -172,11 +175,11 @@ impl Translator<'_> {
         let split = |value| match (op, Float(self.builder, value)) {
             (Glsl::Modf | Glsl::ModfStruct, value) => {
                 let (fraction, whole) = split_fraction(value);
-                (fraction.1, whole.1)
+                (fraction.value(), whole.value())
             }
             (_, value) => {
                 let (significand, exponent) = split_exponent(value);
-                (significand.1, exponent.signed_resize(exponent_type).1)
+                (significand.value(), exponent.signed_resize(exponent_type).value())
             }
         };
         let (mut first, second): (Values, Values) =

@@ -46,10 +46,8 @@ impl Permissions {
 
     /// Applies the decorations of a variable or a member.
     pub fn decorated(mut self, decorations: &Decorations) -> Self {
-        if [Decoration::Aliased, Decoration::Volatile, Decoration::Coherent]
-            .iter()
-            .any(|&kind| decorations.has(kind))
-        {
+        let may_change = [Decoration::Aliased, Decoration::Volatile, Decoration::Coherent];
+        if may_change.iter().any(|&kind| decorations.has(kind)) {
             self = self.changing();
         }
         if decorations.has(Decoration::NonWritable) && !self.volatile {
@@ -114,19 +112,22 @@ impl<'a> Translator<'a> {
         let wrong = Problem::Expected(id, "a pointer into a buffer or workgroup memory");
         let place = match (self.open_buffer(pointer), self.types[pointer.ty].scalars) {
             (Place::Memory(place), 1..) => place,
+            // Three scalars: a base, an offset and a size.
             (Place::Descriptor(descriptor), 3) => {
                 let offset = self.encode_buffer_array(descriptor).ok_or(wrong)?;
-                return self
-                    .new_data(pointer.ty, &[self.builder.u64(0).1, offset, self.builder.u32(0).1]);
+                return self.new_data(
+                    pointer.ty,
+                    &[self.builder.u64(0).value(), offset, self.builder.u32(0).value()],
+                );
             }
             _ => return Err(wrong),
         };
         let (memory, offset) = self.address(place, 0)?;
         match place.region {
-            Region::Device(_) => {
-                self.new_data(pointer.ty, &[(memory.base + offset.signed_resize(Type::I64)).1])
-            }
-            _ => self.new_data(pointer.ty, &[memory.base.1, offset.1, memory.size.1]),
+            Region::Device(_) => self
+                .new_data(pointer.ty, &[(memory.base + offset.signed_resize(Type::I64)).value()]),
+            _ => self
+                .new_data(pointer.ty, &[memory.base.value(), offset.value(), memory.size.value()]),
         }
     }
 
@@ -233,42 +234,46 @@ impl<'a> Translator<'a> {
         ty: TypeId,
     ) -> Outcome<Pointer> {
         for &id in indices {
-            let parent = pointer.pointee;
             let index = self.integer(id)?;
-            let place = self.open_buffer(pointer);
-            (pointer.pointee, pointer.place) =
-                if let Some((element, length)) = self.types[parent].kind.elements() {
-                    let place = match place {
-                        Place::Local(place) => {
-                            Place::Local(self.local_element(place, parent, element, length, index))
-                        }
-                        Place::Memory(place) => {
-                            Place::Memory(self.memory_element(place, parent, element, index))
-                        }
-                        Place::Descriptor(descriptor) => {
-                            Place::Descriptor(descriptor.element(length, index))
-                        }
-                        Place::Texel(_) => return Err(NO_SUCH_PART),
-                    };
-                    (element, place)
-                } else {
-                    let position = self.literal(id)? as usize;
-                    let member = *self.types.members(parent).get(position).ok_or(NO_SUCH_PART)?;
-                    let place = match place {
-                        Place::Local(place) => Place::Local(place.after(member.first_word)),
-                        Place::Memory(place) => {
-                            let decorations = self
-                                .module
-                                .decorations
-                                .of_member(self.types[parent].id, position as u32);
-                            Place::Memory(place.member(member, decorations))
-                        }
-                        _ => return Err(NO_SUCH_PART),
-                    };
-                    (member.ty, place)
-                };
+            pointer = match self.types[pointer.pointee].kind.elements() {
+                Some(_) => self.element_pointer(pointer, index)?,
+                None => self.member_pointer(pointer, self.literal(id)? as usize)?,
+            };
         }
         self.retype_pointer(pointer, ty)
+    }
+
+    /// Steps into a vector, matrix or array. The pointer's own type is left for the caller to set.
+    pub fn element_pointer(&self, pointer: Pointer, index: Int<'a>) -> Outcome<Pointer> {
+        let parent = pointer.pointee;
+        let (element, length) = self.types[parent].kind.elements().ok_or(NO_SUCH_PART)?;
+        let place = match pointer.place {
+            Place::Local(place) => {
+                Place::Local(self.local_element(place, parent, element, length, index))
+            }
+            Place::Memory(place) => {
+                Place::Memory(self.memory_element(place, parent, element, index))
+            }
+            Place::Descriptor(descriptor) => Place::Descriptor(descriptor.element(length, index)),
+            Place::Texel(_) => return Err(NO_SUCH_PART),
+        };
+        Ok(Pointer { pointee: element, place, ..pointer })
+    }
+
+    /// Steps into a structure. The pointer's own type is left for the caller to set.
+    pub fn member_pointer(&self, pointer: Pointer, position: usize) -> Outcome<Pointer> {
+        let parent = pointer.pointee;
+        let member = *self.types.members(parent).get(position).ok_or(NO_SUCH_PART)?;
+        let place = match self.open_buffer(pointer) {
+            Place::Local(place) => Place::Local(place.after(member.first_word)),
+            Place::Memory(place) => {
+                let decorations =
+                    self.module.decorations.of_member(self.types[parent].id, position as u32);
+                Place::Memory(place.member(member, decorations))
+            }
+            _ => return Err(NO_SUCH_PART),
+        };
+        Ok(Pointer { pointee: member.ty, place, ..pointer })
     }
 
     /// The bytes between the objects that a pointer can be stepped across.
@@ -283,7 +288,7 @@ impl<'a> Translator<'a> {
 
     fn step_pointer(&self, pointer: Pointer, element: Int<'a>) -> Outcome<Pointer> {
         let place = match pointer.place {
-            place if self.builder.constant_of(element.1) == Some(0) => place,
+            place if self.builder.constant_of(element.value()) == Some(0) => place,
             Place::Memory(place) => {
                 Place::Memory(place.indexed(element, self.pointer_stride(pointer)))
             }
@@ -317,17 +322,18 @@ impl<'a> Translator<'a> {
                     return Err(Problem::Expected(first, "a buffer that ends in an array"));
                 };
                 let (memory, start) = self.address(place, member.offset)?;
-                ((memory.size.max(start) - start) / stride).resize(integer_result?).1
+                let remaining_bytes = memory.size.max(start) - start;
+                (remaining_bytes / stride).resize(integer_result?).value()
             }
             op => {
                 let difference = self.pointer_address(first)? - self.pointer_address(second)?;
                 match op {
-                    Op::PtrEqual => difference.eq(0).1,
-                    Op::PtrNotEqual => difference.ne(0).1,
+                    Op::PtrEqual => difference.eq(0).value(),
+                    Op::PtrNotEqual => difference.ne(0).value(),
                     _ => {
                         let elements: Int<'a> =
                             difference.binary(ir::Alu::SDiv, self.pointer_stride(pointer));
-                        elements.signed_resize(integer_result?).1
+                        elements.signed_resize(integer_result?).value()
                     }
                 }
             }
@@ -393,9 +399,11 @@ impl<'a> Translator<'a> {
 
     pub fn copy_memory(&mut self, operands: &[u32]) -> Outcome {
         let ([target, source_id], flags) = split(operands)?;
-        let (target, source) = (self.pointer(target)?, self.pointer(source_id)?);
+        let target = self.pointer(target)?;
+        let source = self.pointer(source_id)?;
         let same = self.types.same_shape(target.pointee, source.pointee);
         require(same, Problem::Expected(source_id, "a pointer to the target's type"))?;
+        // More than two words may hold a second mask, for the source, so they are taken to synchronise.
         let values = self.load(source, synchronises(flags) || flags.len() > 2)?;
         self.store(target, &values)
     }

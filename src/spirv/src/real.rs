@@ -13,6 +13,7 @@ use crate::translator::{Operation, Translator};
 #[derive(Clone, Copy)]
 pub struct Real<'b> {
     pub float: Float<'b>,
+    /// Whether its instruction is decorated `NoContraction`.
     exact: bool,
 }
 
@@ -20,7 +21,7 @@ pub type Reals<'b> = SmallVec<[Real<'b>; 4]>;
 
 impl<'b> Real<'b> {
     pub fn value(self) -> Value {
-        self.float.1
+        self.float.value()
     }
 
     /// Another float or a literal, to be used in the same formula.
@@ -77,6 +78,7 @@ pub fn values<'b>(reals: impl IntoIterator<Item = Real<'b>>) -> Values {
 }
 
 impl<'a> Translator<'a> {
+    /// Wraps values for use in this operation's formula.
     pub fn real_maker(
         &self,
         operation: Operation<'_>,

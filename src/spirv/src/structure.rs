@@ -21,6 +21,7 @@ use crate::module::Module;
 pub struct Target(pub usize);
 
 impl Target {
+    /// After it, each block has two targets: the block itself, and its loop's next iteration.
     pub const RETURN: Self = Self(0);
 
     fn block(block: usize) -> Self {
@@ -94,6 +95,7 @@ struct Planner<'a> {
     predecessors: Vec<u32>,
     placed: Vec<bool>,
     targets: Vec<TargetState>,
+    /// Advances whenever a target is opened, so that an inner target has a later time.
     clock: u32,
     depth: usize,
     /// Joins that no merge instruction names, all of whose predecessors have been placed.
@@ -160,11 +162,13 @@ impl Planner<'_> {
     /// Makes `target` something to break to, unless an enclosing construct already has.
     fn open(&mut self, target: Target, declared: bool) -> Option<Target> {
         let state = &mut self.targets[target.0];
-        (state.opened == 0).then(|| {
-            self.clock += 1;
-            (state.opened, state.declared) = (self.clock, declared);
-            target
-        })
+        if state.opened != 0 {
+            return None;
+        }
+        self.clock += 1;
+        state.opened = self.clock;
+        state.declared = declared;
+        Some(target)
     }
 
     /// Makes `target` the end of the steps from `first` on. Gives whether anything reaches it.
@@ -323,21 +327,23 @@ impl Planner<'_> {
         merges: bool,
         steps: &mut Vec<Step>,
     ) -> Result<Option<usize>, Error> {
-        let (mut then, mut otherwise) = (Vec::new(), Vec::new());
-        let blocks =
-            (self.follow(successors[0], &mut then)?, self.follow(successors[1], &mut otherwise)?);
+        let mut then = Vec::new();
+        let mut otherwise = Vec::new();
+        let then_block = self.follow(successors[0], &mut then)?;
+        let otherwise_block = self.follow(successors[1], &mut otherwise)?;
         let opened = |arm: &[Step]| match arm {
             [Step::Break(target)] => self.targets[target.0].opened,
             _ => 0,
         };
-        // A conditional break stays flat: the path that leaves the least goes on after the if.
-        let (next, last) = match blocks {
+        // Where an arm only breaks, the other arm's steps go after the if and not inside it, which
+        // keeps the nesting shallow. Where both break, the one to the inner target goes after.
+        let (next, last) = match (then_block, otherwise_block) {
             (None, None) if opened(&then) > opened(&otherwise) => (None, then.pop()),
             (None, None) => (None, otherwise.pop()),
             (next, None) | (None, next) if !merges => (next, None),
             _ => {
-                self.place_from(blocks.0, &mut then)?;
-                self.place_from(blocks.1, &mut otherwise)?;
+                self.place_from(then_block, &mut then)?;
+                self.place_from(otherwise_block, &mut otherwise)?;
                 (None, None)
             }
         };

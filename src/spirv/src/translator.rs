@@ -59,16 +59,20 @@ pub struct Translator<'a> {
     /// The arrays of storage buffers, among which a variable pointer may choose.
     pub buffer_arrays: Vec<Binding>,
     pub locals: Vec<Local>,
+    /// The total size of the private arrays so far.
     pub private_words: usize,
     pub workgroup: WorkgroupLayout,
     pub interface: Interface,
     pub plans: FxHashMap<u32, Rc<Plan>>,
+    /// The functions that are being inlined, the entry point first.
     pub call_stack: Vec<u32>,
+    /// How deeply control flow and calls are nested here.
     pub depth: usize,
     /// The scope around a fragment shader's body, which a discard leaves.
     pub body: Option<Label>,
     /// Whether even exponentials and logarithms of singles must honour subnormals.
     pub preserves_subnormals: bool,
+    /// What [`Self::spend`] has counted.
     work: usize,
     /// Scalar stores, which are operations that make no value.
     pub stores: usize,
@@ -227,6 +231,7 @@ impl<'a> Translator<'a> {
         let read = split(instruction.operands).and_then(|([ty, id], args)| {
             Ok(Operation { op: instruction.op, ty: self.ty(ty)?, id, args })
         });
+        // An instruction that has no result is not malformed, but one that is not supported.
         read.map_err(|problem| {
             let grammar = INSTRUCTION_TABLE.lookup_opcode(instruction.op as u32);
             match grammar.and_then(|grammar| grammar.operands.first()) {
@@ -283,8 +288,10 @@ impl<'a> Translator<'a> {
         let operands =
             Instruction::read(&self.module.words, offset).map_or(&[][..], |string| string.operands);
         self.spend(operands.len())?;
+        let ([_id], literal) = split(operands)?;
+        let (text, _) = string(literal)?;
         let op = ShaderOp::Print(self.shader.print_formats.len() as u32);
-        self.shader.print_formats.push(string(split::<1>(operands)?.1)?.0);
+        self.shader.print_formats.push(text);
         self.builder.emit(ir::Op::Shader(op), &components, &[]);
         Ok(())
     }

@@ -187,6 +187,7 @@ impl Types {
         Ok(self.leaves[ty.0 as usize].insert(leaves.into()).clone())
     }
 
+    /// Numbers each distinct structure of type. A key starts with a tag that only tells kinds apart.
     fn shape(&mut self, kind: Kind, members: &[Member]) -> u32 {
         let key = match kind {
             Kind::Empty => smallvec![0],
@@ -230,6 +231,7 @@ impl Types {
         }
     }
 
+    /// Describes a vector, matrix or array.
     fn sequence(
         &mut self,
         id: u32,
@@ -256,9 +258,10 @@ impl Types {
 
     fn member_bytes(&self, ty: TypeId, matrix: MatrixLayout) -> u32 {
         match self[ty].kind {
-            Kind::Matrix(column, columns) if matrix.stride > 0 => matrix
-                .stride
-                .saturating_mul(if matrix.row_major { self[column].scalars } else { columns }),
+            Kind::Matrix(column, columns) if matrix.stride > 0 => {
+                let strides = if matrix.row_major { self[column].scalars } else { columns };
+                matrix.stride.saturating_mul(strides)
+            }
             _ => self[ty].bytes,
         }
     }
@@ -358,6 +361,7 @@ impl Translator<'_> {
             })
             .ok_or(Problem::Unsupported("storage class", number))?;
         let kind = Kind::Pointer(class, pointee.first().copied().unwrap_or(0));
+        // A forward declaration left the pointee's id as zero, and this one completes it.
         if let Ok(forward) = self.ty(id)
             && matches!(self.types[forward].kind, Kind::Pointer(declared, 0) if declared == class)
         {

@@ -66,7 +66,8 @@ fn insert(block: &mut Block, additions: Vec<(usize, Node)>) {
 }
 
 impl Repair<'_> {
-    /// The translator's constructs take and yield no values from elsewhere, so only these uses count.
+    /// Replaces each use of a value that is not visible by a load of its carrier. The translator
+    /// passes no such value to a loop or a yield, so only operands and conditions need a look.
     fn load_carried(&mut self, block: &mut Block) {
         let mut loads = Vec::new();
         for (position, node) in block.nodes.iter_mut().enumerate() {
@@ -85,7 +86,9 @@ impl Repair<'_> {
                 }
             }
             if let Node::Loop { parameters, .. } = node {
-                parameters.iter().for_each(|parameter| self.visible[parameter.index()] = true);
+                for parameter in parameters {
+                    self.visible[parameter.index()] = true;
+                }
             }
             for_each_block(node, |inner| self.load_carried(inner));
             for result in node.results() {
@@ -106,6 +109,7 @@ impl Repair<'_> {
         })
     }
 
+    /// Stores each value that has a carrier, right after its definition.
     fn store_carried(&self, block: &mut Block) {
         let mut stores = Vec::new();
         for (position, node) in block.nodes.iter_mut().enumerate() {

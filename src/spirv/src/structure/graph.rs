@@ -81,8 +81,10 @@ impl Graph {
     pub fn count_predecessors(&self) -> Vec<u32> {
         let mut counts = vec![0; self.blocks.len()];
         let mut on_path = vec![false; self.blocks.len()];
+        // A depth-first walk: each block on the path, with the next of its edges to follow.
         let mut path = vec![(0, 0)];
-        (counts[0], on_path[0]) = (1, true);
+        counts[0] = 1;
+        on_path[0] = true;
         while let Some((block, edge)) = path.pop() {
             let Some(&next) = self.blocks[block].successors.get(edge) else {
                 on_path[block] = false;
@@ -166,8 +168,10 @@ impl Reader<'_> {
             | Op::TerminateInvocation => {
                 let (choice, successors) = self.read_terminator(instruction)?;
                 let block = &mut self.graph.blocks[current];
-                (block.choice, block.successors) = (choice, successors);
-                (block.terminator, block.body.end) = (instruction.offset, instruction.end());
+                block.choice = choice;
+                block.successors = successors;
+                block.terminator = instruction.offset;
+                block.body.end = instruction.end();
                 self.current = None;
             }
             _ => {}
@@ -193,6 +197,7 @@ impl Reader<'_> {
             },
             Op::Switch => {
                 let ([selector, default], cases) = split(operands)?;
+                // Each case is a literal of one or two words, and then a label.
                 let width = 1 + usize::from(self.module.long_values.contains(&selector));
                 require(cases.len().is_multiple_of(width + 1), Problem::MissingOperand)?;
                 let mut successors = smallvec![self.block(default)?];

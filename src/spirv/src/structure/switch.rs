@@ -10,6 +10,8 @@ use crate::error::{Error, Problem};
 
 /// The most chains that are tested one after another.
 const LINEAR_CHAINS: usize = 4;
+/// The default's position among the cases.
+const DEFAULT_CASE: usize = 0;
 
 #[derive(Default)]
 struct Case {
@@ -48,7 +50,9 @@ impl Planner<'_> {
         let mut cases = group_cases(&block.successors, literals);
         self.place_cases(header, &mut cases)?;
 
-        let (mut chains, mut last, mut chained) = (Vec::new(), Vec::new(), 0);
+        let mut chains = Vec::new();
+        let mut last = Vec::new();
+        let mut chained = 0;
         for first in 0..cases.len() {
             if cases[first].is_fallen_into {
                 continue;
@@ -56,7 +60,7 @@ impl Planner<'_> {
             let order: Vec<usize> =
                 std::iter::successors(Some(first), |&case| cases[case].falls_to).collect();
             chained += order.len();
-            let default = order.iter().position(|&case| case == 0);
+            let default = order.iter().position(|&case| case == DEFAULT_CASE);
             let chain = switch.chain(&mut cases, &order, default);
             match default {
                 Some(_) => last = chain.steps,
@@ -125,6 +129,7 @@ fn group_cases(successors: &[usize], literals: &[u64]) -> Vec<Case> {
     cases
 }
 
+/// The literals as inclusive ranges of consecutive numbers.
 fn ranges(mut literals: Vec<u64>) -> Vec<(u64, u64)> {
     literals.sort_unstable();
     let runs = literals.chunk_by(|low, high| high - low <= 1);
@@ -172,6 +177,7 @@ impl Switch {
     fn search(self, chains: &mut [Chain]) -> Vec<Step> {
         let count = chains.len();
         let mut highest = 0;
+        // Only splits in the middle half count, which keeps the search's depth logarithmic.
         let splits = (1..count).filter(|&split| {
             highest = chains[split - 1].highest.max(highest);
             highest < chains[split].lowest && (count / 4..=count - count / 4).contains(&split)
