@@ -8,7 +8,11 @@ use crate::{Compression, Format, Kind};
 /// Room for the largest decoded block, twelve texels a side.
 pub type DecodedBlock = [u32; 12 * 12];
 
-const ETC_TEXELS: usize = 16;
+/// A BC, ETC or EAC block is four texels a side.
+const BLOCK_TEXELS: usize = 16;
+/// The bytes in one row of such a block, once it is decoded to RGBA.
+const ROW_BYTES: usize = 16;
+const OPAQUE_ALPHA: u32 = 0xff00_0000;
 
 impl Format {
     /// Writes the block's texels, row after row, at the start of `decoded`.
@@ -16,14 +20,16 @@ impl Format {
         let Kind::Compressed { scheme, .. } = self.kind else { return };
         match scheme {
             Compression::Bc1 { alpha } => {
-                bcdec_rs::bc1(block, cast_slice_mut(decoded), 16);
+                bcdec_rs::bc1(block, cast_slice_mut(decoded), ROW_BYTES);
                 if !alpha {
-                    decoded[..16].iter_mut().for_each(|texel| *texel |= 0xff00_0000);
+                    for texel in &mut decoded[..BLOCK_TEXELS] {
+                        *texel |= OPAQUE_ALPHA;
+                    }
                 }
             }
-            Compression::Bc2 => bcdec_rs::bc2(block, cast_slice_mut(decoded), 16),
-            Compression::Bc3 => bcdec_rs::bc3(block, cast_slice_mut(decoded), 16),
-            Compression::Bc7 => bcdec_rs::bc7(block, cast_slice_mut(decoded), 16),
+            Compression::Bc2 => bcdec_rs::bc2(block, cast_slice_mut(decoded), ROW_BYTES),
+            Compression::Bc3 => bcdec_rs::bc3(block, cast_slice_mut(decoded), ROW_BYTES),
+            Compression::Bc7 => bcdec_rs::bc7(block, cast_slice_mut(decoded), ROW_BYTES),
             Compression::Bc4 { signed } | Compression::Bc5 { signed } => {
                 decode_channels(block, decoded, |half| bc4_channel(half, signed));
             }
@@ -31,7 +37,7 @@ impl Format {
                 decode_channels(block, decoded, |half| eac_channel(half, signed));
             }
             Compression::Bc6h { signed } => {
-                let mut colors = [0; 16 * 3];
+                let mut colors = [0; BLOCK_TEXELS * 3];
                 bcdec_rs::bc6h_half(block, &mut colors, 4 * 3, signed);
                 let texels: &mut [[u16; 4]] = cast_slice_mut(decoded);
                 for (texel, &[red, green, blue]) in
@@ -49,7 +55,7 @@ impl Format {
             Compression::Etc2PunchThrough => {
                 decode_etc(texture2ddecoder::decode_etc2_rgba1_block, block, decoded);
                 // The decoder leaves a colour in transparent texels, which must be black.
-                for texel in decoded[..ETC_TEXELS].iter_mut().filter(|texel| **texel >> 24 == 0) {
+                for texel in decoded[..BLOCK_TEXELS].iter_mut().filter(|texel| **texel >> 24 == 0) {
                     *texel = 0;
                 }
             }
@@ -63,8 +69,8 @@ impl Format {
 }
 
 fn decode_etc(decoder: fn(&[u8], &mut [u32]), block: &[u8], decoded: &mut DecodedBlock) {
-    decoder(block, &mut decoded[..ETC_TEXELS]);
-    bgra_to_rgba(&mut decoded[..ETC_TEXELS]);
+    decoder(block, &mut decoded[..BLOCK_TEXELS]);
+    bgra_to_rgba(&mut decoded[..BLOCK_TEXELS]);
 }
 
 fn bgra_to_rgba(texels: &mut [u32]) {
@@ -98,11 +104,12 @@ fn eac_channel(block: &[u8], signed: bool) -> [u16; 16] {
     let mut probe: [u8; 8] = bytemuck::pod_read_unaligned(block);
     probe[0] = 128;
     probe[1] = 1 << 4 | block[1] & 0xf;
-    let mut alphas = [0; ETC_TEXELS];
+    let mut alphas = [0; BLOCK_TEXELS];
     texture2ddecoder::decode_etc2_a8_block(&probe, &mut alphas);
     let multiplier = (i32::from(block[1] >> 4) * 8).max(1);
     alphas.map(|alpha| {
         let step = ((alpha >> 24) as i32 - 128) * multiplier;
+        // The eleven-bit result is widened to sixteen bits by repeating its top bits.
         if signed {
             let value = (i32::from(block[0] as i8).max(-127) * 8 + step).clamp(-1023, 1023);
             ((value.abs() << 5 | value.abs() >> 5) * value.signum()) as u16

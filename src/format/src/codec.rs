@@ -8,10 +8,17 @@ use crate::{Channel, Format, Numeric, srgb};
 /// channel takes the first two words. `VkClearColorValue` has the same form.
 pub type Texel = [u32; 4];
 
+const SINGLE_MANTISSA_BITS: u32 = 23;
+const SINGLE_BIAS: i32 = 127;
+/// Halves and the packed floats all have five bits of exponent, with this bias.
+const SMALL_BIAS: i32 = 15;
+const SMALL_EXPONENT_BITS: u32 = 5;
+const SHARED_MANTISSA_BITS: u32 = 9;
+
 /// The largest value of `E5B9G9R9`.
 const SHARED_EXPONENT_MAX: f32 = 65408.0;
 /// The exponent bias of `E5B9G9R9`, plus the width of its mantissas.
-pub const SHARED_EXPONENT_BIAS: u32 = 15 + 9;
+pub const SHARED_EXPONENT_BIAS: u32 = SMALL_BIAS as u32 + SHARED_MANTISSA_BITS;
 /// Where the exponent of `E5B9G9R9` starts.
 pub const SHARED_EXPONENT_OFFSET: u32 = 27;
 
@@ -59,7 +66,7 @@ impl Format {
 }
 
 fn power_of_two(exponent: i32) -> f32 {
-    f32::from_bits(((exponent + 127) as u32) << 23)
+    f32::from_bits(((exponent + SINGLE_BIAS) as u32) << SINGLE_MANTISSA_BITS)
 }
 
 fn decode_channel(numeric: Numeric, channel: Channel, raw: u32, first_word: u32) -> u32 {
@@ -75,6 +82,7 @@ fn decode_channel(numeric: Numeric, channel: Channel, raw: u32, first_word: u32)
         Numeric::Sscaled => signed as f32,
         Numeric::Srgb => srgb::tables().to_linear(raw as u8),
         Numeric::Sfloat => f16::from_bits(raw as u16).to_f32(),
+        // An unsigned float is a half without its sign and its lowest bits.
         Numeric::Ufloat => f16::from_bits((raw << (15 - channel.bits)) as u16).to_f32(),
         Numeric::SharedExponent => {
             let exponent = (first_word >> SHARED_EXPONENT_OFFSET) as i32;
@@ -101,22 +109,28 @@ fn encode_channel(numeric: Numeric, channel: Channel, word: u32) -> u32 {
         Numeric::Srgb => srgb::tables().to_code(value).into(),
         Numeric::Sfloat if channel.bits == 32 => word,
         Numeric::Sfloat => f16::from_f32(value).to_bits().into(),
-        Numeric::Ufloat | Numeric::SharedExponent => encode_unsigned_float(value, channel.bits - 5),
+        Numeric::Ufloat | Numeric::SharedExponent => {
+            encode_unsigned_float(value, channel.bits - SMALL_EXPONENT_BITS)
+        }
     }
 }
 
 /// Rounds to the nearest; finite values stay finite, and negative ones become zero.
 fn encode_unsigned_float(value: f32, mantissa_bits: u32) -> u32 {
-    let infinity = 31 << mantissa_bits;
-    let dropped = 23 - mantissa_bits;
+    let infinity = ((1 << SMALL_EXPONENT_BITS) - 1) << mantissa_bits;
+    let dropped = SINGLE_MANTISSA_BITS - mantissa_bits;
+    let lowest_normal_exponent = 1 - SMALL_BIAS;
     if value.is_nan() {
         infinity | 1 << (mantissa_bits - 1)
     } else if value == f32::INFINITY {
         infinity
-    } else if value < power_of_two(-14) {
-        (value * power_of_two(14 + mantissa_bits as i32)).round_ties_even() as u32
+    } else if value < power_of_two(lowest_normal_exponent) {
+        (value * power_of_two(mantissa_bits as i32 - lowest_normal_exponent)).round_ties_even()
+            as u32
     } else {
-        let rebiased = value.to_bits() - ((127 - 15) << 23);
+        let rebiased =
+            value.to_bits() - (((SINGLE_BIAS - SMALL_BIAS) as u32) << SINGLE_MANTISSA_BITS);
+        // Adding just under a half, and the lowest bit that is kept, sends a tie to the even side.
         let rounded = rebiased + (1 << (dropped - 1)) - 1 + (rebiased >> dropped & 1);
         (rounded >> dropped).min(infinity - 1)
     }
@@ -131,12 +145,14 @@ fn encode_shared_exponent(texel: Texel) -> u32 {
     let mantissa = |value: f32, exponent: i32| {
         (f64::from(value * power_of_two(SHARED_EXPONENT_BIAS as i32 - exponent)) + 0.5) as u32
     };
-    let mut exponent = ((largest.to_bits() >> 23) as i32 - 127 + 16).max(0);
-    if mantissa(largest, exponent) == 1 << 9 {
+    // These mantissas have no hidden leading one, so the exponent is one higher than a float's.
+    let largest_exponent = (largest.to_bits() >> SINGLE_MANTISSA_BITS) as i32 - SINGLE_BIAS;
+    let mut exponent = (largest_exponent + SMALL_BIAS + 1).max(0);
+    if mantissa(largest, exponent) == 1 << SHARED_MANTISSA_BITS {
         exponent += 1;
     }
     mantissa(red, exponent)
-        | mantissa(green, exponent) << 9
-        | mantissa(blue, exponent) << 18
+        | mantissa(green, exponent) << SHARED_MANTISSA_BITS
+        | mantissa(blue, exponent) << (2 * SHARED_MANTISSA_BITS)
         | (exponent as u32) << SHARED_EXPONENT_OFFSET
 }

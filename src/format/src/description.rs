@@ -153,7 +153,7 @@ impl Format {
 
     /// Whether every channel is a whole byte.
     pub fn has_byte_channels(&self) -> bool {
-        self.is_plain() && self.channels.iter().flatten().all(|c| c.bits == 8)
+        self.is_plain() && self.channels.iter().flatten().all(|channel| channel.bits == 8)
     }
 
     /// How channel `index` is encoded: alpha is linear in sRGB formats.

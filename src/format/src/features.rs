@@ -43,6 +43,7 @@ impl Features {
 
     /// The features that fit Vulkan 1.0's flags.
     pub fn properties(self) -> vk::FormatProperties {
+        // The older flags end at bit 30.
         let narrow =
             |flags: Feature| vk::FormatFeatureFlags::from_raw(flags.as_raw() as u32 & 0x7fff_ffff);
         vk::FormatProperties {
@@ -70,7 +71,7 @@ fn is_scaled(format: &Format) -> bool {
 }
 
 fn is_padded(format: &Format) -> bool {
-    let bits: u32 = format.channels.iter().flatten().map(|c| c.bits).sum();
+    let bits: u32 = format.channels.iter().flatten().map(|channel| channel.bits).sum();
     bits != format.bytes * 8
 }
 

@@ -112,7 +112,10 @@ impl ImageShape {
             }
             _ => None,
         };
-        let has_twin_scheme = move |format: &&Format| matches!(format.kind, Kind::Compressed { scheme, .. } if Some(scheme) == twin);
+        let has_twin_scheme = move |format: &&Format| match format.kind {
+            Kind::Compressed { scheme, .. } => Some(scheme) == twin,
+            _ => false,
+        };
         let twin = twin.and_then(|_| Format::all().iter().find(has_twin_scheme));
         [Some(self.format), twin].into_iter().flatten().filter_map(|format| match format.kind {
             Kind::Compressed { scheme, .. } => Some((scheme, format.decoded())),
@@ -160,6 +163,7 @@ impl ImageShape {
     }
 }
 
+/// Lengthens a pitch that would make rows compete for the same cache sets.
 fn spread(pitch: u64) -> u64 {
     if pitch.is_multiple_of(ALIASING_PITCH) { pitch + CACHE_LINE } else { pitch }
 }

@@ -17,7 +17,7 @@ static TABLE: LazyLock<Vec<Format>> = LazyLock::new(|| {
     table.add_depth_and_stencil();
     table.add_compressed();
     table.add_ycbcr();
-    let mut formats = table.0;
+    let mut formats = table.formats;
     formats.sort_by_key(|format| format.vk);
     for (format, index) in formats.iter_mut().zip(1..=u8::MAX) {
         format.index = index;
@@ -73,16 +73,26 @@ fn pack(order: &str, widths: &[u32]) -> ([Option<Channel>; 4], u32) {
 }
 
 #[derive(Default)]
-struct Table(Vec<Format>);
+struct Table {
+    formats: Vec<Format>,
+}
 
 impl Table {
     fn push(&mut self, vk: Vk, kind: Kind, numeric: Numeric, order: &str, widths: &[u32]) {
         let (channels, bytes) = pack(order, widths);
-        self.0.push(Format { vk, index: 0, kind, numeric, bytes, block: [1, 1], channels });
+        self.formats.push(Format { vk, index: 0, kind, numeric, bytes, block: [1, 1], channels });
     }
 
     fn push_opaque(&mut self, vk: Vk, kind: Kind, numeric: Numeric, bytes: u32, block: [u32; 2]) {
-        self.0.push(Format { vk, index: 0, kind, numeric, bytes, block, channels: [None; 4] });
+        self.formats.push(Format {
+            vk,
+            index: 0,
+            kind,
+            numeric,
+            bytes,
+            block,
+            channels: [None; 4],
+        });
     }
 
     fn add_colors(&mut self) {
@@ -157,29 +167,30 @@ impl Table {
     }
 
     fn add_compressed(&mut self) {
-        use Compression as C;
+        use Compression::*;
         for (first, scheme, bytes) in [
-            (Vk::BC1_RGB_UNORM_BLOCK, C::Bc1 { alpha: false }, 8),
-            (Vk::BC1_RGBA_UNORM_BLOCK, C::Bc1 { alpha: true }, 8),
-            (Vk::BC2_UNORM_BLOCK, C::Bc2, 16),
-            (Vk::BC3_UNORM_BLOCK, C::Bc3, 16),
-            (Vk::BC7_UNORM_BLOCK, C::Bc7, 16),
-            (Vk::ETC2_R8G8B8_UNORM_BLOCK, C::Etc2Rgb, 8),
-            (Vk::ETC2_R8G8B8A1_UNORM_BLOCK, C::Etc2PunchThrough, 8),
-            (Vk::ETC2_R8G8B8A8_UNORM_BLOCK, C::Etc2Rgba, 16),
+            (Vk::BC1_RGB_UNORM_BLOCK, Bc1 { alpha: false }, 8),
+            (Vk::BC1_RGBA_UNORM_BLOCK, Bc1 { alpha: true }, 8),
+            (Vk::BC2_UNORM_BLOCK, Bc2, 16),
+            (Vk::BC3_UNORM_BLOCK, Bc3, 16),
+            (Vk::BC7_UNORM_BLOCK, Bc7, 16),
+            (Vk::ETC2_R8G8B8_UNORM_BLOCK, Etc2Rgb, 8),
+            (Vk::ETC2_R8G8B8A1_UNORM_BLOCK, Etc2PunchThrough, 8),
+            (Vk::ETC2_R8G8B8A8_UNORM_BLOCK, Etc2Rgba, 16),
         ] {
             self.push_color_blocks(first, scheme, bytes, [4, 4]);
         }
         for (step, signed, numeric, float) in [(0, false, Unorm, Ufloat), (1, true, Snorm, Sfloat)]
         {
-            let (red, red_green) = (after(Vk::R16_UNORM, step), after(Vk::R16G16_UNORM, step));
+            let red = after(Vk::R16_UNORM, step);
+            let red_green = after(Vk::R16G16_UNORM, step);
             #[rustfmt::skip]
             let rows = [
-                (Vk::BC4_UNORM_BLOCK, C::Bc4 { signed }, red, numeric, 8),
-                (Vk::BC5_UNORM_BLOCK, C::Bc5 { signed }, red_green, numeric, 16),
-                (Vk::BC6H_UFLOAT_BLOCK, C::Bc6h { signed }, Vk::R16G16B16A16_SFLOAT, float, 16),
-                (Vk::EAC_R11_UNORM_BLOCK, C::EacR { signed }, red, numeric, 8),
-                (Vk::EAC_R11G11_UNORM_BLOCK, C::EacRg { signed }, red_green, numeric, 16),
+                (Vk::BC4_UNORM_BLOCK, Bc4 { signed }, red, numeric, 8),
+                (Vk::BC5_UNORM_BLOCK, Bc5 { signed }, red_green, numeric, 16),
+                (Vk::BC6H_UFLOAT_BLOCK, Bc6h { signed }, Vk::R16G16B16A16_SFLOAT, float, 16),
+                (Vk::EAC_R11_UNORM_BLOCK, EacR { signed }, red, numeric, 8),
+                (Vk::EAC_R11G11_UNORM_BLOCK, EacRg { signed }, red_green, numeric, 16),
             ];
             for (first, scheme, decoded, numeric, bytes) in rows {
                 let kind = Kind::Compressed { scheme, decoded };
@@ -192,7 +203,7 @@ impl Table {
             [10, 5], [10, 6], [10, 8], [10, 10], [12, 10], [12, 12],
         ];
         for (step, block) in footprints.into_iter().enumerate() {
-            self.push_color_blocks(after(Vk::ASTC_4X4_UNORM_BLOCK, 2 * step), C::Astc, 16, block);
+            self.push_color_blocks(after(Vk::ASTC_4X4_UNORM_BLOCK, 2 * step), Astc, 16, block);
         }
     }
 
@@ -207,17 +218,19 @@ impl Table {
             (16, Vk::G16B16G16R16_422_UNORM, Vk::G16_B16R16_2PLANE_444_UNORM, Vk::R16_UNORM, Vk::R16G16_UNORM),
         ];
         for (bits, first, two_plane_444, luma, pair) in depths {
+            // Each sample takes a slot of one or two bytes, and lies in its highest bits.
             let stride = u32::next_power_of_two(bits);
             let slot = |index: u32| Channel { offset: (index + 1) * stride - bits, bits };
+            // The slots of the two interleaved orders, GBGR and BGRG.
             for (step, [red, green, blue, second]) in
                 [[3, 0, 1, 2], [2, 1, 0, 3]].into_iter().enumerate()
             {
-                self.0.push(Format {
+                self.formats.push(Format {
                     vk: after(first, step),
                     index: 0,
                     kind: Kind::Interleaved { second_green: slot(second) },
                     numeric: Unorm,
-                    bytes: stride / 2,
+                    bytes: 4 * stride / 8,
                     block: [2, 1],
                     channels: [Some(slot(red)), Some(slot(green)), Some(slot(blue)), None],
                 });

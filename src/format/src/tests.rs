@@ -17,7 +17,8 @@ fn every_colour_format_has_the_channels_that_its_name_lists() {
     for format in Format::all().iter().filter(|format| format.kind == Kind::Color) {
         let name = format!("{:?}", format.vk);
         let mut parts = name.split('_');
-        let (layout, numeric) = (parts.next().unwrap(), parts.next().unwrap());
+        let layout = parts.next().unwrap();
+        let numeric = parts.next().unwrap();
         if format.numeric != Numeric::SharedExponent {
             assert_eq!(format!("{:?}", format.numeric).to_uppercase(), numeric, "{name}");
         }
@@ -25,7 +26,8 @@ fn every_colour_format_has_the_channels_that_its_name_lists() {
         let unit = name.split_once("PACK").map(|(_, rest)| rest.split('_').next().unwrap());
         let unit: Option<u32> = unit.map(|bits| bits.parse().unwrap());
         let widths = layout.split(char::is_alphabetic).skip(1).map(|bits| bits.parse::<u32>());
-        let (mut expected, mut position) = ([None; 4], 0);
+        let mut expected = [None; 4];
+        let mut position = 0;
         for (letter, bits) in layout.matches(char::is_alphabetic).zip(widths) {
             let bits = bits.unwrap();
             let offset =
@@ -84,7 +86,8 @@ fn rows_give_what_single_texels_do() {
     let bytes: Vec<u8> = (0..16 * 70u32).map(|index| (index * 37 % 120) as u8).collect();
     for format in Format::all().iter().filter(|format| format.is_plain()) {
         let bytes = &bytes[..70 * format.bytes as usize];
-        let (mut texels, mut encoded) = ([[0; 4]; 70], vec![0; bytes.len()]);
+        let mut texels = [[0; 4]; 70];
+        let mut encoded = vec![0; bytes.len()];
         format.decode_row(bytes, &mut texels);
         format.encode_row(&texels, &mut encoded);
         let size = format.bytes as usize;
@@ -161,7 +164,8 @@ fn any_bytes_decode_as_a_block() {
     for format in Format::all().iter().filter(|format| format.is_compressed()) {
         for _ in 0..500 {
             let block = &random.u128(..).to_le_bytes()[..format.bytes as usize];
-            let (mut first, mut second): (DecodedBlock, DecodedBlock) = ([0; _], [u32::MAX; _]);
+            let mut first: DecodedBlock = [0; _];
+            let mut second: DecodedBlock = [u32::MAX; _];
             format.decode_block(block, &mut first);
             format.decode_block(block, &mut second);
             let words = (format.block[0] * format.block[1] * format.decoded().bytes / 4) as usize;
