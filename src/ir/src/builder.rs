@@ -3,7 +3,10 @@
 //! Methods take `&self` so that typed values can hold the builder and overload operators. After a
 //! break, whatever is built in the same block is dropped.
 
+mod hoist;
 mod knowledge;
+mod share;
+mod simplify;
 mod tidy;
 
 use std::cell::{Cell, RefCell};
@@ -31,6 +34,7 @@ pub struct Builder {
 struct State {
     function: Function,
     current: OpenBlock,
+    /// Each open construct, with the block that it will be appended to.
     enclosing: Vec<(Construct, OpenBlock)>,
     constants: FxHashMap<(Type, u64), Value>,
     /// The result types of each label, once something reachable leaves through it.
@@ -52,20 +56,14 @@ struct OpenBlock {
 }
 
 enum Construct {
-    Then(Value),
-    /// The condition, and the first arm with its block's id.
-    Else(Value, Block, u32),
+    Then { condition: Value },
+    Else { condition: Value, then: Block, then_id: u32 },
     Scope(Label),
-    Loop {
-        label: Label,
-        parameters: Vec<Value>,
-        initial: Vec<Value>,
-        bounded: bool,
-    },
-    Batches(u32, Value),
+    Loop { label: Label, parameters: Vec<Value>, initial: Vec<Value>, bounded: bool },
+    Batches { count: u32, index: Value },
 }
 
-/// As `Values::from_slice`, without a call to copy a few words.
+/// As `Values::from_slice`, but a short list is copied inline, which is quicker than `memcpy`.
 #[inline]
 pub(crate) fn list(values: &[Value]) -> Values {
     if values.len() > 4 {
@@ -116,10 +114,11 @@ impl State {
         let id = known.blocks.len() as u32;
         known.blocks.push(BlockState::Open);
         known.lanes_epoch += 1;
-        if let Construct::Loop { .. } | Construct::Batches(..) = construct {
+        if let Construct::Loop { .. } | Construct::Batches { .. } = construct {
             known.loops.push(self.enclosing.len());
             known.memory_epoch += 1;
         }
+        // A block inside one that has already ended is unreachable too.
         let exit = self.current.exit.as_ref().map(|_| Exit::Unreachable);
         let outer = std::mem::replace(&mut self.current, OpenBlock { id, nodes: Vec::new(), exit });
         self.enclosing.push((construct, outer));
@@ -285,7 +284,8 @@ impl Builder {
         let state = &mut *self.state.borrow_mut();
         let results = state.new_values(types);
         if state.current.exit.is_none() {
-            let (args, source) = (list(args), state.source);
+            let args = list(args);
+            let source = state.source;
             state.current.nodes.push(Node::Instruction(Instruction {
                 op,
                 args,
@@ -298,17 +298,17 @@ impl Builder {
 
     /// Followed by [`Self::begin_else`] and then [`Self::end`].
     pub fn begin_if(&self, condition: Value) {
-        self.state.borrow_mut().open(Construct::Then(condition));
+        self.state.borrow_mut().open(Construct::Then { condition });
     }
 
     /// Ends the first arm, which yields these values.
     pub fn begin_else(&self, yielded: &[Value]) {
         let state = &mut *self.state.borrow_mut();
-        let id = state.current.id;
-        let (Construct::Then(condition), then) = state.close(yielded) else {
+        let then_id = state.current.id;
+        let (Construct::Then { condition }, then) = state.close(yielded) else {
             panic!("an else needs an open if");
         };
-        state.open(Construct::Else(condition, then, id));
+        state.open(Construct::Else { condition, then, then_id });
     }
 
     pub fn begin_scope(&self) -> Label {
@@ -338,7 +338,7 @@ impl Builder {
     pub fn begin_batches(&self, count: u32) -> Value {
         let state = &mut *self.state.borrow_mut();
         let index = Value(state.function.values.len() as u32);
-        state.open(Construct::Batches(count, index));
+        state.open(Construct::Batches { count, index });
         state.new_value(Type::I32, None)
     }
 
@@ -350,13 +350,13 @@ impl Builder {
         let yielded_types = state.yielded_types(&body);
         let body = Box::new(body);
         match construct {
-            Construct::Then(condition) => state.push(Some(Types::new()), |results| Node::If {
+            Construct::Then { condition } => state.push(Some(Types::new()), |results| Node::If {
                 condition,
                 then: body,
                 otherwise: Box::default(),
                 results,
             }),
-            Construct::Else(condition, then, _) => {
+            Construct::Else { condition, then, .. } => {
                 let types = yielded_types.or_else(|| state.yielded_types(&then));
                 let then = Box::new(then);
                 state.push(types, |results| Node::If { condition, then, otherwise: body, results })
@@ -376,7 +376,7 @@ impl Builder {
                     bounded,
                 })
             }
-            Construct::Batches(count, index) => {
+            Construct::Batches { count, index } => {
                 state.push(Some(Types::new()), |_| Node::Batches { count, index, body })
             }
         }

@@ -39,6 +39,7 @@ impl Op {
     }
 
     /// A rough price in simple instructions, for weighing code against a branch or a size budget.
+    /// The figures are estimates, and only their order of size matters.
     pub(crate) fn cost(self) -> u32 {
         match self {
             Self::Alu(Alu::Bitcast) => 0,

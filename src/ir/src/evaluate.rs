@@ -8,7 +8,13 @@ use crate::{Alu, Type, Typing};
 /// operands are ignored. Needs the default floating-point mode.
 pub fn evaluate(op: Alu, operand: Type, result: Type, [a, b, c]: [u64; 3]) -> u64 {
     let bits = match op.typing() {
-        Typing::Select => [c, b][(a & 1) as usize],
+        Typing::Select => {
+            if a & 1 != 0 {
+                b
+            } else {
+                c
+            }
+        }
         Typing::Float => float(op, operand, [a, b, c]),
         Typing::FloatCompare => compare(op, to_f64(operand, a), to_f64(operand, b)).into(),
         Typing::Convert => convert(op, operand, result, a),
@@ -36,7 +42,8 @@ pub(crate) fn from_f64(ty: Type, number: f64) -> u64 {
     let single = number as f32;
     match ty {
         Type::F16 => {
-            // Rounding to odd first keeps the second rounding correct.
+            // Rounding to nearest twice can go the wrong way, where the first rounding makes a tie. So
+            // the first one truncates, and sets the lowest bit if anything was lost: "rounding to odd".
             let overshot = f64::from(single).abs() > number.abs();
             let inexact = f64::from(single) != number;
             let odd = (single.to_bits() - u32::from(overshot)) | u32::from(inexact);
@@ -48,7 +55,8 @@ pub(crate) fn from_f64(ty: Type, number: f64) -> u64 {
 }
 
 fn integer(op: Alu, ty: Type, a: u64, b: u64) -> u64 {
-    let (signed_a, signed_b) = (to_signed(ty, a), to_signed(ty, b));
+    let signed_a = to_signed(ty, a);
+    let signed_b = to_signed(ty, b);
     let count = b as u32 % ty.bits();
     match op {
         Alu::Add => a.wrapping_add(b),
@@ -91,7 +99,8 @@ fn word(op: Alu, a: u32, b: u32) -> u32 {
     fn product(a: u32, b: u32) -> i32 {
         i32::from(a as i16) * i32::from(b as i16)
     }
-    let (a_bytes, b_bytes) = (a.to_le_bytes(), b.to_le_bytes());
+    let a_bytes = a.to_le_bytes();
+    let b_bytes = b.to_le_bytes();
     let count = b % 16;
     match op {
         Alu::PopCount => a.count_ones(),
@@ -147,7 +156,8 @@ fn compare(op: Alu, a: f64, b: f64) -> bool {
 }
 
 fn convert(op: Alu, from: Type, to: Type, bits: u64) -> u64 {
-    let (number, signed) = (to_f64(from, bits), to_signed(from, bits));
+    let number = to_f64(from, bits);
+    let signed = to_signed(from, bits);
     let largest = (to.mask() >> 1) as i64;
     let to_word = |whole: f64| {
         let fits = (f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&whole);

@@ -30,17 +30,21 @@ impl Facts {
         Self { min, max, ones: smear(max) }
     }
 
+    /// Adds the knowledge that no bit outside `ones` is set.
     pub fn with_ones(self, ones: u64) -> Self {
         let ones = self.ones & ones;
+        // Every possible value is a multiple of the lowest bit that may be set.
         let step = (ones & ones.wrapping_neg()).max(1);
         Self { min: self.min, max: self.max.min(ones) & !(step - 1), ones }
     }
 
+    /// For a value of which both hold.
     pub fn and(self, other: Self) -> Self {
         Self::between(self.min.max(other.min), self.max.min(other.max))
             .with_ones(self.ones & other.ones)
     }
 
+    /// For a value of which either holds.
     pub fn or(self, other: Self) -> Self {
         Self {
             min: self.min.min(other.min),
@@ -54,11 +58,13 @@ impl Facts {
         (self.min == self.max).then_some(self.min)
     }
 
+    /// Whether the value is never negative, so that signed and unsigned operations agree on it.
     pub fn is_natural(self, ty: Type) -> bool {
         self.max < ty.sign_bit()
     }
 
-    /// A range of true results, which survives wrapping if both ends wrap alike.
+    /// The range of a result that would lie in `min..=max` if the type never overflowed. It is still
+    /// a range if both ends overflow the same number of times; otherwise nothing is known.
     fn wrapped(ty: Type, min: i128, max: i128) -> Self {
         if min >> ty.bits() == max >> ty.bits() {
             Self::between(min as u64 & ty.mask(), max as u64 & ty.mask())
@@ -90,6 +96,7 @@ impl Facts {
         match op {
             Alu::Add => {
                 let sum = Self::wrapped(ty, wide(a.min) + wide(b.min), wide(a.max) + wide(b.max));
+                // Operands with no bit in common cannot carry.
                 match a.ones & b.ones {
                     0 => sum.with_ones(either),
                     _ => sum.with_trailing_zeros(either.trailing_zeros()),

@@ -23,9 +23,11 @@ pub(crate) fn trivial(builder: &Builder, op: Alu, ty: Type, args: &[Value]) -> O
     if op == Alu::Select {
         return args.get(if first_bits != 0 { 1 } else { 2 }).copied();
     }
-    let (mut bits, mut types) = ([0; 3], [ty; 3]);
+    let mut bits = [0; 3];
+    let mut types = [ty; 3];
     for (index, &arg) in args.iter().enumerate().take(3) {
-        (bits[index], types[index]) = (builder.constant_of(arg)?, builder.type_of(arg));
+        bits[index] = builder.constant_of(arg)?;
+        types[index] = builder.type_of(arg);
     }
     // An ill-typed operation is left for the verifier to report.
     alu_is_well_typed(op, types.get(..args.len())?, ty)
@@ -58,15 +60,16 @@ pub(crate) fn simplify(
     expand::unsupported(builder, op, operand, ty, a, b)
 }
 
+/// Folds an operation across lanes whose operand is a constant.
 pub(crate) fn lanes(builder: &Builder, op: LaneOp, args: &[Value]) -> Option<Value> {
     let &value = args.first()?;
     let bits = builder.constant_of(value)?;
     match op {
         LaneOp::Permute(_) | LaneOp::First | LaneOp::Any | LaneOp::All => Some(value),
-        // Inactive lanes then count the same as active ones.
+        // When the operand is the identity, it does not matter which lanes are active.
         LaneOp::Reduce { op, kind: Reduction::Total, cluster } if args[1] == value => {
-            let (ty, steps) =
-                (builder.type_of(value), builder.lane_count()?.min(cluster.into()).ilog2());
+            let ty = builder.type_of(value);
+            let steps = builder.lane_count()?.min(cluster.into()).ilog2();
             let total = (0..steps).fold(bits, |bits, _| evaluate(op, ty, ty, [bits; 3]));
             (ty != Type::F16).then(|| builder.constant(ty, total))
         }

@@ -30,8 +30,9 @@ indices! {
     Variable;
     /// An array of 32-bit words of each invocation, for data that is indexed at run time.
     PrivateArray;
-/// Constant words that belong to the function.
-Table; }
+    /// Constant words that belong to the function.
+    Table;
+}
 
 pub type Values = SmallVec<[Value; 4]>;
 
@@ -134,8 +135,8 @@ pub enum Node {
         bounded: bool,
     },
     /// Runs the body once for each uniform `I32` index below `count`, the runs taking turns at every
-    /// [`Op::Barrier`]. Each has its own private arrays and its own copy of the variables. It is entered with every lane active, does
-    /// not nest, and no break leaves it.
+    /// [`Op::Barrier`]. Each has its own private arrays and its own copy of the variables. It is
+    /// entered with every lane active, does not nest, and no break leaves it.
     Batches {
         count: u32,
         index: Value,
@@ -200,6 +201,10 @@ impl Exit {
 }
 
 impl Block {
+    /// Whether its end can be reached, and is not a break.
+    pub(crate) fn yields(&self) -> bool {
+        matches!(self.exit, Exit::Yield(_))
+    }
     /// Visits every instruction in program order, nested blocks included.
     pub fn for_each_instruction(&self, visit: &mut dyn FnMut(&Instruction)) {
         for node in &self.nodes {

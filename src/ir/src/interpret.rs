@@ -98,6 +98,7 @@ fn without_math(function: &Function) -> Function {
     })
 }
 
+/// The lanes whose bits are set.
 fn each(mask: u32) -> impl Iterator<Item = usize> {
     (0..MOST_LANES).filter(move |lane| mask >> lane & 1 != 0)
 }
@@ -184,7 +185,9 @@ impl<'f> Run<'f> {
         let sources: Vec<Lanes> =
             sources.iter().map(|source| self.values[source.index()]).collect();
         for (target, source) in targets.iter().zip(sources) {
-            each(lanes).for_each(|lane| self.values[target.index()][lane] = source[lane]);
+            for lane in each(lanes) {
+                self.values[target.index()][lane] = source[lane];
+            }
         }
     }
 
@@ -233,7 +236,10 @@ impl<'f> Run<'f> {
                 frame.finished |= self.active;
             }
             (Exit::Break(to, values), _) => {
-                let is_target = |frame: &&mut Frame<'f>| matches!(frame.construct, Some(Node::Scope { label, .. } | Node::Loop { label, .. }) if label == to);
+                let is_target = |frame: &&mut Frame<'f>| match frame.construct {
+                    Some(Node::Scope { label, .. } | Node::Loop { label, .. }) => label == to,
+                    _ => false,
+                };
                 let target = self
                     .frames
                     .iter_mut()
@@ -246,7 +252,9 @@ impl<'f> Run<'f> {
             }
         }
         self.active = frame.finished;
-        if let (Some(Node::If { otherwise, .. }), 1..) = (frame.construct, frame.waiting) {
+        if let Some(Node::If { otherwise, .. }) = frame.construct
+            && frame.waiting != 0
+        {
             self.active = frame.waiting;
             self.frames.push(Frame { block: otherwise, next: 0, waiting: 0, ..frame });
         }
@@ -277,7 +285,8 @@ impl<'f> Run<'f> {
         let mut result = [0; MOST_LANES];
         match *op {
             Op::Alu(op) => {
-                let (operand, operands) = (type_of(args.first()), [arg(0), arg(1), arg(2)]);
+                let operand = type_of(args.first());
+                let operands = [arg(0), arg(1), arg(2)];
                 for (lane, result) in result.iter_mut().enumerate().take(machine.lanes) {
                     *result = evaluate(op, operand, ty, operands.map(|operand| operand[lane]));
                 }
@@ -291,8 +300,9 @@ impl<'f> Run<'f> {
             Op::Fence | Op::KeepOrder | Op::Barrier => {}
             Op::LoadVariable(variable) => result = self.variables[variable.index()],
             Op::StoreVariable(variable) => {
-                each(self.active)
-                    .for_each(|lane| self.variables[variable.index()][lane] = arg(0)[lane]);
+                for lane in each(self.active) {
+                    self.variables[variable.index()][lane] = arg(0)[lane];
+                }
             }
             Op::LoadPrivate(array) => {
                 for lane in each(self.active) {
@@ -307,8 +317,8 @@ impl<'f> Run<'f> {
             }
             Op::StorePrivate(array) => {
                 for lane in each(self.active) {
-                    let (start, count) =
-                        (arg(0)[lane] as usize, type_of(args.get(1)).words() as usize);
+                    let start = arg(0)[lane] as usize;
+                    let count = type_of(args.get(1)).words() as usize;
                     let words =
                         self.arrays[array.index()].get_mut(start..start + count).unwrap_or(&mut []);
                     for (index, word) in words.iter_mut().enumerate() {
@@ -318,7 +328,9 @@ impl<'f> Run<'f> {
             }
             Op::ClearPrivate(array) => {
                 for word in &mut self.arrays[array.index()] {
-                    each(self.active).for_each(|lane| word[lane] = 0);
+                    for lane in each(self.active) {
+                        word[lane] = 0;
+                    }
                 }
             }
             Op::Parameter(index) => result.fill(self.parameters[usize::from(index)]),
@@ -326,15 +338,17 @@ impl<'f> Run<'f> {
             Op::Worker => result.fill(machine.worker),
             Op::Argument(index) => result = self.slots[usize::from(index)],
             Op::Return(index) => {
-                each(self.active)
-                    .for_each(|lane| self.slots[usize::from(index)][lane] = arg(0)[lane]);
+                for lane in each(self.active) {
+                    self.slots[usize::from(index)][lane] = arg(0)[lane];
+                }
             }
             Op::Call { .. } => return self.call(instruction, machine),
             Op::CallHost { .. } => {
                 let operands = self.uniform(*op, args)?;
                 let found =
                     machine.host_functions.iter_mut().find(|(address, _)| *address == operands[0]);
-                result.fill(found.ok_or(Fault::Unmapped(operands[0]))?.1(&operands[1..]));
+                let (_, function) = found.ok_or(Fault::Unmapped(operands[0]))?;
+                result.fill(function(&operands[1..]));
             }
             Op::Math(_) | Op::Shader(_) => return Err(Fault::Unsupported(*op)),
         }
@@ -345,10 +359,11 @@ impl<'f> Run<'f> {
     }
 
     fn call(&mut self, instruction: &Instruction, machine: &mut Machine<'_>) -> Result<(), Fault> {
+        // The routine's address and its four parameters come first.
         let (fixed, arguments) = instruction.args.split_at(5);
         let fixed = self.uniform(instruction.op, fixed)?;
         let found = machine.routines.iter().find(|(address, _)| *address == fixed[0]);
-        let routine = found.ok_or(Fault::Unmapped(fixed[0]))?.1.clone();
+        let (_, routine) = found.ok_or(Fault::Unmapped(fixed[0]))?.clone();
         let mut run = Run::new(&routine, [fixed[1], fixed[2], fixed[3], fixed[4]], self.active);
         run.slots = arguments.iter().map(|argument| self.values[argument.index()]).collect();
         run.slots.resize(usize::from(u8::MAX) + 1, [0; MOST_LANES]);

@@ -10,7 +10,7 @@ mod exponential;
 mod tests;
 mod trigonometric;
 
-use crate::{Alu, Builder, Float, Operand, Type, Value};
+use crate::{Alu, Builder, Float, Operand, Type, Typed, Value};
 
 /// Operands and result share one float type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -71,7 +71,7 @@ pub fn expand(builder: &Builder, function: Math, args: &[Value]) -> Value {
         Math::Log2 => exponential::log2(single(0)),
         Math::Pow => exponential::pow(single(0), single(1)),
     };
-    builder.convert(Alu::FConvert, result.1, ty)
+    builder.convert(Alu::FConvert, result.value(), ty)
 }
 
 /// Coefficients run from the constant term up.

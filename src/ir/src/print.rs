@@ -28,11 +28,20 @@ impl Display for Op {
             Self::Math(op) => return write!(out, "{op:?}"),
             Self::Lane(op) => return write!(out, "Lane.{op:?}"),
             Self::Shader(op) => return write!(out, "{op:?}"),
-            Self::Load(access) => write!(out, "Load").map(|()| access),
-            Self::Store(access) => write!(out, "Store").map(|()| access),
-            Self::Atomic(op, access) => write!(out, "Atomic{op:?}").map(|()| access),
+            Self::Load(access) => {
+                write!(out, "Load")?;
+                access
+            }
+            Self::Store(access) => {
+                write!(out, "Store")?;
+                access
+            }
+            Self::Atomic(op, access) => {
+                write!(out, "Atomic{op:?}")?;
+                access
+            }
             other => return write!(out, "{other:?}"),
-        }?;
+        };
         write!(out, ".{}.{:?}.{:?}", access.bytes, access.bounds, access.sharing)
     }
 }

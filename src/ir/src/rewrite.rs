@@ -67,7 +67,9 @@ impl Copier<'_, '_> {
 
     fn values(&mut self, values: &[Value]) -> Values {
         let mut values = list(values);
-        values.iter_mut().for_each(|value| *value = self.value(*value));
+        for value in &mut values {
+            *value = self.value(*value);
+        }
         values
     }
 
@@ -137,7 +139,8 @@ impl Copier<'_, '_> {
         };
         let args = self.values(&instruction.args);
         let results = instruction.results.iter();
-        let types: SmallVec<[Type; 8]> = results.map(|&r| self.function.type_of(r)).collect();
+        let types: SmallVec<[Type; 8]> =
+            results.map(|&result| self.function.type_of(result)).collect();
         self.builder.set_source(instruction.source);
         (self.expand)(op, &args, &types).unwrap_or_else(|| self.builder.emit(op, &args, &types))
     }

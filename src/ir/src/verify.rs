@@ -96,6 +96,7 @@ impl<'a> Verifier<'a> {
         Ok(())
     }
 
+    /// `receivers` are the values that a yield from this block defines.
     fn block(
         &mut self,
         block: &'a Block,
@@ -223,6 +224,7 @@ impl<'a> Verifier<'a> {
                 are_words(arguments) && are_words(results)
             }
             (Op::CallHost { .. }, [I64, ..], [] | [I64]) => {
+                // The function's address, and up to five arguments.
                 operands.len() <= 6 && operands.iter().all(|&ty| ty == I64)
             }
             (Op::Fence | Op::KeepOrder | Op::Barrier, [], [])
@@ -234,7 +236,8 @@ impl<'a> Verifier<'a> {
 }
 
 fn are_elements(access: Access, elements: &[Type]) -> bool {
-    let (Some(&ty), bytes) = (elements.first(), u32::from(access.bytes)) else {
+    let bytes = u32::from(access.bytes);
+    let Some(&ty) = elements.first() else {
         return false;
     };
     elements.len() <= 4
@@ -244,6 +247,7 @@ fn are_elements(access: Access, elements: &[Type]) -> bool {
         && (bytes == ty.bytes() || bytes < ty.bytes() && ty.is_integer())
 }
 
+/// Whether an operation that needs a constant last operand has a valid one.
 fn alu_accepts(op: Alu, last_constant: Option<u64>) -> bool {
     match op {
         Alu::Shl16x2 | Alu::UShr16x2 => last_constant.is_some_and(|count| count < 16),

@@ -32,6 +32,7 @@ impl Departures {
 }
 
 impl State {
+    /// Moves the nodes of the closed block `id` into the current one.
     fn splice(&mut self, id: u32, mut nodes: Vec<Node>) {
         self.knowledge.blocks[id as usize] = BlockState::Merged(self.current.id);
         self.current.nodes.append(&mut nodes);
@@ -52,7 +53,11 @@ impl State {
             }
             _ => None,
         };
-        (nodes.len() <= 2 * FLATTENING_BUDGET as usize).then(|| nodes.iter().map(cost).sum())?
+        // Few operations cost nothing, so a block this long is over the budget without counting.
+        if nodes.len() > 2 * FLATTENING_BUDGET as usize {
+            return None;
+        }
+        nodes.iter().map(cost).sum()
     }
 
     fn should_flatten(&self, condition: Value, then: &Block, yielded: &[Value]) -> bool {
@@ -78,10 +83,11 @@ impl Builder {
         let falls_out = state.current.exit.is_none();
         let mut departures = Departures::default();
         match state.enclosing.last().expect("a construct is open").0 {
-            Construct::Else(condition, ref then, _)
+            Construct::Else { condition, ref then, .. }
                 if state.should_flatten(condition, then, yielded) =>
             {
-                let (Construct::Else(condition, then, then_id), otherwise) = state.close(yielded)
+                let (Construct::Else { condition, then, then_id }, otherwise) =
+                    state.close(yielded)
                 else {
                     unreachable!("the construct was just matched");
                 };
@@ -91,7 +97,7 @@ impl Builder {
                 let pairs = then.exit.values().iter().zip(yielded);
                 return pairs.map(|(&a, &b)| self.alu(Alu::Select, &[condition, a, b])).collect();
             }
-            Construct::Else(_, ref then, _) => {
+            Construct::Else { ref then, .. } => {
                 if let Exit::Yield(values) = &then.exit {
                     departures.add(values);
                 }
@@ -106,6 +112,7 @@ impl Builder {
                     .exit
                     .take_if(|exit| matches!(exit, Exit::Break(to, _) if *to == label));
                 let yielded = last_break.as_ref().map_or(yielded, Exit::values);
+                // With no break but one at its very end, the scope is just its body.
                 if departures.count == u32::from(last_break.is_some()) {
                     let (_, body) = state.close(yielded);
                     state.splice(id, body.nodes);
@@ -122,12 +129,13 @@ impl Builder {
             Construct::Loop { label, .. } => {
                 departures = std::mem::take(&mut state.departures[label.index()]);
             }
-            Construct::Then(_) | Construct::Batches(..) => {}
+            Construct::Then { .. } | Construct::Batches { .. } => {}
         }
         drop(state);
         self.end_bypassing(yielded, &departures)
     }
 
+    /// Ends a construct. A result that is the same outer value on every path is replaced by it.
     fn end_bypassing(&self, yielded: &[Value], departures: &Departures) -> Values {
         let mut results = self.end(yielded);
         let known = &self.state.borrow().knowledge;

@@ -1,8 +1,9 @@
 //! Folds shifts and the operations on packed words.
 
 use super::logic::within;
-use crate::{Alu, Builder, Int, Type, Value};
+use crate::{Alu, Builder, Int, Type, Typed, Value};
 
+/// The selectors of a `ShuffleBytes` that leaves each byte in its place.
 const SAME_BYTES: u64 = 0x0302_0100;
 
 pub(super) fn shift(builder: &Builder, op: Alu, ty: Type, a: Value, b: Value) -> Option<Value> {
@@ -46,7 +47,7 @@ pub(super) fn shift(builder: &Builder, op: Alu, ty: Type, a: Value, b: Value) ->
         },
         _ => return None,
     };
-    Some(simpler.1)
+    Some(simpler.value())
 }
 
 pub(super) fn packed(builder: &Builder, op: Alu, a: Value, b: Value) -> Option<Value> {
@@ -61,7 +62,7 @@ pub(super) fn packed(builder: &Builder, op: Alu, a: Value, b: Value) -> Option<V
             let through =
                 |selector: u8| first.get(usize::from(selector)).copied().unwrap_or(selector);
             let selectors = u32::from_le_bytes((second as u32).to_le_bytes().map(through));
-            Some(builder.alu(op, &[x, builder.u32(selectors).1]))
+            Some(builder.alu(op, &[x, builder.u32(selectors).value()]))
         }
         _ => None,
     }

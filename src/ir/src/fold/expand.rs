@@ -13,36 +13,43 @@ pub(super) fn unsupported(
     a: Value,
     b: Value,
 ) -> Option<Value> {
-    let (int, float) = (Int(builder, a), Float(builder, a));
+    let int = Int(builder, a);
+    let float = Float(builder, a);
     Some(match (op, from, to) {
-        (Alu::UMulHigh, Type::I64, _) => unsigned_high_product(int, Int(builder, b)).1,
+        (Alu::UMulHigh, Type::I64, _) => unsigned_high_product(int, Int(builder, b)).value(),
         (Alu::SMulHigh, Type::I64, _) => {
             let other = Int(builder, b);
             let corrections = (int.signed_shr(63) & other) + (other.signed_shr(63) & int);
-            (unsigned_high_product(int, other) - corrections).1
+            (unsigned_high_product(int, other) - corrections).value()
         }
+        // Each half converts exactly as a signed number, and the sum is rounded once.
         (Alu::UToFloat, Type::I32, Type::F32) => {
-            (int >> 16).signed_to_f32().mul_add(65536.0, (int & 0xffff).signed_to_f32()).1
+            (int >> 16).signed_to_f32().mul_add(65536.0, (int & 0xffff).signed_to_f32()).value()
         }
+        // Flipping the top bit subtracts 2^31 and gives a signed number, which a double holds exactly.
         (Alu::UToFloat, Type::I32, _) => {
-            ((int ^ i32::MIN).convert::<Float>(Alu::SToFloat, to) + TWO_TO_31).1
+            ((int ^ i32::MIN).convert::<Float>(Alu::SToFloat, to) + TWO_TO_31).value()
         }
-        (Alu::UToFloat | Alu::SToFloat, Type::I64, _) => long_to_float(op, int, to).1,
+        (Alu::UToFloat | Alu::SToFloat, Type::I64, _) => long_to_float(op, int, to).value(),
         (Alu::FloatToS, _, Type::I32) => {
             let saturated =
                 float.ge(TWO_TO_31).select(builder.i32(i32::MAX), float.trunc_to_word());
-            float.is_nan().select(builder.u32(0), saturated).1
+            float.is_nan().select(builder.u32(0), saturated).value()
         }
-        (Alu::FloatToU, _, Type::I32) => to_unsigned_word(float.max(0.0)).1,
+        (Alu::FloatToU, _, Type::I32) => to_unsigned_word(float.max(0.0)).value(),
         (Alu::FloatToU | Alu::FloatToS, _, _) => {
-            to_long(op, float.convert(Alu::FConvert, Type::F64)).1
+            to_long(op, float.convert(Alu::FConvert, Type::F64)).value()
         }
         _ => return None,
     })
 }
 
+/// Long multiplication, with 32-bit digits.
 fn unsigned_high_product<'b>(a: Int<'b>, b: Int<'b>) -> Int<'b> {
-    let (a_low, a_high, b_low, b_high) = (a & u32::MAX, a >> 32, b & u32::MAX, b >> 32);
+    let a_low = a & u32::MAX;
+    let a_high = a >> 32;
+    let b_low = b & u32::MAX;
+    let b_high = b >> 32;
     let first = a_high * b_low + ((a_low * b_low) >> 32);
     let second = a_low * b_high + (first & u32::MAX);
     a_high * b_high + (first >> 32) + (second >> 32)
@@ -50,11 +57,14 @@ fn unsigned_high_product<'b>(a: Int<'b>, b: Int<'b>) -> Int<'b> {
 
 fn long_to_float(op: Alu, mut value: Int<'_>, to: Type) -> Float<'_> {
     if to == Type::F32 {
-        // Beyond a double's 53 digits, round to odd so that only the last rounding counts.
+        // The value goes through a double, which has 53 digits, and rounding twice could go the wrong
+        // way. So a larger value first loses its low 11 bits, and sets the next if any of them was set.
         const LOST: u64 = 0x7ff;
+        /// The high word of 2^53.
+        const LARGE: u32 = 1 << 21;
         let high: Int = value.convert(Alu::HighWord, Type::I32);
         let is_large =
-            if op == Alu::UToFloat { high.ge(1 << 21) } else { (high + (1 << 21)).ge(1 << 22) };
+            if op == Alu::UToFloat { high.ge(LARGE) } else { (high + LARGE).ge(2 * LARGE) };
         value = is_large.select((value | ((value & LOST) + LOST)) & !LOST, value);
     }
     let high: Float = value.convert::<Int>(Alu::HighWord, Type::I32).convert(op, Type::F64);
@@ -67,11 +77,12 @@ fn to_unsigned_word(value: Float<'_>) -> Int<'_> {
     // From 2^31 the plain conversion gives just the top bit, and the second gives the rest.
     let plain = value.trunc_to_word();
     let whole = plain | ((value - TWO_TO_31).trunc_to_word() & plain.signed_shr(31));
-    value.ge(TWO_TO_32).select(value.0.u32(u32::MAX), whole)
+    value.ge(TWO_TO_32).select(value.builder().u32(u32::MAX), whole)
 }
 
+/// Converts a double to an `I64`, a word at a time.
 fn to_long(op: Alu, value: Float<'_>) -> Int<'_> {
-    let builder = value.0;
+    let builder = value.builder();
     let (lowest, limit, largest) = match op {
         Alu::FloatToU => (0.0, TWO_TO_32 * TWO_TO_32, u64::MAX),
         _ => (-TWO_TO_31 * TWO_TO_32, TWO_TO_31 * TWO_TO_32, i64::MAX as u64),

@@ -1,7 +1,7 @@
 //! Folds float arithmetic where the result is exactly the same, signed zeros included.
 
 use crate::evaluate::{from_f64, to_f64};
-use crate::{Alu, Builder, Float, Type, Value};
+use crate::{Alu, Builder, Float, Type, Typed, Value};
 
 /// How many operations [`bounds`] looks through.
 const DEPTH: u32 = 6;
@@ -20,7 +20,9 @@ pub(super) fn arithmetic(
     };
     let negated = |value| builder.operands_of(value, Alu::FNeg).map(|[x, ..]| float(x));
     let is_constant = |value| builder.constant_of(value).is_some();
-    let (x, y, z) = (float(a), float(b), float(c));
+    let x = float(a);
+    let y = float(b);
+    let z = float(c);
     let simpler = match op {
         Alu::FAdd if is(b, -0.0) => x,
         Alu::FAdd => negated(b).map(|y| x - y).or_else(|| negated(a).map(|x| y - x))?,
@@ -48,10 +50,12 @@ pub(super) fn arithmetic(
         Alu::Floor | Alu::Ceil | Alu::Trunc | Alu::RoundEven => {
             is_whole(builder, a).then_some(x)?
         }
-        Alu::FUnordered if a == b => return bounds(builder, a).map(|_| builder.bool(false).1),
+        Alu::FUnordered if a == b => {
+            return bounds(builder, a).map(|_| builder.bool(false).value());
+        }
         _ => return None,
     };
-    Some(simpler.1)
+    Some(simpler.value())
 }
 
 /// `1 / x`, if `x` is a power of two whose reciprocal the type holds.
@@ -86,8 +90,16 @@ fn bounds_within(builder: &Builder, value: Value, depth: u32) -> Option<(f64, f6
     let first = || bounds_within(builder, a, depth.checked_sub(1)?);
     let everything = (f64::NEG_INFINITY, f64::INFINITY);
     match definition.op? {
-        Alu::FMax => number(b).map(|limit| (limit, first().unwrap_or(everything).1.max(limit))),
-        Alu::FMin => number(b).map(|limit| (first().unwrap_or(everything).0.min(limit), limit)),
+        Alu::FMax => {
+            let limit = number(b)?;
+            let (_, high) = first().unwrap_or(everything);
+            Some((limit, high.max(limit)))
+        }
+        Alu::FMin => {
+            let limit = number(b)?;
+            let (low, _) = first().unwrap_or(everything);
+            Some((low.min(limit), limit))
+        }
         Alu::SToFloat if builder.facts(a).is_natural(builder.type_of(a)) => {
             let ends = [builder.facts(a).min, builder.facts(a).max];
             let end =
@@ -111,7 +123,8 @@ fn bounds_within(builder: &Builder, value: Value, depth: u32) -> Option<(f64, f6
             let at = |end| {
                 to_f64(ty, crate::evaluate(op, ty, ty, [from_f64(ty, end), bits[1], bits[2]]))
             };
-            let (low, high) = (at(low), at(high));
+            let low = at(low);
+            let high = at(high);
             (!low.is_nan() && !high.is_nan()).then(|| (low.min(high), low.max(high)))
         }
         _ => None,

@@ -1,7 +1,7 @@
 //! Folds integer arithmetic and comparisons.
 
 use super::divide;
-use crate::{Alu, Builder, Int, Type, Value, evaluate};
+use crate::{Alu, Builder, Int, Type, Typed, Value, evaluate};
 
 pub(super) fn arithmetic(
     builder: &Builder,
@@ -45,7 +45,7 @@ pub(super) fn arithmetic(
         }
         _ => return None,
     };
-    Some(simpler.1)
+    Some(simpler.value())
 }
 
 /// `(x + a) - (x + b)` as `a - b`.
@@ -71,6 +71,7 @@ fn scaled(builder: &Builder, value: Value) -> Option<(Value, u64)> {
     shifted.or_else(|| builder.with_constant(value, Alu::Mul))
 }
 
+/// `(x - b) + b` as `x`, and `-x + b` as `b - x`.
 fn sum(builder: &Builder, a: Value, b: Value) -> Option<Value> {
     let [minuend, subtrahend, _] = builder.operands_of(a, Alu::Sub)?;
     if subtrahend == b {
@@ -79,8 +80,10 @@ fn sum(builder: &Builder, a: Value, b: Value) -> Option<Value> {
     negated(builder, a).map(|x| builder.alu(Alu::Sub, &[b, x]))
 }
 
+/// A minimum or maximum, which is one of its operands if their ranges do not overlap.
 fn extreme(builder: &Builder, op: Alu, ty: Type, a: Value, b: Value) -> Option<Value> {
-    let (first, second) = (builder.facts(a), builder.facts(b));
+    let first = builder.facts(a);
+    let second = builder.facts(b);
     let comparable = matches!(op, Alu::UMin | Alu::UMax) || first.or(second).is_natural(ty);
     let (low, high) = if a == b || comparable && first.max <= second.min {
         (a, b)
@@ -113,9 +116,10 @@ pub(super) fn comparison(
     b: Value,
 ) -> Option<Value> {
     if a == b {
-        return Some(builder.bool(evaluate(op, ty, Type::Bool, [0; 3]) != 0).1);
+        return Some(builder.bool(evaluate(op, ty, Type::Bool, [0; 3]) != 0).value());
     }
-    // A Boolean that went through an integer, as those in memory do.
+    // Comparing a choice between two constants gives a choice between two outcomes. This recovers a
+    // Boolean that was turned into an integer, as one is when it is stored.
     let against = builder.constant_of(b)?;
     let [condition, then, otherwise] = builder.operands_of(a, Alu::Select)?;
     let outcome = |arm| {

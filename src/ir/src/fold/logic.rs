@@ -1,7 +1,7 @@
 //! Folds bitwise operations and selects.
 
 use super::integer::reassociate;
-use crate::{Alu, Bool, Builder, Int, Type, Value};
+use crate::{Alu, Bool, Builder, Int, Type, Typed, Value};
 
 pub(super) fn bitwise(builder: &Builder, op: Alu, ty: Type, a: Value, b: Value) -> Option<Value> {
     match (op, builder.constant_of(b)) {
@@ -46,6 +46,7 @@ pub(crate) fn fields(builder: &Builder, value: Value) -> Option<[Value; 2]> {
 pub(super) fn within(builder: &Builder, value: Value, wanted: u64) -> Option<Value> {
     let definition = builder.definition(value);
     let [a, b, _] = definition.args;
+    // An operand that has none of these bits set cannot change the wanted ones.
     let ignored = match definition.op? {
         _ if builder.is_deep_in_folds() => return None,
         Alu::And => return (builder.constant_of(b)? & wanted == wanted).then_some(a),
@@ -63,7 +64,7 @@ fn masked(builder: &Builder, value: Value, mask: u64) -> Option<Value> {
     if builder.facts(value).ones & !mask == 0 {
         return Some(value);
     }
-    within(builder, value, mask).map(|part| (Int(builder, part) & mask).1)
+    within(builder, value, mask).map(|part| (Int(builder, part) & mask).value())
 }
 
 pub(super) fn select(
@@ -82,6 +83,7 @@ pub(super) fn select(
     if let Some([opposite, ..]) = builder.operands_of(condition, Alu::Not) {
         return Some(builder.alu(Alu::Select, &[opposite, otherwise, then]));
     }
+    // An arm that selects on the same condition always takes the same side.
     let decided = |arm, side: usize| {
         builder
             .operands_of(arm, Alu::Select)
@@ -98,7 +100,8 @@ pub(super) fn select(
     let known = |arm, if_condition| {
         if arm == condition { Some(if_condition) } else { builder.constant_of(arm) }
     };
-    let (first, second) = (known(then, 1), known(otherwise, 0));
+    let first = known(then, 1);
+    let second = known(otherwise, 0);
     let [condition, then, otherwise] =
         [condition, then, otherwise].map(|value| Bool(builder, value));
     let simpler = match (first, second) {
@@ -108,5 +111,5 @@ pub(super) fn select(
         (_, Some(_)) => !condition | then,
         (None, None) => return None,
     };
-    Some(simpler.1)
+    Some(simpler.value())
 }

@@ -53,7 +53,8 @@ impl Run<'_> {
         let elements = if results.is_empty() { &args[3..] } else { &results[..] };
         // A trusted load reads in every lane, which checks that promise.
         let is_unmasked = matches!(op, Op::Load(_)) && access.bounds == Bounds::Trusted;
-        for lane in each(if is_unmasked { u32::MAX >> (32 - machine.lanes) } else { self.active }) {
+        let lanes = if is_unmasked { u32::MAX >> (32 - machine.lanes) } else { self.active };
+        for lane in each(lanes) {
             let operand =
                 |index: usize| args.get(index).map_or(0, |arg| self.values[arg.index()][lane]);
             let [base, offset, size, value, comparator] = std::array::from_fn(operand);
@@ -72,7 +73,8 @@ impl Run<'_> {
                     Some(address) => machine.regions.at(address, access.bytes.into())?,
                     None => &mut [],
                 };
-                let (old, bits) = (read(bytes), &mut self.values[element.index()][lane]);
+                let old = read(bytes);
+                let bits = &mut self.values[element.index()][lane];
                 match *op {
                     Op::Store(_) => write(bytes, *bits),
                     Op::Atomic(op, _) => {

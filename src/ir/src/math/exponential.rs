@@ -5,7 +5,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use super::{confine, odd_series, polynomial, with_sign_of};
-use crate::{Float, Operand};
+use crate::{Float, Operand, Typed};
 
 /// `2^x` on [0, 1]; error 8.2e-8.
 const POWER_OF_TWO: [f32; 6] =
@@ -27,6 +27,7 @@ const SINH: [f32; 4] = [1.0 / 6.0, 1.0 / 120.0, 1.0 / 5040.0, 1.0 / 362_880.0];
 const TANH: [f32; 3] = [-1.0 / 3.0, 2.0 / 15.0, -17.0 / 315.0];
 const ASINH: [f32; 3] = [-1.0 / 6.0, 3.0 / 40.0, -5.0 / 112.0];
 const ATANH: [f32; 4] = [1.0 / 3.0, 1.0 / 5.0, 1.0 / 7.0, 1.0 / 9.0];
+/// Below this, `tanh`, `asinh` and `atanh` use their series.
 const SMALL: f64 = 0.2;
 /// Beyond this, one is lost beside a square, and the square may soon overflow.
 const HUGE: f64 = 1e9;
@@ -48,6 +49,7 @@ pub fn exp2(x: Float<'_>) -> Float<'_> {
 }
 
 pub fn exp(x: Float<'_>) -> Float<'_> {
+    // These are just far enough to give zero and infinity.
     let x = confine(x, -88.0, 89.0);
     let whole = (x * LOG2_E).floor();
     power_of_two(whole, x.mul_add(LOG2_E, -whole))
@@ -55,11 +57,13 @@ pub fn exp(x: Float<'_>) -> Float<'_> {
 
 pub fn log2(x: Float<'_>) -> Float<'_> {
     let bits = x.as_int();
+    // Splits `x` into a power of two and a factor between the square roots of a half and of two.
     let exponent = (bits - (FRAC_1_SQRT_2 as f32).to_bits()).signed_shr(FRACTION_BITS);
     let excess = (bits - (exponent << FRACTION_BITS)).as_float() - 1.0;
     let ordinary = excess.mul_add(polynomial(excess, &LOGARITHM), exponent.signed_to_f32());
 
-    let (smallest, infinity) = (f32::MIN_POSITIVE.to_bits(), f32::INFINITY.to_bits());
+    let smallest = f32::MIN_POSITIVE.to_bits();
+    let infinity = f32::INFINITY.to_bits();
     // Infinity and NaN give themselves, and a negative number gives all ones, which is a NaN.
     let special = x
         .abs()
@@ -73,11 +77,12 @@ pub fn log(x: Float<'_>) -> Float<'_> {
 }
 
 pub fn pow<'b>(x: Float<'b>, y: Float<'b>) -> Float<'b> {
-    match y.0.constant_of(y.1).map(|bits| f32::from_bits(bits as u32)) {
+    match y.builder().constant_of(y.value()).map(|bits| f32::from_bits(bits as u32)) {
         Some(0.0) => 1.0.like(x),
         Some(0.5) => x.sqrt(),
         Some(whole @ 1.0..=LARGEST_MULTIPLIED_EXPONENT) if whole.fract() == 0.0 => {
             let whole = whole as u32;
+            // Square and multiply, from the exponent's highest bit down.
             let step = |power: Float<'b>, bit: u32| {
                 if (whole >> bit) & 1 == 1 { power * power * x } else { power * power }
             };

@@ -4,11 +4,11 @@
 use std::f32::consts::{FRAC_PI_2, PI};
 
 use super::{Math, expand};
-use crate::{Builder, Type};
+use crate::{Builder, Type, Typed};
 
 fn compute(function: Math, args: &[f32]) -> f32 {
     let builder = Builder::new("test");
-    let args: Vec<_> = args.iter().map(|&arg| builder.f32(arg).1).collect();
+    let args: Vec<_> = args.iter().map(|&arg| builder.f32(arg).value()).collect();
     let result = builder.constant_of(expand(&builder, function, &args));
     f32::from_bits(result.expect("the expansion folds") as u32)
 }
@@ -34,7 +34,8 @@ fn check(
     allowed: impl Fn(f64, f64) -> f64,
 ) {
     for x in points(low, high) {
-        let (exact, actual) = (reference(x.into()), compute(function, &[x]));
+        let exact = reference(x.into());
+        let actual = compute(function, &[x]);
         let error = (f64::from(actual) - exact).abs();
         assert!(
             error <= allowed(x.into(), exact),

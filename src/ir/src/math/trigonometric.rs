@@ -14,8 +14,10 @@ const ARCTANGENT: [f32; 6] =
 /// For `odd_series` on [-0.5, 0.5]; error 8.9e-8.
 const ARCSINE: [f32; 4] = [0.166_655_8, 0.075_405_315, 0.040_034_983, 0.049_953_12];
 
-/// Adding this rounds to an integer, which then sits in the low bits of the sum.
+/// 1.5 * 2^23, where singles are one apart. Adding it rounds to an integer, which then sits in the low
+/// bits of the sum.
 const ROUNDER: f64 = 12_582_912.0;
+/// The part of pi that a single holds. The rest is subtracted separately, for precision.
 const PI_HIGH: f64 = PI as f32 as f64;
 
 /// `sin(x - half_turns * pi)`, negated if `parity` is odd.
@@ -61,7 +63,8 @@ pub fn atan(x: Float<'_>) -> Float<'_> {
 }
 
 pub fn atan2<'b>(y: Float<'b>, x: Float<'b>) -> Float<'b> {
-    let (rise, run) = (y.abs(), x.abs());
+    let rise = y.abs();
+    let run = x.abs();
     let steep = rise.gt(run);
     let slope = steep.select(run, rise) / steep.select(rise, run);
     // Two zeros, or two infinities, have no quotient.

@@ -1,7 +1,7 @@
 //! Puts offsets in the form `(invariant + changing) + constant`, so that neighbouring accesses share
 //! most of their arithmetic, and drops the checks of accesses that are always in range.
 
-use crate::{Access, Alu, Bounds, Builder, Int, Op, Type, Value, Values};
+use crate::{Access, Alu, Bounds, Builder, Int, Op, Type, Typed, Value, Values};
 
 /// How many sums and multiples are looked through for one access.
 const BUDGET: u32 = 20;
@@ -9,7 +9,8 @@ const BUDGET: u32 = 20;
 /// Builds a load, store or atomic.
 pub(super) fn access(builder: &Builder, mut op: Op, args: &[Value], types: &[Type]) -> Values {
     let mut args = Values::from_slice(args);
-    let (offset, size) = (args[1], args[2]);
+    let offset = args[1];
+    let size = args[2];
     let elements = if types.is_empty() { args.len() - 3 } else { types.len() };
     if let Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) = &mut op
         && always_fits(builder, *access, offset, size, elements)
@@ -19,10 +20,12 @@ pub(super) fn access(builder: &Builder, mut op: Op, args: &[Value], types: &[Typ
     let sum =
         Splitter { builder, level: builder.definition(offset).level, budget: BUDGET }.split(offset);
     let (variable, displacement) = match add(sum.invariant, sum.changing) {
-        Some(variable) if builder.constant_of(variable.1).is_none() => (variable, sum.constant),
+        Some(variable) if builder.constant_of(variable.value()).is_none() => {
+            (variable, sum.constant)
+        }
         constant => (constant.unwrap_or(builder.u32(0)) + sum.constant, 0),
     };
-    args[1] = variable.1;
+    args[1] = variable.value();
     builder.simplified(op, &args, displacement, types)
 }
 
@@ -45,7 +48,10 @@ struct Sum<'b> {
 }
 
 fn add<'b>(a: Option<Int<'b>>, b: Option<Int<'b>>) -> Option<Int<'b>> {
-    a.zip(b).map(|(a, b)| a + b).or(a).or(b)
+    match (a, b) {
+        (Some(a), Some(b)) => Some(a + b),
+        _ => a.or(b),
+    }
 }
 
 impl<'b> Sum<'b> {
@@ -89,7 +95,7 @@ impl<'b> Splitter<'b> {
             (Some(Alu::Or), _) if builder.facts(a).ones & builder.facts(b).ones == 0 => {
                 self.split(a).plus(self.split(b))
             }
-            (Some(Alu::Sub), _) => self.split(a).plus(self.split(b).times(u32::MAX)),
+            (Some(Alu::Sub), _) => self.split(a).plus(self.split(b).times(1_u32.wrapping_neg())),
             (Some(Alu::Mul), Some(factor)) => self.split(a).times(factor as u32),
             (Some(Alu::Shl), Some(count)) => self.split(a).times(1 << count),
             _ if definition.level < self.level => {

@@ -23,12 +23,15 @@ pub(super) fn remove(function: &mut Function) {
     graph.block(&function.body, 0, false);
     let live = graph.solve();
     for (words, &is_read) in function.private_arrays.iter_mut().zip(&live.arrays) {
-        *words *= u32::from(is_read);
+        if !is_read {
+            *words = 0;
+        }
     }
     let label_results = vec![Kept::new(); function.label_count as usize];
     Sweeper { live, label_results, next_construct: 1 }.block(&mut function.body, &[]);
 }
 
+/// What defines a value.
 #[derive(Clone, Copy)]
 enum Origin<'a> {
     None,
@@ -55,10 +58,13 @@ struct Liveness {
     arrays: Vec<bool>,
 }
 
+/// What depends on what. Everything starts dead, and liveness spreads backwards from the effects.
 struct Graph<'a> {
     origins: Vec<Origin<'a>>,
     constructs: Vec<Construct<'a>>,
+    /// The construct that each label names.
     by_label: Vec<usize>,
+    /// The writes to each private array, with their constructs. They matter only if it is read.
     array_writes: Vec<Vec<(&'a Instruction, usize)>>,
     live: Liveness,
     /// Live values, and needed constructs, whose own needs are yet to be followed.
@@ -80,7 +86,9 @@ impl<'a> Graph<'a> {
     }
 
     fn keep(&mut self, instruction: &Instruction, construct: usize) {
-        instruction.args.iter().for_each(|&arg| self.mark(arg));
+        for &arg in &instruction.args {
+            self.mark(arg);
+        }
         self.need(construct);
     }
 
@@ -138,7 +146,9 @@ impl<'a> Graph<'a> {
             }
             _ => {}
         }
-        node.blocks().for_each(|block| self.block(block, index, matches!(node, Node::Loop { .. })));
+        for block in node.blocks() {
+            self.block(block, index, matches!(node, Node::Loop { .. }));
+        }
     }
 
     fn solve(mut self) -> Liveness {
@@ -147,11 +157,14 @@ impl<'a> Graph<'a> {
                 self.follow(value);
             } else if let Some(index) = self.needed.pop() {
                 let construct = &mut self.constructs[index];
-                let (parent, condition) = (construct.parent, construct.condition);
-                std::mem::take(&mut construct.breakers)
-                    .into_iter()
-                    .for_each(|inner| self.need(inner));
-                condition.into_iter().for_each(|condition| self.mark(condition));
+                let parent = construct.parent;
+                let condition = construct.condition;
+                for inner in std::mem::take(&mut construct.breakers) {
+                    self.need(inner);
+                }
+                if let Some(condition) = condition {
+                    self.mark(condition);
+                }
                 self.need(parent);
             } else {
                 return self.live;
@@ -163,7 +176,9 @@ impl<'a> Graph<'a> {
         let (index, position, is_result) = match self.origins[value.index()] {
             Origin::None => return,
             Origin::Instruction(instruction) => {
-                instruction.args.iter().for_each(|&arg| self.mark(arg));
+                for &arg in &instruction.args {
+                    self.mark(arg);
+                }
                 if let Op::LoadPrivate(array) = instruction.op {
                     self.live.arrays[array.index()] = true;
                     for (write, construct) in std::mem::take(&mut self.array_writes[array.index()])
@@ -179,7 +194,8 @@ impl<'a> Graph<'a> {
         self.need(index);
         for path in 0.. {
             let Construct { departures, entries, .. } = &self.constructs[index];
-            let Some(values) = if is_result { departures } else { entries }.get(path) else {
+            let paths = if is_result { departures } else { entries };
+            let Some(values) = paths.get(path) else {
                 break;
             };
             self.mark(values[position]);
@@ -190,11 +206,13 @@ impl<'a> Graph<'a> {
 /// Whether each value of a list stays.
 type Kept = SmallVec<[bool; 16]>;
 
+/// Gives the flags one after another, for `retain`.
 fn kept_by(kept: &[bool]) -> impl FnMut() -> bool {
     let mut flags = kept.iter();
     move || flags.next() == Some(&true)
 }
 
+/// Removes what is not live. It meets constructs in the order in which the graph numbered them.
 struct Sweeper {
     live: Liveness,
     label_results: Vec<Kept>,

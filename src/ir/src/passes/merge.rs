@@ -23,10 +23,13 @@ struct Family {
     ty: Type,
     base: Value,
     size: Value,
+    /// The part of the offset that is not constant.
     variable: Option<Value>,
+    /// The position of the last node that these accesses may not pass.
     epoch: usize,
 }
 
+/// One access: the bytes that it covers past its family's variable offset, and its place in the block.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Member {
     family: usize,
@@ -76,14 +79,17 @@ impl Merger<'_> {
     }
 
     fn survey(&mut self, block: &mut Block) -> (Vec<Family>, Vec<Member>) {
-        let (mut families, mut members) = (Vec::new(), Vec::new());
+        let mut families = Vec::new();
+        let mut members = Vec::new();
         let mut indices = FxHashMap::default();
         // The position of the last node that a load may not pass, and the stores that are under way.
-        let (mut load_epoch, mut storing) = (0, None::<Family>);
+        let mut load_epoch = 0;
+        let mut storing: Option<Family> = None;
         for (position, node) in block.nodes.iter_mut().enumerate() {
             let Node::Instruction(Instruction { op, args, results, .. }) = node else {
                 node.blocks_mut().for_each(|inner| self.block(inner));
-                (load_epoch, storing) = (position + 1, None);
+                load_epoch = position + 1;
+                storing = None;
                 continue;
             };
             let (access, elements) = match *op {
@@ -97,7 +103,8 @@ impl Merger<'_> {
                 Op::LoadPrivate(_) | Op::StorePrivate(_) | Op::ClearPrivate(_) => continue,
                 other => {
                     if matches!(other.effect(), Effect::Writes | Effect::Pinned) {
-                        (load_epoch, storing) = (position + 1, None);
+                        load_epoch = position + 1;
+                        storing = None;
                     }
                     continue;
                 }
@@ -117,11 +124,14 @@ impl Merger<'_> {
                     let continued =
                         storing.filter(|&current| Family { epoch: 0, ..current } == family);
                     family = continued.unwrap_or(Family { epoch: position, ..family });
-                    (load_epoch, storing) = (position + 1, Some(family));
+                    load_epoch = position + 1;
+                    storing = Some(family);
                 }
                 effect => {
                     family.epoch = load_epoch;
-                    storing.take_if(|_| effect == Effect::ReadsMemory);
+                    if effect == Effect::ReadsMemory {
+                        storing = None;
+                    }
                 }
             }
             let index = *indices.entry(family).or_insert_with(|| {
@@ -149,8 +159,9 @@ impl Merger<'_> {
         replacements: &mut Vec<(usize, Option<Instruction>)>,
     ) {
         let positions = group.iter().map(|member| member.position);
-        let place = if let Op::Load(_) = family.op { positions.min() } else { positions.max() }
-            .unwrap_or(0);
+        let is_load = matches!(family.op, Op::Load(_));
+        let place = if is_load { positions.min() } else { positions.max() };
+        let place = place.expect("a group has members");
         let mut offset = self.function.add_constant(Type::I32, group[0].start as u64);
         match family.variable {
             Some(variable) if group[0].start == 0 => offset = variable,
@@ -181,14 +192,20 @@ impl Merger<'_> {
 
 /// How many of these members, which are in address order, make one access.
 fn group_length(members: &[Member]) -> usize {
-    let (mut first, mut last, mut elements) =
-        (members[0].position, members[0].position, members[0].elements);
-    let joins = |pair: &&[Member]| {
-        (first, last) = (first.min(pair[1].position), last.max(pair[1].position));
-        elements += pair[1].elements;
-        pair[1].start == pair[0].end && elements <= MOST_ELEMENTS && last - first <= WINDOW
-    };
-    1 + members.windows(2).take_while(joins).count()
+    let mut first = members[0].position;
+    let mut last = members[0].position;
+    let mut elements = members[0].elements;
+    for (length, pair) in (1..).zip(members.windows(2)) {
+        let previous = pair[0];
+        let next = pair[1];
+        first = first.min(next.position);
+        last = last.max(next.position);
+        elements += next.elements;
+        if next.start != previous.end || elements > MOST_ELEMENTS || last - first > WINDOW {
+            return length;
+        }
+    }
+    members.len()
 }
 
 /// Puts, in place of each node that is named, the instructions that are listed for it.
@@ -199,9 +216,8 @@ fn replace(block: &mut Block, mut replacements: Vec<(usize, Option<Instruction>)
     replacements.sort_by_key(|(position, _)| *position);
     let mut replacements = replacements.into_iter().peekable();
     let capacity = block.nodes.len();
-    for (position, node) in
-        std::mem::replace(&mut block.nodes, Vec::with_capacity(capacity)).into_iter().enumerate()
-    {
+    let old_nodes = std::mem::replace(&mut block.nodes, Vec::with_capacity(capacity));
+    for (position, node) in old_nodes.into_iter().enumerate() {
         if replacements.peek().is_none_or(|(next, _)| *next != position) {
             block.nodes.push(node);
         }

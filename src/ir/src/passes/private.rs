@@ -15,18 +15,9 @@ pub(super) fn promote(function: &mut Function) -> bool {
     if function.private_arrays.is_empty() {
         return false;
     }
-    let variables_of = |layout: Layout| {
-        let variable = |(word, ty)| {
-            function.variables.push(ty);
-            (word, Variable(function.variables.len() as u32 - 1))
-        };
-        layout.into_iter().map(variable).collect()
-    };
     let layouts = layouts(&function.body, &function.private_arrays, &function.values);
-    let arrays: Vec<Option<BTreeMap<u64, Variable>>> = {
-        let mut variables_of = variables_of;
-        layouts.into_iter().map(|layout| layout.map(&mut variables_of)).collect()
-    };
+    let arrays: Vec<Option<BTreeMap<u64, Variable>>> =
+        layouts.into_iter().map(|layout| Some(variables_for(function, layout?))).collect();
     if arrays.iter().all(Option::is_none) {
         return false;
     }
@@ -34,6 +25,16 @@ pub(super) fn promote(function: &mut Function) -> bool {
     replace(function, &mut body, &arrays);
     function.body = body;
     true
+}
+
+/// Makes a variable for each word of the layout.
+fn variables_for(function: &mut Function, layout: Layout) -> BTreeMap<u64, Variable> {
+    let mut variables = BTreeMap::new();
+    for (word, ty) in layout {
+        variables.insert(word, Variable(function.variables.len() as u32));
+        function.variables.push(ty);
+    }
+    variables
 }
 
 /// `None` for an array with a run-time index, an index out of range, or words read as two types.
@@ -47,19 +48,25 @@ fn layouts(body: &Block, lengths: &[u32], values: &[crate::ValueData]) -> Vec<Op
             _ => return,
         };
         let ty = values[element.index()].ty;
-        let end = |word: u64, ty: Type| word + u64::from(ty.words());
-        layouts[array.index()].take_if(|layout| {
-            let Some(word) = values[instruction.args[0].index()].constant else {
-                return true;
-            };
-            let last_before = layout.range(..end(word, ty)).next_back();
-            let clashes = last_before
-                .is_some_and(|(&at, &other)| (at, other) != (word, ty) && end(at, other) > word);
-            layout.insert(word, ty);
-            clashes || end(word, ty) > lengths[array.index()].into()
-        });
+        let word = values[instruction.args[0].index()].constant;
+        let length = lengths[array.index()];
+        if let Some(layout) = &mut layouts[array.index()]
+            && !word.is_some_and(|word| add_access(layout, word, ty, length))
+        {
+            layouts[array.index()] = None;
+        }
     });
     layouts
+}
+
+/// Gives whether the access is in range, and overlaps no other but those that are just like it.
+fn add_access(layout: &mut Layout, word: u64, ty: Type, length: u32) -> bool {
+    let end = |word: u64, ty: Type| word + u64::from(ty.words());
+    let last_before = layout.range(..end(word, ty)).next_back();
+    let clashes =
+        last_before.is_some_and(|(&at, &other)| (at, other) != (word, ty) && end(at, other) > word);
+    layout.insert(word, ty);
+    !clashes && end(word, ty) <= length.into()
 }
 
 fn replace(function: &mut Function, block: &mut Block, arrays: &[Option<BTreeMap<u64, Variable>>]) {
@@ -89,6 +96,7 @@ fn replace(function: &mut Function, block: &mut Block, arrays: &[Option<BTreeMap
 }
 
 fn store(variable: Variable, value: Value) -> Node {
-    let (op, args) = (Op::StoreVariable(variable), Values::from_slice(&[value]));
+    let op = Op::StoreVariable(variable);
+    let args = Values::from_slice(&[value]);
     Node::Instruction(Instruction { op, args, results: Values::new(), source: 0 })
 }

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    Alu, Block, Builder, Function, Instruction, Int, Memory, Node, Op, Sharing, Type, Value,
+    Alu, Block, Builder, Function, Instruction, Int, Memory, Node, Op, Sharing, Type, Typed, Value,
     Values, rewrite,
 };
 
@@ -15,20 +15,32 @@ const MOST_WORDS_PER_STORE: usize = 16;
 
 #[derive(Clone, Default)]
 struct Candidate {
+    /// The contents of each word that is stored.
     words: BTreeMap<u32, u32>,
-    /// The run of stores that is filling it: its block's depth, its length in words, and its last word.
-    run: Option<(u32, usize, u32)>,
+    /// The stores that are filling it, at the point that [`check_order`] has reached.
+    run: Option<Run>,
+}
+
+/// Stores to rising words, all in one block.
+#[derive(Clone, Copy)]
+struct Run {
+    /// How deeply the block is nested.
+    depth: u32,
+    words: usize,
+    last_word: u32,
 }
 
 impl Candidate {
     fn is_filled(&self) -> bool {
-        self.run.is_some_and(|(_, length, _)| length == self.words.len())
+        self.run.is_some_and(|run| run.words == self.words.len())
     }
 }
 
 /// `None` if there is no such array.
 pub(super) fn extract(function: &Function) -> Option<Function> {
-    function.private_arrays.first()?;
+    if function.private_arrays.is_empty() {
+        return None;
+    }
     let mut candidates = vec![Some(Candidate::default()); function.private_arrays.len()];
     function
         .body
@@ -38,7 +50,9 @@ pub(super) fn extract(function: &Function) -> Option<Function> {
             .take_if(|candidate| candidate.words.len() * MOST_WORDS_PER_STORE < words as usize);
     }
     check_order(function, &function.body, 0, &mut candidates);
-    candidates.iter().flatten().next()?;
+    if candidates.iter().all(Option::is_none) {
+        return None;
+    }
 
     let mut tables = vec![None; candidates.len()];
     Some(rewrite(function, |builder, op, args, types| {
@@ -46,8 +60,9 @@ pub(super) fn extract(function: &Function) -> Option<Function> {
         else {
             return None;
         };
-        let (words, length) =
-            (&candidates[array.index()].as_ref()?.words, function.private_arrays[array.index()]);
+        let words = &candidates[array.index()].as_ref()?.words;
+        let length = function.private_arrays[array.index()];
+        // Stores and clears have no results, and are dropped.
         let Some(&ty) = types.first() else {
             return Some(Values::new());
         };
@@ -68,20 +83,25 @@ pub(super) fn extract(function: &Function) -> Option<Function> {
 fn load<'b>(builder: &'b Builder, table: Op, length: u32, word: Int<'b>, ty: Type) -> Value {
     let base = Int(builder, builder.emit_one(table, &[], Type::I64));
     let memory = Memory::checked(base, builder.u32(length * 4), Sharing::Constant);
+    // Clamping keeps a huge index from wrapping back into the table.
     let offset = word.min(length) * 4;
     match ty {
-        Type::Bool => builder.alu(Alu::NotEqual, &[memory.load_u32(offset).1, builder.u32(0).1]),
+        Type::Bool => {
+            builder.alu(Alu::NotEqual, &[memory.load_u32(offset).value(), builder.u32(0).value()])
+        }
         _ => memory.load(offset, ty, 1)[0],
     }
 }
 
 /// The index and contents of each word that a store writes, if both are constant.
 fn stored_words(function: &Function, args: &[Value]) -> Option<impl Iterator<Item = (u32, u32)>> {
-    let (first, bits) = (function.constant(args[0])? as u32, function.constant(args[1])?);
+    let first = function.constant(args[0])? as u32;
+    let bits = function.constant(args[1])?;
     let words = 0..function.type_of(args[1]).words();
     Some(words.map(move |word| (first.saturating_add(word), (bits >> (32 * word)) as u32)))
 }
 
+/// Records a store. An array is no candidate if any word gets a run-time value, or two constants.
 fn collect(function: &Function, instruction: &Instruction, candidates: &mut [Option<Candidate>]) {
     let Op::StorePrivate(array) = instruction.op else {
         return;
@@ -108,27 +128,31 @@ fn check_order(
             continue;
         };
         match *op {
-            Op::LoadPrivate(array) => drop(candidates[array.index()].take_if(|it| !it.is_filled())),
+            Op::LoadPrivate(array) => {
+                candidates[array.index()].take_if(|candidate| !candidate.is_filled());
+            }
             Op::ClearPrivate(array) => {
-                drop(candidates[array.index()].take_if(|it| it.run.is_some()))
+                candidates[array.index()].take_if(|candidate| candidate.run.is_some());
             }
             Op::StorePrivate(array) => {
                 let Some(candidate) =
-                    candidates[array.index()].as_mut().filter(|it| !it.is_filled())
+                    candidates[array.index()].as_mut().filter(|candidate| !candidate.is_filled())
                 else {
                     continue;
                 };
                 for (word, _) in stored_words(function, args).into_iter().flatten() {
-                    let continued =
-                        candidate.run.filter(|&(at, _, last)| at == depth && last < word);
-                    candidate.run =
-                        Some((depth, continued.map_or(1, |(_, length, _)| length + 1), word));
+                    let earlier_words = match candidate.run {
+                        Some(run) if run.depth == depth && run.last_word < word => run.words,
+                        _ => 0,
+                    };
+                    candidate.run = Some(Run { depth, words: earlier_words + 1, last_word: word });
                 }
                 begun.push(array);
             }
             _ => {}
         }
     }
+    // Code after this block may run without it.
     for array in begun {
         if let Some(candidate) = &mut candidates[array.index()] {
             candidate.run = None;

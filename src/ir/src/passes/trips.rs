@@ -6,6 +6,8 @@ use crate::facts::Facts;
 use crate::{Block, Exit, Function, Instruction, Label, Node, Op, Value, evaluate};
 
 const MOST_TRIPS: u32 = 256;
+/// How many of a loop's exits are tried, each at the price of a walk through its body.
+const MOST_TESTS: usize = 3;
 /// The most values that the exit test and the counters' updates may involve.
 const MOST_VALUES: usize = 16;
 
@@ -17,6 +19,7 @@ pub(super) struct Trips {
     pub counters: SmallVec<[Counter; 2]>,
 }
 
+/// A loop parameter that the exit test depends on, with the values that it takes.
 pub(super) struct Counter {
     pub parameter: Value,
     pub before_test: Facts,
@@ -38,7 +41,9 @@ pub(super) fn count(
     let subject = Subject { function, parameters, initial, next, body, outside };
     let tests =
         body.nodes.iter().enumerate().filter_map(|(at, node)| Some((at, exit_test(node, *label)?)));
-    tests.take(3).find_map(|(at, (condition, exits_on))| subject.run(at, condition, exits_on))
+    tests
+        .take(MOST_TESTS)
+        .find_map(|(at, (condition, exits_on))| subject.run(at, condition, exits_on))
 }
 
 /// The condition, and its value when it leaves the loop.
@@ -46,12 +51,18 @@ fn exit_test(node: &Node, label: Label) -> Option<(Value, u64)> {
     let Node::If { condition, then, otherwise, .. } = node else {
         return None;
     };
-    let side = [otherwise, then]
-        .iter()
-        .position(|arm| matches!(arm.exit, Exit::Break(to, _) if to == label))?;
-    Some((*condition, side as u64))
+    let leaves = |arm: &Block| matches!(arm.exit, Exit::Break(to, _) if to == label);
+    let exits_on = if leaves(otherwise) {
+        false
+    } else if leaves(then) {
+        true
+    } else {
+        return None;
+    };
+    Some((*condition, exits_on.into()))
 }
 
+/// The loop that is being counted.
 struct Subject<'a> {
     function: &'a Function,
     parameters: &'a [Value],
@@ -91,12 +102,14 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// Runs the loop's counters until `condition` has the value `exits_on`.
     fn run(&self, test: usize, condition: Value, exits_on: u64) -> Option<Trips> {
         let (values, steps) = self.slice(condition)?;
         let slot =
             |value: Value| values.iter().position(|&involved| involved == value).unwrap_or(0);
         let mut bits = [0; MOST_VALUES];
         let mut counters = SmallVec::<[Counter; 2]>::new();
+        // The slot of each counter, and that of its next value.
         let mut updates = SmallVec::<[(usize, usize); 2]>::new();
         for (at, &value) in values.iter().enumerate() {
             if let Some(index) = self.parameters.iter().position(|&parameter| parameter == value) {
@@ -117,8 +130,8 @@ impl<'a> Subject<'a> {
                 let operands = std::array::from_fn(|index| {
                     step.args.get(index).map_or(0, |&arg| bits[slot(arg)])
                 });
-                let (from, to) =
-                    (self.function.type_of(step.args[0]), self.function.type_of(step.results[0]));
+                let from = self.function.type_of(step.args[0]);
+                let to = self.function.type_of(step.results[0]);
                 bits[slot(step.results[0])] = evaluate(op, from, to, operands);
             }
             if bits[slot(condition)] == exits_on {
@@ -135,6 +148,7 @@ impl<'a> Subject<'a> {
     }
 }
 
+/// `None` if there are now too many values.
 fn involve(values: &mut Involved, value: Value) -> Option<()> {
     if !values.contains(&value) {
         values.push(value);

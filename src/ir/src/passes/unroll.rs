@@ -2,7 +2,7 @@
 //! a loop whose bounds come from an unrolled loop around it.
 
 use super::{private, trips};
-use crate::{Block, Function, Label, Node, Op, Value};
+use crate::{Block, Function, Label, Node, Op, PrivateArray, Value};
 
 /// The largest cost, after unrolling, of a loop that gains only speed.
 const ORDINARY_BUDGET: u32 = 400;
@@ -57,10 +57,15 @@ impl Plan {
     /// Whether to unroll this loop now.
     pub fn approve(&mut self, label: Label, trips: u32) -> bool {
         let candidate = self.candidates[label.index()];
-        let rest = self.allowance.checked_sub(candidate.cost.saturating_mul(trips));
-        rest.filter(|_| candidate.is_worthwhile(trips)).map(|rest| self.allowance = rest).is_some()
+        let growth = candidate.cost.saturating_mul(trips);
+        let approved = growth <= self.allowance && candidate.is_worthwhile(trips);
+        if approved {
+            self.allowance -= growth;
+        }
+        approved
     }
 
+    /// Gives the block's costs, and records those of each loop in it. Sets `any` if one is worth unrolling.
     fn measure(&mut self, function: &Function, block: &Block, any: &mut bool) -> Candidate {
         let mut total = Candidate::default();
         for node in &block.nodes {
@@ -108,15 +113,32 @@ fn indexing_loops(function: &Function) -> Vec<Label> {
 }
 
 struct Tracer {
-    /// For each value, a bit for each enclosing loop to unroll to make it constant, if that can be done.
+    /// For each value, the enclosing loops whose unrolling would make it constant, as one bit for each
+    /// depth. `None` if no unrolling would.
     needs: Vec<Option<u64>>,
+    /// The loops around the current block, the outermost first.
     loops: Vec<Label>,
+    /// For each private array, the loops to unroll to make all its indices constant, if that can be done.
     arrays: Vec<Option<Vec<Label>>>,
 }
 
 impl Tracer {
     fn needs(&self, values: &[Value]) -> Option<u64> {
         values.iter().try_fold(0, |loops, value| Some(loops | self.needs[value.index()]?))
+    }
+
+    fn trace_index(&mut self, array: PrivateArray, index: Value) {
+        let Some(needed) = self.needs(&[index]) else {
+            self.arrays[array.index()] = None;
+            return;
+        };
+        if let Some(labels) = &mut self.arrays[array.index()] {
+            for (depth, &label) in (0..u64::BITS).zip(&self.loops) {
+                if needed >> depth & 1 != 0 {
+                    labels.push(label);
+                }
+            }
+        }
     }
 
     fn block(&mut self, block: &Block) {
@@ -127,18 +149,7 @@ impl Tracer {
                         self.needs[instruction.results[0].index()] = self.needs(&instruction.args)
                     }
                     Op::LoadPrivate(array) | Op::StorePrivate(array) => {
-                        match (self.needs(&instruction.args[..1]), &mut self.arrays[array.index()])
-                        {
-                            (Some(needed), Some(labels)) => {
-                                let depths = self.loops.iter().take(64).enumerate();
-                                labels.extend(
-                                    depths
-                                        .filter(|(depth, _)| needed >> depth & 1 != 0)
-                                        .map(|(_, &label)| label),
-                                );
-                            }
-                            (_, labels) => *labels = None,
-                        }
+                        self.trace_index(array, instruction.args[0])
                     }
                     _ => {}
                 },

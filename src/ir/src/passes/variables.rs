@@ -44,13 +44,16 @@ struct Survey {
     live_until: Vec<u32>,
     /// The time of the latest store that every path to this point passes.
     stored_at: Vec<u32>,
+    /// The earlier entries of `stored_at`, which come back when a block ends.
     undo: Vec<(Variable, u32)>,
     /// When each open loop began, and the variables that may be read from its previous iteration.
     loops: Vec<(u32, Vec<Variable>)>,
+    /// Every store, in program order.
     stores: Vec<Variable>,
     constructs: Vec<Extent>,
 }
 
+/// A construct's share of [`Survey::stores`], and the time at which it ends.
 #[derive(Default)]
 struct Extent {
     stores: Range<usize>,
@@ -82,6 +85,7 @@ impl Survey {
             Op::LoadVariable(variable) => {
                 self.live_until[variable.index()] = self.clock;
                 let stored_at = self.stored_at[variable.index()];
+                // In a loop that began after that store, the value may come from the last iteration.
                 let outermost = self.loops.partition_point(|(start, _)| *start < stored_at);
                 if let Some((_, exposed)) = self.loops.get_mut(outermost) {
                     exposed.push(variable);
@@ -92,7 +96,8 @@ impl Survey {
     }
 
     fn construct(&mut self, node: &Node) {
-        let (index, first_store) = (self.constructs.len(), self.stores.len());
+        let index = self.constructs.len();
+        let first_store = self.stores.len();
         self.constructs.push(Extent::default());
         let is_loop = matches!(node, Node::Loop { .. });
         if is_loop {
@@ -113,7 +118,9 @@ struct Renamer<'a> {
     function: &'a mut Function,
     survey: Survey,
     types: Vec<Type>,
+    /// What each variable holds at this point.
     current: Vec<Value>,
+    /// For the result of each load, the value that it read; for any other value, itself.
     replacements: Vec<Value>,
     /// The variables that a break to each label passes on.
     carried: Vec<Vec<Variable>>,
@@ -182,6 +189,7 @@ impl Renamer<'_> {
         self.next_construct += 1;
         let Extent { stores, end } = &self.survey.constructs[index];
         let mut stored = self.survey.stores[stores.clone()].to_vec();
+        // Lists each variable once.
         stored.retain(|variable| {
             std::mem::replace(&mut self.seen_by[variable.index()], index) != index
         });

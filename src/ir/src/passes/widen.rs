@@ -20,21 +20,21 @@ pub(super) fn instruction(
     let result = match op {
         Op::Alu(op) if op != Alu::Select => alu(builder, op, args, operands[0], results[0]),
         Op::Math(function) => {
-            let args: Values = args.iter().map(|&arg| unpack(builder, arg).1).collect();
+            let args: Values = args.iter().map(|&arg| unpack(builder, arg).value()).collect();
             pack(Float(builder, math::expand(builder, function, &args)))
         }
         Op::Lane(LaneOp::Reduce { op: combine, .. }) => {
             let ty = results[0];
             let prepare = |arg| match ty {
-                Type::F16 => unpack(builder, arg).1,
-                _ => extend(builder, arg, ty, is_signed(combine)).1,
+                Type::F16 => unpack(builder, arg).value(),
+                _ => extend(builder, arg, ty, is_signed(combine)).value(),
             };
             let args = [prepare(args[0]), prepare(args[1])];
             let total = builder.emit_one(op, &args, builder.type_of(args[0]));
             if ty == Type::F16 {
                 pack(Float(builder, total))
             } else {
-                (Int(builder, total) & ty.mask()).1
+                (Int(builder, total) & ty.mask()).value()
             }
         }
         _ => {
@@ -55,7 +55,7 @@ fn is_signed(op: Alu) -> bool {
 
 fn extend(builder: &Builder, value: Value, ty: Type, signed: bool) -> Int<'_> {
     let value = Int(builder, value);
-    if !signed || !ty.is_narrow() || builder.facts(value.1).is_natural(ty) {
+    if !signed || !ty.is_narrow() || builder.facts(value.value()).is_natural(ty) {
         return value;
     }
     (value << (32 - ty.bits())).signed_shr(32 - ty.bits())
@@ -69,13 +69,14 @@ fn unpack(builder: &Builder, bits: Value) -> Float<'_> {
 fn pack(value: Float<'_>) -> Value {
     let mut single: Float = value.convert(Alu::FConvert, Type::F32);
     if value.ty() == Type::F64 {
-        // Rounding to odd first keeps the second rounding correct.
+        // Rounding to nearest twice can go the wrong way, so the first rounding is to odd: it
+        // truncates, and sets the lowest bit if anything was lost.
         let back: Float = single.convert(Alu::FConvert, Type::F64);
         let bits = single.as_int();
         let truncated = back.abs().gt(value.abs()).select(bits - 1, bits);
         single = back.eq(value).select(bits, truncated | 1).as_float();
     }
-    value.0.convert(Alu::FloatToHalfBits, single.1, Type::I32)
+    value.builder().convert(Alu::FloatToHalfBits, single.value(), Type::I32)
 }
 
 fn alu(builder: &Builder, op: Alu, args: &[Value], from: Type, to: Type) -> Value {
@@ -87,13 +88,14 @@ fn alu(builder: &Builder, op: Alu, args: &[Value], from: Type, to: Type) -> Valu
         (Alu::FNeg, _) => first ^ from.sign_bit(),
         (Alu::FAbs, _) => first & !from.sign_bit(),
         (Alu::Fma, _) => {
-            let doubles: Values =
-                singles().map(|arg| builder.convert(Alu::FConvert, arg.1, Type::F64)).collect();
+            let doubles: Values = singles()
+                .map(|arg| builder.convert(Alu::FConvert, arg.value(), Type::F64))
+                .collect();
             return pack(Float(builder, builder.alu(op, &doubles)));
         }
         // A single has more than twice a half's digits, so rounding twice does no harm.
         (_, typing @ (Typing::Float | Typing::FloatCompare)) => {
-            let result = builder.alu(op, &singles().map(|arg| arg.1).collect::<Values>());
+            let result = builder.alu(op, &singles().map(|arg| arg.value()).collect::<Values>());
             return if typing == Typing::Float { pack(Float(builder, result)) } else { result };
         }
         (Alu::UMulHigh | Alu::SMulHigh, _) => {
@@ -102,19 +104,19 @@ fn alu(builder: &Builder, op: Alu, args: &[Value], from: Type, to: Type) -> Valu
         (_, Typing::Shift) => {
             extended(args[0]).binary(op, Int(builder, args[1]) & (from.bits() - 1))
         }
-        _ => Int(
-            builder,
-            builder.alu(op, &args.iter().map(|&arg| extended(arg).1).collect::<Values>()),
-        ),
+        _ => {
+            let args: Values = args.iter().map(|&arg| extended(arg).value()).collect();
+            Int(builder, builder.alu(op, &args))
+        }
     };
-    (result & to.mask()).1
+    (result & to.mask()).value()
 }
 
 fn conversion(builder: &Builder, op: Alu, value: Value, from: Type, to: Type) -> Value {
     let source = match from {
         _ if op == Alu::Bitcast => return value,
-        Type::F16 => unpack(builder, value).1,
-        _ => extend(builder, value, from, is_signed(op)).1,
+        Type::F16 => unpack(builder, value).value(),
+        _ => extend(builder, value, from, is_signed(op)).value(),
     };
     match (op, to) {
         (Alu::FConvert, Type::F16) => pack(Float(builder, source)),
@@ -129,7 +131,7 @@ fn conversion(builder: &Builder, op: Alu, value: Value, from: Type, to: Type) ->
                 }
                 _ => word,
             };
-            (saturated & to.mask()).1
+            (saturated & to.mask()).value()
         }
         _ => builder.convert(op, source, to),
     }

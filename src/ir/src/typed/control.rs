@@ -7,22 +7,27 @@ use crate::{Builder, Label, Variable};
 
 /// A mutable typed value, for carrying results out of control flow.
 #[derive(Clone, Copy)]
-pub struct Var<'b, T>(&'b Builder, Variable, PhantomData<T>);
+pub struct Var<'b, T> {
+    builder: &'b Builder,
+    variable: Variable,
+    holds: PhantomData<T>,
+}
 
 impl<'b, T: Typed<'b>> Var<'b, T> {
     pub fn new(initial: T) -> Self {
         let builder = initial.builder();
-        let variable = Self(builder, builder.variable(initial.ty()), PhantomData);
+        let variable =
+            Self { builder, variable: builder.variable(initial.ty()), holds: PhantomData };
         variable.set(initial);
         variable
     }
 
     pub fn get(self) -> T {
-        T::new(self.0, self.0.load_variable(self.1))
+        T::new(self.builder, self.builder.load_variable(self.variable))
     }
 
     pub fn set(self, value: T) {
-        self.0.store_variable(self.1, value.value());
+        self.builder.store_variable(self.variable, value.value());
     }
 }
 
@@ -32,11 +37,11 @@ impl Builder {
     }
 
     pub fn if_else(&self, condition: Bool<'_>, then: impl FnOnce(), otherwise: impl FnOnce()) {
-        match self.constant_of(condition.1) {
+        match self.constant_of(condition.value()) {
             Some(0) => otherwise(),
             Some(_) => then(),
             None => {
-                self.begin_if(condition.1);
+                self.begin_if(condition.value());
                 then();
                 self.begin_else(&[]);
                 otherwise();
@@ -52,7 +57,8 @@ impl Builder {
 
     /// A loop that the caller knows will end soon.
     pub fn repeat(&self, body: impl FnOnce(Label)) {
-        body(self.begin_loop(&[], true).0);
+        let (label, _) = self.begin_loop(&[], true);
+        body(label);
         self.end(&[]);
     }
 
@@ -68,10 +74,10 @@ impl Builder {
         step: impl Operand<'b, Int<'b>>,
         body: impl FnOnce(Int<'b>),
     ) {
-        let (label, parameters) = self.begin_loop(&[start.1], true);
+        let (label, parameters) = self.begin_loop(&[start.value()], true);
         let counter = Int(self, parameters[0]);
         self.break_if(counter.ge(end), label);
         body(counter);
-        self.end(&[(counter + step).1]);
+        self.end(&[(counter + step).value()]);
     }
 }

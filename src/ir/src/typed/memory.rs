@@ -1,6 +1,6 @@
 //! Typed loads and stores.
 
-use super::{Float, Int, Operand};
+use super::{Float, Int, Operand, Typed};
 use crate::{Access, AtomicOp, Bounds, Op, Sharing, Type, Value, Values};
 
 /// A region of memory, addressed by 32-bit byte offsets.
@@ -20,7 +20,7 @@ impl<'b> Memory<'b> {
 
     /// See [`Bounds::Trusted`].
     pub fn trusted(base: Int<'b>, sharing: Sharing) -> Self {
-        Self { base, size: base.0.u32(0), bounds: Bounds::Trusted, sharing }
+        Self { base, size: base.builder().u32(0), bounds: Bounds::Trusted, sharing }
     }
 
     /// See [`Bounds::ActiveLanes`].
@@ -33,49 +33,49 @@ impl<'b> Memory<'b> {
     }
 
     fn args(self, offset: impl Operand<'b, Int<'b>>, data: &[Value]) -> Values {
-        let address = [self.base.1, offset.like(self.size).1, self.size.1];
+        let address = [self.base.value(), offset.like(self.size).value(), self.size.value()];
         address.iter().chain(data).copied().collect()
     }
 
     /// One to four consecutive elements. Prefer this to separate loads: it becomes fewer accesses.
     pub fn load(self, offset: impl Operand<'b, Int<'b>>, ty: Type, count: usize) -> Values {
         let op = Op::Load(self.access(ty.bytes()));
-        self.base.0.emit(op, &self.args(offset, &[]), &[ty; 4][..count])
+        self.base.builder().emit(op, &self.args(offset, &[]), &[ty; 4][..count])
     }
 
     /// An element of one or two bytes, zero-extended to an `I32`.
     pub fn load_narrow(self, offset: impl Operand<'b, Int<'b>>, bytes: u32) -> Int<'b> {
-        let builder = self.base.0;
+        let builder = self.base.builder();
         let args = self.args(offset, &[]);
         Int(builder, builder.emit_one(Op::Load(self.access(bytes)), &args, Type::I32))
     }
 
     pub fn load_u32(self, offset: impl Operand<'b, Int<'b>>) -> Int<'b> {
-        Int(self.base.0, self.load(offset, Type::I32, 1)[0])
+        Int(self.base.builder(), self.load(offset, Type::I32, 1)[0])
     }
 
     pub fn load_u64(self, offset: impl Operand<'b, Int<'b>>) -> Int<'b> {
-        Int(self.base.0, self.load(offset, Type::I64, 1)[0])
+        Int(self.base.builder(), self.load(offset, Type::I64, 1)[0])
     }
 
     pub fn load_f32(self, offset: impl Operand<'b, Int<'b>>) -> Float<'b> {
-        Float(self.base.0, self.load(offset, Type::F32, 1)[0])
+        Float(self.base.builder(), self.load(offset, Type::F32, 1)[0])
     }
 
     /// One to four consecutive elements of one type.
     pub fn store(self, offset: impl Operand<'b, Int<'b>>, elements: &[Value]) {
-        self.store_narrow(offset, self.base.0.type_of(elements[0]).bytes(), elements);
+        self.store_narrow(offset, self.base.builder().type_of(elements[0]).bytes(), elements);
     }
 
     /// As [`Self::store`], keeping the low `bytes` of each element.
     pub fn store_narrow(self, offset: impl Operand<'b, Int<'b>>, bytes: u32, elements: &[Value]) {
-        self.base.0.emit(Op::Store(self.access(bytes)), &self.args(offset, elements), &[]);
+        self.base.builder().emit(Op::Store(self.access(bytes)), &self.args(offset, elements), &[]);
     }
 
     /// `operands` is the value, then the comparator of a compare-exchange.
     pub fn atomic(self, op: AtomicOp, offset: Int<'b>, operands: &[Value]) -> Value {
-        let ty = self.base.0.type_of(operands[0]);
+        let ty = self.base.builder().type_of(operands[0]);
         let op = Op::Atomic(op, self.access(ty.bytes()));
-        self.base.0.emit_one(op, &self.args(offset, operands), ty)
+        self.base.builder().emit_one(op, &self.args(offset, operands), ty)
     }
 }

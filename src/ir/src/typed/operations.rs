@@ -101,8 +101,8 @@ macro_rules! unary_methods {
 
 impl<'b> Bool<'b> {
     pub fn select<T: Typed<'b>>(self, then: T, otherwise: impl Operand<'b, T>) -> T {
-        let args = [self.1, then.value(), otherwise.like(then).value()];
-        T::new(self.0, self.0.alu(Alu::Select, &args))
+        let args = [self.value(), then.value(), otherwise.like(then).value()];
+        T::new(self.builder(), self.builder().alu(Alu::Select, &args))
     }
 
     pub fn any(self) -> Self {
@@ -125,7 +125,13 @@ impl<'b> Int<'b> {
     swapped_comparisons!(gt ULess, ge ULessEqual, signed_gt SLess, signed_ge SLessEqual);
 
     fn shift(self, op: Alu, count: impl Operand<'b, Self>) -> Self {
-        Self(self.0, self.0.alu(op, &[self.1, count.like(self.0.u32(0)).resize(Type::I32).1]))
+        Self(
+            self.builder(),
+            self.builder().alu(
+                op,
+                &[self.value(), count.like(self.builder().u32(0)).resize(Type::I32).value()],
+            ),
+        )
     }
 
     pub fn signed_shr(self, count: impl Operand<'b, Self>) -> Self {
@@ -165,7 +171,13 @@ impl<'b> Float<'b> {
 
     /// `self * factor + addend`, rounded once.
     pub fn mul_add(self, factor: impl Operand<'b, Self>, addend: impl Operand<'b, Self>) -> Self {
-        Self(self.0, self.0.alu(Alu::Fma, &[self.1, factor.like(self).1, addend.like(self).1]))
+        Self(
+            self.builder(),
+            self.builder().alu(
+                Alu::Fma,
+                &[self.value(), factor.like(self).value(), addend.like(self).value()],
+            ),
+        )
     }
 
     /// A NaN gives `low`.
@@ -179,8 +191,8 @@ impl<'b> Float<'b> {
 
     /// A function of this value and any further operands.
     pub fn math(self, function: Math, others: &[Self]) -> Self {
-        let args: Values = [self].iter().chain(others).map(|operand| operand.1).collect();
-        Self(self.0, self.0.emit_one(Op::Math(function), &args, self.ty()))
+        let args: Values = [self].iter().chain(others).map(|operand| operand.value()).collect();
+        Self(self.builder(), self.builder().emit_one(Op::Math(function), &args, self.ty()))
     }
 
     /// The same bits as an integer.

@@ -49,7 +49,8 @@ fn run(function: &Function) -> Result<[u32; 8], Fault> {
 #[test]
 fn lanes_leave_a_loop_one_by_one() {
     let function = build(|builder| {
-        let (ballots, lane) = (Var::new(builder.u32(0)), builder.lane_index());
+        let ballots = Var::new(builder.u32(0));
+        let lane = builder.lane_index();
         builder.for_range(builder.u32(0), lane, 1, |_| {
             ballots.set(ballots.get() * 16 + builder.bool(true).ballot())
         });

@@ -15,9 +15,9 @@ fn product_plus_addend(builder: &Builder) -> [Float<'_>; 2] {
 fn a_product_is_contracted_however_many_uses_it_has() {
     for first_reported in [0, 1] {
         let function = prepare_shader(build(|builder| {
-            product_plus_addend(builder)[first_reported..]
-                .iter()
-                .for_each(|value| report(builder, value.1));
+            for value in &product_plus_addend(builder)[first_reported..] {
+                report(builder, value.1);
+            }
         }));
         assert_eq!(count(&function, Op::Alu(Alu::Fma)), 1, "{function}");
         assert_eq!(count(&function, Op::Alu(Alu::FMul)), 1 - first_reported, "{function}");

@@ -178,7 +178,9 @@ fn random_structured_programs_diverge_and_reconverge() {
             let (shader, functions) = random_program(seed);
             for shader in [with_phis(&shader), shader] {
                 check_words(&gpu, &shader, |mut x| {
-                    functions.iter().for_each(|body| _ = run(body, &mut x));
+                    for body in &functions {
+                        run(body, &mut x);
+                    }
                     x
                 });
             }

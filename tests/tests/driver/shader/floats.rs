@@ -40,7 +40,8 @@ fn edge_values(bits: u32) -> Vec<u64> {
         -infinity,
         f64::NAN,
     ];
-    let (subnormal, largest) = (3, encode(bits, infinity) - 1);
+    let subnormal = 3;
+    let largest = encode(bits, infinity) - 1;
     numbers.into_iter().map(|number| encode(bits, number)).chain([subnormal, largest]).collect()
 }
 
@@ -70,6 +71,7 @@ fn arithmetic(bits: u32) -> Vec<Operation> {
             (!is_open).then(|| encode(bits, compute(a, b)))
         })
     };
+    // Counts doublings from the smallest double, which is 2^-1074.
     let exponent = |a: f64| {
         let doublings = std::iter::successors(Some(f64::from_bits(1)), |power| Some(power * 2.0));
         doublings.take_while(|&power| power <= a.abs()).count() as i64 - 1074
@@ -171,11 +173,9 @@ fn conversions(bits: u32) -> Vec<Operation> {
         }
     }
     if bits == 32 {
-        operations.push(number(bits, "%r = OpQuantizeToF16 %T %a", |a, _, _| match f16::from_f32(
-            a as f32,
-        ) {
-            half if half.is_normal() || !half.is_finite() => half.into(),
-            _ => 0f64.copysign(a),
+        operations.push(number(bits, "%r = OpQuantizeToF16 %T %a", |a, _, _| {
+            let half = f16::from_f32(a as f32);
+            if half.is_normal() || !half.is_finite() { half.into() } else { 0f64.copysign(a) }
         }));
     }
     operations

@@ -6,7 +6,9 @@ use super::floats::encode;
 use super::table::{Operation, check, operation};
 
 fn edge_values(bits: u32) -> Vec<u64> {
-    let (all, top, width) = (u64::MAX >> (64 - bits), 1 << (bits - 1), u64::from(bits));
+    let all = u64::MAX >> (64 - bits);
+    let top = 1 << (bits - 1);
+    let width = u64::from(bits);
     let values = [0, 1, 2, 7, width - 1, width, 31, 32, 33, top - 1, top, top + 1, all - 6, all];
     values
         .into_iter()

@@ -149,7 +149,9 @@ fn the_deepest_nesting_runs() {
 #[test]
 fn half_a_million_instructions_are_within_the_limits() {
     let mut words = words("", "%sum = OpIAdd %uint %input %input");
-    let (addition, end) = (words.len() - 7, words.len() - 2);
+    // The module ends with the addition's five words, a return and the function's end.
+    let addition = words.len() - 7;
+    let end = words.len() - 2;
     let [header, ty, mut last, input, _] = words[addition..end].try_into().unwrap();
     let ending = words.split_off(end);
     for id in (words[3]..).take(500_000) {

@@ -38,11 +38,17 @@ fn runnable_modules() -> Vec<Shader> {
     shaders
 }
 
+const HEADER_WORDS: usize = 5;
+/// The header's word that holds the bound on ids.
+const ID_BOUND: usize = 3;
+/// The opcodes of SPIR-V's core, without extensions, end near here.
+const CORE_OPCODES: u32 = 370;
+
 fn instruction_starts(words: &[u32]) -> Vec<usize> {
     let next = |&start: &usize| {
         Some(start + (words[start] >> 16).max(1) as usize).filter(|&next| next < words.len())
     };
-    std::iter::successors(Some(5), next).collect()
+    std::iter::successors(Some(HEADER_WORDS), next).collect()
 }
 
 /// Most changes keep the framing, so that they reach past the parser.
@@ -51,17 +57,18 @@ fn mutate(original: &[u32], seed: u64) -> Vec<u32> {
     let mut words = original.to_vec();
     for _ in 0..rng.u32(1..3) {
         let starts = instruction_starts(&words);
-        let [start, other] = [(); 2].map(|()| starts[rng.usize(..starts.len())]);
+        let start = starts[rng.usize(..starts.len())];
+        let other = starts[rng.usize(..starts.len())];
         let end = (start + (words[start] >> 16).max(1) as usize).min(words.len());
         let word = rng.usize((start + 1).min(end - 1)..end);
         match rng.u32(..10) {
-            0..=2 => words[word] = rng.u32(..original[3]),
+            0..=2 => words[word] = rng.u32(..original[ID_BOUND]),
             3 | 4 => words[word] = words[word].wrapping_add_signed(rng.i32(-3..=3)),
             5 => words[word] ^= 1 << rng.u32(..32),
             6 => words[word] = [0, 1, 64, 1 << 31, u32::MAX][rng.usize(..5)],
-            7 => words[start] = (words[start] & 0xffff_0000) | rng.u32(..370),
-            8 => _ = words.drain(start..end),
-            _ => _ = words.splice(other..other, words[start..end].to_vec()),
+            7 => words[start] = (words[start] & 0xffff_0000) | rng.u32(..CORE_OPCODES),
+            8 => drop(words.drain(start..end)),
+            _ => drop(words.splice(other..other, words[start..end].to_vec())),
         }
     }
     words
@@ -77,7 +84,8 @@ fn a_corrupted_module_gives_an_error_or_well_formed_ir() {
         glsl(FRAGMENT, IMAGES),
         with_phis(&super::control_flow::random_program(1).0),
     ]);
-    let (mut total, mut accepted) = (0, 0);
+    let mut total = 0;
+    let mut accepted = 0;
     for seed in seeds(15_000) {
         total += 1;
         let words = mutate(&shaders[seed as usize % shaders.len()].spirv, seed);

@@ -31,7 +31,8 @@ fn composites_result(x: u32) -> u32 {
 #[test]
 fn composites_work_in_every_storage_class() {
     at_each_width(|| {
-        let (gpu, shader) = (gpu(), glsl(COMPUTE, COMPOSITES));
+        let gpu = gpu();
+        let shader = glsl(COMPUTE, COMPOSITES);
         for shader in [with_phis(&shader), shader] {
             check_words(&gpu, &shader.with_constant(3, 3_u32), composites_result);
         }
@@ -79,6 +80,7 @@ fn an_instruction_is_traced_to_its_line() {
     assert!(locate(&[]).starts_with("OpAtomicIAdd at word "));
 }
 
+/// The shader sets one bit for each of its checks that holds, as the next one does.
 #[test]
 fn matrices_geometry_and_packing_are_right() {
     at_each_width(|| check_words(&gpu(), &glsl(COMPUTE, MATRICES), |_| (1 << 19) - 1));
@@ -102,8 +104,8 @@ fn layouts_place_each_member_where_its_decorations_say() {
     at_each_width(|| {
         let gpu = gpu();
         let counting: Vec<u32> = (0..64).collect();
-        let (words, source) =
-            (gpu.buffer_with(&counting).unwrap(), gpu.buffer_with(&counting).unwrap());
+        let words = gpu.buffer_with(&counting).unwrap();
+        let source = gpu.buffer_with(&counting).unwrap();
         let bindings = [
             Binding::storage_buffer(0, &words),
             Binding::uniform_buffer(1, &source),

@@ -94,7 +94,8 @@ fn declarations() -> String {
 
 /// Makes `to`, of the given type, from `from`, a `%u64`; or the reverse.
 fn resize(text: &mut String, from: &str, to: &str, (kind, bits): (char, u32), widen: bool) {
-    let (ty, unsigned) = (type_name(kind, bits), type_name('u', bits));
+    let ty = type_name(kind, bits);
+    let unsigned = type_name('u', bits);
     let convert = if bits == 64 { "OpCopyObject" } else { "OpUConvert" };
     let cast = if kind == 'u' { "OpCopyObject" } else { "OpBitcast" };
     match (kind, widen) {
