@@ -6,10 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread::JoinHandle;
 
-use parking_lot::{Condvar, Mutex};
-
+use crate::sync::{Condvar, Mutex, PerProcess};
 use crate::worker::{Scratch, Worker};
-use crate::{Pool, settings, spawn_thread, spin_until};
+use crate::{Pool, process_id, settings, spawn_thread, spin_until};
 
 type Task<'a> = &'a (dyn Fn(&mut Worker<'_>, usize) + Sync);
 
@@ -24,14 +23,21 @@ pub(crate) struct Job<'a> {
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
+/// Keeps a counter that all threads hammer away from the fields that they only read.
 #[repr(align(64))]
 #[derive(Default)]
 struct CacheLine<T>(T);
 
 impl<'a> Job<'a> {
     pub(crate) fn new(chunks: usize, task: Task<'a>, pool: &'a Pool) -> Self {
-        let (next_chunk, helping, panic) = Default::default();
-        Self { task, pool, chunks, next_chunk, helping, panic }
+        Self {
+            task,
+            pool,
+            chunks,
+            next_chunk: CacheLine::default(),
+            helping: AtomicUsize::new(0),
+            panic: Mutex::new(None),
+        }
     }
 
     fn has_work(&self) -> bool {
@@ -48,6 +54,7 @@ impl<'a> Job<'a> {
                 (self.task)(worker, chunk);
             }
         }));
+        // After a panic or a cancellation, nobody else should start a chunk either.
         self.next_chunk.0.fetch_max(self.chunks, Ordering::Relaxed);
         if let Err(payload) = outcome {
             self.panic.lock().get_or_insert(payload);
@@ -129,18 +136,13 @@ pub(crate) struct Helpers {
 
 impl Helpers {
     pub(crate) fn new(threads: usize) -> Self {
-        Self {
-            threads,
-            process: std::process::id(),
-            board: Arc::default(),
-            started: OnceLock::new(),
-        }
+        Self { threads, process: process_id(), board: Arc::default(), started: OnceLock::new() }
     }
 
     pub(crate) fn shared() -> Arc<Self> {
-        static SHARED: Mutex<Weak<Helpers>> = Mutex::new(Weak::new());
+        static SHARED: PerProcess<Mutex<Weak<Helpers>>> = PerProcess::new(Mutex::default);
         let mut shared = SHARED.lock();
-        shared.upgrade().filter(|helpers| helpers.are_in_this_process()).unwrap_or_else(|| {
+        shared.upgrade().unwrap_or_else(|| {
             let helpers = Arc::new(Self::new(settings::thread_count()));
             *shared = Arc::downgrade(&helpers);
             helpers
@@ -149,7 +151,7 @@ impl Helpers {
 
     /// Threads do not follow a `fork`.
     fn are_in_this_process(&self) -> bool {
-        self.process == std::process::id()
+        self.process == process_id()
     }
 
     pub(crate) fn threads(&self) -> usize {
@@ -200,7 +202,8 @@ impl Helpers {
 impl Drop for Helpers {
     fn drop(&mut self) {
         if !self.are_in_this_process() {
-            return std::mem::forget(self.started.take());
+            std::mem::forget(self.started.take());
+            return;
         }
         self.board.post(|state| state.closed = true);
         self.board.posted.notify_all();

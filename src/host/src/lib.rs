@@ -1,199 +1,34 @@
-//! The worker threads: a parallel loop over chunks, in which the caller works too.
+//! The operating system and the CPU: threads, locks, mapped memory, settings and output.
+//!
+//! No other crate under `src` calls the system. What differs between systems is in `os`, and what
+//! differs between CPUs is in `arch`.
 
+#[cfg_attr(target_arch = "x86_64", path = "arch/x86_64.rs")]
+mod arch;
+mod cpu;
 mod float_mode;
 mod helpers;
+#[cfg_attr(target_os = "linux", path = "os/linux.rs")]
+mod os;
+mod output;
+mod pages;
+mod pool;
+mod process;
 mod settings;
+pub mod stats;
+pub mod sync;
 mod thread;
 mod untimed;
 mod worker;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
-
-use parking_lot::Mutex;
-
+pub use cpu::{cpu_vector_bytes, vector_bytes};
 pub use float_mode::DriverFloatMode;
-pub use settings::{print_message, setting};
+pub use os::{monotonic_nanoseconds, system_memory_size};
+pub use output::{add_to_perf_map, append_line, print_message, print_text};
+pub use pages::Pages;
+pub use pool::Pool;
+pub use process::{build_id, process_id};
+pub use settings::{DebugSettings, check_settings, debug_settings, path_setting, setting};
 pub use thread::{spawn_thread, spin_until};
 pub use untimed::untimed;
 pub use worker::Worker;
-
-use helpers::{Helpers, Job};
-use untimed::UntimedClock;
-use worker::Scratch;
-
-/// One device's handle on the process's worker threads, with that device's cancel flag.
-///
-/// The threads start at the first loop that can use them, and are joined when the last pool goes.
-/// Any number of threads may run loops at once.
-pub struct Pool {
-    helpers: Arc<Helpers>,
-    cancel: AtomicU32,
-    /// Scratch for the threads that call in, which have none of their own.
-    spare_scratch: Mutex<Vec<Scratch>>,
-    untimed: UntimedClock,
-}
-
-impl Pool {
-    /// A pool on the shared threads, as many as `CRANEPIPE_THREADS` says.
-    pub fn shared() -> Self {
-        Self::on(Helpers::shared())
-    }
-
-    /// A pool with threads of its own. The count includes the caller.
-    pub fn with_threads(threads: usize) -> Self {
-        Self::on(Arc::new(Helpers::new(threads.max(1))))
-    }
-
-    fn on(helpers: Arc<Helpers>) -> Self {
-        let (cancel, spare_scratch, untimed) = Default::default();
-        Self { helpers, cancel, spare_scratch, untimed }
-    }
-
-    /// The number of workers, the caller included. Every [`Worker::index`] is below it.
-    pub fn threads(&self) -> usize {
-        self.helpers.threads()
-    }
-
-    /// Calls `task(worker, chunk)` for each chunk in `0..chunks`, and returns when all are done.
-    ///
-    /// Chunks start in increasing order, under the driver's floating-point mode. Within one call
-    /// no two threads have the same worker index, and the caller's is 0. A single chunk runs on the
-    /// caller and wakes nobody. After [`Pool::cancel`], chunks that have not started are skipped.
-    /// A panic in any worker resumes on the caller.
-    pub fn for_each(&self, chunks: usize, task: impl Fn(&mut Worker<'_>, usize) + Sync) {
-        self.run(chunks, &task);
-    }
-
-    /// As [`Pool::for_each`], giving the results in chunk order. Cancelling skips none of them.
-    pub fn map<T: Send>(&self, chunks: usize, task: impl Fn(usize) -> T + Sync) -> Vec<T> {
-        let results: Vec<_> = (0..chunks).map(|_| Mutex::new(None)).collect();
-        self.for_each(chunks, |_, chunk| *results[chunk].lock() = Some(task(chunk)));
-        let results = results.into_iter().map(Mutex::into_inner).enumerate();
-        results.map(|(chunk, result)| result.unwrap_or_else(|| task(chunk))).collect()
-    }
-
-    /// Runs `task` on the caller alone, as worker 0.
-    pub fn on_caller<T>(&self, task: impl FnOnce(&mut Worker<'_>) -> T) -> T {
-        let _mode = DriverFloatMode::enter();
-        let mut scratch = self.spare_scratch.lock().pop().unwrap_or_default();
-        let result = task(&mut Worker::new(0, &self.cancel, &mut scratch));
-        self.spare_scratch.lock().push(scratch);
-        result
-    }
-
-    /// Whether the system would now give every worker `size` bytes of scratch. Asking beforehand
-    /// turns what would be a lost device into an error that the application can handle.
-    pub fn can_have_scratch(&self, size: usize) -> bool {
-        size <= worker::MIN_SCRATCH_SIZE
-            || (0..self.threads()).map(|_| Scratch::map(size)).collect::<Option<Vec<_>>>().is_some()
-    }
-
-    /// Runs a submission, in which [`untimed`] adds to this pool's total.
-    pub fn timed<T>(&self, submission: impl FnOnce() -> T) -> T {
-        self.untimed.lend(submission)
-    }
-
-    /// All the time so far that this pool's submissions and helpers spent inside [`untimed`].
-    pub fn untimed_total(&self) -> Duration {
-        self.untimed.total()
-    }
-
-    /// Makes generated code leave its loops, and skips all further chunks. It is never undone.
-    pub fn cancel(&self) {
-        self.cancel.store(1, Ordering::Relaxed);
-    }
-
-    pub fn is_cancelled(&self) -> bool {
-        self.cancel.load(Ordering::Relaxed) != 0
-    }
-
-    fn run(&self, chunks: usize, task: &(dyn Fn(&mut Worker<'_>, usize) + Sync)) {
-        let job = Job::new(chunks, task, self);
-        self.on_caller(|worker| self.helpers.run(job, worker));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::panic::{AssertUnwindSafe, catch_unwind};
-    use std::sync::Barrier;
-    use std::sync::atomic::AtomicUsize;
-
-    use super::*;
-
-    #[test]
-    fn every_chunk_runs_once_with_many_callers() {
-        let pool = Pool::with_threads(3);
-        std::thread::scope(|scope| {
-            for _ in 0..3 {
-                scope.spawn(|| {
-                    for chunks in 0..100 {
-                        let runs: Vec<_> = (0..chunks).map(|_| AtomicUsize::new(0)).collect();
-                        pool.for_each(chunks, |_, chunk| {
-                            runs[chunk].fetch_add(1, Ordering::Relaxed);
-                        });
-                        assert!(runs.into_iter().all(|count| count.into_inner() == 1));
-                    }
-                });
-            }
-        });
-    }
-
-    #[test]
-    fn all_workers_take_part_under_their_own_index() {
-        let (pool, barrier) = (Pool::with_threads(4), Barrier::new(4));
-        let seen = AtomicUsize::new(0);
-        pool.for_each(4, |worker, _| {
-            barrier.wait();
-            seen.fetch_or(1 << worker.index(), Ordering::Relaxed);
-        });
-        assert_eq!(seen.into_inner(), 0b1111);
-    }
-
-    #[test]
-    fn a_helper_panic_reaches_the_caller_and_the_pool_survives() {
-        let (pool, barrier) = (Pool::with_threads(2), Barrier::new(2));
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            pool.for_each(2, |worker, _| {
-                barrier.wait();
-                assert_eq!(worker.index(), 0);
-            });
-        }));
-        assert!(outcome.is_err());
-        assert_eq!(pool.map(3, |chunk| chunk * 2), [0, 2, 4]);
-    }
-
-    #[test]
-    fn only_a_pools_own_workers_stop_its_clock() {
-        const PAUSE: Duration = Duration::from_millis(2);
-        let (pool, barrier) = (Pool::with_threads(2), Barrier::new(2));
-        let pause = || untimed(|| std::thread::sleep(PAUSE));
-        for index in [0, 1] {
-            let before = pool.untimed_total();
-            let task = |worker: &mut Worker<'_>, _| {
-                barrier.wait();
-                if worker.index() == index {
-                    pause();
-                }
-            };
-            pool.timed(|| pool.for_each(2, task));
-            assert!(pool.untimed_total() >= before + PAUSE);
-        }
-        let before = pool.untimed_total();
-        pause();
-        Pool::with_threads(1).timed(pause);
-        assert_eq!(pool.untimed_total(), before);
-    }
-
-    #[test]
-    fn cancelling_skips_the_remaining_chunks() {
-        let (pool, runs) = (Pool::with_threads(1), AtomicUsize::new(0));
-        pool.for_each(10, |_, _| {
-            runs.fetch_add(1, Ordering::Relaxed);
-            pool.cancel();
-        });
-        assert_eq!(runs.into_inner(), 1);
-    }
-}

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ptr;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use crate::sync::Mutex;
 
 thread_local! {
     /// The clock of the pool that this thread is working for, or null.
@@ -48,7 +48,8 @@ impl UntimedClock {
             let mut state = self.0.lock();
             state.threads -= 1;
             if state.threads == 0 {
-                (state.total, state.running_since) = (state.read(), None);
+                state.total = state.read();
+                state.running_since = None;
             }
         }
         task()

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use parking_lot::RwLock;
+use cranepipe_host::sync::{PerProcess, RwLock};
 
 /// No buffer is longer, which bounds the search among buffers that overlap.
 const LONGEST_BUFFER: u64 = 1 << 32;
 
 /// How many buffers have each start and end.
-static RANGES: RwLock<BTreeMap<(u64, u64), usize>> = RwLock::new(BTreeMap::new());
+static RANGES: PerProcess<RwLock<BTreeMap<(u64, u64), usize>>> = PerProcess::new(RwLock::default);
 
 /// Makes a buffer's addresses valid for as long as this lives.
 #[derive(Debug)]

@@ -14,7 +14,8 @@ mod site;
 mod taint_flow;
 mod workgroup;
 
-use std::sync::OnceLock;
+use cranepipe_host::setting;
+use cranepipe_host::sync::Lazy;
 
 pub use addresses::AddressRange;
 pub use instrument::instrument;
@@ -22,9 +23,13 @@ pub use report::{Message, Observer, Robustness, flush};
 
 /// Whether `CRANEPIPE_CHECK` is on.
 pub fn enabled() -> bool {
-    static ENABLED: OnceLock<bool> = OnceLock::new();
-    let parse = |text: &str| text.parse::<u8>().ok().filter(|&flag| flag < 2).map(|flag| flag == 1);
-    *ENABLED.get_or_init(|| {
-        cranepipe_host::setting("CRANEPIPE_CHECK", "0 or 1", parse).unwrap_or(false)
-    })
+    static ENABLED: Lazy<bool> = Lazy::new(|| {
+        let parse = |text: &str| match text.parse() {
+            Ok(0u8) => Some(false),
+            Ok(1) => Some(true),
+            _ => None,
+        };
+        setting("CRANEPIPE_CHECK", "0 or 1", parse).unwrap_or(false)
+    });
+    *ENABLED
 }

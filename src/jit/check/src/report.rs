@@ -1,10 +1,10 @@
 //! Collects the faults that generated code finds, and reports each site once.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use cranepipe_host::sync::{Mutex, PerProcess};
+use cranepipe_host::{append_line, path_setting, print_text};
 
 use crate::site::{Fault, Origin, Purpose, Site};
 
@@ -42,6 +42,7 @@ struct Finding {
     count: u64,
 }
 
+#[derive(Default)]
 struct Findings {
     /// By site.
     pending: BTreeMap<u32, Finding>,
@@ -49,11 +50,7 @@ struct Findings {
     printed: Vec<(Option<Arc<Observer>>, String)>,
 }
 
-static FINDINGS: Mutex<Findings> = Mutex::new(Findings {
-    pending: BTreeMap::new(),
-    reported: BTreeSet::new(),
-    printed: Vec::new(),
-});
+static FINDINGS: PerProcess<Mutex<Findings>> = PerProcess::new(Mutex::default);
 
 /// # Safety
 /// `address` is as [`Observer`] says.
@@ -169,8 +166,7 @@ impl Finding {
 
 fn deliver(observer: Option<&Observer>, kind: Message, text: &str) {
     let prefix = if kind == Message::Fault { "cranepipe: check: " } else { "" };
-    // Nothing can be done about a closed standard error.
-    let _ = std::io::stderr().write_all(format!("{prefix}{text}\n").as_bytes());
+    print_text(&format!("{prefix}{text}\n"));
     if let Some(observer) = observer {
         (observer.send)(kind, text);
     }
@@ -178,10 +174,5 @@ fn deliver(observer: Option<&Observer>, kind: Message, text: &str) {
 
 /// The log lets `cranepipe run --check` learn of faults in any process below it.
 fn append_to_log(text: &str) -> std::io::Result<()> {
-    let Some(path) = std::env::var_os("CRANEPIPE_CHECK_LOG") else { return Ok(()) };
-    std::fs::File::options()
-        .create(true)
-        .append(true)
-        .open(path)?
-        .write_all(format!("{text}\n").as_bytes())
+    path_setting("CRANEPIPE_CHECK_LOG").map_or(Ok(()), |path| append_line(&path, text))
 }

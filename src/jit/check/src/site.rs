@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use cranepipe_host::sync::{PerProcess, RwLock};
 use cranepipe_ir::{Binding, Stage};
 use cranepipe_spirv::Module;
-use parking_lot::RwLock;
 
 /// Generated code names a site by its index here.
-static SITES: RwLock<Vec<Arc<Site>>> = RwLock::new(Vec::new());
+static SITES: PerProcess<RwLock<Vec<Arc<Site>>>> = PerProcess::new(RwLock::default);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Verb {

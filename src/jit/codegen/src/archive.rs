@@ -4,18 +4,16 @@
 //! never found. Each saved entry has a checksum that covers this build and this CPU too.
 
 use std::collections::BTreeMap;
-use std::ffi::{c_int, c_void};
-use std::hash::Hash;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
+use cranepipe_host::sync::{Lazy, Mutex};
+use cranepipe_host::{build_id, debug_settings};
 use cranepipe_ir::Function;
 use cranepipe_simd::Target;
-use parking_lot::Mutex;
-use xxhash_rust::xxh3::Xxh3;
 
 use crate::code::Generated;
-use crate::narrow;
+use crate::{digest, narrow};
 
 /// Where Linux puts libraries and heaps. Code that holds such an address is of no use to another
 /// process.
@@ -28,56 +26,8 @@ static CONSULTED: Mutex<Vec<Archive>> = Mutex::new(Vec::new());
 #[derive(Clone, Default)]
 pub struct Archive(Arc<Mutex<BTreeMap<u128, Arc<[u8]>>>>);
 
-pub fn digest(parts: impl Hash) -> u128 {
-    let mut hasher = Xxh3::new();
-    parts.hash(&mut hasher);
-    hasher.digest128()
-}
-
-/// The linker's digest of the library or program that holds the driver. Empty if it made none.
-pub fn build_id() -> &'static [u8] {
-    static BUILD_ID: LazyLock<Vec<u8>> = LazyLock::new(|| {
-        let mut found = Vec::new();
-        // SAFETY: the callback takes this pointer for what it is.
-        unsafe { libc::dl_iterate_phdr(Some(find_build_id), (&raw mut found).cast()) };
-        found
-    });
-    &BUILD_ID
-}
-
-unsafe extern "C" fn find_build_id(
-    object: *mut libc::dl_phdr_info,
-    _: usize,
-    found: *mut c_void,
-) -> c_int {
-    /// What follows the two lengths of a build ID's note: its type and its owner.
-    const NOTE_TAG: &[u8] = b"\x03\0\0\0GNU\0";
-    // SAFETY: the dynamic linker describes a loaded object, and `found` comes from `build_id`.
-    let (object, found) = unsafe { (&*object, &mut *found.cast::<Vec<u8>>()) };
-    // SAFETY: as above.
-    let segments =
-        unsafe { std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
-    let of_type = |kind| {
-        let segments = segments.iter().filter(move |segment| segment.p_type == kind);
-        segments.map(|segment| (object.dlpi_addr.wrapping_add(segment.p_vaddr), segment.p_memsz))
-    };
-    let here = find_build_id as *const () as u64;
-    if !of_type(libc::PT_LOAD).any(|(start, size)| here.wrapping_sub(start) < size) {
-        return 0;
-    }
-    let id_in = |(start, size): (u64, u64)| {
-        // SAFETY: notes are loaded along with their object.
-        let notes = unsafe { std::slice::from_raw_parts(start as *const u8, size as usize) };
-        let tag = notes.windows(NOTE_TAG.len()).position(|window| window == NOTE_TAG)?;
-        let length = usize::from(*notes.get(tag.checked_sub(4)?)?);
-        notes.get(tag + NOTE_TAG.len()..)?.get(..length)
-    };
-    found.extend(of_type(libc::PT_NOTE).find_map(id_in).unwrap_or_default());
-    1
-}
-
 fn checksum(key: u128, contents: &[u8]) -> u128 {
-    static CPU: LazyLock<Option<Vec<String>>> = LazyLock::new(|| {
+    static CPU: Lazy<Option<Vec<String>>> = Lazy::new(|| {
         Some(narrow::host_isa(true).ok()?.isa_flags().iter().map(ToString::to_string).collect())
     });
     digest((build_id(), &*CPU, key, contents))
@@ -160,7 +110,7 @@ impl Filing {
     pub(crate) fn of(function: &Function, target: Target) -> Option<Self> {
         let archives = CONSULTED.lock().clone();
         let mut constants = function.values.iter().filter_map(|value| value.constant);
-        let debug = crate::debug_settings();
+        let debug = debug_settings();
         let wants_listings = debug.ir || debug.clif || debug.asm;
         let is_wanted = !archives.is_empty()
             && !wants_listings

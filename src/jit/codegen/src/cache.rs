@@ -3,19 +3,21 @@
 use std::hash::Hash;
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
+use cranepipe_host::sync::{Mutex, PerProcess};
 use rustc_hash::FxHashMap;
 
 type Slot<V> = Arc<OnceLock<V>>;
 
-/// Values are cloned out, so `V` is typically `Result<Arc<Code>, Error>`.
+/// A cache for a `static`: its contents are never dropped, and the child of a `fork` starts with none.
+/// Values are cloned out, so `V` typically holds an `Arc`.
 ///
 /// It keeps the `capacity` most recently used entries, and at most as many again.
 pub struct Cache<K, V> {
     capacity: usize,
-    generations: Mutex<Generations<K, V>>,
+    generations: PerProcess<Mutex<Generations<K, V>>>,
 }
 
+/// Using an entry makes it young. When the young fill up they become the old, and the old are dropped.
 struct Generations<K, V> {
     young: FxHashMap<K, Slot<V>>,
     old: FxHashMap<K, Slot<V>>,
@@ -41,9 +43,9 @@ impl<K: Hash + Eq, V> Generations<K, V> {
 
 impl<K: Hash + Eq, V: Clone> Cache<K, V> {
     pub const fn new(capacity: usize) -> Self {
-        let young = FxHashMap::with_hasher(rustc_hash::FxBuildHasher);
-        let old = FxHashMap::with_hasher(rustc_hash::FxBuildHasher);
-        Self { capacity, generations: Mutex::new(Generations { young, old }) }
+        let empty =
+            || Mutex::new(Generations { young: FxHashMap::default(), old: FxHashMap::default() });
+        Self { capacity, generations: PerProcess::new(empty) }
     }
 
     /// The value, if it is ready. This never waits for another thread to make it.
@@ -58,12 +60,6 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
         let slot = found.unwrap_or_else(|| generations.insert(key, Slot::default(), self.capacity));
         drop(generations);
         slot.get_or_init(make).clone()
-    }
-
-    pub fn clear(&self) {
-        let mut generations = self.generations.lock();
-        generations.young = FxHashMap::default();
-        generations.old = FxHashMap::default();
     }
 }
 

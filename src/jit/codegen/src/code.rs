@@ -8,8 +8,8 @@ use cranelift_codegen::isa::CallConv;
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, ModuleError, ModuleReloc, default_libcall_names};
 use cranepipe_abi::{Entry, Worker};
+use cranepipe_host::sync::Mutex;
 use cranepipe_simd::Target;
-use parking_lot::Mutex;
 
 use crate::{Error, narrow};
 

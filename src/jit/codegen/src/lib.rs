@@ -3,24 +3,25 @@
 mod archive;
 mod cache;
 mod code;
+mod digest;
 mod narrow;
-mod settings;
-pub mod stats;
+mod width;
 
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cranelift_codegen::ir;
+use cranepipe_host::{add_to_perf_map, debug_settings, print_message, print_text};
 
 use archive::Filing;
 use code::Generated;
 
-pub use archive::{Archive, build_id, digest};
+pub use archive::Archive;
 pub use cache::Cache;
 pub use code::Code;
-pub use cranepipe_host::DriverFloatMode;
+pub use cranepipe_host::{DriverFloatMode, build_id, check_settings, stats};
 pub use cranepipe_simd::{Target, Width};
-pub use settings::{DebugSettings, check_settings, cpu_width, debug_settings, host_width};
+pub use digest::digest;
+pub use width::{cpu_width, host_width};
 
 /// The passes recurse over nested control flow. A thread with less stack than this left borrows
 /// a fresh one, whose untouched pages cost nothing.
@@ -49,7 +50,7 @@ pub fn compile(mut function: cranepipe_ir::Function, target: Target) -> Result<C
         function.lane_count = Some(target.lanes);
         let function = cranepipe_ir::passes::optimise(function);
         if debug_settings().ir {
-            eprintln!("{function}");
+            print_text(&format!("{function}\n"));
         }
         let lowered = cranepipe_simd::lower(&function, target);
         let (generated, scratch_bytes) =
@@ -97,7 +98,7 @@ fn generate(
     }
     let debug = debug_settings();
     if debug.clif {
-        eprintln!("; Cranelift IR of {name}\n{function}");
+        print_text(&format!("; Cranelift IR of {name}\n{function}\n"));
     }
     let generated = if target.width == Width::Bits128 {
         narrow::generate_for_host(function, debug.asm)?
@@ -109,7 +110,7 @@ fn generate(
         Generated { bytes: code.bytes, entry: code.entry, relocations: Vec::new(), listing }
     };
     if let Some(listing) = &generated.listing {
-        eprintln!("; assembly of {name}, {} lanes\n{listing}", target.lanes);
+        print_text(&format!("; assembly of {name}, {} lanes\n{listing}\n", target.lanes));
     }
     Ok((generated, scratch_bytes))
 }
@@ -123,16 +124,9 @@ fn install(
     let code = Code::install(generated, scratch_bytes, target)?;
     stats::count_function(code.size());
     if debug_settings().perf
-        && let Err(error) = add_to_perf_map(name, &code)
+        && let Err(error) = add_to_perf_map(name, code.address(), code.size())
     {
-        eprintln!("cranepipe: cannot write the perf map: {error}");
+        print_message(format_args!("cannot write the perf map: {error}"));
     }
     Ok(code)
-}
-
-fn add_to_perf_map(name: &str, code: &Code) -> std::io::Result<()> {
-    // `perf` looks here and nowhere else.
-    let path = format!("/tmp/perf-{}.map", std::process::id());
-    let line = format!("{:x} {:x} {}\n", code.address(), code.size(), name.escape_debug());
-    std::fs::File::options().create(true).append(true).open(path)?.write_all(line.as_bytes())
 }

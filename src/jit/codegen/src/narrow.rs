@@ -1,13 +1,12 @@
 //! Drives Cranelift's own back end, for 128-bit vectors.
 
-use std::sync::OnceLock;
-
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::Function;
 use cranelift_codegen::isa::{Builder, OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_module::{FuncId, ModuleReloc};
+use cranepipe_host::sync::Lazy;
 
 use crate::Error;
 use crate::code::Generated;
@@ -37,11 +36,11 @@ fn build_isa(cpu: Builder, optimise: bool) -> Result<OwnedTargetIsa, String> {
 }
 
 pub(crate) fn host_isa(optimise: bool) -> Result<OwnedTargetIsa, Error> {
-    static ISAS: [OnceLock<Result<OwnedTargetIsa, String>>; 2] = [const { OnceLock::new() }; 2];
-    ISAS[usize::from(optimise)]
-        .get_or_init(|| build_isa(cranelift_native::builder()?, optimise))
-        .clone()
-        .map_err(Error::Internal)
+    type Isa = Lazy<Result<OwnedTargetIsa, String>>;
+    static OPTIMISING: Isa = Lazy::new(|| build_isa(cranelift_native::builder()?, true));
+    static FAST: Isa = Lazy::new(|| build_isa(cranelift_native::builder()?, false));
+    let isa = if optimise { &*OPTIMISING } else { &*FAST };
+    isa.clone().map_err(Error::Internal)
 }
 
 /// The fast allocator never reuses a spill slot, so its frame may be too large where the other's is not.

@@ -1,11 +1,9 @@
 //! Shader modules, and the cache that keeps an entry point from being translated twice.
 
-use std::hash::Hash;
 use std::sync::Arc;
 
-use cranepipe_codegen::{Cache, guarded};
+use cranepipe_codegen::{Cache, digest, guarded};
 use cranepipe_ir::{self as ir, Op, ShaderOp, Stage, passes};
-use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use crate::variant::TextureUse;
 use crate::{Error, PipelineLayout};
@@ -22,7 +20,7 @@ pub struct ShaderModule {
 impl ShaderModule {
     pub fn new(words: &[u32]) -> Result<Self, Error> {
         let module = guarded(|| cranepipe_spirv::Module::parse(words))??;
-        Ok(Self { module: Arc::new(module), digest: xxh3_128(bytemuck::cast_slice(words)) })
+        Ok(Self { module: Arc::new(module), digest: digest(words) })
     }
 }
 
@@ -37,12 +35,6 @@ pub struct Shader {
     /// Whether it stores or does atomics anywhere that another invocation group could see.
     pub writes_memory: bool,
     pub(crate) textures: Vec<TextureUse>,
-}
-
-fn digest(parts: impl Hash) -> u128 {
-    let mut hasher = Xxh3::new();
-    parts.hash(&mut hasher);
-    hasher.digest128()
 }
 
 impl Shader {

@@ -1,18 +1,18 @@
 //! Reads image and sampler descriptors in generated code.
 
 use std::mem::offset_of;
-use std::sync::LazyLock;
 
 use bytemuck::Zeroable;
 use cranepipe_abi::{ImageDescriptor, MAX_LEVELS, SamplerDescriptor, ViewKey};
 use cranepipe_format::Format;
+use cranepipe_host::sync::Lazy;
 use cranepipe_ir::{Float, Int, Memory, Sharing};
 
 static ZEROS: [u64; 16] = [0; 16];
 
 /// Stands in for a null or unexpected view. It has no texels to write, and its pitches are zero, so
 /// every texel that sampling computes is the first.
-static EMPTY_VIEW: LazyLock<ImageDescriptor> = LazyLock::new(|| ImageDescriptor {
+static EMPTY_VIEW: Lazy<ImageDescriptor> = Lazy::new(|| ImageDescriptor {
     planes: [ZEROS.as_ptr() as u64; 3],
     ..ImageDescriptor::zeroed()
 });

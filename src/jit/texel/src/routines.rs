@@ -7,11 +7,11 @@ use std::sync::{Arc, OnceLock};
 
 use cranepipe_abi::{Entry, Worker};
 use cranepipe_codegen::{Code, Target, compile, guarded, host_width};
+use cranepipe_host::sync::{Mutex, PerProcess};
 use cranepipe_ir::{
     Alu, Builder, Function, ImageInstruction, ImageOp, ImageOperands, Int, LaneOp, Op, Reduction,
     Type, Typed, Value, Values,
 };
-use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::codec::{Words, bits_of};
@@ -35,8 +35,8 @@ struct Family {
     routines: Mutex<FxHashMap<(ImageKeys, u32), Routine>>,
 }
 
-static FAMILIES: Mutex<FxHashMap<Signature, &'static Family>> =
-    Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+static FAMILIES: PerProcess<Mutex<FxHashMap<Signature, &'static Family>>> =
+    PerProcess::new(Mutex::default);
 
 /// The family's address, the two keys and the lane count.
 type Request = [u64; 4];
