@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ash::prelude::VkResult;
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags};
@@ -15,6 +15,8 @@ use super::device::Device;
 use super::{Allocator, hand_out};
 use crate::handle::Handle;
 use crate::pointers::{array, array_mut, bytes, find, string};
+
+const REFUSED: vk::Result = vk::Result::PIPELINE_COMPILE_REQUIRED;
 
 fn report(device: &Device, what: &str, error: &PipelineError) -> vk::Result {
     device.messengers.report(&format!("cannot create {what}: {error}"));
@@ -32,11 +34,8 @@ pub unsafe fn create_shader_module(
     out: &mut vk::ShaderModule,
 ) -> VkResult<()> {
     *out = vk::ShaderModule::null();
-    hand_out(
-        out,
-        allocator,
-        parse(info).map_err(|error| report(device, "a shader module", &error))?,
-    )
+    let code = parse(info).map_err(|error| report(device, "a shader module", &error))?;
+    hand_out(out, allocator, code)
 }
 
 pub unsafe fn create_layout(
@@ -70,7 +69,7 @@ pub unsafe fn cache_data(
         out.cast::<u8>().copy_from(data.as_ptr(), data.len());
     }
     *size = data.len();
-    is_complete.then_some(()).ok_or(vk::Result::INCOMPLETE)
+    if is_complete { Ok(()) } else { Err(vk::Result::INCOMPLETE) }
 }
 
 pub unsafe fn merge_caches(
@@ -79,7 +78,9 @@ pub unsafe fn merge_caches(
     count: u32,
     others: *const vk::PipelineCache,
 ) -> VkResult<()> {
-    array(others, count).iter().for_each(|other| cache.merge(other.get()));
+    for other in array(others, count) {
+        cache.merge(other.get());
+    }
     Ok(())
 }
 
@@ -87,8 +88,10 @@ pub unsafe fn stage(info: &vk::PipelineShaderStageCreateInfo<'_>) -> StageDescri
     let constants = info.p_specialization_info.as_ref().copied().unwrap_or_default();
     let data = bytes(constants.p_data, constants.data_size);
     let constant = |entry: &vk::SpecializationMapEntry| {
-        let value = data.get(entry.offset as usize..)?.get(..entry.size.min(size_of::<u64>()))?;
-        Some((entry.constant_id, value.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))))
+        let mut bits = [0; size_of::<u64>()];
+        let size = entry.size.min(bits.len());
+        bits[..size].copy_from_slice(data.get(entry.offset as usize..)?.get(..size)?);
+        Some((entry.constant_id, u64::from_le_bytes(bits)))
     };
     let code = match info.module.try_get() {
         Some(code) => Ok(code.clone()),
@@ -112,6 +115,13 @@ pub struct Request {
     feedback: Option<vk::PipelineCreationFeedbackCreateInfo<'static>>,
 }
 
+/// A new pipeline, and what its making has learnt.
+struct Made<'a> {
+    pipeline: Pipeline,
+    code_request: cranepipe_codegen::Request<'a>,
+    time: Duration,
+}
+
 impl Request {
     pub unsafe fn new(
         next: *const c_void,
@@ -123,24 +133,34 @@ impl Request {
         Self { description, flags, feedback: find(next).copied() }
     }
 
-    unsafe fn give_feedback(&self, duration: u64, is_cached: bool) {
-        if let Some(info) = self.feedback {
-            let mut flags = vk::PipelineCreationFeedbackFlags::VALID;
-            if is_cached {
-                flags |= vk::PipelineCreationFeedbackFlags::APPLICATION_PIPELINE_CACHE_HIT;
-            }
-            array_mut(info.p_pipeline_creation_feedback, 1)
-                .fill(vk::PipelineCreationFeedback { flags, duration });
-            let stages = array_mut(
-                info.p_pipeline_stage_creation_feedbacks,
-                info.pipeline_stage_creation_feedback_count,
-            );
-            stages.fill(Default::default());
+    fn must_not_compile(&self) -> bool {
+        self.flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED)
+    }
+
+    /// Adds the pipeline's code to its cache, and gives the application its handle and its feedback.
+    unsafe fn deliver(
+        &self,
+        made: Made<'_>,
+        allocator: Allocator,
+        handle: &mut vk::Pipeline,
+    ) -> VkResult<()> {
+        let is_from_cache = made.code_request.finish();
+        hand_out(handle, allocator, made.pipeline)?;
+        let Some(info) = self.feedback else { return Ok(()) };
+        let mut flags = vk::PipelineCreationFeedbackFlags::VALID;
+        if is_from_cache {
+            flags |= vk::PipelineCreationFeedbackFlags::APPLICATION_PIPELINE_CACHE_HIT;
         }
+        let feedback =
+            vk::PipelineCreationFeedback { flags, duration: made.time.as_nanos() as u64 };
+        array_mut(info.p_pipeline_creation_feedback, 1).fill(feedback);
+        // Without the valid flag, these say that stages are not timed apart.
+        let stage_count = info.pipeline_stage_creation_feedback_count;
+        array_mut(info.p_pipeline_stage_creation_feedbacks, stage_count).fill(Default::default());
+        Ok(())
     }
 }
 
-/// Compiles the pipelines side by side.
 pub unsafe fn create_pipelines(
     device: &Device,
     cache: Option<&PipelineCache>,
@@ -148,37 +168,36 @@ pub unsafe fn create_pipelines(
     allocator: Allocator,
     out: *mut vk::Pipeline,
 ) -> VkResult<()> {
-    let (pool, checking) = (&device.engine.pool, device.checking.as_ref());
-    let may_refuse = |flags: Flags| flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED);
-    let work: Vec<_> = requests.iter().map(|each| (&each.description, each.flags)).collect();
-    let create = |index: usize| {
-        let (started, (description, flags)) = (Instant::now(), work[index]);
-        let is_cached = cache.is_some_and(|cache| description.is_in(cache));
-        (is_cached || !may_refuse(flags)).then(|| {
-            (Pipeline::new(description, cache, pool, checking), started.elapsed(), is_cached)
-        })
+    let pool = &device.engine.pool;
+    let checking = device.checking.as_ref();
+    // A request holds the application's pointers, which are not for other threads.
+    let work: Vec<_> =
+        requests.iter().map(|request| (&request.description, request.must_not_compile())).collect();
+    let make = |index: usize| {
+        let started = Instant::now();
+        let (description, must_not_compile) = work[index];
+        let code_request = PipelineCache::request(cache, must_not_compile);
+        let pipeline = Pipeline::new(description, &code_request, pool, checking)?;
+        Ok::<_, PipelineError>(Made { pipeline, code_request, time: started.elapsed() })
     };
-    // Whether a pipeline is refused depends on what those before it put in the cache.
-    let outcomes = if work.iter().any(|&(_, flags)| may_refuse(flags)) {
-        Box::new((0..work.len()).map(create)) as Box<dyn Iterator<Item = _>>
-    } else {
-        Box::new(pool.map(work.len(), create).into_iter())
-    };
+    // Pipelines are made side by side, unless one may be refused. That depends on what those before
+    // it have compiled, so then each is made in its turn.
+    let takes_turns = requests.iter().any(Request::must_not_compile);
+    let mut made_ahead = pool.map(if takes_turns { 0 } else { requests.len() }, make).into_iter();
 
     let handles = array_mut(out, requests.len() as u32);
     handles.fill(vk::Pipeline::null());
     let mut result = Ok(());
-    for ((request, outcome), handle) in requests.iter().zip(outcomes).zip(handles) {
-        match outcome {
-            Some((Ok(pipeline), time, is_cached)) => match hand_out(handle, allocator, pipeline) {
-                Ok(()) => {
-                    request.give_feedback(time.as_nanos() as u64, is_cached);
-                    continue;
-                }
-                Err(error) => result = Err(error),
-            },
-            Some((Err(error), ..)) => result = Err(report(device, "a pipeline", &error)),
-            None => result = result.and(Err(vk::Result::PIPELINE_COMPILE_REQUIRED)),
+    for (index, request) in requests.iter().enumerate() {
+        let outcome = match made_ahead.next().unwrap_or_else(|| make(index)) {
+            Ok(made) => request.deliver(made, allocator, &mut handles[index]),
+            Err(error) if error.code() == REFUSED => Err(REFUSED),
+            Err(error) => Err(report(device, "a pipeline", &error)),
+        };
+        let Err(code) = outcome else { continue };
+        // A refusal does not hide an earlier error.
+        if code != REFUSED || result.is_ok() {
+            result = Err(code);
         }
         if request.flags.contains(Flags::EARLY_RETURN_ON_FAILURE) {
             break;

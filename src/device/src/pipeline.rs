@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use ash::vk;
-use cranepipe_codegen::{digest, guarded};
+use cranepipe_codegen::{Request, guarded};
 use cranepipe_compute::ComputeProgram;
 use cranepipe_draw::{DrawError, GraphicsProgram, GraphicsState};
 use cranepipe_host::Pool;
@@ -12,7 +12,7 @@ use cranepipe_memory::SetLayout;
 use cranepipe_queue::{Checking, Named};
 use cranepipe_shader::{self as jit, DescriptorKind, Shader, ShaderModule, Stage};
 
-use crate::{DynamicStates, PipelineCache};
+use crate::DynamicStates;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum PipelineError {
@@ -34,10 +34,18 @@ pub enum PipelineError {
 
 impl PipelineError {
     pub fn code(&self) -> vk::Result {
-        use cranepipe_codegen::Error::NoCodeMemory;
+        use cranepipe_codegen::Error::{CompileRequired, NoCodeMemory};
         match self {
-            Self::Shader(jit::Error::OutOfScratch(_) | jit::Error::Codegen(NoCodeMemory(_)))
-            | Self::Draw(DrawError::OutOfMemory) => vk::Result::ERROR_OUT_OF_HOST_MEMORY,
+            Self::Shader(jit::Error::OutOfScratch(_)) | Self::Draw(DrawError::OutOfMemory) => {
+                vk::Result::ERROR_OUT_OF_HOST_MEMORY
+            }
+            Self::Codegen(error)
+            | Self::Shader(jit::Error::Codegen(error))
+            | Self::Draw(DrawError::Compile(error)) => match error {
+                NoCodeMemory(_) => vk::Result::ERROR_OUT_OF_HOST_MEMORY,
+                CompileRequired => vk::Result::PIPELINE_COMPILE_REQUIRED,
+                _ => vk::Result::ERROR_UNKNOWN,
+            },
             _ => vk::Result::ERROR_UNKNOWN,
         }
     }
@@ -53,7 +61,9 @@ pub struct PipelineLayout {
 impl PipelineLayout {
     pub fn new(sets: Vec<Arc<SetLayout>>) -> Self {
         let mut hasher = DefaultHasher::new();
-        sets.iter().for_each(|set| set.signature().hash(&mut hasher));
+        for set in &sets {
+            set.signature().hash(&mut hasher);
+        }
         Self { sets, signature: hasher.finish(), bindings: OnceLock::new() }
     }
 
@@ -92,10 +102,7 @@ impl PipelineLayout {
 
 /// A parsed SPIR-V module.
 #[derive(Clone)]
-pub struct ShaderCode {
-    module: Arc<ShaderModule>,
-    digest: u128,
-}
+pub struct ShaderCode(Arc<ShaderModule>);
 
 impl ShaderCode {
     pub fn new(bytes: &[u8]) -> Result<Self, PipelineError> {
@@ -103,10 +110,7 @@ impl ShaderCode {
             return Err(PipelineError::PartialWord(bytes.len()));
         }
         let words: Vec<u32> = bytemuck::pod_collect_to_vec(bytes);
-        Ok(Self {
-            module: Arc::new(guarded(|| ShaderModule::new(&words))??),
-            digest: digest(bytes),
-        })
+        Ok(Self(Arc::new(ShaderModule::new(&words)?)))
     }
 }
 
@@ -126,11 +130,9 @@ impl StageDescription {
             vk::ShaderStageFlags::COMPUTE => Stage::Compute,
             other => return Err(PipelineError::UnsupportedStage(other)),
         };
-        let module = self.code.clone()?.module;
+        let ShaderCode(module) = self.code.clone()?;
         let layout = layout.bindings();
-        Ok(guarded(|| {
-            Shader::new(&module, stage, &self.entry_point, &self.specialisation, layout)
-        })??)
+        Ok(Shader::new(&module, stage, &self.entry_point, &self.specialisation, layout)?)
     }
 }
 
@@ -146,8 +148,11 @@ impl AttachmentFormats {
     /// Keeps a draw away from the attachments that its pipeline was not made for.
     pub(crate) fn hide_others(&self, state: &mut GraphicsState) {
         let is_used = |format: &vk::Format| *format != vk::Format::UNDEFINED;
-        let colors = (0..u32::BITS).zip(&self.colors).filter(|(_, format)| is_used(format));
-        state.color_write_enable &= colors.map(|(index, _)| 1 << index).sum::<u32>();
+        let mut used_colors = 0;
+        for (index, format) in (0..u32::BITS).zip(&self.colors) {
+            used_colors |= u32::from(is_used(format)) << index;
+        }
+        state.color_write_enable &= used_colors;
         state.depth_test &= is_used(&self.depth);
         state.depth_bounds_test &= is_used(&self.depth);
         state.stencil_test &= is_used(&self.stencil);
@@ -165,26 +170,6 @@ pub struct GraphicsDescription {
 pub enum PipelineDescription {
     Compute(Arc<PipelineLayout>, StageDescription),
     Graphics(Box<GraphicsDescription>),
-}
-
-impl PipelineDescription {
-    /// Stands for the shaders and their layout, which are most of the work of compiling.
-    fn digest(&self) -> u128 {
-        let (layout, stages) = match self {
-            Self::Compute(layout, stage) => (layout, std::slice::from_ref(stage)),
-            Self::Graphics(graphics) => (&graphics.layout, &graphics.stages[..]),
-        };
-        let stages = stages.iter().map(|stage| {
-            let code = stage.code.as_ref().ok().map(|code| code.digest);
-            (stage.stage, code, &stage.entry_point, &stage.specialisation)
-        });
-        digest((layout.signature, stages.collect::<Vec<_>>()))
-    }
-
-    /// Whether a pipeline like this has been made with `cache`.
-    pub fn is_in(&self, cache: &PipelineCache) -> bool {
-        cache.0.is_marked(self.digest())
-    }
 }
 
 pub struct ComputePipeline {
@@ -208,20 +193,7 @@ pub enum Pipeline {
 impl Pipeline {
     pub fn new(
         description: &PipelineDescription,
-        cache: Option<&PipelineCache>,
-        pool: &Pool,
-        checking: Option<&Checking>,
-    ) -> Result<Self, PipelineError> {
-        let Some(PipelineCache(archive)) = cache else {
-            return Self::compile(description, pool, checking);
-        };
-        let pipeline = archive.consulted(|| Self::compile(description, pool, checking))?;
-        archive.mark(description.digest());
-        Ok(pipeline)
-    }
-
-    fn compile(
-        description: &PipelineDescription,
+        request: &Request<'_>,
         pool: &Pool,
         checking: Option<&Checking>,
     ) -> Result<Self, PipelineError> {
@@ -231,6 +203,7 @@ impl Pipeline {
                     return Err(PipelineError::UnsupportedStage(stage.stage));
                 }
                 let shader = stage.translate(layout)?;
+                request.require_compiler()?;
                 let program = guarded(|| ComputeProgram::new(shader))??;
                 if !pool.can_have_scratch(program.scratch_bytes()) {
                     return Err(jit::Error::OutOfScratch(program.scratch_bytes()).into());
@@ -238,9 +211,9 @@ impl Pipeline {
                 let program = Named::new(program, checking);
                 Ok(Self::Compute(Arc::new(ComputePipeline { program, layout: layout.clone() })))
             }
-            PipelineDescription::Graphics(description) => {
-                Ok(Self::Graphics(Arc::new(GraphicsPipeline::new(description, pool, checking)?)))
-            }
+            PipelineDescription::Graphics(description) => Ok(Self::Graphics(Arc::new(
+                GraphicsPipeline::new(description, request, pool, checking)?,
+            ))),
         }
     }
 
@@ -256,19 +229,31 @@ impl Pipeline {
 impl GraphicsPipeline {
     fn new(
         description: &GraphicsDescription,
+        request: &Request<'_>,
         pool: &Pool,
         checking: Option<&Checking>,
     ) -> Result<Self, PipelineError> {
         let GraphicsDescription { layout, stages, state, dynamic, formats } = description;
         let shaders = pool.map(stages.len(), |index| stages[index].translate(layout));
         let shaders = shaders.into_iter().collect::<Result<Vec<_>, _>>()?;
-        let shader =
-            |stage| Some(shaders[stages.iter().position(|each| each.stage == stage)?].clone());
+        let shader = |stage| {
+            let index = stages.iter().position(|each| each.stage == stage)?;
+            Some(shaders[index].clone())
+        };
         let vertex = shader(vk::ShaderStageFlags::VERTEX).ok_or(PipelineError::NoVertexShader)?;
         let program = guarded(|| {
             let program = GraphicsProgram::new(vertex, shader(vk::ShaderStageFlags::FRAGMENT));
             if dynamic.leave_code_unchanged() {
-                program.precompile(state, &formats.colors, formats.depth, formats.stencil)?;
+                program.precompile(
+                    state,
+                    &formats.colors,
+                    formats.depth,
+                    formats.stencil,
+                    request,
+                )?;
+            } else {
+                // The first draw will compile what its state needs.
+                request.require_compiler()?;
             }
             Ok::<_, DrawError>(program)
         })??;

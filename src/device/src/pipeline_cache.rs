@@ -1,11 +1,11 @@
 //! Pipeline caches: Vulkan's header in front of an archive of machine code.
 
 use ash::vk;
-use cranepipe_codegen::Archive;
+use cranepipe_codegen::{Archive, Request};
 
 use crate::physical::{DEVICE_ID, VENDOR_ID, build_uuid};
 
-pub struct PipelineCache(pub(crate) Archive);
+pub struct PipelineCache(Archive);
 
 fn header() -> Vec<u8> {
     let header_size = size_of::<vk::PipelineCacheHeaderVersionOne>() as u32;
@@ -28,6 +28,11 @@ impl PipelineCache {
         }
         let is_complete = self.0.save(&mut data, limit);
         (data, is_complete)
+    }
+
+    /// Starts the making of one pipeline.
+    pub fn request(cache: Option<&Self>, must_not_compile: bool) -> Request<'_> {
+        Request::new(cache.map(|cache| &cache.0), must_not_compile)
     }
 
     pub fn merge(&self, other: &Self) {

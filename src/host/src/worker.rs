@@ -30,6 +30,11 @@ impl<'a> Worker<'a> {
         self.index
     }
 
+    /// Non-zero once the device is lost. Generated code polls it.
+    pub fn cancel_flag(&self) -> &'a AtomicU32 {
+        self.cancel
+    }
+
     pub fn is_cancelled(&self) -> bool {
         self.cancel.load(Ordering::Relaxed) != 0
     }

@@ -22,17 +22,22 @@ pub(crate) trait Task {
 }
 
 impl InstructionSet {
-    /// The widest whose vectors are at most this many bytes.
+    /// As wide as the generated code.
+    #[inline]
+    pub fn host() -> Self {
+        Self::within(u32::MAX)
+    }
+
+    /// The widest that may be used whose vectors are at most this many bytes.
+    #[inline]
     pub fn within(bytes: u32) -> Self {
-        #[cfg(target_arch = "x86_64")]
-        if bytes >= 32 && x86::has_avx2() {
-            return Self(if bytes >= 64 && x86::has_avx512() {
-                Level::Avx512
-            } else {
-                Level::Avx2
-            });
-        }
-        Self(Level::Baseline)
+        Self(match bytes.min(cranepipe_host::vector_bytes()) {
+            #[cfg(target_arch = "x86_64")]
+            64.. => Level::Avx512,
+            #[cfg(target_arch = "x86_64")]
+            32.. => Level::Avx2,
+            _ => Level::Baseline,
+        })
     }
 
     /// Runs a closure, which must be `#[inline(always)]` for the instruction set to apply to it.
@@ -54,10 +59,10 @@ impl InstructionSet {
     pub(crate) fn run<T: Task>(self, task: T) -> T::Output {
         match self.0 {
             Level::Baseline => task.run::<Portable>(),
-            // SAFETY: `within` found these instructions.
+            // SAFETY: vectors of this size promise these instructions.
             #[cfg(target_arch = "x86_64")]
             Level::Avx2 => unsafe { x86::run_with_avx2(task) },
-            // SAFETY: `within` found these instructions.
+            // SAFETY: vectors of this size promise these instructions.
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 => unsafe { x86::run_with_avx512(task) },
         }
@@ -137,11 +142,7 @@ mod x86 {
     use super::{Lanes, Task};
 
     macro_rules! instruction_set {
-        ($is_present:ident, $run:ident, $lanes:ident: $($feature:tt),*) => {
-            pub fn $is_present() -> bool {
-                $(is_x86_feature_detected!($feature))&&*
-            }
-
+        ($run:ident, $lanes:ident: $($feature:tt),*) => {
             $(#[target_feature(enable = $feature)])*
             pub fn $run<T: Task>(task: T) -> T::Output {
                 task.run::<$lanes>()
@@ -149,8 +150,8 @@ mod x86 {
         };
     }
 
-    instruction_set!(has_avx2, run_with_avx2, Avx2: "avx2", "bmi1", "bmi2", "popcnt");
-    instruction_set!(has_avx512, run_with_avx512, Avx512: "avx512f", "avx512bw", "avx512dq", "avx512vl", "bmi1", "bmi2", "popcnt");
+    instruction_set!(run_with_avx2, Avx2: "avx2", "bmi1", "bmi2", "popcnt");
+    instruction_set!(run_with_avx512, Avx512: "avx512f", "avx512bw", "avx512dq", "avx512vl", "bmi1", "bmi2", "popcnt");
 
     macro_rules! lanes {
         ($name:ident, $parts:literal x $register:ty, $splat:ident, $add:ident, $multiply:ident, $or:ident, $signs:expr) => {

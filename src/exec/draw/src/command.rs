@@ -99,12 +99,6 @@ impl std::ops::AddAssign for Counters {
 pub enum DrawError {
     #[error("out of memory while drawing")]
     OutOfMemory,
-    #[error("{0}")]
-    Compile(String),
-}
-
-impl From<cranepipe_codegen::Error> for DrawError {
-    fn from(error: cranepipe_codegen::Error) -> Self {
-        Self::Compile(error.to_string())
-    }
+    #[error(transparent)]
+    Compile(#[from] cranepipe_codegen::Error),
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bytemuck::Zeroable;
 use cranepipe_abi::{AttributeStream, VERTEX_GROUP, VertexCall, VertexGroup};
-use cranepipe_codegen::stats::Activity;
 use cranepipe_host::Worker;
+use cranepipe_host::stats::Activity;
 use cranepipe_memory::MemoryRange;
 use cranepipe_raster::{Assembler, Binner, Bins, ShadedVertices};
 
@@ -157,7 +157,8 @@ impl GeometryWorker {
             view,
             projection: plan.raster.viewports[0].projection,
         };
-        let context = worker.context(plan.vertex.scratch_bytes()).ok_or(DrawError::OutOfMemory)?;
+        let context = cranepipe_codegen::context(worker, plan.vertex.scratch_bytes())
+            .ok_or(DrawError::OutOfMemory)?;
         // SAFETY: each array has room for whole groups, and the streams lie in the draw's buffers.
         unsafe {
             plan.vertex.call(&context, [&raw const call as u64, self.streams.as_ptr() as u64, 0, 0])

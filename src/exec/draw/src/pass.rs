@@ -3,10 +3,10 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use cranepipe_host::sync::Mutex;
 use cranepipe_host::{Pool, Worker};
+use cranepipe_raster::InstructionSet;
 use cranepipe_raster::{Bins, Span};
-use cranepipe_transfer::instruction_set;
-use parking_lot::Mutex;
 
 use crate::framebuffer::{DEPTH, Framebuffer, STENCIL, rect_of};
 use crate::geometry::GeometryWorker;
@@ -189,7 +189,7 @@ impl<'a> RenderPass<'a> {
         let next = AtomicUsize::new(first);
         let bytes = AtomicUsize::new(0);
         with_slots(self.pool, &mut self.renderer.geometry, binners, |worker, geometry| {
-            geometry.bins.reset(framebuffer.grid, BIN_BUDGET / binners, instruction_set());
+            geometry.bins.reset(framebuffer.grid, BIN_BUDGET / binners, InstructionSet::host());
             while bytes.load(Ordering::Relaxed) < BIN_BUDGET && !worker.is_cancelled() {
                 let chunk = next.fetch_add(1, Ordering::Relaxed);
                 let before = geometry.bins.bytes();

@@ -7,7 +7,7 @@ use cranepipe_abi::{
     BLOCK_PIXELS, MAX_COLOR_ATTACHMENTS, MAX_VIEWPORTS, OutputConstants, Projection, SUBPIXEL_BITS,
     StencilConstants,
 };
-use cranepipe_codegen::Code;
+use cranepipe_codegen::{Code, Request};
 use cranepipe_format::{Format, Numeric};
 use cranepipe_graphics::{
     DepthStencilKey, FragmentKey, FragmentStage, depth_stencil_test, vertex_stage,
@@ -138,8 +138,9 @@ impl Plan {
             keys.early_tests = None;
             keys.fragment = None;
         }
-        let early_tests =
-            keys.early_tests.map(|key| depth_stencil_test(&key).map(|code| (code, uses_of(&key))));
+        let early_tests = keys.early_tests.map(|key| {
+            depth_stencil_test(&key, &Request::default()).map(|code| (code, uses_of(&key)))
+        });
         let shading = keys.fragment.and_then(|key| Shading::new(draw, &key, framebuffer));
         let has_effect = shading.is_some() || keys.early_tests.is_some() || draw.counted;
         let attributes = program.attributes(state).map(|attribute| {
@@ -162,7 +163,7 @@ impl Plan {
         Ok(Self {
             identity,
             topology: topology_of(state),
-            vertex: vertex_stage(&program.linkage, &vertex_key)?,
+            vertex: vertex_stage(&program.linkage, &vertex_key, &Request::default())?,
             mixes_instances: vertex_key.mixes_instances,
             attributes: attributes.collect(),
             raster: raster_state(program, state, framebuffer, keys.samples),

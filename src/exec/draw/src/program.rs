@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ash::vk;
+use cranepipe_codegen::Request;
 use cranepipe_format::{Format, Numeric};
 use cranepipe_graphics::{
     ColorKey, Combine, DepthKey, DepthStencilKey, Equation, FragmentKey, FragmentStage, Linkage,
@@ -61,8 +62,9 @@ impl GraphicsProgram {
         colors: &[vk::Format],
         depth: vk::Format,
         stencil: vk::Format,
+        request: &Request<'_>,
     ) -> Result<(), DrawError> {
-        vertex_stage(&self.linkage, &self.vertex_key(state, false))?;
+        vertex_stage(&self.linkage, &self.vertex_key(state, false), request)?;
         if state.rasterizer_discard {
             return Ok(());
         }
@@ -76,10 +78,10 @@ impl GraphicsProgram {
         let formats = Formats { formats, samples: Some(supported_samples(state.samples)) };
         let keys = self.fragment_keys(state, &formats, false);
         if let Some(tests) = &keys.early_tests {
-            depth_stencil_test(tests)?;
+            depth_stencil_test(tests, request)?;
         }
         if let Some(stage) = keys.fragment.and_then(|key| FragmentStage::get(&self.linkage, &key)) {
-            stage.general()?;
+            stage.general(request)?;
         }
         Ok(())
     }

@@ -7,11 +7,11 @@ use std::ops::Range;
 
 use cranepipe_abi::{Block, FragmentCall};
 use cranepipe_codegen::Code;
-use cranepipe_codegen::stats::{self, Activity};
 use cranepipe_graphics::{Packing, Workload};
 use cranepipe_host::Worker;
+use cranepipe_host::stats::{self, Activity};
+use cranepipe_raster::InstructionSet;
 use cranepipe_raster::{Bins, Fragments, Rect, full_coverage};
-use cranepipe_transfer::instruction_set;
 use smallvec::SmallVec;
 
 use crate::framebuffer::{COLORS, Framebuffer};
@@ -61,7 +61,7 @@ impl Default for TileWorker {
         Self {
             counters: Counters::default(),
             store: TileStore::default(),
-            fragments: Fragments::new(instruction_set()),
+            fragments: Fragments::new(InstructionSet::host()),
             waiting: Vec::new(),
             has_late_tests: false,
             packer: Packer::default(),
@@ -294,7 +294,8 @@ unsafe fn run(
     blocks: *const Block,
     count: usize,
 ) -> Result<(), DrawError> {
-    let context = worker.context(code.scratch_bytes()).ok_or(DrawError::OutOfMemory)?;
+    let context =
+        cranepipe_codegen::context(worker, code.scratch_bytes()).ok_or(DrawError::OutOfMemory)?;
     let parameters =
         [std::ptr::from_ref(call) as u64, blocks as u64, (count * size_of::<Block>()) as u64, 0];
     // SAFETY: the caller vouches for every address.

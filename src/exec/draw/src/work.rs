@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use ash::vk;
-use cranepipe_codegen::stats::{self, Activity};
 use cranepipe_format::Texel;
 use cranepipe_graphics::FragmentStage;
+use cranepipe_host::stats::{self, Activity};
 use cranepipe_raster::{IndexSource, Indices, Rect, Span};
 
 use crate::Draw;

@@ -4,66 +4,78 @@
 //! never found. Each saved entry has a checksum that covers this build and this CPU too.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
+use cranepipe_host::build_id;
 use cranepipe_host::sync::{Lazy, Mutex};
-use cranepipe_host::{build_id, debug_settings};
-use cranepipe_ir::Function;
-use cranepipe_simd::Target;
 
-use crate::code::Generated;
 use crate::{digest, narrow};
 
-/// Where Linux puts libraries and heaps. Code that holds such an address is of no use to another
-/// process.
-const HOST_ADDRESSES: Range<u64> = 0x5500_0000_0000..0x8000_0000_0000;
+#[derive(Default)]
+pub struct Archive(Mutex<BTreeMap<u128, Arc<[u8]>>>);
 
-/// The archives that compiling looks in and adds to, once for each [`Archive::consulted`] under way.
-static CONSULTED: Mutex<Vec<Archive>> = Mutex::new(Vec::new());
-
-/// Clones share their contents.
-#[derive(Clone, Default)]
-pub struct Archive(Arc<Mutex<BTreeMap<u128, Arc<[u8]>>>>);
-
-fn checksum(key: u128, contents: &[u8]) -> u128 {
-    static CPU: Lazy<Option<Vec<String>>> = Lazy::new(|| {
-        Some(narrow::host_isa(true).ok()?.isa_flags().iter().map(ToString::to_string).collect())
-    });
-    digest((build_id(), &*CPU, key, contents))
+/// One function's code, as an archive holds it.
+#[derive(Clone)]
+pub(crate) struct Record {
+    pub key: u128,
+    pub contents: Arc<[u8]>,
 }
 
 /// Splits `N` bytes off the front.
-fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+pub(crate) fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
     bytes.split_off(..N)?.try_into().ok()
+}
+
+impl Record {
+    fn checksum(&self) -> u128 {
+        static CPU_FEATURES: Lazy<Option<Vec<String>>> = Lazy::new(|| {
+            let flags = narrow::host_isa(true).ok()?.isa_flags();
+            Some(flags.iter().map(ToString::to_string).collect())
+        });
+        digest((build_id(), &*CPU_FEATURES, self.key, &self.contents))
+    }
+
+    /// The key, the checksum, the length of the contents, and the contents.
+    fn write(&self) -> Vec<u8> {
+        let key = self.key.to_le_bytes();
+        let checksum = self.checksum().to_le_bytes();
+        let length = (self.contents.len() as u32).to_le_bytes();
+        [&key[..], &checksum, &length, &self.contents].concat()
+    }
+
+    fn read(bytes: &mut &[u8]) -> Option<Self> {
+        let key = u128::from_le_bytes(take(bytes)?);
+        let checksum = u128::from_le_bytes(take(bytes)?);
+        let length = u32::from_le_bytes(take(bytes)?);
+        let record = Self { key, contents: bytes.split_off(..length as usize)?.into() };
+        (record.checksum() == checksum).then_some(record)
+    }
 }
 
 impl Archive {
     /// Reads what [`Archive::save`] wrote, up to the first entry that is damaged or is from another
     /// build or CPU.
     pub fn load(mut bytes: &[u8]) -> Self {
-        let entries = std::iter::from_fn(|| {
-            let [key, expected] = [take(&mut bytes)?, take(&mut bytes)?].map(u128::from_le_bytes);
-            let length = u32::from_le_bytes(take(&mut bytes)?);
-            let contents = bytes.split_off(..length as usize)?;
-            (!build_id().is_empty() && checksum(key, contents) == expected)
-                .then(|| (key, contents.into()))
-        });
-        Self(Arc::new(Mutex::new(entries.collect())))
+        let archive = Self::default();
+        // A build without an identity cannot tell its own code from another's.
+        if !build_id().is_empty() {
+            while let Some(record) = Record::read(&mut bytes) {
+                archive.insert(record);
+            }
+        }
+        archive
     }
 
     /// Appends whole entries while `out` stays within `limit` bytes, and says whether all fitted.
     pub fn save(&self, out: &mut Vec<u8>, limit: usize) -> bool {
-        self.0.lock().iter().all(|(&key, contents)| {
-            let [key, checksum] = [key, checksum(key, contents)].map(u128::to_le_bytes);
-            let entry =
-                [&key[..], &checksum, &(contents.len() as u32).to_le_bytes(), contents].concat();
-            let fits = out.len() + entry.len() <= limit;
-            if fits {
-                out.extend(entry);
+        for (&key, contents) in self.0.lock().iter() {
+            let entry = Record { key, contents: contents.clone() }.write();
+            if out.len() + entry.len() > limit {
+                return false;
             }
-            fits
-        })
+            out.extend(entry);
+        }
+        true
     }
 
     pub fn merge(&self, other: &Self) {
@@ -71,74 +83,11 @@ impl Archive {
         self.0.lock().extend(entries);
     }
 
-    /// Files a key with no code, to record that what it stands for has been compiled.
-    pub fn mark(&self, key: u128) {
-        self.0.lock().entry(key).or_default();
+    pub(crate) fn find(&self, key: u128) -> Option<Record> {
+        Some(Record { key, contents: self.0.lock().get(&key)?.clone() })
     }
 
-    pub fn is_marked(&self, key: u128) -> bool {
-        self.0.lock().contains_key(&key)
-    }
-
-    /// While `task` runs, compiling on any thread takes code from this archive and adds to it.
-    pub fn consulted<T>(&self, task: impl FnOnce() -> T) -> T {
-        struct Withdraw<'a>(&'a Archive);
-        impl Drop for Withdraw<'_> {
-            fn drop(&mut self) {
-                let mut consulted = CONSULTED.lock();
-                if let Some(index) =
-                    consulted.iter().position(|each| Arc::ptr_eq(&each.0, &self.0.0))
-                {
-                    consulted.swap_remove(index);
-                }
-            }
-        }
-        CONSULTED.lock().push(self.clone());
-        let _withdraw = Withdraw(self);
-        task()
-    }
-}
-
-/// Where a function's code is, or is to go, in the archives that are being consulted.
-pub(crate) struct Filing {
-    archives: Vec<Archive>,
-    key: u128,
-}
-
-impl Filing {
-    /// `None` if there is no archive, or the code would be of use to this process alone.
-    pub(crate) fn of(function: &Function, target: Target) -> Option<Self> {
-        let archives = CONSULTED.lock().clone();
-        let mut constants = function.values.iter().filter_map(|value| value.constant);
-        let debug = debug_settings();
-        let wants_listings = debug.ir || debug.clif || debug.asm;
-        let is_wanted = !archives.is_empty()
-            && !wants_listings
-            && !constants.any(|bits| HOST_ADDRESSES.contains(&bits));
-        is_wanted.then(|| Self { archives, key: digest((function, target)) })
-    }
-
-    /// The code, and its scratch size.
-    pub(crate) fn find(&self) -> Option<(Generated, usize)> {
-        let contents =
-            self.archives.iter().find_map(|archive| archive.0.lock().get(&self.key).cloned())?;
-        let mut bytes = &*contents;
-        let [entry, scratch_bytes] =
-            [take(&mut bytes)?, take(&mut bytes)?].map(usize::from_le_bytes);
-        Some((
-            Generated { bytes: bytes.to_vec(), entry, relocations: Vec::new(), listing: None },
-            scratch_bytes,
-        ))
-    }
-
-    pub(crate) fn store(&self, code: &Generated, scratch_bytes: usize) {
-        if code.relocations.is_empty() {
-            let contents =
-                [&code.entry.to_le_bytes()[..], &scratch_bytes.to_le_bytes(), &code.bytes].concat();
-            let contents: Arc<[u8]> = contents.into();
-            for archive in &self.archives {
-                archive.0.lock().insert(self.key, contents.clone());
-            }
-        }
+    pub(crate) fn insert(&self, record: Record) {
+        self.0.lock().insert(record.key, record.contents);
     }
 }

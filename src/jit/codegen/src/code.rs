@@ -6,23 +6,16 @@ use std::sync::Arc;
 use cranelift_codegen::ir::Signature;
 use cranelift_codegen::isa::CallConv;
 use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{Module, ModuleError, ModuleReloc, default_libcall_names};
+use cranelift_module::{Module, ModuleError, default_libcall_names};
 use cranepipe_abi::{Entry, Worker};
 use cranepipe_host::sync::Mutex;
 use cranepipe_simd::Target;
 
+use crate::generated::Generated;
 use crate::{Error, narrow};
 
 /// Enough for a whole vector of constants.
 const ALIGNMENT: u64 = 64;
-
-/// What a back end makes: a function with the signature of [`Entry`], and its constants.
-pub(crate) struct Generated {
-    pub bytes: Vec<u8>,
-    pub entry: usize,
-    pub relocations: Vec<ModuleReloc>,
-    pub listing: Option<String>,
-}
 
 /// One function in executable memory, which is freed when this is dropped.
 pub struct Code {
@@ -30,14 +23,32 @@ pub struct Code {
     length: usize,
     scratch_bytes: usize,
     target: Target,
-    _pages: Pages,
+    _pages: ExecutablePages,
+    /// Their addresses are in the code.
     _tables: Vec<Arc<[u32]>>,
 }
 
 /// The lock only makes the module shareable.
-struct Pages(Mutex<Option<Box<JITModule>>>);
+struct ExecutablePages(Mutex<Option<Box<JITModule>>>);
 
-impl Drop for Pages {
+impl ExecutablePages {
+    /// Also gives where the copy of `bytes` starts.
+    fn new(bytes: &[u8]) -> Result<(Self, *const u8), Error> {
+        let no_memory = |error: ModuleError| Error::NoCodeMemory(error.to_string());
+        let builder = JITBuilder::with_isa(narrow::host_isa(true)?, default_libcall_names());
+        // Owning the module from the start frees its memory after an error too.
+        let mut pages = Self(Mutex::new(None));
+        let module = pages.0.get_mut().insert(Box::new(JITModule::new(builder)));
+        let signature = Signature::new(CallConv::SystemV);
+        let function = module.declare_anonymous_function(&signature).map_err(no_memory)?;
+        module.define_function_bytes(function, ALIGNMENT, bytes, &[]).map_err(no_memory)?;
+        module.finalize_definitions().map_err(no_memory)?;
+        let start = module.get_finalized_function(function);
+        Ok((pages, start))
+    }
+}
+
+impl Drop for ExecutablePages {
     fn drop(&mut self) {
         if let Some(module) = self.0.get_mut().take() {
             // SAFETY: whoever calls the entry point must keep the `Code` alive meanwhile.
@@ -49,29 +60,24 @@ impl Drop for Pages {
 impl Code {
     pub(crate) fn install(
         generated: &Generated,
-        scratch_bytes: usize,
+        tables: Vec<Arc<[u32]>>,
         target: Target,
     ) -> Result<Self, Error> {
-        let Generated { bytes, entry, relocations, .. } = generated;
-        let no_memory = |error: ModuleError| Error::NoCodeMemory(error.to_string());
-        let mut pages = Pages(Mutex::new(None));
-        let mut builder = JITBuilder::with_isa(narrow::host_isa(true)?, default_libcall_names());
-        builder.symbol_lookup_fn(Box::new(narrow::library_function));
-        let module = pages.0.get_mut().insert(Box::new(JITModule::new(builder)));
-        let signature = Signature::new(CallConv::SystemV);
-        let function = module.declare_anonymous_function(&signature).map_err(no_memory)?;
-        module.define_function_bytes(function, ALIGNMENT, bytes, relocations).map_err(no_memory)?;
-        module.finalize_definitions().map_err(no_memory)?;
-        let address = module.get_finalized_function(function).wrapping_add(*entry);
-        let length = bytes.len() - entry;
-        // SAFETY: the memory is now executable, and holds a function with this signature.
-        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(address) };
-        Ok(Self { entry, length, scratch_bytes, target, _pages: pages, _tables: Vec::new() })
-    }
-
-    /// Keeps alive the tables whose addresses are in the code.
-    pub(crate) fn with_tables(self, tables: Vec<Arc<[u32]>>) -> Self {
-        Self { _tables: tables, ..self }
+        let table_addresses: Vec<_> = tables.iter().map(|words| words.as_ptr() as u64).collect();
+        let bytes = generated
+            .linked(&table_addresses)
+            .ok_or_else(|| Error::Internal("a relocation is out of range".into()))?;
+        let (pages, start) = ExecutablePages::new(&bytes)?;
+        let address = start.wrapping_add(generated.entry);
+        Ok(Self {
+            // SAFETY: the memory is now executable, and holds a function with this signature.
+            entry: unsafe { std::mem::transmute::<*const u8, Entry>(address) },
+            length: bytes.len() - generated.entry,
+            scratch_bytes: generated.scratch_bytes,
+            target,
+            _pages: pages,
+            _tables: tables,
+        })
     }
 
     /// Valid for as long as `self` lives.
@@ -114,6 +120,13 @@ impl Code {
         // SAFETY: the caller's promise.
         unsafe { (self.entry)(worker, std::ptr::null_mut(), first, second, third, fourth) }
     }
+}
+
+/// What generated code takes as its first argument, or `None` if the system has not that much scratch.
+#[inline]
+pub fn context(worker: &mut cranepipe_host::Worker<'_>, scratch_bytes: usize) -> Option<Worker> {
+    let scratch = worker.scratch(scratch_bytes)?.as_ptr() as u64;
+    Some(Worker { cancel: worker.cancel_flag().as_ptr() as u64, scratch })
 }
 
 impl fmt::Debug for Code {

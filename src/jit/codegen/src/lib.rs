@@ -4,23 +4,27 @@ mod archive;
 mod cache;
 mod code;
 mod digest;
+mod generated;
 mod narrow;
+mod request;
 mod width;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use cranelift_codegen::ir;
 use cranepipe_host::{add_to_perf_map, debug_settings, print_message, print_text};
+use cranepipe_ir::Function;
 
-use archive::Filing;
-use code::Generated;
+use generated::Generated;
 
 pub use archive::Archive;
 pub use cache::Cache;
-pub use code::Code;
+pub use code::{Code, context};
 pub use cranepipe_host::{DriverFloatMode, build_id, check_settings, stats};
 pub use cranepipe_simd::{Target, Width};
 pub use digest::digest;
+pub use request::{CodeCache, LazyCode, Request};
 pub use width::{cpu_width, host_width};
 
 /// The passes recurse over nested control flow. A thread with less stack than this left borrows
@@ -36,43 +40,21 @@ pub enum Error {
     UnsupportedWidth(Width),
     #[error("the shader keeps so many values at once that they need {0} bytes of stack")]
     FrameTooLarge(u32),
+    #[error("the code would have to be compiled")]
+    CompileRequired,
     #[error("internal compiler error: {0}")]
     Internal(String),
 }
 
 /// Optimises, lowers and installs a function. Any thread may call this, in any state.
-pub fn compile(mut function: cranepipe_ir::Function, target: Target) -> Result<Code, Error> {
+///
+/// This is for code that running work asks for. A pipeline's code goes through a [`Request`].
+pub fn compile(function: Function, target: Target) -> Result<Code, Error> {
     guarded(move || {
-        let filing = Filing::of(&function, target);
-        if let Some((generated, scratch_bytes)) = filing.as_ref().and_then(Filing::find) {
-            return install(&function.name, &generated, scratch_bytes, target);
-        }
-        function.lane_count = Some(target.lanes);
-        let function = cranepipe_ir::passes::optimise(function);
-        if debug_settings().ir {
-            print_text(&format!("{function}\n"));
-        }
-        let lowered = cranepipe_simd::lower(&function, target);
-        let (generated, scratch_bytes) =
-            generate(&function.name, lowered.function, lowered.scratch_bytes, target)?;
-        if let Some(filing) = filing.filter(|_| function.tables.is_empty()) {
-            filing.store(&generated, scratch_bytes);
-        }
-        let code = install(&function.name, &generated, scratch_bytes, target)?;
-        Ok(code.with_tables(function.tables))
+        let name = function.name.clone();
+        let tables = function.tables.clone();
+        install(&name, &generate(function, target)?, tables, target)
     })?
-}
-
-/// Runs part of the compiler in the driver's floating-point mode and on a large stack, counts its
-/// time as compiling and not towards the time-out, and turns a panic into an error.
-pub fn guarded<T>(task: impl FnOnce() -> T) -> Result<T, Error> {
-    let _mode = DriverFloatMode::enter();
-    let on_large_stack = || stacker::maybe_grow(STACK_NEEDED, STACK_BORROWED, task);
-    let outcome = || cranepipe_host::untimed(|| catch_unwind(AssertUnwindSafe(on_large_stack)));
-    stats::timed(stats::Activity::Compiling, outcome).map_err(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        Error::Internal(text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("panic").into())
-    })
 }
 
 /// Generates and installs the code of Cranelift IR such as the lane builder writes.
@@ -82,17 +64,39 @@ pub fn compile_lowered(
     scratch_bytes: usize,
     target: Target,
 ) -> Result<Code, Error> {
-    let (generated, scratch_bytes) = generate(name, function, scratch_bytes, target)?;
-    install(name, &generated, scratch_bytes, target)
+    install(name, &run_back_end(name, function, scratch_bytes, target)?, Vec::new(), target)
 }
 
-/// Gives the code, and the scratch that it needs, which may be more than the function asked for.
-fn generate(
+/// Runs part of the compiler in the driver's floating-point mode and on a large stack, counts its
+/// time as compiling and not towards the time-out, and turns a panic into an error.
+pub fn guarded<T>(task: impl FnOnce() -> T) -> Result<T, Error> {
+    let _mode = DriverFloatMode::enter();
+    let on_large_stack = || stacker::maybe_grow(STACK_NEEDED, STACK_BORROWED, task);
+    let outcome = || cranepipe_host::untimed(|| catch_unwind(AssertUnwindSafe(on_large_stack)));
+    stats::timed(stats::Activity::Compiling, outcome).map_err(|panic| {
+        let formatted = panic.downcast_ref::<String>().map(String::as_str);
+        let literal = panic.downcast_ref::<&str>().copied();
+        Error::Internal(formatted.or(literal).unwrap_or("panic").into())
+    })
+}
+
+fn generate(mut function: Function, target: Target) -> Result<Generated, Error> {
+    function.lane_count = Some(target.lanes);
+    let function = cranepipe_ir::passes::optimise(function);
+    if debug_settings().ir {
+        print_text(&format!("{function}\n"));
+    }
+    let lowered = cranepipe_simd::lower(&function, target);
+    run_back_end(&function.name, lowered.function, lowered.scratch_bytes, target)
+}
+
+/// The code may need more scratch than the `scratch_bytes` that the function itself uses.
+fn run_back_end(
     name: &str,
     function: ir::Function,
-    mut scratch_bytes: usize,
+    scratch_bytes: usize,
     target: Target,
-) -> Result<(Generated, usize), Error> {
+) -> Result<Generated, Error> {
     if target.width > cpu_width() {
         return Err(Error::UnsupportedWidth(target.width));
     }
@@ -100,28 +104,41 @@ fn generate(
     if debug.clif {
         print_text(&format!("; Cranelift IR of {name}\n{function}\n"));
     }
-    let generated = if target.width == Width::Bits128 {
-        narrow::generate_for_host(function, debug.asm)?
-    } else {
-        let code = cranepipe_wide::generate(&function, target.width, scratch_bytes);
-        let code = code.map_err(|error| Error::Internal(error.to_string()))?;
-        scratch_bytes = code.scratch_bytes;
-        let listing = debug.asm.then(|| code.listing());
-        Generated { bytes: code.bytes, entry: code.entry, relocations: Vec::new(), listing }
+    let (generated, listing) = match target.width {
+        Width::Bits128 => narrow::generate_for_host(function, scratch_bytes, debug.asm)?,
+        width => generate_wide(&function, width, scratch_bytes, debug.asm)?,
     };
-    if let Some(listing) = &generated.listing {
+    if let Some(listing) = listing {
         print_text(&format!("; assembly of {name}, {} lanes\n{listing}\n", target.lanes));
     }
-    Ok((generated, scratch_bytes))
+    Ok(generated)
+}
+
+fn generate_wide(
+    function: &ir::Function,
+    width: Width,
+    scratch_bytes: usize,
+    wants_listing: bool,
+) -> Result<(Generated, Option<String>), Error> {
+    let code = cranepipe_wide::generate(function, width, scratch_bytes)
+        .map_err(|error| Error::Internal(error.to_string()))?;
+    let listing = wants_listing.then(|| code.listing());
+    let generated = Generated {
+        bytes: code.bytes,
+        entry: code.entry,
+        scratch_bytes: code.scratch_bytes,
+        relocations: Vec::new(),
+    };
+    Ok((generated, listing))
 }
 
 fn install(
     name: &str,
     generated: &Generated,
-    scratch_bytes: usize,
+    tables: Vec<Arc<[u32]>>,
     target: Target,
 ) -> Result<Code, Error> {
-    let code = Code::install(generated, scratch_bytes, target)?;
+    let code = Code::install(generated, tables, target)?;
     stats::count_function(code.size());
     if debug_settings().perf
         && let Err(error) = add_to_perf_map(name, code.address(), code.size())

@@ -1,15 +1,16 @@
 //! Drives Cranelift's own back end, for 128-bit vectors.
 
-use cranelift_codegen::Context;
+use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::ir::Function;
+use cranelift_codegen::ir::{ExternalName, Function, LibCall};
 use cranelift_codegen::isa::{Builder, OwnedTargetIsa, TargetIsa};
+use cranelift_codegen::print_errors::pretty_error;
 use cranelift_codegen::settings::{self, Configurable};
-use cranelift_module::{FuncId, ModuleReloc};
+use cranelift_codegen::{Context, FinalizedMachReloc, FinalizedRelocTarget};
 use cranepipe_host::sync::Lazy;
 
 use crate::Error;
-use crate::code::Generated;
+use crate::generated::{Generated, Relocation, Symbol};
 
 /// Above this many instructions, the optimiser and the good allocator take more than linear time.
 const HUGE_FUNCTION: usize = 30_000;
@@ -43,61 +44,61 @@ pub(crate) fn host_isa(optimise: bool) -> Result<OwnedTargetIsa, Error> {
     isa.clone().map_err(Error::Internal)
 }
 
-/// The fast allocator never reuses a spill slot, so its frame may be too large where the other's is not.
+/// Gives the code, and its listing if that is wanted.
 pub(crate) fn generate_for_host(
     function: Function,
+    scratch_bytes: usize,
     wants_listing: bool,
-) -> Result<Generated, Error> {
+) -> Result<(Generated, Option<String>), Error> {
     if function.dfg.num_insts() > HUGE_FUNCTION {
-        match generate(function.clone(), &*host_isa(false)?, wants_listing) {
+        match generate(function.clone(), &*host_isa(false)?, scratch_bytes, wants_listing) {
+            // The fast allocator never reuses a spill slot, so the other's frame may still fit.
             Err(Error::FrameTooLarge(_)) => {}
             outcome => return outcome,
         }
     }
-    generate(function, &*host_isa(true)?, wants_listing)
+    generate(function, &*host_isa(true)?, scratch_bytes, wants_listing)
 }
 
 fn generate(
     function: Function,
     isa: &dyn TargetIsa,
+    scratch_bytes: usize,
     wants_listing: bool,
-) -> Result<Generated, Error> {
+) -> Result<(Generated, Option<String>), Error> {
     let mut context = Context::for_function(function);
     context.set_disasm(wants_listing);
     if let Err(error) = context.compile(isa, &mut ControlPlane::default()) {
-        return Err(Error::Internal(cranelift_codegen::print_errors::pretty_error(
-            error.func,
-            error.inner,
-        )));
+        return Err(Error::Internal(pretty_error(error.func, error.inner)));
     }
     let compiled = context.take_compiled_code().expect("the function has just been compiled");
     let frame_bytes = compiled.buffer.frame_layout().map_or(0, |frame| frame.frame_to_fp_offset);
     if frame_bytes > LARGEST_FRAME {
         return Err(Error::FrameTooLarge(frame_bytes));
     }
-    let relocation = |each| ModuleReloc::from_mach_reloc(each, &context.func, FuncId::from_u32(0));
-    let relocations = compiled.buffer.relocs().iter().map(relocation).collect();
-    Ok(Generated {
+    let relocations = compiled.buffer.relocs().iter().map(relocation);
+    let generated = Generated {
         bytes: compiled.code_buffer().to_vec(),
         entry: 0,
-        relocations,
-        listing: compiled.vcode,
-    })
+        scratch_bytes,
+        relocations: relocations.collect::<Result<_, _>>()?,
+    };
+    Ok((generated, compiled.vcode))
 }
 
-/// What Cranelift calls for each lane on a CPU that cannot fuse a multiplication and an addition.
-pub(crate) fn library_function(name: &str) -> Option<*const u8> {
-    extern "C" fn fused_float(a: f32, b: f32, c: f32) -> f32 {
-        a.mul_add(b, c)
-    }
-    extern "C" fn fused_double(a: f64, b: f64, c: f64) -> f64 {
-        a.mul_add(b, c)
-    }
-    match name {
-        "fmaf" => Some(fused_float as *const u8),
-        "fma" => Some(fused_double as *const u8),
-        _ => None,
-    }
+fn relocation(found: &FinalizedMachReloc) -> Result<Relocation, Error> {
+    let unexpected = || Error::Internal(format!("unexpected relocation {found:?}"));
+    let (Reloc::Abs8, FinalizedRelocTarget::ExternalName(name), 0) =
+        (found.kind, &found.target, found.addend)
+    else {
+        return Err(unexpected());
+    };
+    let symbol = match name {
+        ExternalName::LibCall(LibCall::FmaF32) => Symbol::FusedFloat,
+        ExternalName::LibCall(LibCall::FmaF64) => Symbol::FusedDouble,
+        _ => return Err(unexpected()),
+    };
+    Ok(Relocation { offset: found.offset, symbol })
 }
 
 #[cfg(all(test, target_arch = "x86_64"))]
@@ -127,9 +128,11 @@ mod tests {
         cursor.ins().return_(&[]);
         let mut cpu = cranelift_native::builder_with_options(false).unwrap();
         cpu.enable("nehalem").unwrap();
-        let generated = generate(function, &*build_isa(cpu, true).unwrap(), false).unwrap();
+        let (generated, _) = generate(function, &*build_isa(cpu, true).unwrap(), 0, false).unwrap();
+        let saved = Generated::from_bytes(&generated.to_bytes()).unwrap();
+        assert!(!saved.relocations.is_empty());
         let code =
-            Code::install(&generated, 0, Target { width: Width::Bits128, lanes: 4 }).unwrap();
+            Code::install(&saved, Vec::new(), Target { width: Width::Bits128, lanes: 4 }).unwrap();
 
         #[repr(C)]
         struct Operands([[f32; 4]; 2], [[f64; 2]; 2]);

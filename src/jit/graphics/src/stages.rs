@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use cranepipe_abi::{BLOCK_PIXELS, Bindings};
-use cranepipe_codegen::{Cache, Code, Error, Target, compile, guarded, host_width};
+use cranepipe_codegen::{
+    Cache, Code, CodeCache, Error, LazyCode, Request, Target, compile, guarded, host_width,
+};
 use cranepipe_ir::{Function, SUBGROUP_SIZE};
 use cranepipe_shader::{Shader, Variant};
 
@@ -48,12 +50,12 @@ const QUAD_LOADS: Cost = Cost { fixed: 130, each_four_varyings: 40 };
 type Compiled = Result<Arc<Code>, Error>;
 type VertexCacheKey = (u128, Arc<[Varying]>, VertexKey);
 
-static VERTEX_STAGES: Cache<VertexCacheKey, Compiled> = Cache::new(CACHED_STAGES);
+static VERTEX_STAGES: CodeCache<VertexCacheKey> = Cache::new(CACHED_STAGES);
 static FRAGMENT_STAGES: Cache<(u128, FragmentKey), Arc<FragmentStage>> = Cache::new(CACHED_STAGES);
-static TESTS: Cache<DepthStencilKey, Compiled> = Cache::new(CACHED_STAGES);
+static TESTS: CodeCache<DepthStencilKey> = Cache::new(CACHED_STAGES);
 
-fn generate(lanes: u32, build: impl FnOnce() -> Function) -> Compiled {
-    compile(guarded(build)?, Target { width: host_width(), lanes }).map(Arc::new)
+fn target(lanes: u32) -> Target {
+    Target { width: host_width(), lanes }
 }
 
 fn natural_lanes(shader: &Shader) -> u32 {
@@ -61,17 +63,15 @@ fn natural_lanes(shader: &Shader) -> u32 {
 }
 
 /// Its parameters are as [`cranepipe_abi::VertexCall`] says.
-pub fn vertex_stage(linkage: &Linkage, key: &VertexKey) -> Compiled {
+pub fn vertex_stage(linkage: &Linkage, key: &VertexKey, request: &Request<'_>) -> Compiled {
     let lanes = natural_lanes(&linkage.vertex);
-    VERTEX_STAGES
-        .get_or_insert_with((linkage.vertex.key, linkage.varyings.clone(), key.clone()), || {
-            generate(lanes, || vertex::build(linkage, key, lanes))
-        })
+    let cache_key = (linkage.vertex.key, linkage.varyings.clone(), key.clone());
+    VERTEX_STAGES.code(cache_key, request, target(lanes), || vertex::build(linkage, key, lanes))
 }
 
 /// Its parameters are as [`cranepipe_abi::FragmentCall`] says. It takes blocks of any primitives.
-pub fn depth_stencil_test(key: &DepthStencilKey) -> Compiled {
-    TESTS.get_or_insert_with(*key, || generate(BLOCK_PIXELS, || depth_stencil::build(key)))
+pub fn depth_stencil_test(key: &DepthStencilKey, request: &Request<'_>) -> Compiled {
+    TESTS.code(*key, request, target(BLOCK_PIXELS), || depth_stencil::build(key))
 }
 
 /// What is waiting to be shaded.
@@ -110,7 +110,7 @@ pub struct FragmentStage {
     varyings: Arc<[Varying]>,
     traits: FragmentTraits,
     key: FragmentKey,
-    general: OnceLock<Compiled>,
+    general: LazyCode,
     unspecialised: Specialisation,
     variants: [OnceLock<Specialisation>; MAX_VARIANTS],
 }
@@ -125,7 +125,7 @@ impl FragmentStage {
                 varyings: linkage.varyings.clone(),
                 traits: linkage.traits,
                 key: key.clone(),
-                general: OnceLock::new(),
+                general: LazyCode::default(),
                 unspecialised: Specialisation::default(),
                 variants: Default::default(),
             })
@@ -133,9 +133,9 @@ impl FragmentStage {
     }
 
     /// The function that takes quads and any bindings.
-    pub fn general(&self) -> Result<&Code, Error> {
-        let compiled = self.general.get_or_init(|| self.generate(None, Packing::Quads));
-        compiled.as_deref().map_err(Error::clone)
+    pub fn general(&self, request: &Request<'_>) -> Result<&Code, Error> {
+        let lanes = natural_lanes(&self.shader);
+        Ok(self.general.get(request, target(lanes), || self.build(None, Packing::Quads, lanes))?)
     }
 
     /// A number that stands for the variant that `bindings` give.
@@ -182,7 +182,7 @@ impl FragmentStage {
         {
             return Ok((code, other.1));
         }
-        Ok((self.general()?, Packing::Quads))
+        Ok((self.general(&Request::default())?, Packing::Quads))
     }
 
     /// Weighs, in instructions, the lanes that blocks leave empty against what quads must load.
@@ -208,16 +208,18 @@ impl FragmentStage {
     }
 
     fn generate(&self, variant: Option<&Variant>, packing: Packing) -> Compiled {
-        let is_general = variant.is_none() && packing == Packing::Quads;
-        let lanes = if is_general { natural_lanes(&self.shader) } else { self.hot_lanes(packing) };
-        let recipe = Recipe {
+        let lanes = self.hot_lanes(packing);
+        compile(guarded(|| self.build(variant, packing, lanes))?, target(lanes)).map(Arc::new)
+    }
+
+    fn build(&self, variant: Option<&Variant>, packing: Packing, lanes: u32) -> Function {
+        fragment::build(Recipe {
             shader: &self.shader,
             varyings: &self.varyings,
             key: &self.key,
             variant,
             packing,
             lanes,
-        };
-        generate(lanes, || fragment::build(recipe))
+        })
     }
 }
