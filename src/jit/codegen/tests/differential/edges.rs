@@ -43,7 +43,9 @@ fn floats(ty: Type) -> Vec<u64> {
     ];
     let convert = |number: f64| evaluate(Alu::FConvert, Type::F64, ty, [number.to_bits(), 0, 0]);
     let numbers = signed.into_iter().flat_map(|number| [number, -number]).chain(positive);
-    let (smallest, largest, above_one) = (1, convert(f64::INFINITY) - 1, convert(1.0) + 1);
+    let smallest = 1;
+    let largest = convert(f64::INFINITY) - 1;
+    let above_one = convert(1.0) + 1;
     numbers.map(convert).chain([smallest, largest, above_one]).collect()
 }
 

@@ -3,9 +3,11 @@
 use std::sync::atomic::AtomicU32;
 
 use cranepipe_abi::{SCRATCH_ALIGNMENT, Worker};
-use cranepipe_codegen::{Target, Width, compile, cpu_width, guarded};
+use cranepipe_codegen::{Target, Width, compile, guarded};
 use cranepipe_ir::interpret::Machine;
 use cranepipe_ir::{Function, passes};
+
+use crate::widths::widths;
 
 /// Generated code may read this many bytes past an element.
 const SLACK: usize = 32;
@@ -32,8 +34,8 @@ pub enum Way {
 
 // Otherwise an optimised build has several copies, each with its own address.
 #[inline(never)]
-pub extern "C" fn host_function(a: u64, b: u64) -> u64 {
-    a.rotate_left(7) ^ b
+pub extern "C" fn host_function(left: u64, right: u64) -> u64 {
+    left.rotate_left(7) ^ right
 }
 
 pub fn host_function_address() -> u64 {
@@ -42,8 +44,7 @@ pub fn host_function_address() -> u64 {
 
 /// Each width that this CPU has and that fits in a batch.
 pub fn compiled_ways(lanes: u32) -> impl Iterator<Item = Way> {
-    let usable = move |width: &Width| *width <= cpu_width() && width.lanes() <= lanes;
-    Width::ALL.into_iter().filter(usable).map(Way::Compiled)
+    widths().filter(move |width| width.lanes() <= lanes).map(Way::Compiled)
 }
 
 impl Case {
@@ -70,7 +71,9 @@ impl Case {
         function: &Function,
         routine: Option<&Function>,
     ) -> Result<Vec<u8>, String> {
-        let (mut input, mut output) = (self.input.clone(), self.output.clone());
+        let mut input = self.input.clone();
+        let mut output = self.output.clone();
+        // Made-up addresses, far enough apart that no stray access reaches another's memory.
         let parameters = [1 << 40, 2 << 40, 3 << 40, self.number];
         let mut machine = Machine::new(self.lanes);
         machine.steps = 1 << 24;

@@ -31,7 +31,8 @@ pub fn program(seed: u64, lanes: u32, pruned: &Pruned) -> (Case, Vec<u64>) {
     let mut rng = Rng::with_seed(seed);
 
     let parts = RefCell::default();
-    let (routine, main) = (Builder::new_routine("random routine"), Builder::new("random"));
+    let routine = Builder::new_routine("random routine");
+    let main = Builder::new("random");
     Generator::new(&routine, &mut rng, lanes, pruned, &parts).routine(&mut rng);
     Generator::new(&main, &mut rng, lanes, pruned, &parts).main(&mut rng);
     let function = main.finish();
@@ -250,7 +251,8 @@ impl<'b> Generator<'b> {
                 builder.emit(Op::StorePrivate(array), &args, &[]);
             }
             _ => {
-                let (ty, index) = (pick(rng, &self.types), rng.usize(..VARIABLES_PER_TYPE));
+                let ty = pick(rng, &self.types);
+                let index = rng.usize(..VARIABLES_PER_TYPE);
                 let value = self.expression(rng, place, ty, index == 0, 3);
                 self.change(self.variables[ty as usize][index], value);
             }

@@ -9,3 +9,4 @@ mod generate;
 mod operations;
 mod random;
 mod records;
+mod widths;

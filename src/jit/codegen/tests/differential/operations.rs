@@ -73,11 +73,11 @@ fn build(signature: &Signature, forms: &[(Form, usize)], lanes: u32) -> cranepip
     builder.finish()
 }
 
-fn is_same(signature: &Signature, a: u64, b: u64) -> bool {
+fn is_same(signature: &Signature, found: u64, expected: u64) -> bool {
     let ty = if signature.op == Alu::FloatToHalfBits { Type::F16 } else { signature.result };
     let is_nan =
         |bits| bits <= ty.mask() && evaluate(Alu::FUnordered, ty, Type::Bool, [bits; 3]) != 0;
-    a == b || ty.is_float() && is_nan(a) && is_nan(b)
+    found == expected || ty.is_float() && is_nan(found) && is_nan(expected)
 }
 
 /// Gives the first wrong result of each way.
@@ -95,8 +95,8 @@ fn check(signature: &Signature, lanes: u32, ways: &[Way]) -> Vec<String> {
         forms.extend(constants.into_iter().map(|bits| (Form::Constant(bits), count)));
     }
     let operands_at = |form, row: usize| match (form, rows[row], rows[row - row % lanes as usize]) {
-        (Form::Constant(bits), [a, _, c], _) => [a, bits, c],
-        (Form::Mixed, [a, ..], [_, b, c]) => [a, b, c],
+        (Form::Constant(bits), [first, _, third], _) => [first, bits, third],
+        (Form::Mixed, [first, ..], [_, second, third]) => [first, second, third],
         (_, operands, _) => operands,
     };
     let slots: Vec<_> = forms

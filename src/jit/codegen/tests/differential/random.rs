@@ -39,7 +39,8 @@ fn fault(seed: u64, case: &Case, way: Way) -> Option<String> {
         Ok(found) => found,
         Err(error) => return Some(error),
     };
-    let at = found.iter().zip(&expected).position(|(a, b)| a != b)? & !3;
+    let byte = found.iter().zip(&expected).position(|(found, expected)| found != expected)?;
+    let at = byte - byte % size_of::<u32>();
     let word = |bytes: &[u8]| u32::from_le_bytes(bytes[at..].as_chunks().0[0]);
     Some(format!("the word at {at:#x} is {:#x}, not {:#x}", word(&found), word(&expected)))
 }

@@ -60,7 +60,8 @@ fn a_branch_table_reaches_each_case_and_the_default() {
                 builder.ins().br_table(index, table);
                 builder.switch_to_block(adding);
                 let sum = builder.ins().iadd_imm_s(to_add, 1);
-                let (hundreds, args) = (builder.ins().udiv_imm_u(sum, 100), [BlockArg::from(sum)]);
+                let hundreds = builder.ins().udiv_imm_u(sum, 100);
+                let args = [BlockArg::from(sum)];
                 builder.ins().brif(hundreds, end, &args, doubling, &args);
                 builder.set_cold_block(doubling);
                 builder.switch_to_block(doubling);
@@ -79,7 +80,8 @@ fn atomic_operations_give_the_old_value() {
     for (width, ty) in widths().flat_map(|width| [(width, I32), (width, I64)]) {
         let actual = run(width, |kernel| {
             kernel.reserve(ty.bytes() as usize / 4);
-            let (cell, builder) = (kernel.output, &mut kernel.builder);
+            let cell = kernel.output;
+            let builder = &mut kernel.builder;
             let [five, seven, twelve] = [5, 7, 12].map(|value| builder.ins().iconst(ty, value));
             builder.ins().atomic_rmw(ty, MEMORY, AtomicRmwOp::Add, cell, five);
             builder.ins().fence();
@@ -108,8 +110,8 @@ fn a_frame_of_many_pages_holds_scaled_and_narrow_accesses() {
                 100_000,
                 4,
             ));
-            let (start, index) =
-                (builder.ins().stack_addr(I64, slot, 8), builder.ins().uextend(I64, index));
+            let start = builder.ins().stack_addr(I64, slot, 8);
+            let index = builder.ins().uextend(I64, index);
             let offset = builder.ins().imul_imm_s(index, 4);
             let address = builder.ins().iadd(offset, start);
             builder.ins().istore16(MEMORY, word, address, 0);

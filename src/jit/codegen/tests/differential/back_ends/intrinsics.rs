@@ -19,7 +19,8 @@ fn truncated(value: f64) -> u32 {
 }
 
 fn expected(intrinsic: Intrinsic, args: &[Vec<u32>], lanes: usize) -> Vec<u32> {
-    let (a, b) = (&args[0], &args[args.len().min(2) - 1]);
+    let a = &args[0];
+    let b = &args[args.len().min(2) - 1];
     let each = |lane: &dyn Fn(usize) -> u32| (0..lanes).map(lane).collect::<Vec<_>>();
     let words = |word: &dyn Fn(u32, u32) -> u32| each(&|lane| word(a[lane], b[lane]));
     let floats =
@@ -104,7 +105,8 @@ fn arithmetic_intrinsics_match_plain_rust() {
     let mut random = Rng::with_seed(1);
     for &intrinsic in Intrinsic::ALL.iter().filter(|each| !each.letters().0.contains('p')) {
         for width in widths().flat_map(|width| [width; 60]) {
-            let (lanes, signature) = (width.lanes() as usize, intrinsic.signature(width));
+            let lanes = width.lanes() as usize;
+            let signature = intrinsic.signature(width);
             let mut args: Vec<Vec<u32>> = (intrinsic.letters().0.chars())
                 .map(|letter| match letter {
                     'm' => random_mask(&mut random, lanes),
@@ -188,8 +190,10 @@ fn moves(
 ) -> Vec<(i32, usize, usize)> {
     let lanes = mask.len();
     let one = |lane: usize| {
-        let (at, piece) = (lane as i32, lanes * 4 / pieces);
-        let (is_on, half) = (mask[lane] != 0, lane / (lanes / 2));
+        let at = lane as i32;
+        let piece = lanes * 4 / pieces;
+        let is_on = mask[lane] != 0;
+        let half = lane / (lanes / 2);
         match intrinsic {
             MaskedLoad | MaskedStore => is_on.then_some((at * 4, lane * 4, 4)),
             Gather | Scatter => is_on.then_some((offsets[lane], lane * 4, 4)),
@@ -210,7 +214,8 @@ fn memory_intrinsics_move_only_the_bytes_of_their_lanes() {
     const MIDDLE: i32 = 129;
     let mut random = Rng::with_seed(3);
     for &intrinsic in Intrinsic::ALL.iter().filter(|each| each.letters().0.contains('p')) {
-        let (letters, is_load) = (intrinsic.letters().0, !intrinsic.letters().1.is_empty());
+        let letters = intrinsic.letters().0;
+        let is_load = !intrinsic.letters().1.is_empty();
         let pieces = letters.matches('p').count();
         let fits = |width: &Width| pieces * 16 <= width.bytes() as usize;
         for width in widths().filter(fits).flat_map(|width| [width; 40]) {

@@ -6,15 +6,13 @@ use cranelift_codegen::ir::{
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranepipe_abi::{SCRATCH_ALIGNMENT, Worker};
-use cranepipe_codegen::{Code, Target, Width, compile_lowered, cpu_width};
+use cranepipe_codegen::{Code, Target, Width, compile_lowered};
 use cranepipe_simd::Intrinsic;
 use fastrand::Rng;
 
-pub const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
+pub use crate::widths::widths;
 
-pub fn widths() -> impl Iterator<Item = Width> {
-    Width::ALL.into_iter().filter(|&width| width <= cpu_width())
-}
+pub const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
 
 /// A word that is often special as an integer, a float, a half or the top of a double.
 pub fn edgy_word(random: &mut Rng) -> u32 {

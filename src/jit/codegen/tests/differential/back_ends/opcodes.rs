@@ -30,8 +30,10 @@ pub fn holds(condition: IntCC, a: u64, b: u64, bits: u32) -> bool {
 
 /// Gives nothing where the instruction traps.
 fn integer(opcode: Opcode, bits: u32, a: u64, b: u64) -> Option<u64> {
-    let (ones, count) = (u64::MAX >> (64 - bits), b as u32 % bits);
-    let (x, y) = (signed(a, bits), signed(b, bits));
+    let ones = u64::MAX >> (64 - bits);
+    let count = b as u32 % bits;
+    let x = signed(a, bits);
+    let y = signed(b, bits);
     let result = match opcode {
         Iadd => a.wrapping_add(b),
         Isub => a.wrapping_sub(b),
@@ -115,8 +117,8 @@ fn scalar_opcodes_match_plain_rust() {
     for width in widths().flat_map(|width| [width; 40]) {
         for (opcode, ty) in opcodes.iter().flat_map(|&opcode| [(opcode, I32), (opcode, I64)]) {
             let words = [(); 2].map(|()| scalar_words(&mut random, ty));
-            let ([a, b], bits) =
-                (words.each_ref().map(|words| elements(words, ty.bits())[0]), ty.bits());
+            let [a, b] = words.each_ref().map(|words| elements(words, ty.bits())[0]);
+            let bits = ty.bits();
             let Some(result) = integer(opcode, bits, a, b) else { continue };
             let condition = IntCC::all()[random.usize(..10)];
             let actual = run(width, |kernel| {
@@ -158,8 +160,9 @@ fn vector_opcodes_match_plain_rust() {
     let mut random = Rng::with_seed(5);
     for (opcode, element) in integers.chain(floats).chain([(UaddSat, I8)]) {
         for width in widths().flat_map(|width| [width; 25]) {
-            let (ty, bits, is_shift) =
-                (width.vector_of(element), element.bits(), matches!(opcode, Ishl | Ushr | Sshr));
+            let ty = width.vector_of(element);
+            let bits = element.bits();
+            let is_shift = matches!(opcode, Ishl | Ushr | Sshr);
             let words =
                 [0, 1, 2].map(|index| match (index == 1 && is_shift) || random.u8(..4) == 0 {
                     true => vec![edgy_word(&mut random); width.lanes() as usize],

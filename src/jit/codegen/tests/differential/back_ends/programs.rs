@@ -46,7 +46,8 @@ impl Step {
     }
 
     fn evaluate(&self, values: &Values<Vec<u32>>) -> Vec<u32> {
-        let ([a, b, c], [m, n, o]) = (self.pick(&values[0]), self.pick(&values[1]));
+        let [a, b, c] = self.pick(&values[0]);
+        let [m, n, o] = self.pick(&values[1]);
         let logic = |a: u32, b: u32| [a & b, a | b, a ^ b, !a, a & !b][self.variant % 5];
         let signed =
             |word: u32, bit: usize| word as i32 as f32 * [1.0, -1.0][self.variant >> bit & 1];
@@ -55,7 +56,8 @@ impl Step {
                 [a[lane], b[lane], c[lane], mask(m.iter().all(|&lane| lane != 0))];
             let m_any = mask(m.iter().any(|&lane| lane != 0));
             let [m, n, o, x, y] = [m[lane], n[lane], o[lane], a, b];
-            let (x, y) = (f32::from_bits(x), f32::from_bits(y));
+            let x = f32::from_bits(x);
+            let y = f32::from_bits(y);
             match self.kind {
                 0 => a.wrapping_add(b),
                 1 | 2 => logic(a, b),
@@ -75,8 +77,10 @@ impl Step {
     }
 
     fn write(&self, kernel: &mut Kernel<'_>, values: &Values<Value>) -> Value {
-        let ([a, b, c], [m, n, o]) = (self.pick(&values[0]), self.pick(&values[1]));
-        let (words, floats) = (kernel.width.words(), kernel.width.floats());
+        let [a, b, c] = self.pick(&values[0]);
+        let [m, n, o] = self.pick(&values[1]);
+        let words = kernel.width.words();
+        let floats = kernel.width.floats();
         let builder = &mut kernel.builder;
         let mut logic = |a, b| match self.variant % 5 {
             0 => builder.ins().band(a, b),
@@ -109,8 +113,8 @@ impl Step {
             }
             8 => {
                 let count = self.variant as i64 % 31 + 1;
-                let (high, low) =
-                    (builder.ins().ishl_imm_u(a, count), builder.ins().ushr_imm_u(a, 32 - count));
+                let high = builder.ins().ishl_imm_u(a, count);
+                let low = builder.ins().ushr_imm_u(a, 32 - count);
                 builder.ins().bor(high, low)
             }
             9 => {
@@ -143,7 +147,8 @@ fn latest<T: Clone>(values: &Values<T>, count: usize) -> Values<T> {
 }
 
 fn write_loop(kernel: &mut Kernel<'_>, initial: &Values<Vec<u32>>, steps: &[Step]) {
-    let (ty, count) = (kernel.width.words(), initial[0].len());
+    let ty = kernel.width.words();
+    let count = initial[0].len();
     let trips = kernel.builder.ins().iconst(I32, TRIPS as i64);
     let loaded: Vec<_> =
         initial.iter().flatten().map(|words| kernel.operand(ty, words, Form::Memory)).collect();
@@ -160,8 +165,8 @@ fn write_loop(kernel: &mut Kernel<'_>, initial: &Values<Vec<u32>>, steps: &[Step
         let value = step.write(kernel, &values);
         values[step.list()].push(value);
     }
-    let (kept, trips) =
-        (latest(&values, count).concat(), kernel.builder.ins().iadd_imm_s(trips, -1));
+    let kept = latest(&values, count).concat();
+    let trips = kernel.builder.ins().iadd_imm_s(trips, -1);
     kernel.builder.ins().brif(trips, head, &args(&kept, trips), end, &[]);
     kernel.builder.switch_to_block(end);
     kept.into_iter().for_each(|value| kernel.give(value));

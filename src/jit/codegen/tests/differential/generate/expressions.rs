@@ -102,7 +102,8 @@ impl<'b> Generator<'b> {
     }
 
     pub(super) fn without_nan(&self, value: Value) -> Value {
-        let (ty, float) = (self.builder.type_of(value), Float(self.builder, value));
+        let ty = self.builder.type_of(value);
+        let float = Float(self.builder, value);
         if !ty.is_float() {
             return value;
         }

@@ -172,7 +172,8 @@ impl<'b> Generator<'b> {
             1 if place.converged => {
                 let mut table = self.region(COLLISION_REGION, size, sharing);
                 table.base = table.base + (place.batch * 128).resize(Type::I64);
-                let (offset, value) = (entry(rng), word(rng, ty));
+                let offset = entry(rng);
+                let value = word(rng, ty);
                 match pick(
                     rng,
                     &[None, Some(AtomicOp::Add), Some(AtomicOp::Exchange), Some(AtomicOp::UMax)],
@@ -192,7 +193,8 @@ impl<'b> Generator<'b> {
         let fits = |region: &u32| SLOT_BYTES[*region as usize].is_multiple_of(ty.bytes());
         let regions: Vec<u32> = (0..WORKGROUP_REGION).filter(fits).collect();
         let region = pick(rng, &regions);
-        let (id, slot_bytes) = (self.id(place), SLOT_BYTES[region as usize]);
+        let id = self.id(place);
+        let slot_bytes = SLOT_BYTES[region as usize];
         let slot = match region {
             8 | 9 => id - 3,
             10 => id ^ 5,
@@ -230,7 +232,8 @@ impl<'b> Generator<'b> {
             1 => (0..count)
                 .for_each(|at| self.keep(rng, memory.load(offset + at * ty.bytes(), ty, 1)[0])),
             2 if matches!(ty, Type::I32 | Type::I64) => {
-                let (any, operands) = (pick(rng, &COMMUTING), [value(rng), value(rng)]);
+                let any = pick(rng, &COMMUTING);
+                let operands = [value(rng), value(rng)];
                 let op = pick(rng, &[any, AtomicOp::Exchange, AtomicOp::CompareExchange]);
                 let old = memory.atomic(
                     op,
