@@ -38,7 +38,8 @@ pub(crate) extern "C" fn room_around(address: u64, bytes: u64) -> u64 {
     let mut nearby =
         ranges.range((address.saturating_sub(LONGEST_BUFFER), 0)..=(address, u64::MAX));
     let holder = nearby.rfind(|&(&(_, end), _)| end.saturating_sub(address) >= bytes);
-    holder.map_or(0, |(&(start, end), _)| ((address - start) << 32) | (end - address))
+    let Some((&(start, end), _)) = holder else { return 0 };
+    ((address - start) << 32) | (end - address)
 }
 
 #[cfg(test)]
@@ -47,7 +48,8 @@ mod tests {
 
     #[test]
     fn an_address_is_valid_while_any_buffer_holds_it() {
-        let (outer, inner) = (AddressRange::new(1000, 100), AddressRange::new(1010, 10));
+        let outer = AddressRange::new(1000, 100);
+        let inner = AddressRange::new(1010, 10);
         assert_eq!(room_around(1050, 4), (50 << 32) | 50);
         assert_eq!(room_around(1098, 4), 0);
         drop(outer);

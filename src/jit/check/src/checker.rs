@@ -23,7 +23,8 @@ pub struct Checker<'b> {
 
 impl<'b> Checker<'b> {
     pub fn new(builder: &'b Builder, module: Arc<Module>, shader: &Shader) -> Self {
-        let (stage, by_subgroup) = (shader.stage, shader.observes_subgroup);
+        let stage = shader.stage;
+        let by_subgroup = shader.observes_subgroup;
         Self { builder, module, stage, by_subgroup, sites: FxHashMap::default() }
     }
 
@@ -41,8 +42,10 @@ impl<'b> Checker<'b> {
 
     pub fn site(&mut self, fault: Fault) -> u32 {
         let key = (self.builder.source(), fault);
-        let site =
-            self.sites.get(&key).copied().unwrap_or_else(|| self.new_site(Purpose::Check(fault)));
+        if let Some(&site) = self.sites.get(&key) {
+            return site;
+        }
+        let site = self.new_site(Purpose::Check(fault));
         self.sites.insert(key, site);
         site
     }
@@ -100,9 +103,10 @@ impl<'b> Checker<'b> {
         let lanes = builder.bool(true).ballot().unary(Alu::PopCount);
         let word = |index: usize| words.get(index).copied().unwrap_or(builder.u32(0));
         let [x, y, z] = self.invocation();
-        let [a, b, c, d] = [[site, lanes], [x, y], [z, word(0)], [word(1), word(2)]]
-            .map(|pair| pack(pair.map(Int::first)));
-        self.call_host(report::record as *const (), &[a, b, c, d, self.observer()]);
+        let pairs = [[site, lanes], [x, y], [z, word(0)], [word(1), word(2)]];
+        let mut args = pairs.map(|pair| pack(pair.map(Int::first))).to_vec();
+        args.push(self.observer());
+        self.call_host(report::record as *const (), &args);
     }
 
     /// Runs `body` once for each value of `key`, on the lanes that hold it.
@@ -148,13 +152,15 @@ impl<'b> Checker<'b> {
         let first = address.first();
         let room = self
             .call_host(addresses::room_around as *const (), &[first, builder.u64(bytes.into())]);
-        let (before, after) = (room >> 32, room & u32::MAX);
+        let before = room >> 32;
+        let after = room & u32::MAX;
         let is_inside = room.ne(0) & (address - (first - before)).le(before + after - bytes);
         builder.if_then(is_inside | address.eq(first), || builder.break_to(label, &[is_inside.1]));
         Bool(builder, builder.end(&[]).first().copied().unwrap_or(is_inside.1))
     }
 }
 
+/// Two words as one `I64`.
 pub fn pack([low, high]: [Int<'_>; 2]) -> Int<'_> {
     (high.resize(Type::I64) << 32) | low.resize(Type::I64)
 }

@@ -17,6 +17,10 @@ use crate::site::{Fault, Origin, Verb};
 use crate::taint_flow::loads_that_may_be_tainted;
 use crate::workgroup::WorkgroupChecks;
 
+/// A memory access starts with a base, an offset and a size.
+pub(crate) const ADDRESS_OPERANDS: usize = 3;
+const CUBE_FACES: u32 = 6;
+
 /// `shader` is as the front end gave it. `descriptor_count` gives the length of a binding's array.
 pub fn instrument(
     shader: &mut Shader,
@@ -42,7 +46,8 @@ pub fn instrument(
     shader.function = builder.finish();
 }
 
-/// Rewriting shows only instructions, so each condition is put in one: a `KeepOrder` with an operand.
+/// A branch on an undefined value is a fault, but the rewriter shows us only instructions. So each
+/// `If` gets a marker in front: a `KeepOrder`, which otherwise has no operand, with the condition.
 fn mark_branches(block: &mut Block) {
     for mut node in std::mem::take(&mut block.nodes) {
         match &mut node {
@@ -72,7 +77,8 @@ struct Instrumenter<'a, 'b> {
     checker: Checker<'b>,
     /// The [`Origin`] of each base address and handle.
     origins: Shadow<'b>,
-    /// For a value that depends on an undefined result: one more than that site, then its word.
+    /// For a value that depends on an undefined result, the site of that result plus one in the high
+    /// word, and the word to report in the low one. Zero for any other value.
     taints: Shadow<'b>,
     tainted_loads: FxHashSet<u32>,
     workgroup: Option<WorkgroupChecks<'b>>,
@@ -108,10 +114,8 @@ impl<'b> Instrumenter<'_, 'b> {
             }
             Op::LoadPrivate(array) | Op::StorePrivate(array) => {
                 let verb = if types.is_empty() { Verb::Write } else { Verb::Read };
-                let (word, length) = (
-                    Int(builder, args[0]),
-                    builder.u32(self.shader.function.private_arrays[array.index()]),
-                );
+                let word = Int(builder, args[0]);
+                let length = builder.u32(self.shader.function.private_arrays[array.index()]);
                 self.checker.report(
                     word.ge(length),
                     Fault::PrivateOutOfBounds(verb),
@@ -127,11 +131,9 @@ impl<'b> Instrumenter<'_, 'b> {
         if !matches!(op, Op::LoadVariable(_)) || self.tainted_loads.contains(&builder.source()) {
             self.taints.follow(op, args, &results);
         }
-        if results
-            .first()
-            .or(args.first())
-            .is_some_and(|&value| builder.type_of(value) == Type::I64)
-        {
+        // Only a 64-bit value can be a base address or a handle.
+        let subject = results.first().or(args.first());
+        if subject.is_some_and(|&value| builder.type_of(value) == Type::I64) {
             self.origins.follow(op, args, &results);
         }
         match op {
@@ -157,7 +159,7 @@ impl<'b> Instrumenter<'_, 'b> {
                     Fault::DescriptorIndex(binding),
                     &[index, builder.u32(count)],
                 );
-                // No origin keeps the null descriptor that results from being reported as well.
+                // A bad index gives a null descriptor. Without an origin, that is not reported too.
                 index.lt(count).select(origin, 0)
             }
             Op::Shader(ShaderOp::PushConstants) => builder.u32(Origin::PUSH_CONSTANTS),
@@ -172,33 +174,24 @@ impl<'b> Instrumenter<'_, 'b> {
     fn taint_undefined(&mut self, op: Alu, args: &[Value], result: Value) {
         let builder = self.checker.builder;
         let first_word = self.checker.module.words().get(builder.source() as usize);
-        let (left, right) = (Int(builder, args[0]), Int(builder, args[args.len() - 1]));
-        let (is_undefined, fault, word) =
-            match (op, first_word.and_then(|word| SpirvOp::from_u32(word & 0xffff))) {
-                (
-                    Alu::UDiv | Alu::SDiv | Alu::URem | Alu::SRem,
-                    Some(
-                        SpirvOp::UDiv
-                        | SpirvOp::SDiv
-                        | SpirvOp::UMod
-                        | SpirvOp::SRem
-                        | SpirvOp::SMod,
-                    ),
-                ) => (right.eq(0), Fault::DivisionByZero, left.signed_resize(Type::I32)),
-                (
-                    Alu::Shl | Alu::UShr | Alu::SShr,
-                    Some(
-                        SpirvOp::ShiftLeftLogical
-                        | SpirvOp::ShiftRightLogical
-                        | SpirvOp::ShiftRightArithmetic,
-                    ),
-                ) => (
-                    right.ge(left.ty().bits()),
-                    Fault::LongShift { width: left.ty().bits() },
-                    right,
+        let left = Int(builder, args[0]);
+        let right = Int(builder, args[args.len() - 1]);
+        let opcode = first_word.and_then(|&word| SpirvOp::from_u32((word as u16).into()));
+        let (is_undefined, fault, word) = match (op, opcode) {
+            (
+                Alu::UDiv | Alu::SDiv | Alu::URem | Alu::SRem,
+                Some(SpirvOp::UDiv | SpirvOp::SDiv | SpirvOp::UMod | SpirvOp::SRem | SpirvOp::SMod),
+            ) => (right.eq(0), Fault::DivisionByZero, left.signed_resize(Type::I32)),
+            (
+                Alu::Shl | Alu::UShr | Alu::SShr,
+                Some(
+                    SpirvOp::ShiftLeftLogical
+                    | SpirvOp::ShiftRightLogical
+                    | SpirvOp::ShiftRightArithmetic,
                 ),
-                _ => return,
-            };
+            ) => (right.ge(left.ty().bits()), Fault::LongShift { width: left.ty().bits() }, right),
+            _ => return,
+        };
         if builder.constant_of(is_undefined.1) != Some(0) && !args.contains(&result) {
             let taint = pack([word, builder.u32(self.checker.site(fault) + 1)]);
             self.taints.set(result, is_undefined.select(taint, self.taints.of(result)));
@@ -216,13 +209,12 @@ impl<'b> Instrumenter<'_, 'b> {
     /// Reports a null base or handle, and gives whether it is not null.
     fn require_descriptor(&mut self, handle: Value) -> Bool<'b> {
         let builder = self.checker.builder;
-        let (origin, is_null, zero) =
-            (self.origins.of(handle), Int(builder, handle).eq(0), builder.u32(0));
-        self.checker.report(
-            is_null & origin.signed_lt(0),
-            Fault::NullDescriptor,
-            &[zero, zero, origin],
-        );
+        let origin = self.origins.of(handle);
+        let is_null = Int(builder, handle).eq(0);
+        let zero = builder.u32(0);
+        // A descriptor's origin has its top bit set.
+        let is_descriptor = origin.signed_lt(0);
+        self.checker.report(is_null & is_descriptor, Fault::NullDescriptor, &[zero, zero, origin]);
         !is_null
     }
 
@@ -231,7 +223,7 @@ impl<'b> Instrumenter<'_, 'b> {
         let [base, offset, size] = [0, 1, 2].map(|index| Int(builder, args[index]));
         let (verb, count) = match op {
             Op::Load(_) => (Verb::Read, types.len()),
-            Op::Store(_) => (Verb::Write, args.len() - 3),
+            Op::Store(_) => (Verb::Write, args.len() - ADDRESS_OPERANDS),
             _ => (Verb::Update, 1),
         };
         let bytes = count as u32 * u32::from(access.bytes);
@@ -248,6 +240,7 @@ impl<'b> Instrumenter<'_, 'b> {
             return builder
                 .end(&types.iter().map(|&ty| builder.constant(ty, 0)).collect::<Values>());
         }
+        // `offset + bytes <= size`, in a form that cannot overflow.
         let is_inside = offset.lt(size.max(bytes - 1) - (bytes - 1));
         builder.if_then(!is_inside, || {
             let exists = self.require_descriptor(base.1);
@@ -258,13 +251,15 @@ impl<'b> Instrumenter<'_, 'b> {
             );
         });
         let workgroup = self.workgroup.as_ref().filter(|_| access.sharing == Sharing::Worker);
-        workgroup
-            .inspect(|workgroup| workgroup.access(&mut self.checker, verb, args, bytes, is_inside));
+        if let Some(workgroup) = workgroup {
+            workgroup.access(&mut self.checker, verb, args, bytes, is_inside);
+        }
         let results = builder.emit(op, args, types);
-        if verb == Verb::Write && !self.shader.synchronises_by_atomics {
-            workgroup.inspect(|workgroup| {
-                workgroup.after_store(&mut self.checker, args, bytes, is_inside)
-            });
+        if let Some(workgroup) = workgroup
+            && verb == Verb::Write
+            && !self.shader.synchronises_by_atomics
+        {
+            workgroup.after_store(&mut self.checker, args, bytes, is_inside);
         }
         results
     }
@@ -303,24 +298,24 @@ impl<'b> Instrumenter<'_, 'b> {
         );
         if is_cube {
             let cubes = limits.split_off(2).pop().unwrap_or(builder.u32(1));
-            limits.push(cubes * 6);
+            limits.push(cubes * CUBE_FACES);
         }
         let mut texel = [builder.u32(0); 3];
         for (axis, &coordinate) in operands.coordinates.iter().enumerate().take(3) {
             texel[axis] = Int(builder, coordinate)
                 + operands.offset.get(axis).map_or(builder.u32(0), |&it| Int(builder, it));
         }
-        let mut is_outside = texel
-            .iter()
-            .zip(limits)
-            .fold(builder.bool(false), |any, (at, limit)| any | at.ge(limit));
+        let mut is_outside = builder.bool(false);
+        for (coordinate, limit) in texel.iter().zip(limits) {
+            is_outside = is_outside | coordinate.ge(limit);
+        }
         for (kind, index) in [
             (ImageOp::QueryLevels, operands.level.first().copied()),
             (ImageOp::QuerySamples, operands.sample),
         ] {
-            is_outside = index.map_or(is_outside, |index| {
-                is_outside | Int(builder, index).ge(query(kind, &[], 1)[0])
-            });
+            if let Some(index) = index {
+                is_outside = is_outside | Int(builder, index).ge(query(kind, &[], 1)[0]);
+            }
         }
         let origin = self.origins.of(operands.image);
         if image.dimension == Dimension::Buffer {
@@ -330,6 +325,7 @@ impl<'b> Instrumenter<'_, 'b> {
                 &[texel[0], texel[1], origin],
             );
         }
+        // The report has room for 16 bits of each.
         let [x, y] = [texel[0], texel[1]]
             .map(|at| at.signed_max(i32::from(i16::MIN)).signed_min(i32::from(i16::MAX)) & 0xffff);
         self.checker.report(

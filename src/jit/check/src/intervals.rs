@@ -4,7 +4,7 @@
 use cranepipe_ir::{Block, Exit, Function, Node, Op, Sharing};
 use rustc_hash::FxHashSet;
 
-/// Gives their sources.
+/// Names them by their word offsets in the SPIR-V.
 pub fn accesses_near_writes(function: &Function) -> FxHashSet<u32> {
     let mut walk = Walk {
         parents: vec![0],
@@ -13,12 +13,15 @@ pub fn accesses_near_writes(function: &Function) -> FxHashSet<u32> {
     };
     walk.block(&function.body, 0);
     let accesses = std::mem::take(&mut walk.accesses);
-    let written: FxHashSet<usize> =
-        accesses.iter().filter(|it| it.writes).map(|it| walk.root(it.interval)).collect();
+    let written: FxHashSet<usize> = accesses
+        .iter()
+        .filter(|access| access.writes)
+        .map(|access| walk.root(access.interval))
+        .collect();
     accesses
         .iter()
-        .filter(|it| written.contains(&walk.root(it.interval)))
-        .map(|it| it.source)
+        .filter(|access| written.contains(&walk.root(access.interval)))
+        .map(|access| access.source)
         .collect()
 }
 
@@ -30,6 +33,7 @@ struct Use {
 
 /// Each barrier starts an interval, and intervals that meet in control flow are united.
 struct Walk {
+    /// For each interval, another that it has been united with, or itself.
     parents: Vec<usize>,
     /// The interval in which each label is reached.
     ends: Vec<Option<usize>>,
@@ -45,12 +49,12 @@ impl Walk {
         interval
     }
 
-    fn unite(&mut self, a: Option<usize>, b: Option<usize>) -> Option<usize> {
-        if let (Some(a), Some(b)) = (a, b) {
-            let root = self.root(b);
-            self.parents[root] = self.root(a);
+    fn unite(&mut self, first: Option<usize>, second: Option<usize>) -> Option<usize> {
+        if let (Some(first), Some(second)) = (first, second) {
+            let root = self.root(second);
+            self.parents[root] = self.root(first);
         }
-        a.or(b)
+        first.or(second)
     }
 
     /// Gives the interval in which the block yields, if it does.

@@ -53,7 +53,8 @@ fn format(template: &str, mut arguments: &[Argument]) -> String {
         text.push_str(before);
         let end =
             after.find(|letter: char| !"0123456789.-+ #vl".contains(letter)).unwrap_or(after.len());
-        let (modifiers, mut tail) = (&after[..end], after[end..].chars());
+        let modifiers = &after[..end];
+        let mut tail = after[end..].chars();
         let conversion = tail.next().unwrap_or('%');
         rest = tail.as_str();
         if conversion == 'u' {
@@ -90,7 +91,8 @@ fn convert(
     {
         return None;
     }
-    let signed = (bits << (64 - width)).cast_signed() >> (64 - width);
+    let unused_bits = u64::BITS - width;
+    let signed = (bits << unused_bits).cast_signed() >> unused_bits;
     let float = if is_float { f64::from_bits(bits) } else { signed as f64 };
     let (conversion, value): (char, &dyn Printf) = match conversion {
         'd' | 'i' => ('d', &signed),

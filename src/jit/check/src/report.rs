@@ -76,13 +76,22 @@ impl Robustness {
 }
 
 /// Called by generated code for the lowest faulting lane of a batch. Each of the first four arguments
-/// packs two words: the site and the number of faulting lanes; the invocation; the fault's words.
+/// packs two words.
 ///
 /// # Safety
 /// `observer` is as [`Observer`] says.
-pub(crate) unsafe extern "C" fn record(a: u64, b: u64, c: u64, d: u64, observer: u64) -> u64 {
-    let [[index, count], [x, y], [z, first], [second, third]] =
-        [a, b, c, d].map(|pair| [pair as u32, (pair >> 32) as u32]);
+pub(crate) unsafe extern "C" fn record(
+    site_and_lane_count: u64,
+    invocation_x_and_y: u64,
+    invocation_z_and_first_word: u64,
+    second_and_third_words: u64,
+    observer: u64,
+) -> u64 {
+    let unpack = |pair: u64| [pair as u32, (pair >> 32) as u32];
+    let [index, count] = unpack(site_and_lane_count);
+    let [x, y] = unpack(invocation_x_and_y);
+    let [z, first] = unpack(invocation_z_and_first_word);
+    let [second, third] = unpack(second_and_third_words);
     // SAFETY: the caller's promise.
     let observer = unsafe { observer_at(observer) };
     let robustness = observer.as_ref().map(|observer| observer.robustness).unwrap_or_default();
@@ -120,11 +129,12 @@ pub(crate) fn queue_print(observer: Option<Arc<Observer>>, text: String) {
 /// Reports what has been found and printed so far. Call it when a submission ends, before the program
 /// can learn that it has.
 pub fn flush() {
-    let (pending, printed) = {
-        let findings = &mut *FINDINGS.lock();
-        findings.reported.extend(findings.pending.keys());
-        (std::mem::take(&mut findings.pending), std::mem::take(&mut findings.printed))
-    };
+    let mut findings = FINDINGS.lock();
+    let pending = std::mem::take(&mut findings.pending);
+    let printed = std::mem::take(&mut findings.printed);
+    findings.reported.extend(pending.keys());
+    drop(findings);
+
     for (observer, text) in printed {
         deliver(observer.as_deref(), Message::Print, text.trim_end_matches('\n'));
     }
@@ -155,8 +165,8 @@ impl Finding {
             format!("pipeline {name:?}")
         };
         let times = if self.count == 1 { "once".into() } else { format!("{} times", self.count) };
-        let (location, invocation) =
-            (site.module.locate(site.source), site.describe_invocation(self.invocation));
+        let location = site.module.locate(site.source);
+        let invocation = site.describe_invocation(self.invocation);
         format!(
             "{location}: {}; in {pipeline} at {invocation}; {times}",
             site.describe(fault, self.words)

@@ -65,6 +65,7 @@ impl<'b> Shadow<'b> {
                 .select(self.of(args[1]), self.of(args[2]))
                 .max(self.of(args[0])),
             Op::Alu(logic @ (Alu::And | Alu::Or)) if builder.type_of(args[0]) == Type::Bool => {
+                // A well-defined false decides an `and`, and a well-defined true an `or`.
                 let decides = |arg| (Bool(builder, arg) ^ (logic == Alu::And)) & self.of(arg).eq(0);
                 (!(decides(args[0]) | decides(args[1]))).select(any, 0)
             }

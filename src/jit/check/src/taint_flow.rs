@@ -9,7 +9,8 @@ pub fn loads_that_may_be_tainted(function: &Function) -> FxHashSet<u32> {
     // The nodes are the values, then the variables.
     let first_variable = function.values.len();
     let mut users = vec![Vec::new(); first_variable + function.variables.len()];
-    let (mut pending, mut loads) = (Vec::new(), Vec::new());
+    let mut pending = Vec::new();
+    let mut loads = Vec::new();
     function.body.for_each_instruction(&mut |instruction| {
         let Instruction { op, args, results, source } = instruction;
         if let Op::StoreVariable(variable) = op {
@@ -18,8 +19,12 @@ pub fn loads_that_may_be_tainted(function: &Function) -> FxHashSet<u32> {
             users[first_variable + variable.index()].push(results[0].index());
             loads.push((results[0].index(), *source));
         } else if let (Op::Alu(_) | Op::Math(_) | Op::Lane(_), [result]) = (op, &results[..]) {
-            args.iter().for_each(|arg| users[arg.index()].push(result.index()));
-            pending.extend(may_be_undefined(function, instruction).then_some(result.index()));
+            for arg in args {
+                users[arg.index()].push(result.index());
+            }
+            if may_be_undefined(function, instruction) {
+                pending.push(result.index());
+            }
         }
     });
     let mut is_reached = vec![false; users.len()];

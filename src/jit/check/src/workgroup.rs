@@ -11,15 +11,20 @@ use cranepipe_ir::{
 use rustc_hash::FxHashSet;
 
 use crate::checker::Checker;
+use crate::instrument::ADDRESS_OPERANDS;
 use crate::intervals::accesses_near_writes;
 use crate::site::{Fault, UNKNOWN_INVOCATION, Verb};
 
+// A stamp holds, from its low bits up: the invocation, whether the access was atomic, and the epoch,
+// which is the number of barriers passed.
 const INVOCATION_BITS: u32 = 0x3ff;
 const ATOMIC: u32 = 1 << 10;
 const EPOCH_SHIFT: u32 = 11;
 /// Set in every stamp, so that zero means untouched.
 const TOUCHED: u32 = 1 << 31;
 const ALIGNMENT: u32 = 64;
+/// The size of a stamp, and of a count of arrivals.
+const WORD_BYTES: u32 = 4;
 
 pub struct WorkgroupChecks<'b> {
     /// The shader's own bytes.
@@ -35,7 +40,7 @@ pub struct WorkgroupChecks<'b> {
 
 impl<'b> WorkgroupChecks<'b> {
     pub fn new(builder: &'b Builder, shader: &Shader) -> Self {
-        let mut granule = 4;
+        let mut granule = WORD_BYTES;
         shader.function.body.for_each_instruction(&mut |instruction| {
             if let Op::Load(access) | Op::Store(access) = instruction.op
                 && access.sharing == Sharing::Worker
@@ -66,13 +71,14 @@ impl<'b> WorkgroupChecks<'b> {
         }
     }
 
+    /// How many times larger a shadow is than the memory that it stands for.
     fn scale(&self) -> u32 {
-        4 / self.granule
+        WORD_BYTES / self.granule
     }
 
     /// With the shadows and the counts.
     pub fn total_bytes(&self) -> u32 {
-        self.bytes * (1 + 2 * self.scale()) + 4 * self.barriers
+        self.bytes * (1 + 2 * self.scale()) + WORD_BYTES * self.barriers
     }
 
     fn start(builder: &'b Builder) -> Int<'b> {
@@ -81,7 +87,8 @@ impl<'b> WorkgroupChecks<'b> {
 
     /// The stamps of the writes and of the reads of a variable.
     fn shadows(&self, base: Int<'b>, size: Int<'b>) -> [Memory<'b>; 2] {
-        let (scale, start) = (self.scale(), Self::start(base.0));
+        let scale = self.scale();
+        let start = Self::start(base.0);
         let scaled = if scale == 1 { base } else { start + (base - start) * scale };
         [0, 1].map(|which| {
             Memory::checked(
@@ -106,12 +113,15 @@ impl<'b> WorkgroupChecks<'b> {
         let [writes, reads] = self.shadows(base, size);
         let own = self.stamp.get();
         let may_race = self.may_race.contains(&builder.source());
+        // In this epoch.
         let is_recent = |stamp: Int<'b>| (stamp ^ own).lt(1u32 << EPOCH_SHIFT);
         let is_rival = |stamp: Int<'b>| is_recent(stamp) & ((stamp ^ own) & INVOCATION_BITS).ne(0);
-        let (mut is_fresh, mut is_race, mut rival) =
-            (builder.bool(false), builder.bool(false), builder.u32(0));
+        let mut is_fresh = builder.bool(false);
+        let mut is_race = builder.bool(false);
+        let mut rival = builder.u32(0);
         let mut note = |is_new: Bool<'b>, stamp| {
-            (is_race, rival) = (is_race | is_new, is_new.select(stamp, rival))
+            is_race = is_race | is_new;
+            rival = is_new.select(stamp, rival);
         };
         for step in (0..bytes).step_by(self.granule as usize) {
             let offset = (first + step) * self.scale();
@@ -148,20 +158,20 @@ impl<'b> WorkgroupChecks<'b> {
 
     /// Whether memory differs from what a store's `args` hold. Writes of one value do no harm.
     fn changes(builder: &'b Builder, args: &[Value], bytes: u32) -> Bool<'b> {
-        let (ty, count) = (builder.type_of(args[3]).as_integer(), args.len() - 3);
+        let ty = builder.type_of(args[ADDRESS_OPERANDS]).as_integer();
+        let count = args.len() - ADDRESS_OPERANDS;
         let access = Access {
             bytes: (bytes / count as u32) as u8,
             bounds: Bounds::Checked,
             sharing: Sharing::Worker,
         };
-        let held = builder.emit(Op::Load(access), &args[..3], &[ty; 4][..count]);
-        let differs = |(&held, &stored)| {
-            Int(builder, held).ne(Int(builder, builder.convert(Alu::Bitcast, stored, ty)))
-        };
-        held.iter()
-            .zip(&args[3..])
-            .map(differs)
-            .fold(builder.bool(false), |any, differs| any | differs)
+        let held = builder.emit(Op::Load(access), &args[..ADDRESS_OPERANDS], &[ty; 4][..count]);
+        let mut differs = builder.bool(false);
+        for (&held, &stored) in held.iter().zip(&args[ADDRESS_OPERANDS..]) {
+            let stored = Int(builder, builder.convert(Alu::Bitcast, stored, ty));
+            differs = differs | Int(builder, held).ne(stored);
+        }
+        differs
     }
 
     /// Finds lanes of one batch that stored different values in one place.
@@ -187,7 +197,8 @@ impl<'b> WorkgroupChecks<'b> {
         let builder = checker.builder;
         let count = Memory::trusted(Self::start(builder) + self.total_bytes(), Sharing::Worker);
         self.barriers += 1;
-        let (zero, passes) = (builder.u32(0), builder.variable(Type::I32));
+        let zero = builder.u32(0);
+        let passes = builder.variable(Type::I32);
         count.atomic(AtomicOp::Add, zero, &[builder.u32(1).1]);
         builder.emit(Op::Barrier, &[], &[]);
         let earlier = Int(builder, builder.load_variable(passes));

@@ -16,6 +16,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::variant::TextureUse;
 use crate::{BindingLayout, DescriptorKind, Shader, Variant};
 
+/// An offset that no descriptor set reaches, even with a slot's fields added to it.
+const PAST_EVERY_SET: u32 = 1 << 31;
+
 /// What a stage supplies to the shader that it inlines.
 pub trait StageInterface {
     /// Builds an input, output, built-in, `WorkgroupMemory`, `Demote` or `IsHelper`.
@@ -177,7 +180,7 @@ impl<'b> Resources<'_, 'b> {
 
     /// An index past the binding's end gives an offset past every set's end, which reads as null.
     fn slot_offset(&self, layout: BindingLayout, index: Int<'b>) -> Int<'b> {
-        index.lt(layout.count).select(index * layout.stride() + layout.offset, 1u32 << 31)
+        index.lt(layout.count).select(index * layout.stride() + layout.offset, PAST_EVERY_SET)
     }
 
     fn buffer(&self, binding: Binding, index: Int<'b>) -> (Int<'b>, Int<'b>) {
@@ -190,9 +193,9 @@ impl<'b> Resources<'_, 'b> {
             DescriptorKind::Buffer | DescriptorKind::Mutable => (address, size),
             DescriptorKind::DynamicBuffer { first } => {
                 let position = (index + first).min(MAX_DYNAMIC_BUFFERS - 1);
-                let offset = self
-                    .descriptors()
-                    .load_u32(position * 4 + offset_of!(Descriptors, dynamic_offsets));
+                let offset = self.descriptors().load_u32(
+                    position * size_of::<u32>() + offset_of!(Descriptors, dynamic_offsets),
+                );
                 let available = set.load_u32(slot + offset_of!(BufferSlot, available));
                 let offset = offset.min(available);
                 (address + offset.resize(Type::I64), size.min(available - offset))

@@ -21,7 +21,8 @@ struct Location<'b> {
 
 impl<'b> Operation<'b, '_> {
     fn locate(&self) -> Location<'b> {
-        let (instruction, view) = (self.instruction, self.view);
+        let instruction = self.instruction;
+        let view = self.view;
         let int = |&value| Int(self.builder, value);
         let mut coordinates: SmallVec<[Int<'b>; 4]> =
             self.operands.coordinates.iter().map(int).collect();

@@ -3,11 +3,14 @@
 use cranepipe_format::Format;
 use cranepipe_ir::{Alu, Builder, Float, Int, Typed, Value, Values};
 
-use crate::codec::{ZERO_BYTE, default_texel};
+use crate::codec::{ZERO_BYTE, default_texel, shuffle_bytes};
 use crate::wrap::{FRACTION_BITS, FRACTION_STEPS};
 
 /// Packed channels keep this many bits below a code's unit, and stay within a signed half word.
 const PACKED_FRACTION_BITS: u32 = 7;
+/// `MulRound16x2` takes its factor as a fraction with this many bits.
+const ROUNDING_PRODUCT_BITS: u32 = 15;
+const ONE_IN_EACH_HALF: i32 = 0x0001_0001;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Blend {
@@ -21,13 +24,9 @@ pub(crate) enum Blend {
     Maximum,
 }
 
-fn shuffle(word: Int<'_>, bytes: [u32; 4]) -> Int<'_> {
-    word.binary(Alu::ShuffleBytes, u32::from_le_bytes(bytes.map(|byte| byte as u8)))
-}
-
 /// The low byte of `position`, in both halves of a word.
 fn packed_weight(position: Int<'_>) -> Int<'_> {
-    shuffle(position, [0, ZERO_BYTE, 0, ZERO_BYTE])
+    shuffle_bytes(position, [0, ZERO_BYTE, 0, ZERO_BYTE])
 }
 
 /// Spreads the byte channels of a texel over half words: red and green, then blue and alpha.
@@ -36,7 +35,7 @@ pub(crate) fn unpack(format: &Format, word: Int<'_>) -> Values {
         format.channels.map(|channel| channel.map_or(ZERO_BYTE, |channel| channel.offset / 8));
     let pairs = bytes.chunks(2).map(|pair| match pair {
         [ZERO_BYTE, ZERO_BYTE] => word.0.u32(0),
-        _ => shuffle(word, [pair[0], ZERO_BYTE, pair[1], ZERO_BYTE]),
+        _ => shuffle_bytes(word, [pair[0], ZERO_BYTE, pair[1], ZERO_BYTE]),
     });
     pairs.map(|pair| pair.1).collect()
 }
@@ -49,13 +48,11 @@ pub(crate) fn packed_to_floats(builder: &Builder, format: &Format, pairs: &[Valu
         let half = if index.is_multiple_of(2) { pair & 0xffff } else { pair >> 16 };
         half.signed_to_f32() * (255f32.recip() / (1 << PACKED_FRACTION_BITS) as f32)
     };
-    (0..4)
-        .map(
-            |index| {
-                if format.channels[index].is_some() { channel(index).1 } else { defaults[index] }
-            },
-        )
-        .collect()
+    let component = |index: usize| match format.channels[index] {
+        Some(_) => channel(index).1,
+        None => defaults[index],
+    };
+    (0..4).map(component).collect()
 }
 
 impl Blend {
@@ -65,7 +62,7 @@ impl Blend {
             return self.mix(first, second, position);
         }
         let weight = packed_weight(position);
-        let rest = (0x0001_0001 << FRACTION_BITS) - weight;
+        let rest = (ONE_IN_EACH_HALF << FRACTION_BITS) - weight;
         each(position.0, first, second, |first: Int<'_>, second| {
             let products: [Int<'_>; 2] =
                 [first.binary(Alu::Mul16x2, rest), second.binary(Alu::Mul16x2, weight)];
@@ -77,7 +74,7 @@ impl Blend {
     pub fn mix(self, first: &[Value], second: &[Value], position: Int<'_>) -> Values {
         let builder = position.0;
         if self == Self::Packed {
-            let weight = packed_weight(position) << (15 - FRACTION_BITS);
+            let weight = packed_weight(position) << (ROUNDING_PRODUCT_BITS - FRACTION_BITS);
             return each(builder, first, second, |first: Int<'_>, second| {
                 let difference: Int<'_> = second.binary(Alu::Sub16x2, first);
                 first.binary(Alu::Add16x2, difference.binary::<Int<'_>>(Alu::MulRound16x2, weight))
@@ -90,14 +87,15 @@ impl Blend {
                 (second - first).mul_add(weight, first)
             });
         }
-        let (counts, rest) = (steps.ne(0), 1.0 - weight);
+        let has_weight = steps.ne(0);
+        let rest = 1.0 - weight;
         each(builder, first, second, |first: Float<'_>, second| {
             let mixed = match self {
                 Self::Minimum => first.min(second),
                 Self::Maximum => first.max(second),
                 _ => second.mul_add(weight, first * rest),
             };
-            counts.select(mixed, first)
+            has_weight.select(mixed, first)
         })
     }
 }

@@ -4,6 +4,10 @@ use cranepipe_format::{Channel, Format, Numeric, SHARED_EXPONENT_BIAS, SHARED_EX
 use cranepipe_ir::{Alu, Builder, Float, Int, Memory, Type, Typed, Value, Values};
 use smallvec::SmallVec;
 
+use crate::float_bits::{
+    FLOAT_BIAS, FLOAT_FRACTION_BITS, HALF_BIAS, HALF_EXPONENT_BITS, HALF_MAGNITUDE_BITS,
+};
+
 /// A texel as it lies in memory: one to four `I32`. Bits past its end are zero.
 pub type Words<'b> = SmallVec<[Int<'b>; 4]>;
 
@@ -14,6 +18,9 @@ pub(crate) const ZERO_BYTE: u32 = 0x80;
 /// over the codes from 11 up, through (1, 1); the error is below 9e-5 times the result's square root.
 const SRGB_DECODING: [f64; 6] =
     [0.000_938_411, 0.032_126_283, 0.524_610_406, 0.650_324_117, -0.285_215_363, 0.077_216_145];
+/// Near black, sRGB is a straight line with this slope, up to this linear value.
+const SRGB_SLOPE: f32 = 12.92;
+const SRGB_STRAIGHT_LINEAR: f32 = 0.003_130_8;
 /// The last code on the straight part.
 const SRGB_STRAIGHT_CODES: f32 = 10.0;
 /// The curved part of sRGB encoding, by rising power of the linear value's fourth root. A minimax
@@ -26,12 +33,8 @@ pub fn load_words<'b>(memory: Memory<'b>, offset: Int<'b>, format: &Format) -> W
     let whole = format.bytes / 4;
     let mut words = Words::new();
     if whole > 0 {
-        words.extend(
-            memory
-                .load(offset, Type::I32, whole as usize)
-                .into_iter()
-                .map(|word| Int(offset.0, word)),
-        );
+        let loaded = memory.load(offset, Type::I32, whole as usize);
+        words.extend(loaded.into_iter().map(|word| Int(offset.0, word)));
     }
     match format.bytes % 4 {
         0 => {}
@@ -68,16 +71,19 @@ pub fn decode(format: &Format, words: &[Int<'_>]) -> [Value; 4] {
     texel
 }
 
+/// Each selector names the byte of `word` that goes in its place, or is [`ZERO_BYTE`].
+pub(crate) fn shuffle_bytes(word: Int<'_>, selectors: [u32; 4]) -> Int<'_> {
+    word.binary(Alu::ShuffleBytes, u32::from_le_bytes(selectors.map(|byte| byte as u8)))
+}
+
 /// A channel's bits as an unsigned number.
 pub(crate) fn field<'b>(channel: Channel, words: &[Int<'b>]) -> Int<'b> {
-    let (word, shift) = (words[channel.offset as usize / 32], channel.offset % 32);
+    let word = words[channel.offset as usize / 32];
+    let shift = channel.offset % 32;
     if shift + channel.bits == 32 {
         word >> shift
     } else if channel.bits == 8 && shift > 0 {
-        word.binary(
-            Alu::ShuffleBytes,
-            u32::from_le_bytes([shift / 8, ZERO_BYTE, ZERO_BYTE, ZERO_BYTE].map(|byte| byte as u8)),
-        )
+        shuffle_bytes(word, [shift / 8, ZERO_BYTE, ZERO_BYTE, ZERO_BYTE])
     } else {
         (word >> shift) & channel.mask()
     }
@@ -88,9 +94,11 @@ fn signed_field<'b>(channel: Channel, words: &[Int<'b>]) -> Int<'b> {
     (word << (32 - channel.offset % 32 - channel.bits)).signed_shr(32 - channel.bits)
 }
 
-/// Multiplies by the reciprocal where that is as good as dividing: it is quicker.
+/// Multiplying by the reciprocal is quicker than dividing. It is accurate enough for channels of up
+/// to ten bits, so long as the largest code still gives exactly one.
 fn normalize(value: Float<'_>, largest: u32) -> Float<'_> {
-    let (largest, is_short) = (largest as f32, largest < 1 << 10);
+    let is_short = largest < 1 << 10;
+    let largest = largest as f32;
     if is_short && largest * largest.recip() == 1.0 {
         value * largest.recip()
     } else {
@@ -113,10 +121,14 @@ pub(crate) fn decode_channel(numeric: Numeric, channel: Channel, words: &[Int<'_
         Numeric::Sfloat if channel.bits == 32 => raw.as_float(),
         Numeric::Sfloat => (words[channel.offset as usize / 32] >> (channel.offset % 32))
             .convert(Alu::HalfBitsToFloat, Type::F32),
-        Numeric::Ufloat => (raw << (15 - channel.bits)).convert(Alu::HalfBitsToFloat, Type::F32),
+        // Its exponent is moved to where a half float has it.
+        Numeric::Ufloat => {
+            (raw << (HALF_MAGNITUDE_BITS - channel.bits)).convert(Alu::HalfBitsToFloat, Type::F32)
+        }
         Numeric::SharedExponent => {
-            let exponent = (words[0] >> SHARED_EXPONENT_OFFSET) + (127 - SHARED_EXPONENT_BIAS);
-            raw.signed_to_f32() * (exponent << 23).as_float()
+            let exponent =
+                (words[0] >> SHARED_EXPONENT_OFFSET) + (FLOAT_BIAS - SHARED_EXPONENT_BIAS);
+            raw.signed_to_f32() * (exponent << FLOAT_FRACTION_BITS).as_float()
         }
     };
     value.1
@@ -130,6 +142,7 @@ fn polynomial<'b>(x: Float<'b>, coefficients: &[f32]) -> Float<'b> {
 
 /// The linear value of an sRGB code from 0 to 255.
 pub fn srgb_code_to_linear(code: Float<'_>) -> Float<'_> {
+    // Each coefficient is divided by its power of 255, so that the polynomial takes the code itself.
     let mut scale = 255.0;
     let mut coefficients = SRGB_DECODING.map(|coefficient| {
         scale /= 255.0;
@@ -140,7 +153,7 @@ pub fn srgb_code_to_linear(code: Float<'_>) -> Float<'_> {
         .iter()
         .rfold(0.0, |sum: f32, &coefficient| sum.mul_add(255.0, coefficient));
     coefficients[0] = rest.mul_add(-255.0, 1.0);
-    let straight = code * (1.0 / (255.0 * 12.92));
+    let straight = code * (1.0 / (255.0 * SRGB_SLOPE));
     code.le(SRGB_STRAIGHT_CODES).select(straight, polynomial(code, &coefficients))
 }
 
@@ -150,7 +163,7 @@ pub fn linear_to_srgb_code(linear: Float<'_>) -> Float<'_> {
         linear.sqrt().sqrt(),
         &SRGB_ENCODING.map(|coefficient| (coefficient * 255.0) as f32),
     );
-    linear.le(0.003_130_8).select(linear * (255.0 * 12.92), curved)
+    linear.le(SRGB_STRAIGHT_LINEAR).select(linear * (255.0 * SRGB_SLOPE), curved)
 }
 
 /// The inverse of [`decode`] for a writable format, clamping each channel to its range. Components
@@ -163,10 +176,9 @@ pub fn encode<'b>(builder: &'b Builder, format: &Format, texel: [Value; 4]) -> W
     let mut words = Words::from_elem(builder.u32(0), format.bytes.div_ceil(4) as usize);
     for (index, channel) in format.channels.iter().enumerate() {
         if let Some(channel) = *channel {
+            let bits = encode_channel(format.channel_numeric(index), channel, texel[index]);
             let word = &mut words[channel.offset as usize / 32];
-            *word = *word
-                | encode_channel(format.channel_numeric(index), channel, texel[index])
-                    << (channel.offset % 32);
+            *word = *word | bits << (channel.offset % 32);
         }
     }
     words
@@ -183,7 +195,8 @@ pub(crate) fn bits_of(builder: &Builder, value: Value) -> Int<'_> {
 
 fn encode_channel(numeric: Numeric, channel: Channel, bits: Int<'_>) -> Int<'_> {
     let value = bits.as_float();
-    let (largest, largest_signed) = (channel.mask() as f32, (channel.mask() >> 1) as f32);
+    let largest = channel.mask() as f32;
+    let largest_signed = (channel.mask() >> 1) as f32;
     match numeric {
         Numeric::Uint | Numeric::Sint if channel.bits == 32 => bits,
         Numeric::Uint => bits.min(channel.mask()),
@@ -203,19 +216,27 @@ fn encode_channel(numeric: Numeric, channel: Channel, bits: Int<'_>) -> Int<'_> 
         Numeric::Srgb => linear_to_srgb_code(value.clamp(0.0, 1.0)).round_to_word(),
         Numeric::Sfloat if channel.bits == 32 => bits,
         Numeric::Sfloat => value.convert(Alu::FloatToHalfBits, Type::I32),
-        Numeric::Ufloat | Numeric::SharedExponent => encode_unsigned_float(value, channel.bits - 5),
+        Numeric::Ufloat | Numeric::SharedExponent => {
+            encode_unsigned_float(value, channel.bits - HALF_EXPONENT_BITS)
+        }
     }
 }
 
 /// Rounds to the nearest; finite values stay finite, and negative ones become zero.
 fn encode_unsigned_float(value: Float<'_>, mantissa_bits: u32) -> Int<'_> {
-    let infinity = 31 << mantissa_bits;
-    let dropped = 23 - mantissa_bits;
+    let infinity = ((1 << HALF_EXPONENT_BITS) - 1) << mantissa_bits;
+    let quiet_nan = infinity | 1 << (mantissa_bits - 1);
+    let smallest_normal = 1.0 / (1u32 << (HALF_BIAS - 1)) as f32;
+    let subnormal_steps = (1u32 << mantissa_bits) as f32 / smallest_normal;
+    let dropped = FLOAT_FRACTION_BITS - mantissa_bits;
+
     let positive = value.max(0.0);
-    let subnormal = (positive * (1u32 << (14 + mantissa_bits)) as f32).round_to_word();
-    let rebiased = positive.as_int() - ((127 - 15) << 23);
-    let rounded = (rebiased + ((1 << (dropped - 1)) - 1) + (rebiased >> dropped & 1)) >> dropped;
-    let finite = positive.lt(1.0 / 16384.0).select(subnormal, rounded.min(infinity - 1));
+    let subnormal = (positive * subnormal_steps).round_to_word();
+    let rebiased = positive.as_int() - ((FLOAT_BIAS - HALF_BIAS) << FLOAT_FRACTION_BITS);
+    // Adding just under half a step, and one more to an odd number, rounds ties to even.
+    let nudged = rebiased + ((1 << (dropped - 1)) - 1);
+    let rounded = (nudged + (rebiased >> dropped & 1)) >> dropped;
+    let finite = positive.lt(smallest_normal).select(subnormal, rounded.min(infinity - 1));
     let number = value.eq(f32::INFINITY).select(value.0.u32(infinity), finite);
-    value.is_nan().select(value.0.u32(infinity | 1 << (mantissa_bits - 1)), number)
+    value.is_nan().select(value.0.u32(quiet_nan), number)
 }

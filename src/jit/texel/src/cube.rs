@@ -2,11 +2,17 @@
 
 use cranepipe_ir::{Bool, Float, Int};
 
-/// For each face, the directions of its normal, of s and of t: an axis from 1, with a sign.
+use crate::float_bits::FLOAT_SIGN;
+
+pub(crate) const FACES: u32 = FRAMES.len() as u32;
+
+/// For each face, the directions of its normal, of s and of t. 1 is +x, -2 is -y, and so on.
 const FRAMES: [[i32; 3]; 6] =
     [[1, -3, -2], [-1, 3, -2], [2, 1, 3], [-2, 1, -3], [3, 1, -2], [-3, -1, -2]];
 
-/// A crossing is the face across an edge, in three bits, and these.
+/// A crossing is a byte that says where a step over an edge leads: to which face, at which of its
+/// edges, and whether the coordinate along the edge then runs the other way.
+const NEXT_FACE: u32 = 7;
 const ENTERS_AT_HIGH_END: u32 = 8;
 const ENTERS_ALONG_T: u32 = 16;
 const REVERSES: u32 = 32;
@@ -19,15 +25,11 @@ fn crossings(face: usize) -> u32 {
         let [_, next_s, next_t] = FRAMES[next];
         let enters_along_t = next_t.abs() == normal.abs();
         let (across, next_along) = if enters_along_t { (next_t, next_s) } else { (next_s, next_t) };
-        let flags = [
-            (across == normal, ENTERS_AT_HIGH_END),
-            (enters_along_t, ENTERS_ALONG_T),
-            (next_along != along, REVERSES),
-        ];
-        flags
-            .into_iter()
-            .fold(next as u32, |bits, (is_set, flag)| if is_set { bits | flag } else { bits })
-            as u8
+        let flag_if = |is_set: bool, flag: u32| if is_set { flag } else { 0 };
+        let flags = flag_if(across == normal, ENTERS_AT_HIGH_END)
+            | flag_if(enters_along_t, ENTERS_ALONG_T)
+            | flag_if(next_along != along, REVERSES);
+        (next as u32 | flags) as u8
     };
     u32::from_le_bytes([(-s, t), (s, t), (-t, s), (t, s)].map(crossing))
 }
@@ -49,7 +51,7 @@ impl<'b> Face<'b> {
         let [x, y, z] = direction;
         let is_z = z.abs().ge(x.abs().max(y.abs()));
         let is_y = y.abs().ge(x.abs()) & !is_z;
-        let sign = is_z.select(z, is_y.select(y, x)).as_int() & (1u32 << 31);
+        let sign = is_z.select(z, is_y.select(y, x)).as_int() & FLOAT_SIGN;
         let mut face = Self { is_y, is_z, sign, projected: [x, y], reciprocal: z };
         let [s, t, major] = face.rotate(direction);
         face.reciprocal = 1.0 / major;
@@ -67,6 +69,7 @@ impl<'b> Face<'b> {
         ]
     }
 
+    /// The faces lie in the order +x, -x, +y, -y, +z, -z.
     pub fn index(&self) -> Int<'b> {
         let builder = self.sign.0;
         self.is_z.select(builder.u32(4), self.is_y.select(builder.u32(2), 0)) + (self.sign >> 31)
@@ -88,9 +91,11 @@ impl<'b> Face<'b> {
 
 /// A face's crossings, for [`cross_edge`].
 pub(crate) fn crossings_of(face: Int<'_>) -> Int<'_> {
-    (1..6).fold(face.0.u32(crossings(0)), |others, index| {
-        face.ne(index).select(others, crossings(index))
-    })
+    let mut chosen = face.0.u32(crossings(0));
+    for index in 1..FRAMES.len() {
+        chosen = face.ne(index).select(chosen, crossings(index));
+    }
+    chosen
 }
 
 /// The column, row and face of a texel that may lie one step beyond `face`. Beyond a corner, where
@@ -101,18 +106,21 @@ pub(crate) fn cross_edge<'b>(
     last: Int<'b>,
 ) -> [Int<'b>; 3] {
     let builder = x.0;
-    let (leaves_s, leaves_t) = (x.gt(last), y.gt(last));
+    let leaves_s = x.gt(last);
+    let leaves_t = y.gt(last);
     let is_low = leaves_s.select(x, y).signed_lt(0);
-    let crossing =
-        crossings >> (leaves_s.select(builder.u32(0), 16) + is_low.select(builder.u32(0), 8));
+    // The edge's byte starts at this bit.
+    let shift = leaves_s.select(builder.u32(0), 16) + is_low.select(builder.u32(0), 8);
+    let crossing = crossings >> shift;
     let has = |flag: u32| (crossing & flag).ne(0);
     let along = leaves_s.select(y, x).signed_max(0).min(last);
     let along = has(REVERSES).select(last - along, along);
     let across = has(ENTERS_AT_HIGH_END).select(last, 0);
-    let (leaves, along_t) = (leaves_s | leaves_t, has(ENTERS_ALONG_T));
+    let leaves = leaves_s | leaves_t;
+    let along_t = has(ENTERS_ALONG_T);
     [
         leaves.select(along_t.select(along, across), x),
         leaves.select(along_t.select(across, along), y),
-        leaves.select(crossing & 7, face),
+        leaves.select(crossing & NEXT_FACE, face),
     ]
 }

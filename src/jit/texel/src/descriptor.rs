@@ -64,7 +64,8 @@ impl<'b> View<'b> {
     }
 
     pub fn extent(self) -> [Int<'b>; 3] {
-        [0, 4, 8].map(|step| self.0.load_u32(offset_of!(ImageDescriptor, extent) + step))
+        let start = offset_of!(ImageDescriptor, extent);
+        [0, 1, 2].map(|axis| self.0.load_u32(start + axis * size_of::<u32>()))
     }
 
     pub fn layers(self) -> Int<'b> {
@@ -109,7 +110,7 @@ impl<'b> View<'b> {
             Memory { base: self.0.base + table, size, ..self.0 }.load_u32(index << 2)
         };
         Level {
-            base: self.0.load_u64(offset_of!(ImageDescriptor, planes) + 8 * plane),
+            base: self.0.load_u64(offset_of!(ImageDescriptor, planes) + plane * size_of::<u64>()),
             size: self.0.load_u32(offset_of!(ImageDescriptor, size)),
             offset: look_up(offset_of!(ImageDescriptor, level_offsets)),
             extent: extent.map(|size| size.max(1)),
@@ -161,7 +162,7 @@ impl<'b> Sampler<'b> {
     }
 
     pub fn border(self, channel: usize) -> Int<'b> {
-        self.0.load_u32(offset_of!(SamplerDescriptor, border) + 4 * channel)
+        self.0.load_u32(offset_of!(SamplerDescriptor, border) + channel * size_of::<u32>())
     }
 
     pub fn lod_bias(self) -> Float<'b> {

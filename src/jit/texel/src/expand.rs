@@ -7,6 +7,7 @@ use cranepipe_ir::{
 
 use crate::access::{join_words, split_words};
 use crate::codec::{Words, bits_of};
+use crate::cube::FACES;
 use crate::descriptor::{Sampler, View};
 use crate::{ImageKeys, operation, routines};
 
@@ -67,6 +68,6 @@ fn query_size<'b>(
         None => size,
     };
     let mut sizes: Words<'b> = view.extent().into_iter().take(axes).map(at_level).collect();
-    sizes.push(if is_cube { view.layers() / 6 } else { view.layers() });
+    sizes.push(if is_cube { view.layers() / FACES } else { view.layers() });
     sizes
 }

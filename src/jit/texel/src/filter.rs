@@ -58,7 +58,10 @@ pub(crate) struct Filter<'b> {
 }
 
 fn either<'b>(first: Option<Bool<'b>>, second: Option<Bool<'b>>) -> Option<Bool<'b>> {
-    first.into_iter().chain(second).reduce(|first, second| first | second)
+    match (first, second) {
+        (Some(first), Some(second)) => Some(first | second),
+        _ => first.or(second),
+    }
 }
 
 /// `values`, or what `replace` makes if the uniform `condition` holds.
@@ -154,14 +157,15 @@ impl<'b> Filter<'b> {
             .map(|axis| self.axis(level, point, axis).nearest())
             .collect();
         let texel = |axis: usize| indices.get(axis).map(|index| index.texel);
-        let layer = point.layer.into_iter().chain(point.face).reduce(|layer, face| layer + face);
+        let layer = match (point.layer, point.face) {
+            (Some(layer), Some(face)) => Some(layer + face),
+            (layer, face) => layer.or(face),
+        };
         let gather = || {
             let row = level.row(texel(1), texel(2).or(layer));
-            vec![load(
-                level.memory(),
-                row + column(indices[0].texel, &self.format),
-                self.format.bytes,
-            )]
+            let memory = level.memory();
+            let offset = row + column(indices[0].texel, &self.format);
+            vec![load(memory, offset, self.format.bytes)]
         };
         let window = match indices[..] {
             [x, y] if self.tries_windows => Window::new(
@@ -191,6 +195,7 @@ impl<'b> Filter<'b> {
         let pairs: SmallVec<[Pair<'b>; 3]> = (0..point.coordinates.len())
             .map(|axis| self.axis(level, point, axis).linear(nearest, needs_all))
             .collect();
+        // The y and the z of each row. The bits of `corner` say which of each axis's two texels it has.
         let rows = (0..1 << (pairs.len() - 1)).map(|corner: usize| {
             [1, 2].map(|axis| pairs.get(axis).map(|pair| pair.indices[corner >> (axis - 1) & 1]))
         });
@@ -235,7 +240,8 @@ impl<'b> Filter<'b> {
         face: Int<'b>,
         nearest: Option<Bool<'b>>,
     ) -> Footprint<'b> {
-        let (last, length) = (level.extent[0] - 1, level.extent[0].signed_to_f32());
+        let last = level.extent[0] - 1;
+        let length = level.extent[0].signed_to_f32();
         let positions = [0, 1].map(|axis| {
             let texels = point.coordinates[axis] * length;
             fixed_position(nearest.map_or(texels, |nearest| {
@@ -249,7 +255,7 @@ impl<'b> Filter<'b> {
             let layer = point.layer.map_or(face, |layer| layer + face);
             (level.row(Some(y), Some(layer)) + column(x, &self.format)).1
         };
-        // Lanes that are not active are not asked about the edge, but must stay inside too.
+        // Only active lanes decide whether an edge is crossed, but all lanes load, so these are clamped.
         let within = corners.map(|[x, y, face]| offset([x.min(last), y.min(last), face]));
         let offsets = replace_if(x.max(y).ge(last).any(), &within, || {
             let crossings = crossings_of(face);
@@ -272,17 +278,13 @@ impl<'b> Filter<'b> {
         let mut texel = decode(&self.format, words);
         if let Some(is_border) = is_border {
             for index in (0..4).filter(|&index| self.format.channels[index].is_some()) {
-                texel[index] = is_border
-                    .select(Int(self.builder, self.border(index)), Int(self.builder, texel[index]))
-                    .1;
+                let border = Int(self.builder, self.border(index));
+                texel[index] = is_border.select(border, Int(self.builder, texel[index])).1;
             }
         }
         if let Some(reference) = self.reference {
-            let passes = compare(
-                vk::CompareOp::from_raw(self.key.compare.into()),
-                reference,
-                Float(self.builder, texel[0]),
-            );
+            let op = vk::CompareOp::from_raw(self.key.compare.into());
+            let passes = compare(op, reference, Float(self.builder, texel[0]));
             texel[0] = passes.select(self.builder.f32(1.0), 0.0).1;
         }
         texel.into()

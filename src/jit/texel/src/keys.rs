@@ -72,10 +72,9 @@ impl ImageKeys {
             key.flags &= !(LINEAR | MINIFYING);
         }
         if matches!(instruction.kind, ImageOp::Gather { .. }) {
-            key.flags = key.flags & SamplerKey::UNNORMALIZED
-                | SamplerKey::PRESENT
-                | LINEAR
-                | SamplerKey::ONLY_MAGNIFIES;
+            // A gather always reads the four texels of a linear filter, from the first level.
+            key.flags &= SamplerKey::UNNORMALIZED;
+            key.flags |= SamplerKey::PRESENT | LINEAR | SamplerKey::ONLY_MAGNIFIES;
             key.reduction = 0;
         }
         let has_footprint =
@@ -95,7 +94,8 @@ impl ImageKeys {
         let ignores_lod = has_one_filter && !self.view.has(ViewKey::MIPMAPPED);
         if (ignores_lod || key.has(SamplerKey::ONLY_MAGNIFIES)) && !key.has(SamplerKey::ANISOTROPIC)
         {
-            key.flags = key.flags & !MINIFYING | SamplerKey::ONLY_MAGNIFIES;
+            key.flags &= !MINIFYING;
+            key.flags |= SamplerKey::ONLY_MAGNIFIES;
         }
         key
     }

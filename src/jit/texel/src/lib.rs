@@ -7,6 +7,7 @@ mod cube;
 mod descriptor;
 mod expand;
 mod filter;
+mod float_bits;
 mod keys;
 mod load;
 mod lod;

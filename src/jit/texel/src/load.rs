@@ -18,7 +18,9 @@ fn flatten(rows: &[Words<'_>]) -> Values {
 }
 
 fn overwrite(rows: &mut [Words<'_>], values: Values) {
-    rows.iter_mut().flatten().zip(values).for_each(|(word, value)| word.1 = value);
+    for (word, value) in rows.iter_mut().flatten().zip(values) {
+        word.1 = value;
+    }
 }
 
 /// Each row's two texels, end to end: in one word if they are narrow, else in whole words each.
@@ -39,13 +41,15 @@ pub(crate) fn gather_pairs<'b>(
     let mut pairs: Vec<_> = rows.iter().map(|row| load(memory, row[0], 2 * bytes)).collect();
     let lie_apart = rows.iter().map(|row| (row[1] - row[0]).ne(bytes)).reduce(|any, row| any | row);
     if let Some(lie_apart) = lie_apart.filter(|_| !is_adjacent) {
-        // These bounds keep the loads inside their rare branch.
+        // A load that is safe in every lane could be hoisted out of this rare branch. These cannot.
         let memory = Memory { bounds: Bounds::ActiveLanes, ..memory };
         let reload = |(pair, row): (&Words<'b>, &[Int<'b>; 2])| {
             let second = load(memory, row[1], bytes);
             match pair[..] {
                 [both] => {
-                    Words::from_slice(&[both & ((1 << (8 * bytes)) - 1) | second[0] << (8 * bytes)])
+                    let bits = u8::BITS * bytes;
+                    let first = both & ((1 << bits) - 1);
+                    Words::from_slice(&[first | second[0] << bits])
                 }
                 _ => pair[..second.len()].iter().copied().chain(second).collect(),
             }

@@ -6,12 +6,14 @@ use cranepipe_ir::{Float, LanePattern, LevelSelection, Typed};
 
 use crate::cube::Face;
 use crate::filter::Floats;
+use crate::float_bits::{FLOAT_BIAS, FLOAT_FRACTION_BITS, FLOAT_SIGN};
 use crate::operation::Operation;
 
 /// `log2(1 + m)` is `m + m (1 - m) (a + b m)` on [0, 1] to within 0.001, by a minimax fit.
 const LOG2_CORRECTION: [f32; 2] = [0.422_865, -0.159_22];
 
-/// A footprint this little longer than a whole number of widths takes no further sample.
+/// A footprint takes one sample for each time that its width goes into its length, rounded up. A
+/// remainder smaller than this is ignored.
 const ANISOTROPY_SLACK: f32 = 1.0 / 64.0;
 
 pub(crate) struct Anisotropy<'b> {
@@ -29,10 +31,14 @@ pub(crate) struct Lod<'b> {
 }
 
 /// Exact at powers of two. Zero gives -127.
+///
+/// A float's bits, read as a number, are a straight line between those powers. A bow corrects it.
 fn log2(value: Float<'_>) -> Float<'_> {
-    let bits = value.as_int() & i32::MAX;
-    let mantissa = (bits & 0x7f_ffff).signed_to_f32() * (1.0 / 8_388_608.0);
-    let straight = (bits - (127 << 23)).signed_to_f32() * (1.0 / 8_388_608.0);
+    const ONE: u32 = 1 << FLOAT_FRACTION_BITS;
+    const STEP: f32 = 1.0 / ONE as f32;
+    let bits = value.as_int() & !FLOAT_SIGN;
+    let mantissa = (bits & (ONE - 1)).signed_to_f32() * STEP;
+    let straight = (bits - FLOAT_BIAS * ONE).signed_to_f32() * STEP;
     let bow = mantissa.mul_add(-mantissa, mantissa);
     bow.mul_add(mantissa.mul_add(LOG2_CORRECTION[1], LOG2_CORRECTION[0]), straight)
 }

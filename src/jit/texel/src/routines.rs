@@ -135,7 +135,8 @@ impl Signature {
             format.unwrap_or_default()
         );
         let builder = Builder::new_routine(&name);
-        let (view, sampler) = (builder.parameter(0), builder.parameter(1));
+        let view = builder.parameter(0);
+        let sampler = builder.parameter(1);
         let mut args: Vec<Value> = vec![view.1];
         args.extend(instruction.uses_sampler().then_some(sampler.1));
         args.extend(

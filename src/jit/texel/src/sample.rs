@@ -3,7 +3,7 @@
 use cranepipe_abi::{SamplerKey, ViewKey};
 use cranepipe_ir::{Dimension, Float, Int, Values};
 
-use crate::cube::Face;
+use crate::cube::{FACES, Face};
 use crate::filter::{Filter, Floats, Point, Taps, replace_if};
 use crate::lod::{Anisotropy, Lod};
 use crate::operation::Operation;
@@ -20,7 +20,7 @@ impl<'b> Operation<'b, '_> {
         let given: Floats<'b> =
             self.operands.coordinates.iter().map(|&value| self.float(value)).collect();
         let layer = given.get(axes).map(|layer| {
-            let faces: u32 = if face.is_some() { 6 } else { 1 };
+            let faces: u32 = if face.is_some() { FACES } else { 1 };
             let last = (self.view.layers() / faces).max(1) - 1;
             layer.clamp(0.0, last.signed_to_f32()).round_to_word() * faces
         });
@@ -110,26 +110,26 @@ impl<'b> Operation<'b, '_> {
     ) -> Values {
         let builder = self.builder;
         let share = 1.0 / line.samples;
-        let (label, carried) = builder.begin_loop(&[builder.f32(0.0).1; 5], true);
-        let index = Float(builder, carried[4]);
+        // The loop carries a total for each component, and then the sample's index.
+        const COMPONENTS: usize = 4;
+        let (label, carried) = builder.begin_loop(&[builder.f32(0.0).1; COMPONENTS + 1], true);
+        let index = Float(builder, carried[COMPONENTS]);
         let distance = (index + 0.5).mul_add(share, -0.5);
         let is_single = line.samples.le(1.0);
         let mut moved = point.clone();
         for (coordinate, step) in moved.coordinates.iter_mut().zip(line.axis) {
             *coordinate = is_single.select(*coordinate, step.mul_add(distance, *coordinate));
         }
-        let (counts, next) = (index.lt(line.samples), index + 1.0);
+        let is_needed = index.lt(line.samples);
+        let next = index + 1.0;
         let add = |(&total, value)| {
-            counts.select(Float(builder, total) + Float(builder, value), Float(builder, total)).1
+            is_needed.select(Float(builder, total) + Float(builder, value), Float(builder, total)).1
         };
         let mut totals: Values = carried.iter().zip(sample(&moved)).map(add).collect();
         builder.if_then(!next.lt(line.samples).any(), || builder.break_to(label, &totals));
         totals.push(next.1);
-        builder
-            .end(&totals)
-            .into_iter()
-            .map(|total| (Float(builder, total) / line.samples).1)
-            .collect()
+        let totals = builder.end(&totals);
+        totals.into_iter().map(|total| (Float(builder, total) / line.samples).1).collect()
     }
 
     pub fn sample(&self) -> Values {
@@ -157,6 +157,8 @@ impl<'b> Operation<'b, '_> {
 
     pub fn query_lod(&self) -> Values {
         let lod = self.lod(self.face().as_ref());
-        Values::from_slice(&[(self.level_position(&lod) + 0.0).1, lod.unclamped.1])
+        // Adding zero turns a negative zero into a positive one.
+        let level = self.level_position(&lod) + 0.0;
+        Values::from_slice(&[level.1, lod.unclamped.1])
     }
 }

@@ -12,6 +12,7 @@ use crate::descriptor::{Level, column};
 const ROW_BYTES: u32 = PLANE_PADDING as u32;
 /// The rows in which a lane's first texel may lie: the height of a block of pixels.
 const ROWS: u32 = 4;
+const LAST_LANE_OF_BLOCK: u32 = ROWS * ROWS - 1;
 
 /// The squares of texels, one or two a side, that the lanes read.
 pub(crate) struct Window<'b> {
@@ -29,8 +30,8 @@ pub(crate) struct Window<'b> {
 }
 
 impl<'b> Window<'b> {
-    /// All lanes have the same `level`. `corner` is each square's first texel, in range in every lane, and `is_square` says whether the
-    /// others follow it. `None` if gathers are as quick.
+    /// All lanes have the same `level`. `corner` is each square's first texel, in range in every
+    /// lane, and `is_square` says whether the others follow it. `None` if gathers are as quick.
     pub fn new(
         level: &Level<'b>,
         format: &Format,
@@ -47,9 +48,11 @@ impl<'b> Window<'b> {
             return None;
         }
         // The block's first and last pixels are opposite corners, whichever way the image is flipped.
-        let opposite = LanePattern::from_fn(|lane| 15 - lane);
+        let opposite = LanePattern::from_fn(|lane| LAST_LANE_OF_BLOCK - lane);
         let origin = corner.map(|at| at.min(at.permute(opposite)).permute(LanePattern::FIRST));
-        let (across, down) = (column(corner[0] - origin[0], format), corner[1] - origin[1]);
+        let across = column(corner[0] - origin[0], format);
+        let down = corner[1] - origin[1];
+        // Narrow texels may straddle two words, both of which are read.
         let record_bytes = if bytes < 4 { 8 } else { bytes * side };
         let mut fits = across.le(ROW_BYTES - record_bytes) & down.lt(ROWS) & is_square;
         let layer = layer.map(|layer| {
@@ -70,7 +73,8 @@ impl<'b> Window<'b> {
     }
 
     fn rows(&self) -> Vec<Memory<'b>> {
-        let (level, [left, top]) = (&self.level, self.origin);
+        let level = &self.level;
+        let [left, top] = self.origin;
         let start = level.row(Some(top), self.layer) + column(left, &self.format);
         // Rows past the image's end have no weight, but must be readable.
         let last_start = level.size.max(ROW_BYTES) - ROW_BYTES;
@@ -84,27 +88,31 @@ impl<'b> Window<'b> {
 
     /// For each row of the squares, the words that hold its texels.
     pub fn load(&self) -> Vec<Words<'b>> {
-        let (builder, rows) = (self.down.0, self.rows());
+        let builder = self.down.0;
+        let rows = self.rows();
         let record_bytes = self.format.bytes * self.side;
         let straddles = self.format.bytes < 4 && self.side > 1;
         let words = record_bytes.div_ceil(4) + u32::from(straddles);
         let is_below: Vec<_> = (1..ROWS).map(|row| self.down.ge(row)).collect();
         let mut records = vec![Words::new(); self.side as usize];
         for word in 0..words {
-            let offset = (((self.across >> 2) + word) & (ROW_BYTES / 4 - 1)) << 2;
+            // The mask proves the offset to be within the row, so the load needs no check.
+            let index_in_row = ((self.across >> 2) + word) & (ROW_BYTES / 4 - 1);
+            let offset = index_in_row << 2;
             let candidates: Vec<_> = rows.iter().map(|row| row.load_u32(offset)).collect();
             for (record, candidates) in records.iter_mut().zip(candidates.windows(ROWS as usize)) {
-                let lower = is_below.iter().zip(&candidates[1..]);
-                record.push(
-                    lower.fold(candidates[0], |upper, (is_below, &word)| {
-                        is_below.select(word, upper)
-                    }),
-                );
+                let mut chosen = candidates[0];
+                for (is_below, &lower) in is_below.iter().zip(&candidates[1..]) {
+                    chosen = is_below.select(lower, chosen);
+                }
+                record.push(chosen);
             }
         }
         if self.format.bytes < 4 {
+            // Brings the first texel down to bit 0.
             let shift = (self.across & 3) << 3;
             for record in &mut records {
+                // In two steps, because a shift by 32 would not give zero.
                 let carried =
                     record.get(1).map_or(builder.u32(0), |&next| (next << 1) << (31 - shift));
                 *record = Words::from_slice(&[record[0] >> shift | carried]);

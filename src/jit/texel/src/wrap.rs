@@ -63,7 +63,8 @@ impl<'b> Axis<'b> {
             _ => (self.coordinate * 0.5).floor().mul_add(-2.0, self.coordinate),
         };
         let Some(offset) = self.offset else { return reduced * length };
-        let (moved, period) = (reduced.mul_add(length, offset), length * periods);
+        let moved = reduced.mul_add(length, offset);
+        let period = length * periods;
         (moved / period).floor().mul_add(-period, moved)
     }
 
@@ -78,6 +79,7 @@ impl<'b> Axis<'b> {
     /// `texel` is at most one step outside the first period.
     fn wrap(&self, texel: Int<'b>) -> Index<'b> {
         let last = self.size - 1;
+        // Takes -1 to 0, -2 to 1 and so on.
         let mirrored = || texel ^ texel.signed_shr(31);
         let wrapped = match self.mode {
             Mode::MIRRORED_REPEAT => mirrored().signed_min(self.size + last - texel).signed_max(0),

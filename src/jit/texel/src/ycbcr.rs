@@ -19,6 +19,10 @@ struct Source {
     components: &'static [(usize, usize)],
 }
 
+/// Chroma that lies on the even luma samples is this many of its own texels from where it would lie
+/// midway between them.
+const COSITED_OFFSET: f32 = 0.25;
+
 const RED: usize = 0;
 const GREEN: usize = 1;
 const BLUE: usize = 2;
@@ -63,15 +67,13 @@ impl<'b> Operation<'b, '_> {
         for source in sources(self.format) {
             let mut level = self.view.plane(source.plane);
             let mut point = point.clone();
-            point.offsets = (0..2)
-                .map(|axis| {
-                    let shift = source.shift[axis];
-                    level.extent[axis] = (level.extent[axis] + shift) >> shift;
-                    let is_cosited =
-                        shift > 0 && self.keys.view.conversion & ViewKey::MIDPOINT[axis] == 0;
-                    self.builder.f32(if is_cosited { 0.25 } else { 0.0 })
-                })
-                .collect();
+            point.offsets.clear();
+            for (axis, shift) in source.shift.into_iter().enumerate() {
+                level.extent[axis] = (level.extent[axis] + shift) >> shift;
+                let is_midway = self.keys.view.conversion & ViewKey::MIDPOINT[axis] != 0;
+                let offset = if shift > 0 && !is_midway { COSITED_OFFSET } else { 0.0 };
+                point.offsets.push(self.builder.f32(offset));
+            }
             let filter = Filter { format: source.format, ..*filter };
             let channels = filter.finish(filter.sample(&level, &point));
             for &(channel, component) in source.components {
@@ -98,6 +100,7 @@ impl<'b> Operation<'b, '_> {
         }
         let [red_difference, luma, blue_difference] = [RED, GREEN, BLUE].map(|index| {
             let codes = f64::from(self.component_bits(index)).exp2();
+            // Of 256 codes, the narrow range has luma from 16 to 235 and chroma from 16 to 240.
             let (zero, span) = match (conversion & ViewKey::NARROW_RANGE != 0, index) {
                 (true, GREEN) => (codes * 16.0 / 256.0, codes * 219.0 / 256.0),
                 (true, _) => (codes / 2.0, codes * 224.0 / 256.0),
@@ -106,6 +109,7 @@ impl<'b> Operation<'b, '_> {
             };
             Float(self.builder, texel[index]).mul_add((codes - 1.0) / span, -zero / span)
         });
+        // How much red and blue count towards luma in each standard.
         let weights = match model {
             Model::YCBCR_709 => Some((0.2126, 0.0722)),
             Model::YCBCR_601 => Some((0.299, 0.114)),
@@ -114,8 +118,9 @@ impl<'b> Operation<'b, '_> {
         };
         let color =
             weights.map_or([red_difference, luma, blue_difference], |(red, blue): (f64, f64)| {
-                let (to_red, to_blue, green) =
-                    (2.0 - 2.0 * red, 2.0 - 2.0 * blue, 1.0 - red - blue);
+                let to_red = 2.0 - 2.0 * red;
+                let to_blue = 2.0 - 2.0 * blue;
+                let green = 1.0 - red - blue;
                 [
                     red_difference.mul_add(to_red, luma),
                     red_difference.mul_add(

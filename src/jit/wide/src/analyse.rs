@@ -5,10 +5,13 @@ use crate::graph::{Access, Graph, Id, Op};
 pub(crate) fn count_uses(graph: &mut Graph) {
     let mut uses = vec![0u32; graph.nodes.len()];
     let mut pending = Vec::new();
-    for (index, _) in graph.nodes.iter().enumerate().filter(|(_, node)| node.op.has_effect()) {
+    for (index, node) in graph.nodes.iter().enumerate() {
+        if !node.op.has_effect() {
+            continue;
+        }
         pending.push(Id(index as u32));
         while let Some(id) = pending.pop() {
-            let mut count = |used: Id| {
+            let count = |used: Id| {
                 uses[used.0 as usize] += 1;
                 if uses[used.0 as usize] == 1 && !graph[used].op.has_effect() {
                     pending.push(used);
@@ -16,7 +19,7 @@ pub(crate) fn count_uses(graph: &mut Graph) {
             };
             match graph[id].op {
                 Op::Parameter { .. } => graph.incoming(id).for_each(count),
-                _ => graph[id].args().iter().for_each(|&arg| count(arg)),
+                _ => graph[id].args().iter().copied().for_each(count),
             }
         }
     }
@@ -41,7 +44,8 @@ pub(crate) fn find_masks(graph: &mut Graph) {
     }
     let mut candidates = Vec::new();
     for (index, is_certain) in is_certain.into_iter().enumerate() {
-        let (id, node) = (Id(index as u32), &graph.nodes[index]);
+        let id = Id(index as u32);
+        let node = &graph.nodes[index];
         let is_mask = match node.op {
             _ if node.uses == 0 => continue,
             Op::Constant(index) => {
@@ -52,14 +56,17 @@ pub(crate) fn find_masks(graph: &mut Graph) {
             Op::JoinMasks | Op::UpperMask => true,
             op if op.is_logic() || matches!(op, Op::Select | Op::Parameter { is_vector: true }) => {
                 let may_be = is_made_of_masks(graph, id, id);
-                candidates.extend(may_be.then_some(id));
+                if may_be {
+                    candidates.push(id);
+                }
                 may_be
             }
             _ => false,
         };
         graph.nodes[index].is_mask = is_mask;
     }
-    // What came round a back edge was taken on trust, and is checked until nothing changes.
+    // A loop's later values were assumed to be masks when its earlier ones were judged. Judge those
+    // again without that assumption, until no more turn out not to be.
     loop {
         let before = candidates.len();
         candidates.retain(|&id| {
@@ -72,6 +79,7 @@ pub(crate) fn find_masks(graph: &mut Graph) {
     }
 }
 
+/// Sources from `trusted_from` on have not been judged yet, and are assumed to be masks.
 fn is_made_of_masks(graph: &Graph, id: Id, trusted_from: Id) -> bool {
     let is_mask = |source: Id| source >= trusted_from || graph[source].is_mask;
     match graph[id].op {

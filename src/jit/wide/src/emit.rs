@@ -6,7 +6,7 @@ use cranepipe_abi::Worker;
 use cranepipe_simd::Width;
 use iced_x86::Code::{self, *};
 use iced_x86::{OpKind, Register};
-use regalloc2::{Allocation, Block, Edit, Inst, InstOrEdit, Output};
+use regalloc2::{Allocation, Block, Edit, Inst, InstOrEdit, Output, PReg, PRegSet};
 
 use crate::encode::{Allocations, Assembler, Physical, instruction, register};
 use crate::machine::{
@@ -17,8 +17,14 @@ use crate::{Error, MachineCode};
 
 const CACHE_LINE: u32 = 64;
 const LOOP_ALIGNMENT: usize = 32;
+/// In instructions.
 const LONGEST_REPEATED_TEST: usize = 4;
 const PAGE: u32 = 4096;
+const POINTER_BYTES: u32 = 8;
+/// A jump ends in the distance from its own end to its target.
+const JUMP_DISTANCE_BYTES: usize = 4;
+/// The most that the three instructions in front of a jump table take.
+const TABLE_DISPATCH_BYTES: usize = 16;
 /// A jump table holds jumps of five bytes, this far apart.
 const TABLE_STRIDE: u8 = 8;
 /// Instructions that do nothing, by length.
@@ -54,20 +60,27 @@ pub(crate) fn emit(
     output: &Output,
     mut scratch_bytes: usize,
 ) -> Result<MachineCode, Error> {
-    let mut assembler = Assembler::new(program.instructions.len() * 8 + 1024);
-    program.pool_vectors.iter().for_each(|word| assembler.bytes(&word.to_le_bytes()));
+    // Only a guess, which spares the buffer most of its growing.
+    let likely_bytes = program.instructions.len() * 8 + 1024;
+    let mut assembler = Assembler::new(likely_bytes);
+    for word in &program.pool_vectors {
+        assembler.bytes(&word.to_le_bytes());
+    }
     assembler.elements_start = assembler.position;
-    program.pool_elements.iter().for_each(|long| assembler.bytes(&long.to_le_bytes()));
+    for long in &program.pool_elements {
+        assembler.bytes(&long.to_le_bytes());
+    }
+
     let spill_bytes = output.num_spillslots as u32 * SPILL_SLOT_BYTES;
     let mut used = program.frame_bytes.next_multiple_of(CACHE_LINE);
     let mut saved = saved_registers(output);
     let spills_in_scratch = scratch_bytes.next_multiple_of(CACHE_LINE as usize);
     if program.is_huge() {
-        assembler.spills = (register(SPILL_BASE.into(), View::Qword), 0);
-        saved.push(assembler.spills.0);
+        assembler.spill_base = register(SPILL_BASE.into(), View::Qword);
+        saved.push(assembler.spill_base);
         scratch_bytes = spills_in_scratch + spill_bytes as usize;
     } else {
-        assembler.spills.1 = used;
+        assembler.spill_offset = used;
         used += spill_bytes;
     }
     let has_frame = used > 0 || program.instructions.iter().any(|each| each.kind == Kind::Call);
@@ -76,7 +89,11 @@ pub(crate) fn emit(
         output,
         assembler,
         saved,
-        frame_bytes: if has_frame { (used + 8).next_multiple_of(CACHE_LINE) } else { 0 },
+        frame_bytes: if has_frame {
+            (used + POINTER_BYTES).next_multiple_of(CACHE_LINE)
+        } else {
+            0
+        },
         is_empty: (0..program.blocks.len()).map(|block| is_empty(program, output, block)).collect(),
         jumps: Vec::new(),
     };
@@ -89,32 +106,53 @@ pub(crate) fn emit(
     let starts = emitter.blocks();
     let mut bytes = emitter.assembler.finish()?;
     for (end, block) in emitter.jumps {
-        bytes[end - 4..end]
-            .copy_from_slice(&(starts[block].wrapping_sub(end) as u32).to_le_bytes());
+        let distance = starts[block].wrapping_sub(end) as u32;
+        bytes[end - JUMP_DISTANCE_BYTES..end].copy_from_slice(&distance.to_le_bytes());
     }
     Ok(MachineCode { bytes, entry, scratch_bytes })
 }
 
+/// The registers that the function uses and must hand back unchanged.
 fn saved_registers(output: &Output) -> Vec<Register> {
     let moved = output.edits.iter().map(|(_, Edit::Move { to, .. })| to);
     let written = output.allocs.iter().chain(moved).filter_map(|allocation| allocation.as_reg());
-    let used = written
-        .filter(|real| real.class() == SCALAR)
-        .fold(0u32, |bits, real| bits | 1 << real.hw_enc());
-    let saved = CALLEE_SAVED.into_iter().filter(|number| used >> number & 1 == 1);
+    let used: PRegSet = written.collect();
+    let is_used = |&number: &u8| used.contains(PReg::new(number.into(), SCALAR));
+    let saved = CALLEE_SAVED.into_iter().filter(is_used);
     saved.map(|number| register(number.into(), View::Qword)).collect()
 }
 
-/// Whether jumps can go past a block. Every cycle keeps at least one.
+/// Whether a block is only a jump, so that jumps to it can go straight to its target. One that jumps
+/// backwards does not count, or following an endless empty loop would never end.
 fn is_empty(program: &Program, output: &Output, block: usize) -> bool {
-    let (place, instructions) = (&program.places[block], &program.blocks[block].instructions);
+    let place = &program.places[block];
+    let instructions = &program.blocks[block].instructions;
     instructions.len() == 1
         && program.instructions[instructions.start].kind == Kind::Jump
         && (matches!(place.origin, Origin::Edge(_)) || place.successors[0].index() > block)
         && output.block_insts_and_edits(program, Block::new(block)).count() == 1
 }
 
+/// The parts of the finished function, in order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Section {
+    Hot,
+    /// The moves of edges, and the ways out of loops, that would part hot blocks from each other.
+    Aside,
+    Cold,
+}
+
+/// Among the blocks that are put at one hot block's place, in order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Itself,
+    EdgeBackwards,
+    /// It comes last, so that it falls into the next hot block.
+    EdgeOnwards,
+}
+
 impl Emitter<'_> {
+    /// Where a jump to `block` ends up, past any empty blocks.
     fn resolve(&self, mut block: Block) -> usize {
         while self.is_empty[block.index()] {
             block = self.program.places[block.index()].successors[0];
@@ -122,40 +160,42 @@ impl Emitter<'_> {
         block.index()
     }
 
-    /// Hot blocks, then the moves of edges and the ways out of loops that would be in their way, then cold blocks.
+    /// The order in which the blocks are written.
     fn layout(&self) -> Vec<usize> {
         let places = &self.program.places;
-        let is_edge = |block: usize| matches!(places[block].origin, Origin::Edge(_));
-        let mut keys = Vec::with_capacity(places.len());
+        let mut sort_keys = Vec::with_capacity(places.len());
         let mut next_hot = usize::MAX;
-        for (block, place) in
-            places.iter().enumerate().rev().filter(|&(block, _)| !self.is_empty[block])
-        {
-            keys.push(match place.successors.first().map(|&target| self.resolve(target)) {
-                _ if place.is_cold && block > 0 => (2, block, 0, block),
-                Some(target) if is_edge(block) && target < block => {
-                    (0, place.predecessors[0].index(), 1, block)
-                }
-                Some(target) if is_edge(block) && target == next_hot => {
-                    (0, place.predecessors[0].index(), 2, block)
-                }
-                _ if is_edge(block) => (1, block, 0, block),
+        for (block, place) in places.iter().enumerate().rev() {
+            if self.is_empty[block] {
+                continue;
+            }
+            let is_edge = matches!(place.origin, Origin::Edge(_));
+            let in_section = |section| (section, block, Rank::Itself);
+            let after_source = |rank| (Section::Hot, place.predecessors[0].index(), rank);
+            let target = place.successors.first().map(|&target| self.resolve(target));
+            let position = match target {
+                _ if place.is_cold && block > 0 => in_section(Section::Cold),
+                Some(target) if is_edge && target < block => after_source(Rank::EdgeBackwards),
+                Some(target) if is_edge && target == next_hot => after_source(Rank::EdgeOnwards),
+                _ if is_edge => in_section(Section::Aside),
                 Some(target) if place.successors.len() == 1 && target > place.loop_end => {
-                    (1, block, 0, block)
+                    in_section(Section::Aside)
                 }
                 _ => {
                     next_hot = block;
-                    (0, block, 0, block)
+                    in_section(Section::Hot)
                 }
-            });
+            };
+            sort_keys.push((position, block));
         }
-        keys.sort_unstable();
-        keys.into_iter().map(|(.., block)| block).collect()
+        sort_keys.sort_unstable();
+        sort_keys.into_iter().map(|(_, block)| block).collect()
     }
 
     /// Gives the position of each block.
     fn blocks(&mut self) -> Vec<usize> {
-        let (program, layout) = (self.program, self.layout());
+        let program = self.program;
+        let layout = self.layout();
         let mut starts = vec![0; program.blocks.len()];
         for (position, &block) in layout.iter().enumerate() {
             if program.places[block].is_loop_head && !program.places[block].is_cold {
@@ -192,7 +232,7 @@ impl Emitter<'_> {
     }
 
     fn saved_stack_pointer(&self) -> Physical {
-        Physical::at(Register::RSP, i64::from(self.frame_bytes) - 8)
+        Physical::at(Register::RSP, i64::from(self.frame_bytes - POINTER_BYTES))
     }
 
     fn prologue(&mut self) {
@@ -203,7 +243,8 @@ impl Emitter<'_> {
             return;
         }
         let [original, limit] = SPARES.map(Physical::Register);
-        let (saved_stack_pointer, assembler) = (self.saved_stack_pointer(), &mut self.assembler);
+        let saved_stack_pointer = self.saved_stack_pointer();
+        let assembler = &mut self.assembler;
         assembler.put(Mov_r64_rm64, &[original, STACK_POINTER]);
         assembler.put(And_rm64_imm32, &[STACK_POINTER, Physical::signed(-i64::from(CACHE_LINE))]);
         if self.frame_bytes >= PAGE {
@@ -225,7 +266,7 @@ impl Emitter<'_> {
 
     /// The worker is the function's first argument.
     fn find_spills(&mut self, offset_in_scratch: usize) {
-        let base = Physical::Register(self.assembler.spills.0);
+        let base = Physical::Register(self.assembler.spill_base);
         let scratch = Physical::at(Register::RDI, offset_of!(Worker, scratch) as i64);
         self.assembler.put(
             Mov_r64_imm64,
@@ -265,7 +306,8 @@ impl Emitter<'_> {
     }
 
     fn instruction(&mut self, index: Inst, block: usize, next: Option<usize>) {
-        let (program, place) = (self.program, &self.program.places[block]);
+        let program = self.program;
+        let place = &self.program.places[block];
         let instruction = &program.instructions[index.index()];
         let args = &program.args[span(&instruction.args)];
         let mut allocations = Allocations(self.output.inst_allocs(index));
@@ -285,22 +327,7 @@ impl Emitter<'_> {
             Kind::Return => return self.epilogue(),
             Kind::BranchTable => return self.jump_table(block, allocations),
             Kind::Jump => self.resolve(place.destinations[0]),
-            Kind::Branch(if_so, if_not) => {
-                let [then, otherwise] = [0, 1].map(|side| self.resolve(place.destinations[side]));
-                // With neither next, the likelier gets the one taken jump, unless it needs none.
-                let rarity = |block: usize| (program.places[block].is_cold, block);
-                let prefers_then = rarity(then) < rarity(otherwise);
-                let likelier = if prefers_then { then } else { otherwise };
-                let goes_on_to_then =
-                    prefers_then == (self.is_short_test(likelier) && !self.is_short_test(block));
-                if next == Some(then) || (next != Some(otherwise) && goes_on_to_then) {
-                    self.jump(if_not, otherwise);
-                    then
-                } else {
-                    self.jump(if_so, then);
-                    otherwise
-                }
-            }
+            Kind::Branch(if_so, if_not) => self.branch(block, next, [if_so, if_not]),
         };
         if next == Some(continues_at) {
             return;
@@ -312,6 +339,28 @@ impl Emitter<'_> {
         }
     }
 
+    /// Writes the conditional jump to one side, and gives the other side, at which the block goes on.
+    fn branch(&mut self, block: usize, next: Option<usize>, [if_so, if_not]: [Code; 2]) -> usize {
+        let places = &self.program.places;
+        let [then, otherwise] = [0, 1].map(|side| self.resolve(places[block].destinations[side]));
+        let rarity = |block: usize| (places[block].is_cold, block);
+        let then_is_likelier = rarity(then) < rarity(otherwise);
+        let likelier = if then_is_likelier { then } else { otherwise };
+        // If neither side comes next, the likelier takes the conditional jump, which spares it a
+        // second one. But a short test is copied in here instead, and then needs no jump at all.
+        let goes_on_to_likelier = self.is_short_test(likelier) && !self.is_short_test(block);
+        let goes_on_to_then = then_is_likelier == goes_on_to_likelier;
+        if next == Some(then) || (next != Some(otherwise) && goes_on_to_then) {
+            self.jump(if_not, otherwise);
+            then
+        } else {
+            self.jump(if_so, then);
+            otherwise
+        }
+    }
+
+    /// A gather merges into its result and clears its mask, so it gets a zeroed result, which waits
+    /// for no earlier instruction, and a copy of the mask.
     fn gather(&mut self, code: Code, args: &[Arg], mut allocations: Allocations<'_>) {
         let &[
             Arg::WriteEarly(_, view),
@@ -322,8 +371,10 @@ impl Emitter<'_> {
         else {
             unreachable!("a gather has two results and an address")
         };
-        let (result, spare) = (allocations.take(), allocations.register(mask_view));
-        let (assembler, own_mask) = (&mut self.assembler, Physical::Register(spare));
+        let result = allocations.take();
+        let spare = allocations.register(mask_view);
+        let assembler = &mut self.assembler;
+        let own_mask = Physical::Register(spare);
         let source = assembler.memory(address, &mut allocations);
         let mask = mask.first().map(|_| Physical::Register(allocations.register(mask_view)));
         let [low, result] = [View::Xmm, view].map(|view| assembler.locate(result, view));
@@ -348,10 +399,11 @@ impl Emitter<'_> {
     }
 
     fn jump_table(&mut self, block: usize, mut allocations: Allocations<'_>) {
-        let (base, index) = (allocations.register(View::Qword), allocations.register(View::Qword));
+        let base = allocations.register(View::Qword);
+        let index = allocations.register(View::Qword);
         let spare = Physical::Register(base);
-        // The three instructions take at most 16 bytes.
-        let table = (self.assembler.position + 16).next_multiple_of(TABLE_STRIDE.into());
+        let table =
+            (self.assembler.position + TABLE_DISPATCH_BYTES).next_multiple_of(TABLE_STRIDE.into());
         self.assembler.put(Lea_r64_m, &[spare, Physical::at(Register::RIP, table as i64)]);
         self.assembler.put(
             Lea_r64_m,

@@ -7,6 +7,9 @@ use regalloc2::Allocation;
 use crate::Error;
 use crate::machine::{Address, Arg, Base, SPILL_SLOT_BYTES, View};
 
+/// The CPU's mode, in iced's terms.
+pub(crate) const BITNESS: u32 = 64;
+
 /// An operand, as iced takes it.
 #[derive(Clone, Copy)]
 pub(crate) enum Physical {
@@ -27,7 +30,7 @@ impl Physical {
 
 pub(crate) fn register(number: usize, view: View) -> Register {
     let first = match view {
-        // `ah` to `bh` come between.
+        // iced lists `ah` to `bh` after the first four byte registers, so the rest lie four further on.
         View::Byte if number >= 4 => Register::AH,
         View::Byte => Register::AL,
         View::Word => Register::AX,
@@ -50,11 +53,9 @@ fn add_operand(instruction: &mut Instruction, position: u32, operand: Physical) 
             instruction.set_memory_index(index);
             instruction.set_memory_index_scale(scale.into());
             instruction.set_memory_displacement64(displacement as u64);
-            instruction.set_memory_displ_size(if base == Register::RIP {
-                8
-            } else {
-                u32::from(displacement != 0)
-            });
+            // To iced, 8 means a full address to be made relative, and 1 the shortest form that fits.
+            let size = if base == Register::RIP { 8 } else { u32::from(displacement != 0) };
+            instruction.set_memory_displ_size(size);
             // These take a general register, and their twins take memory.
             match instruction.code() {
                 EVEX_Vpbroadcastd_zmm_k1z_r32 => {
@@ -86,24 +87,38 @@ pub(crate) struct Assembler {
     pub position: usize,
     /// Where the pool's single elements start.
     pub elements_start: usize,
-    /// Where the spill slots start.
-    pub spills: (Register, u32),
+    /// The spill slots start at this offset from this register.
+    pub spill_offset: u32,
+    pub spill_base: Register,
+    /// The last error, which `finish` reports so that no caller before it need check.
     error: Option<Error>,
 }
 
 impl Assembler {
     pub fn new(capacity: usize) -> Self {
-        let mut encoder = Encoder::new(64);
+        let mut encoder = Encoder::new(BITNESS);
         encoder.set_buffer(Vec::with_capacity(capacity));
-        Self { encoder, position: 0, elements_start: 0, spills: (Register::RSP, 0), error: None }
+        Self {
+            encoder,
+            position: 0,
+            elements_start: 0,
+            spill_offset: 0,
+            spill_base: Register::RSP,
+            error: None,
+        }
     }
 
     pub fn finish(mut self) -> Result<Vec<u8>, Error> {
-        self.error.map_or_else(|| Ok(self.encoder.take_buffer()), Err)
+        match self.error {
+            Some(error) => Err(error),
+            None => Ok(self.encoder.take_buffer()),
+        }
     }
 
     pub fn bytes(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.encoder.write_u8(byte));
+        for &byte in bytes {
+            self.encoder.write_u8(byte);
+        }
         self.position += bytes.len();
     }
 
@@ -122,8 +137,8 @@ impl Assembler {
         match allocation.as_reg() {
             Some(real) => Physical::Register(register(real.hw_enc(), view)),
             None => {
-                let (base, start) = self.spills;
-                Physical::at(base, (start + allocation.index() as u32 * SPILL_SLOT_BYTES).into())
+                let offset = self.spill_offset + allocation.index() as u32 * SPILL_SLOT_BYTES;
+                Physical::at(self.spill_base, offset.into())
             }
         }
     }
@@ -141,7 +156,8 @@ impl Assembler {
     }
 
     pub fn put_allocated(&mut self, code: Code, args: &[Arg], mut allocations: Allocations<'_>) {
-        let (mut instruction, mut position) = (instruction(code, &[]), 0);
+        let mut instruction = instruction(code, &[]);
+        let mut position = 0;
         for arg in args {
             let operand = match *arg {
                 Arg::Write(_, view)
@@ -149,6 +165,7 @@ impl Assembler {
                 | Arg::Read(_, view)
                 | Arg::ReadAnywhere(_, view) => self.locate(allocations.take(), view),
                 Arg::Modify(_, _, view) => {
+                    // The old and the new value have an allocation each, which is the same.
                     allocations.take();
                     self.locate(allocations.take(), view)
                 }

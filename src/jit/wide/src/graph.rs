@@ -16,6 +16,10 @@ pub(crate) struct Id(pub u32);
 /// The lanes of a constant. At 256 bits the first eight are repeated.
 pub(crate) type Lanes = [u32; 16];
 
+fn repeats_every(period: usize, lanes: &Lanes) -> bool {
+    lanes[period..] == lanes[..lanes.len() - period]
+}
+
 /// What a load or store moves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Access {
@@ -125,9 +129,10 @@ pub(crate) struct Node {
     /// Every lane is all ones or all zeros.
     pub is_mask: bool,
     pub block: u32,
-    /// Nodes of one epoch are in one block, and see the same memory.
+    /// How many nodes with effects come before. A block ends in one, so nodes of one epoch are in one
+    /// block, and see the same memory.
     pub epoch: u32,
-    /// By nodes that are themselves needed.
+    /// How often nodes that are themselves needed use this one.
     pub uses: u32,
 }
 
@@ -204,7 +209,9 @@ impl Graph {
     #[inline]
     pub fn push_sized(&mut self, op: Op, given: &[Id], is_long: bool) -> Id {
         let args = std::array::from_fn(|index| given.get(index).copied().unwrap_or_default());
-        let (arg_count, block, epoch) = (given.len() as u8, self.blocks.len() as u32, self.epoch);
+        let arg_count = given.len() as u8;
+        let block = self.blocks.len() as u32;
+        let epoch = self.epoch;
         self.nodes.push(Node {
             op,
             args,
@@ -260,6 +267,7 @@ impl Graph {
         id
     }
 
+    /// A constant with `word` in every lane.
     pub fn repeated(&mut self, word: u32) -> Id {
         self.constant(|_| word)
     }
@@ -270,7 +278,8 @@ impl Graph {
 
     /// Sets aside part of the frame, and gives its offset.
     pub fn reserve(&mut self, bytes: u32) -> i32 {
-        let offset = self.frame_bytes.next_multiple_of(bytes.next_power_of_two().min(64));
+        let alignment = bytes.next_power_of_two().min(Width::Bits512.bytes());
+        let offset = self.frame_bytes.next_multiple_of(alignment);
         self.frame_bytes = offset + bytes;
         offset as i32
     }
@@ -288,12 +297,12 @@ impl Graph {
     }
 
     pub fn as_repeated_long(&self, id: Id) -> Option<u64> {
-        let lanes = self.as_lanes(id).filter(|lanes| lanes[2..] == lanes[..14])?;
+        let lanes = self.as_lanes(id).filter(|lanes| repeats_every(2, lanes))?;
         Some(u64::from(lanes[1]) << 32 | u64::from(lanes[0]))
     }
 
     pub fn as_repeated(&self, id: Id) -> Option<u32> {
-        self.as_lanes(id).filter(|lanes| lanes[1..] == lanes[..15]).map(|lanes| lanes[0])
+        self.as_lanes(id).filter(|lanes| repeats_every(1, lanes)).map(|lanes| lanes[0])
     }
 
     /// The operand of a vector's complement.

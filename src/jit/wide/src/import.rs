@@ -14,6 +14,9 @@ use crate::Error;
 use crate::graph::{Access, Block, Graph, Id, Op};
 use crate::order::{self, Origin};
 
+/// A call has its callee and six arguments.
+const MOST_ARGUMENTS: usize = 7;
+
 struct Importer<'a> {
     function: &'a ir::Function,
     graph: Graph,
@@ -53,8 +56,10 @@ impl Importer<'_> {
     }
 
     fn block(&mut self, index: usize) -> Result<(), Error> {
-        let (function, dfg) = (self.function, &self.function.dfg);
-        let (start, first_arg) = (self.graph.nodes.len() as u32, self.graph.jump_args.len());
+        let function = self.function;
+        let dfg = &self.function.dfg;
+        let start = self.graph.nodes.len() as u32;
+        let first_arg = self.graph.jump_args.len();
         let mut parameter_count = 0;
         match self.graph.places[index].origin {
             Origin::Edge(edge) => {
@@ -92,7 +97,8 @@ impl Importer<'_> {
 
     /// The value that a parameter gets on every edge, where all of them have been read.
     fn only_argument(&self, block: usize, position: usize) -> Option<Id> {
-        let (graph, place) = (&self.graph, &self.graph.places[block]);
+        let graph = &self.graph;
+        let place = &self.graph.places[block];
         let mut edges = place.predecessors.iter().filter(|_| !place.is_loop_head);
         let arg = |from: &regalloc2::Block| {
             graph.jump_args[graph.blocks[from.index()].jump_args.start + position]
@@ -123,19 +129,22 @@ impl Importer<'_> {
         let dfg = &self.function.dfg;
         let data = &dfg.insts[instruction];
         let values = data.arguments(&dfg.value_lists);
-        let mut args = [Id::default(); 7];
+        let mut args = [Id::default(); MOST_ARGUMENTS];
         let args = args.get_mut(..values.len())?;
         for (arg, &value) in args.iter_mut().zip(values) {
             *arg = self.value(value);
         }
-        let type_of =
-            |value: Option<&ir::Value>| value.map_or(types::INVALID, |&v| dfg.value_type(v));
-        let (ty, source) =
-            (type_of(dfg.inst_results(instruction).first()), type_of(values.first()));
-        let (graph, is_long) = (&mut self.graph, ty == types::I64);
+        let type_of = |value: Option<&ir::Value>| {
+            value.map_or(types::INVALID, |&value| dfg.value_type(value))
+        };
+        let ty = type_of(dfg.inst_results(instruction).first());
+        let source = type_of(values.first());
+        let graph = &mut self.graph;
+        let is_long = ty == types::I64;
         Some(match *data {
             InstructionData::UnaryImm { imm, .. } => {
-                graph.integer(imm.bits() as u64 & u64::MAX >> (64 - ty.bits()))
+                let bits_of_type = u64::MAX >> (u64::BITS - ty.bits());
+                graph.integer(imm.bits() as u64 & bits_of_type)
             }
             InstructionData::UnaryIeee32 { imm, .. } => graph.integer(imm.bits().into()),
             InstructionData::UnaryIeee64 { imm, .. } => graph.integer(imm.bits()),
@@ -169,6 +178,7 @@ impl Importer<'_> {
                 self.intrinsic(Intrinsic::called(self.function, func_ref)?, args)?
             }
             InstructionData::CallIndirect { .. } => {
+                // A node has room for few arguments, so a call's are held in two nodes of their own.
                 let (first, further) = args[1..].split_at((args.len() - 1).min(3));
                 let [first, further] = [first, further].map(|list| graph.push(Op::Arguments, list));
                 let result = graph.push_sized(Op::Call, &[args[0], first, further], true);

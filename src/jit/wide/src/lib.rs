@@ -1,6 +1,12 @@
 //! Selects AVX2 and AVX-512 instructions for Cranelift IR with wide vectors.
 //!
-//! It takes the IR that [`cranepipe_simd`] describes, and knows nothing of shaders.
+//! It takes the IR that [`cranepipe_simd`] describes, and knows nothing of shaders. In order:
+//!
+//! 1. `order` lists the blocks, and `import` reads their instructions into a `graph`.
+//! 2. `analyse` finds the nodes that are needed, and those that are masks.
+//! 3. `select` chooses `machine` instructions, on as many virtual registers as it likes.
+//! 4. regalloc2 gives those real registers or places on the stack.
+//! 5. `emit` lays out the function, and `encode` has iced-x86 write each instruction's bytes.
 
 #![deny(unsafe_code)]
 
@@ -43,12 +49,15 @@ pub struct MachineCode {
 impl MachineCode {
     /// One instruction to a line, after its offset.
     pub fn listing(&self) -> String {
-        let (mut text, mut formatter) = (String::new(), FastFormatter::new());
+        let mut text = String::new();
+        let mut formatter = FastFormatter::new();
         formatter.options_mut().set_space_after_operand_separator(true);
         formatter.options_mut().set_use_hex_prefix(true);
         formatter.options_mut().set_uppercase_hex(false);
         let code = &self.bytes[self.entry..];
-        for instruction in Decoder::with_ip(64, code, self.entry as u64, DecoderOptions::NONE) {
+        for instruction in
+            Decoder::with_ip(encode::BITNESS, code, self.entry as u64, DecoderOptions::NONE)
+        {
             let _ = write!(text, "{:6x}  ", instruction.ip());
             formatter.format(&instruction, &mut text);
             text.push('\n');

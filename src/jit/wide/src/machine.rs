@@ -8,6 +8,7 @@ use regalloc2::{Block, Inst, InstRange, MachineEnv, Operand, PReg, PRegSet, RegC
 
 use crate::order::Place;
 
+// regalloc2 has three classes of register, and their names mean nothing to it.
 pub(crate) const SCALAR: RegClass = RegClass::Int;
 pub(crate) const VECTOR: RegClass = RegClass::Float;
 pub(crate) const MASK: RegClass = RegClass::Vector;
@@ -16,7 +17,9 @@ pub(crate) const RAX: u8 = 0;
 pub(crate) const RDX: u8 = 2;
 /// System V: `rdi`, `rsi`, `rdx`, `rcx`, `r8` and `r9`.
 pub(crate) const ARGUMENT_REGISTERS: [u8; 6] = [7, 6, 2, 1, 8, 9];
+/// `rax`, `rcx`, `rdx`, `rsi`, `rdi` and `r8` to `r11`, which a call may overwrite.
 const CALLER_SAVED: [u8; 9] = [0, 1, 2, 6, 7, 8, 9, 10, 11];
+/// `rbx`, `rbp` and `r12` to `r15`, which a call leaves as they were.
 pub(crate) const CALLEE_SAVED: [u8; 6] = [3, 5, 12, 13, 14, 15];
 pub(crate) const SPILL_SLOT_BYTES: u32 = 8;
 /// `rbp` points to a huge function's spill slots.
@@ -61,6 +64,7 @@ impl Address {
     }
 }
 
+/// One operand of an instruction, and what the instruction does with it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Arg {
     None,
@@ -147,7 +151,8 @@ fn registers(class: RegClass, numbers: impl IntoIterator<Item = u8>) -> PRegSet 
 
 impl Program {
     pub fn push(&mut self, kind: Kind, args: &[Arg]) {
-        let (first_arg, first_operand) = (self.args.len() as u32, self.operands.len());
+        let first_arg = self.args.len() as u32;
+        let first_operand = self.operands.len();
         let operands = &mut self.operands;
         let fixed = |number: u8| PReg::new(number.into(), SCALAR);
         for arg in args {

@@ -1,4 +1,7 @@
 //! Puts the reachable blocks in order, and gives each critical edge a block of its own.
+//!
+//! An edge is critical if it leaves a block with several ways out and enters one with several ways
+//! in. The register allocator could put that edge's moves at neither end.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -36,12 +39,20 @@ pub(crate) struct Place {
 struct Visit {
     layout_position: u32,
     is_reached: bool,
+    /// On the path that the search is following, so an edge to it goes back round a loop.
     is_open: bool,
     is_placed: bool,
     edges_in: u32,
     forward_edges_left: u32,
     has_hot_predecessor: bool,
     place: usize,
+}
+
+/// Where an edge leads.
+enum Target {
+    Place(usize),
+    /// Its place may not be known yet.
+    Block(ir::Block),
 }
 
 pub(crate) fn destinations(function: &ir::Function, block: ir::Block) -> &[BlockCall] {
@@ -55,7 +66,8 @@ fn count_edges(function: &ir::Function, entry: ir::Block) -> SecondaryMap<ir::Bl
     for (position, block) in function.layout.blocks().enumerate() {
         visits[block].layout_position = position as u32;
     }
-    (visits[entry].is_reached, visits[entry].is_open) = (true, true);
+    visits[entry].is_reached = true;
+    visits[entry].is_open = true;
     let mut path = vec![(entry, destinations(function, entry).iter())];
     while let Some((block, edges)) = path.last_mut() {
         let Some(edge) = edges.next() else {
@@ -68,7 +80,8 @@ fn count_edges(function: &ir::Function, entry: ir::Block) -> SecondaryMap<ir::Bl
         visit.edges_in += 1;
         visit.forward_edges_left += u32::from(!visit.is_open);
         if !visit.is_reached {
-            (visit.is_reached, visit.is_open) = (true, true);
+            visit.is_reached = true;
+            visit.is_open = true;
             path.push((target, destinations(function, target).iter()));
         }
     }
@@ -83,12 +96,13 @@ pub(crate) fn order_blocks(function: &ir::Function) -> Vec<Place> {
     visits[entry].has_hot_predecessor = true;
     let mut places: Vec<Place> = Vec::with_capacity(function.dfg.num_blocks() * 2);
     let mut ready = BinaryHeap::from([Reverse((0, entry))]);
-    let mut targets: Vec<(usize, Result<usize, ir::Block>)> = Vec::new();
+    let mut targets: Vec<(usize, Target)> = Vec::new();
     let mut shared_edges = FxHashMap::default();
     while let Some(Reverse((_, block))) = ready.pop() {
         let index = places.len();
         let is_cold = function.layout.is_cold(block) || !visits[block].has_hot_predecessor;
-        (visits[block].is_placed, visits[block].place) = (true, index);
+        visits[block].is_placed = true;
+        visits[block].place = index;
         places.push(Place::new(Origin::Block(block), is_cold));
         let edges = destinations(function, block);
         shared_edges.clear();
@@ -103,24 +117,29 @@ pub(crate) fn order_blocks(function: &ir::Function) -> Vec<Place> {
                 }
             }
             if edges.len() == 1 || visit.edges_in == 1 {
-                targets.push((index, Err(target)));
+                targets.push((index, Target::Block(target)));
                 continue;
             }
             let mut split = places.len();
+            // The cases of a jump table that go to one block, and pass it nothing, share an edge.
             if edges.len() > 2 && edge.len(lists) == 0 {
                 split = *shared_edges.entry(target).or_insert(split);
             }
             if split == places.len() {
                 let is_cold = is_cold || function.layout.is_cold(target);
                 places.push(Place::new(Origin::Edge(edge), is_cold));
-                targets.push((split, Err(target)));
+                targets.push((split, Target::Block(target)));
             }
-            targets.push((index, Ok(split)));
+            targets.push((index, Target::Place(split)));
         }
     }
     for (from, to) in targets {
-        let to = to.unwrap_or_else(|block| visits[block].place);
-        let (source, target) = (regalloc2::Block::new(from), regalloc2::Block::new(to));
+        let to = match to {
+            Target::Place(place) => place,
+            Target::Block(block) => visits[block].place,
+        };
+        let source = regalloc2::Block::new(from);
+        let target = regalloc2::Block::new(to);
         places[from].destinations.push(target);
         if places[to].predecessors.last() != Some(&source) {
             places[from].successors.push(target);
@@ -132,6 +151,7 @@ pub(crate) fn order_blocks(function: &ir::Function) -> Vec<Place> {
 }
 
 fn find_loops(places: &mut [Place]) {
+    // The head and the end of each loop around the current block, innermost last.
     let mut open: Vec<(usize, usize)> = Vec::new();
     for (index, place) in places.iter_mut().enumerate() {
         while open.pop_if(|(_, end)| *end < index).is_some() {}
@@ -146,17 +166,15 @@ fn find_loops(places: &mut [Place]) {
 
 impl Place {
     fn new(origin: Origin, is_cold: bool) -> Self {
-        let (predecessors, successors, destinations) = Default::default();
-        let (is_loop_head, loop_head, loop_end) = (false, 0, 0);
         Self {
             origin,
-            predecessors,
-            successors,
-            destinations,
+            predecessors: BlockList::new(),
+            successors: BlockList::new(),
+            destinations: BlockList::new(),
             is_cold,
-            is_loop_head,
-            loop_head,
-            loop_end,
+            is_loop_head: false,
+            loop_head: 0,
+            loop_end: 0,
         }
     }
 }

@@ -12,7 +12,6 @@ mod vector;
 use iced_x86::Code;
 use regalloc2::{RegClass, VReg};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use crate::graph::{Graph, Id, Op};
 use crate::machine::{
@@ -32,7 +31,8 @@ struct Selector<'a> {
     masks: Vec<VReg>,
     /// Where each constant is in the pool, whole or as one element.
     pooled: Vec<[Option<Address>; 2]>,
-    /// For each node, the parameter whose register it had best end up in, if any.
+    /// For each node, the block parameter that it is passed to, if any. Computing it in that
+    /// parameter's register saves a move.
     destined: Vec<Id>,
     /// The node whose instructions are being written.
     root: Id,
@@ -70,8 +70,11 @@ pub(crate) fn select(mut graph: Graph) -> Program {
         has_avx512: graph.has_avx512(),
         whole: if graph.has_avx512() { View::Zmm } else { View::Ymm },
     };
-    (0..graph.blocks.len()).rev().for_each(|block| selector.block(block));
+    for block in (0..graph.blocks.len()).rev() {
+        selector.block(block);
+    }
     let mut program = selector.program;
+    // Instructions were chosen last first.
     program.instructions.reverse();
     let total = program.instructions.len();
     for block in &mut program.blocks {
@@ -83,7 +86,8 @@ pub(crate) fn select(mut graph: Graph) -> Program {
 
 impl Selector<'_> {
     fn block(&mut self, index: usize) {
-        let block = &self.graph.blocks[index];
+        let graph = self.graph;
+        let block = &graph.blocks[index];
         let first_instruction = self.program.instructions.len();
         for id in block.nodes.clone().rev().map(Id) {
             let start = self.program.instructions.len();
@@ -93,16 +97,16 @@ impl Selector<'_> {
             self.program.instructions[start..].reverse();
         }
         let parameters = (block.nodes.start..block.nodes.start + block.parameter_count).map(Id);
-        let parameters = parameters.zip(0..).filter(|&(id, _)| self.graph[id].uses > 0);
+        let parameters = parameters.zip(0..).filter(|&(id, _)| graph[id].uses > 0);
         let first_parameter = self.program.passed.len();
         if index == 0 {
-            let received = |(id, position): (Id, usize)| {
-                Arg::WriteFixed(self.scalar(id), ARGUMENT_REGISTERS[position])
-            };
-            let args: Vec<_> = parameters.collect::<Vec<_>>().into_iter().map(received).collect();
+            let mut args = Vec::new();
+            for (id, position) in parameters {
+                args.push(Arg::WriteFixed(self.scalar(id), ARGUMENT_REGISTERS[position]));
+            }
             self.program.push(Kind::Entry, &args);
         } else {
-            for (id, _) in parameters.collect::<SmallVec<[_; 16]>>() {
+            for (id, _) in parameters {
                 let register = self.as_passed_to(id, id);
                 self.program.passed.push(register);
             }
@@ -118,8 +122,8 @@ impl Selector<'_> {
             return self.effect(id);
         }
         let asked = |register: VReg| (register != VReg::invalid()).then_some(register);
-        let (register, mask) =
-            (asked(self.registers[id.0 as usize]), asked(self.masks[id.0 as usize]));
+        let register = asked(self.registers[id.0 as usize]);
+        let mask = asked(self.masks[id.0 as usize]);
         let is_parameter = matches!(node.op, Op::Parameter { .. });
         match (register, mask) {
             (None, None) => {}
@@ -157,7 +161,8 @@ impl Selector<'_> {
                 self.program.push(scalar::branch(condition), &[]);
             }
             Op::BranchTable => {
-                let (spare, index) = (self.fresh(SCALAR), self.scalar(node.args[0]));
+                let spare = self.fresh(SCALAR);
+                let index = self.scalar(node.args[0]);
                 let args = [Arg::WriteEarly(spare, View::Qword), Arg::Read(index, View::Qword)];
                 self.program.push(Kind::BranchTable, &args);
             }
@@ -219,6 +224,7 @@ impl Selector<'_> {
         VReg::new(self.program.register_count - 1, class)
     }
 
+    /// Makes sure that the node, when the walk reaches it, is computed into the register given here.
     fn ask_for(&mut self, id: Id, class: RegClass) -> VReg {
         let table = if class == MASK { &mut self.masks } else { &mut self.registers };
         let register = &mut table[id.0 as usize];
@@ -229,7 +235,8 @@ impl Selector<'_> {
         *register
     }
 
-    /// This leaves the flags alone.
+    /// The register that holds a scalar. A constant is made here and now, by an instruction that
+    /// leaves the CPU's flags alone, since it may come between a comparison and its use.
     fn scalar(&mut self, id: Id) -> VReg {
         let (code, view, source) = match self.graph[id].op {
             Op::Integer(value) => match u32::try_from(value) {

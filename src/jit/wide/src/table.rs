@@ -10,14 +10,27 @@ pub(crate) enum Span {
     Low128,
 }
 
+/// The element that AVX-512 can read from memory and repeat across an operand, if any.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Broadcast {
+    None,
+    Word,
+    Long,
+}
+
+impl Broadcast {
+    pub fn of_float(is_double: bool) -> Self {
+        if is_double { Self::Long } else { Self::Word }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Row {
     /// For AVX2 and for AVX-512.
     pub codes: [Code; 2],
     pub is_commutative: bool,
     pub has_immediate: bool,
-    /// The size of the element that AVX-512 can broadcast from memory, or zero.
-    pub broadcast: u8,
+    pub broadcast: Broadcast,
     /// Whether a write mask has one bit for each 32-bit lane.
     pub is_maskable: bool,
     /// Whether the last source may be in memory, for AVX2 and for AVX-512.
@@ -30,14 +43,14 @@ const PLAIN: Row = Row {
     codes: [Code::INVALID; 2],
     is_commutative: false,
     has_immediate: false,
-    broadcast: 0,
+    broadcast: Broadcast::None,
     is_maskable: false,
     reads_memory: [true; 2],
     result: Span::Whole,
     last_source: Span::Whole,
 };
-const WORDS: Row = Row { broadcast: 4, is_maskable: true, ..PLAIN };
-const LONGS: Row = Row { broadcast: 8, ..PLAIN };
+const WORDS: Row = Row { broadcast: Broadcast::Word, is_maskable: true, ..PLAIN };
+const LONGS: Row = Row { broadcast: Broadcast::Long, ..PLAIN };
 
 impl Row {
     const fn commutative(self) -> Self {
@@ -168,7 +181,7 @@ operations! {
     ExtractHalf: VEX_Vextracti128_xmmm128_ymm_imm8, EVEX_Vextracti64x4_ymmm256_k1z_zmm_imm8, PLAIN.giving(Half).immediate().register_only();
     Extract128: VEX_Vextracti128_xmmm128_ymm_imm8, EVEX_Vextracti32x4_xmmm128_k1z_zmm_imm8, PLAIN.giving(Low128).immediate().register_only();
     InsertHalf: VEX_Vinserti128_ymm_ymm_xmmm128_imm8, EVEX_Vinserti64x4_zmm_k1z_zmm_ymmm256_imm8, PLAIN.taking(Half).immediate();
-    BroadcastFirst: VEX_Vpbroadcastd_ymm_xmmm32, EVEX_Vpbroadcastd_zmm_k1z_xmmm32, Row { broadcast: 0, ..WORDS }.taking(Low128);
+    BroadcastFirst: VEX_Vpbroadcastd_ymm_xmmm32, EVEX_Vpbroadcastd_zmm_k1z_xmmm32, Row { broadcast: Broadcast::None, ..WORDS }.taking(Low128);
     ShuffleWords: VEX_Vpshufd_ymm_ymmm256_imm8, EVEX_Vpshufd_zmm_k1z_zmmm512b32_imm8, WORDS.immediate();
     ShuffleWordsEach: VEX_Vpermilps_ymm_ymm_ymmm256, EVEX_Vpermilps_zmm_k1z_zmm_zmmm512b32, WORDS;
     ShuffleTwo: VEX_Vshufps_ymm_ymm_ymmm256_imm8, EVEX_Vshufps_zmm_k1z_zmm_zmmm512b32_imm8, WORDS.immediate();

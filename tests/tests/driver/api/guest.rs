@@ -21,7 +21,8 @@ fn the_callers_floating_point_mode_is_neither_used_nor_changed() {
             layout(constant_id = 0) const float ONE = 1.0;
             layout(binding = 0) buffer Data { float data[4]; };
             void main() { data = float[](data[0] * 0.5, data[1] + 1e-10, ONE * 1e-38 * 0.5, ONE + 1e-10); }";
-        let (shader, tiny) = (glsl(COMPUTE, text), 1e-38f32);
+        let shader = glsl(COMPUTE, text);
+        let tiny = 1e-38f32;
         let expected = [tiny * 0.5, 1.0, tiny * 0.5, 1.0].map(f32::to_bits);
         let mut data = [tiny, 1.0, 0.0, 0.0].map(f32::to_bits);
         // SAFETY: the test does no floating-point arithmetic of its own from here on.
@@ -67,7 +68,9 @@ fn a_thread_with_a_small_stack_can_compile_deep_nesting() {
             void main() {{ {nest} {} }}",
             "}".repeat(100)
         );
-        let (shader, gpu, mut value) = (glsl(COMPUTE, &text), gpu_without_validation(), [1u32]);
+        let shader = glsl(COMPUTE, &text);
+        let gpu = gpu_without_validation();
+        let mut value = [1u32];
         std::thread::scope(|scope| {
             let work = || gpu.compute(&shader, [1, 1, 1], &mut [&mut value]);
             std::thread::Builder::new().stack_size(64 << 10).spawn_scoped(scope, work).unwrap();

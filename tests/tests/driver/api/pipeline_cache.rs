@@ -36,7 +36,8 @@ fn compile_and_run(
             for (uint i = 0; i < 40 + result; i++) own[i] = i;
             result = VALUE + beyond[stray] + beyond[stray * gl_LocalInvocationIndex] + own[stray];
         }";
-    let (device, compute) = (gpu.raw(), vk::PipelineBindPoint::COMPUTE);
+    let device = gpu.raw();
+    let compute = vk::PipelineBindPoint::COMPUTE;
     let result = gpu.buffer(4).unwrap();
     let set = gpu.descriptor_set(&[Binding::storage_buffer(0, &result)]).unwrap();
     let set_layouts = [set.layout()];
@@ -83,8 +84,8 @@ fn a_later_process_runs_the_saved_code_without_compiling() {
             return data(&gpu, &cache);
         };
         std::fs::remove_file(path).unwrap();
-        let (cache, never) =
-            (cache(&gpu, &saved), vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED);
+        let cache = cache(&gpu, &saved);
+        let never = vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED;
         assert_eq!(
             compile_and_run(&gpu, &cache, 1, never),
             Err(vk::Result::PIPELINE_COMPILE_REQUIRED)
@@ -107,7 +108,8 @@ fn a_pipeline_finds_the_code_of_an_earlier_one_in_the_same_call() {
         shared uint value;
         void main() { value = VALUE; }";
     let gpu = gpu();
-    let (device, cache) = (gpu.raw(), cache(&gpu, &[]));
+    let device = gpu.raw();
+    let cache = cache(&gpu, &[]);
     let never = vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED;
     let shader = glsl(COMPUTE, text).with_constant(0, 0x0ba7_c4ed_u32);
     // SAFETY: each handle is owned until it is no longer used.
@@ -133,7 +135,8 @@ fn damaged_data_is_ignored_from_the_damage_on() {
     let gpu = gpu_without_validation();
     let original = cache(&gpu, &[]);
     compile_and_run(&gpu, &original, 0xdead_beef, Default::default()).unwrap();
-    let (saved, properties) = (data(&gpu, &original), gpu.properties());
+    let saved = data(&gpu, &original);
+    let properties = gpu.properties();
     let words =
         [HEADER_SIZE as u32, 1, properties.vendor_id, properties.device_id].map(u32::to_le_bytes);
     assert_eq!(

@@ -8,6 +8,16 @@ use super::Importer;
 use crate::graph::{Access, Graph, Id, Op};
 use crate::table::Simple;
 
+/// Where in its part of the frame an AVX2 scatter keeps its offsets and its values, and where the
+/// lanes that are off store.
+const SCATTER_LAYOUT: [i32; 3] = [0, 32, 64];
+const SCATTER_SPACE_BYTES: u32 = 128;
+/// `ShuffleBytes` selectors, which take the lowest byte or the lower half of each lane in 128 bits.
+const LOW_BYTES: u32 = u32::from_le_bytes([0, 4, 8, 12]);
+const LOW_HALVES: u64 = u64::from_le_bytes([0, 1, 4, 5, 8, 9, 12, 13]);
+const FLOAT_FRACTION_BITS: u8 = 23;
+const FLOAT_EXPONENT_BIAS: u32 = 127;
+
 impl Importer<'_> {
     pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, args: &[Id]) -> Option<Id> {
         use Intrinsic::*;
@@ -69,7 +79,8 @@ impl Importer<'_> {
             GatherUpperPairs => graph.gather_pairs(args, 1),
             Scatter if graph.has_avx512() => graph.push(Op::Scatter, args),
             Scatter => {
-                let space = *self.scatter_space.get_or_insert_with(|| graph.reserve(128));
+                let space =
+                    *self.scatter_space.get_or_insert_with(|| graph.reserve(SCATTER_SPACE_BYTES));
                 graph.scatter_by_lane(args, space, is_unmasked)?
             }
             LoadBytes => graph.push(Op::Load(Access::Bytes, 0), args),
@@ -77,7 +88,7 @@ impl Importer<'_> {
             StoreBytes if graph.has_avx512() => graph.push(Op::Store(Access::Bytes, 0), args),
             StoreHalves if graph.has_avx512() => graph.push(Op::Store(Access::Halves, 0), args),
             StoreBytes => {
-                let selectors = graph.repeated(0x0c08_0400);
+                let selectors = graph.repeated(LOW_BYTES);
                 let blocks = graph.simple(Simple::ShuffleBytes, &[args[1], selectors]);
                 let bytes = graph.shuffle_by([blocks; 2], |lane| (lane < 2).then_some(lane * 4));
                 graph.push(Op::Store(Access::Piece { bytes: 8, index: 0 }, 0), &[first, bytes])
@@ -89,11 +100,11 @@ impl Importer<'_> {
             LoadTwoPieces | LoadFourPieces => {
                 let bytes = (graph.width.bytes() as usize / args.len()) as u8;
                 let load = |index| Op::Load(Access::Piece { bytes, index }, 0);
-                let lowest = graph.push(load(0), &[first]);
-                let rest = args[1..].iter().zip(1..);
-                rest.fold(lowest, |so_far, (&address, index)| {
-                    graph.push(load(index), &[address, so_far])
-                })
+                let mut so_far = graph.push(load(0), &[first]);
+                for (&address, index) in args[1..].iter().zip(1..) {
+                    so_far = graph.push(load(index), &[address, so_far]);
+                }
+                so_far
             }
             StoreTwoPieces | StoreFourPieces => {
                 let (&value, addresses) = args.split_last()?;
@@ -120,11 +131,13 @@ impl Graph {
         if self.has_avx512() {
             return self.push_once(Op::BitsToMask, &[bits], false);
         }
-        let (everywhere, own_bit) = (self.splat(bits), self.constant(|lane| 1 << lane));
+        let everywhere = self.splat(bits);
+        let own_bit = self.constant(|lane| 1 << lane);
         let isolated = self.logic(Simple::And, everywhere, own_bit);
         self.compare_words(IntCC::Equal, isolated, own_bit)
     }
 
+    /// x86 multiplies only the even lanes into 64 bits, so the odd ones are moved down for a second go.
     fn multiply_high(&mut self, multiply_even: Simple, left: Id, right: Id) -> Id {
         let even = self.simple(multiply_even, &[left, right]);
         let odd_lanes =
@@ -134,6 +147,7 @@ impl Graph {
         self.shuffle_by([even, odd], |lane| Some(lane % 2 * count + (lane | 1)))
     }
 
+    /// Looks each four bits up in a table of counts, and then adds the eight counts of each lane.
     fn population_count(&mut self, value: Id) -> Id {
         let counts_of_nibbles = self.constant(|lane| {
             u32::from_le_bytes(std::array::from_fn(|byte| (lane % 4 * 4 + byte).count_ones() as u8))
@@ -148,8 +162,9 @@ impl Graph {
         self.with_constant(Simple::Dot16, per_half, 0x0001_0001)
     }
 
-    /// AVX2 reads the exponent of the value as a float, having cleared a bit so that it cannot
-    /// round up. A negative value's sign makes the subtraction saturate.
+    /// AVX2 converts the value to a float, whose exponent tells where the highest bit is. Clearing
+    /// the bit eight places below that one keeps the conversion from rounding up to the next power
+    /// of two. With bit 31 set the float is negative, and its sign makes the subtraction give zero.
     fn leading_zeros(&mut self, value: Id) -> Id {
         if self.has_avx512() {
             return self.simple(Simple::LeadingZeros, &[value]);
@@ -157,8 +172,8 @@ impl Graph {
         let shifted = self.simple_with(Simple::ShiftRight32, &[value], 8);
         let sparse = self.simple(Simple::AndNot, &[shifted, value]);
         let float = self.simple(Simple::WordToFloat, &[sparse]);
-        let exponent = self.simple_with(Simple::ShiftRight32, &[float], 23);
-        let largest = self.repeated(127 + 31);
+        let exponent = self.simple_with(Simple::ShiftRight32, &[float], FLOAT_FRACTION_BITS);
+        let largest = self.repeated(FLOAT_EXPONENT_BIAS + 31);
         let zeros = self.simple(Simple::SubtractSaturating16, &[largest, exponent]);
         self.with_constant(Simple::MinUnsigned32, zeros, 32)
     }
@@ -171,7 +186,7 @@ impl Graph {
         if self.has_avx512() {
             return self.simple(Simple::NarrowToHalves, &[value]);
         }
-        let selectors = self.repeated_long(0x0d0c_0908_0504_0100);
+        let selectors = self.repeated_long(LOW_HALVES);
         let blocks = self.simple(Simple::ShuffleBytes, &[value, selectors]);
         self.shuffle_by([blocks; 2], |lane| (lane < 4).then_some(lane / 2 * 4 + lane % 2))
     }
@@ -214,7 +229,7 @@ impl Graph {
     /// Lanes that are off store to the frame instead, which saves a branch for each.
     fn scatter_by_lane(&mut self, args: &[Id], space: i32, is_unmasked: bool) -> Option<Id> {
         let frame = self.push_sized(Op::FrameAddress(space), &[], true);
-        let [offsets, values, unused] = [0, 32, 64];
+        let [offsets, values, unused] = SCATTER_LAYOUT;
         self.push(Op::Store(Access::Vector, offsets), &[frame, args[1]]);
         self.push(Op::Store(Access::Vector, values), &[frame, args[2]]);
         let nowhere = self.push_sized(Op::FrameAddress(space + unused), &[], true);

@@ -1,4 +1,7 @@
 //! Finds the cheapest shuffle for a permutation.
+//!
+//! A block is 128 bits, or four lanes. Shuffles that stay within blocks are the cheapest, and those
+//! whose pattern fits an immediate byte need no register of indices.
 
 use crate::graph::{Graph, Id, Op};
 use crate::table::Simple;
@@ -51,6 +54,7 @@ impl Graph {
             {
                 value
             }
+            // Shifting up and down again by at most 27 keeps the low five bits.
             (
                 Op::Simple(Simple::ShiftRight32, right @ ..=27),
                 Op::Simple(Simple::ShiftLeft32, left),
@@ -75,7 +79,7 @@ impl Graph {
             return self.push(Op::PermuteTwo, &[indices, first, second]);
         }
         let [first, second] = [first, second].map(|value| self.permute(value, indices));
-        // AVX2 blends by the sign alone.
+        // Bit 3 of an index picks the register, and AVX2 blends by bit 31 alone.
         let picks_second = self.simple_with(Simple::ShiftLeft32, &[indices], 28);
         self.push(Op::Select, &[picks_second, second, first])
     }
@@ -142,13 +146,15 @@ impl Graph {
     }
 
     fn shuffle_two_in_order(&mut self, first: Id, second: Id, pattern: Pattern<'_>) -> Option<Id> {
-        let (count, both) = (pattern.len(), [first, second]);
+        let count = pattern.len();
+        let both = [first, second];
         for (operation, start) in [(Simple::InterleaveLow, 0), (Simple::InterleaveHigh, 2)] {
             let source_of = |lane| lane % 2 * count + lane / 4 * 4 + start + lane % 4 / 2;
             if follows(pattern, |lane, source| source == source_of(lane)) {
                 return Some(self.simple(operation, &both));
             }
         }
+        // In each block, two lanes from that block of the first register and two of the second's.
         let in_pairs = |lane: usize, source: usize| {
             (source / 4 == (lane % 4 / 2 * count + lane) / 4).then_some((lane % 4, source % 4))
         };
@@ -162,6 +168,7 @@ impl Graph {
             })?;
             return Some(self.simple_with(Simple::ShuffleBlocks, &both, immediate(fields)));
         }
+        // No lane moves, so the caller's blend is cheaper than any shuffle.
         if follows(pattern, |lane, source| lane == source % count) {
             return None;
         }

@@ -61,12 +61,12 @@ impl Graph {
         let ones = if is_long { u64::MAX } else { u32::MAX.into() };
         let count_mask = if is_long { 63 } else { 31 };
         match (opcode, self.as_integer(left), self.as_integer(right)) {
-            (Iadd, Some(a), Some(b)) => self.integer(a.wrapping_add(b) & ones),
-            (Isub, Some(a), Some(b)) => self.integer(a.wrapping_sub(b) & ones),
-            (Imul, Some(a), Some(b)) => self.integer(a.wrapping_mul(b) & ones),
-            (Band, Some(a), Some(b)) => self.integer(a & b),
-            (Ishl, Some(a), Some(b)) => self.integer(a << (b & count_mask) & ones),
-            (Ushr, Some(a), Some(b)) => self.integer(a >> (b & count_mask)),
+            (Iadd, Some(left), Some(right)) => self.integer(left.wrapping_add(right) & ones),
+            (Isub, Some(left), Some(right)) => self.integer(left.wrapping_sub(right) & ones),
+            (Imul, Some(left), Some(right)) => self.integer(left.wrapping_mul(right) & ones),
+            (Band, Some(left), Some(right)) => self.integer(left & right),
+            (Ishl, Some(left), Some(right)) => self.integer(left << (right & count_mask) & ones),
+            (Ushr, Some(left), Some(right)) => self.integer(left >> (right & count_mask)),
             (Iadd | Isub | Bor | Bxor | Ishl | Ushr | Sshr, _, Some(0)) => left,
             (Imul | Band, _, Some(0)) => right,
             (Band, _, Some(mask)) if mask == ones || (mask & 1 == 1 && self.is_boolean(left)) => {

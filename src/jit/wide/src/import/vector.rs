@@ -6,9 +6,10 @@ use cranelift_codegen::ir::{Opcode, Type};
 use crate::graph::{Graph, Id, Op};
 use crate::table::Simple;
 
-/// In a rounding instruction's immediate: report no inexact result.
+/// In a rounding instruction's immediate: report no inexact result. The low two bits are the direction.
 const QUIET: u8 = 8;
 
+/// Those of one double, or of two floats.
 fn sign_bits(is_double: bool) -> u64 {
     if is_double { 1 << 63 } else { 1 << 63 | 1 << 31 }
 }
@@ -65,10 +66,15 @@ fn one_instruction(opcode: Opcode, lane_bits: u32) -> Option<(Simple, u8)> {
 impl Graph {
     pub(super) fn vector(&mut self, opcode: Opcode, ty: Type, args: &[Id]) -> Option<Id> {
         use Opcode::*;
-        let (bits, is_double) = (ty.lane_bits(), ty.lane_bits() == 64);
+        let bits = ty.lane_bits();
+        let is_double = ty.lane_bits() == 64;
         Some(match (opcode, args) {
             (Splat, &[scalar]) => match self.as_integer(scalar) {
-                Some(known) => self.repeated_long(known * (u64::MAX / (u64::MAX >> (64 - bits)))),
+                Some(known) => {
+                    let largest = u64::MAX >> (u64::BITS - bits);
+                    let one_in_each_lane = u64::MAX / largest;
+                    self.repeated_long(known * one_in_each_lane)
+                }
                 None if bits == 32 => self.splat(scalar),
                 None => return None,
             },
@@ -89,11 +95,12 @@ impl Graph {
                 self.vector(Isub, ty, &[zero, value])?
             }
             (Fma, &[left, right, addend]) => {
-                let [left, right, addend] =
-                    [left, right, addend].map(|id| self.signed(id, is_double));
-                let (negates_product, negates_addend) = (left.1 != right.1, addend.1);
+                let (left, negates_left) = self.signed(left, is_double);
+                let (right, negates_right) = self.signed(right, is_double);
+                let (addend, negates_addend) = self.signed(addend, is_double);
+                let negates_product = negates_left != negates_right;
                 let op = Op::Fma { is_double, negates_product, negates_addend };
-                self.push(op, &[left.0, right.0, addend.0])
+                self.push(op, &[left, right, addend])
             }
             (Select, &[condition, then, otherwise]) => {
                 let mask = self.condition_to_mask(condition);
@@ -223,7 +230,8 @@ impl Graph {
             (Opcode::Sshr, 16) => (ShiftSigned16, ShiftSignedAll16),
             _ => return None,
         };
-        let (count, largest) = (self.low_word(count), self.integer(u64::from(bits - 1)));
+        let count = self.low_word(count);
+        let largest = self.integer(u64::from(bits - 1));
         let count = self.binary(Opcode::Band, count, largest, false);
         let counts = match self.as_integer(count) {
             Some(0) => return Some(value),

@@ -1,5 +1,6 @@
 //! Selects gathers and scatters.
 
+use cranepipe_simd::Width;
 use iced_x86::Code::*;
 use regalloc2::VReg;
 use smallvec::SmallVec;
@@ -7,10 +8,12 @@ use smallvec::SmallVec;
 use super::Selector;
 use crate::graph::{Id, Op};
 use crate::machine::{Address, Arg, Base, Kind, MASK, SCALAR, VECTOR, View};
-use crate::table::{Simple, Span};
+use crate::table::{Broadcast, Simple, Span};
 
 /// Past this, gathers use the instruction, which bounds the frame and the code.
 const MOST_STORED_OFFSETS: usize = 256;
+/// Where the immediate of `vinsertps` names the lane to write.
+const INSERTED_LANE_SHIFT: u8 = 4;
 
 impl Selector<'_> {
     fn indexed_by_lanes(&mut self, base: Id, offsets: Id, view: View) -> Arg {
@@ -65,22 +68,24 @@ impl Selector<'_> {
             _ => (offsets, 0),
         };
         if self.graph.as_lanes(offsets).is_some() {
-            let pooled = self.pooled(offsets, 0);
+            let pooled = self.pooled(offsets, Broadcast::None);
             return Some(Address::new(pooled.base, pooled.displacement + start));
         }
         if self.stored_offsets.len() >= MOST_STORED_OFFSETS {
             return None;
         }
+        // Asking for the register has the offsets computed, and `store_if_offsets` stores them.
         self.vector(offsets);
         let frame_bytes = &mut self.program.frame_bytes;
         let place = *self.stored_offsets.entry(offsets).or_insert_with(|| {
-            *frame_bytes = frame_bytes.next_multiple_of(bytes) + bytes;
-            (*frame_bytes - bytes) as i32
+            let place = frame_bytes.next_multiple_of(bytes);
+            *frame_bytes = place + bytes;
+            place as i32
         });
         Some(Address::new(Base::Frame, place + start))
     }
 
-    /// Follows the instructions that make a vector.
+    /// Stores a vector that has just been made, if a gather will read its lanes from the frame.
     pub(super) fn store_if_offsets(&mut self, id: Id) {
         if let Some(&place) = self.stored_offsets.get(&id) {
             let args = [Arg::Memory(Address::new(Base::Frame, place)), self.read(id)];
@@ -95,7 +100,7 @@ impl Selector<'_> {
         let (base, displacement) = self.without_constant(base, 0, 1);
         let base = self.based_on(base, displacement);
         let mut halves = SmallVec::<[VReg; 2]>::new();
-        for _ in 0..self.graph.lane_count() / 8 {
+        for _ in 0..self.graph.lane_count() / Width::Bits256.lanes() as usize {
             let [low, high] = [(); 2].map(|()| self.gather_128_bits(base, &mut offsets, pairs));
             let both = if self.has_avx512 { self.fresh(VECTOR) } else { result };
             let codes =
@@ -121,7 +126,8 @@ impl Selector<'_> {
     }
 
     fn gather_128_bits(&mut self, base: Address, offsets: &mut Address, pairs: bool) -> VReg {
-        let (mut filled, mut indices) = (VReg::invalid(), [VReg::invalid(); 2]);
+        let mut filled = VReg::invalid();
+        let mut indices = [VReg::invalid(); 2];
         for lane in 0..if pairs { 2 } else { 4 } {
             if lane % 2 == 0 {
                 indices = self.next_two_offsets(offsets);
@@ -136,7 +142,7 @@ impl Selector<'_> {
                 (false, 0) => ([VEX_Vmovd_xmm_rm32, EVEX_Vmovd_xmm_rm32], Arg::None),
                 (false, _) => (
                     [VEX_Vinsertps_xmm_xmm_xmmm32_imm8, EVEX_Vinsertps_xmm_xmm_xmmm32_imm8],
-                    Arg::Byte(lane << 4),
+                    Arg::Byte(lane << INSERTED_LANE_SHIFT),
                 ),
             };
             let so_far = if lane == 0 { Arg::None } else { Arg::Read(filled, View::Xmm) };
@@ -149,13 +155,13 @@ impl Selector<'_> {
         filled
     }
 
-    /// One load serves two lanes, since loads are what a gather runs out of.
+    /// One load serves two lanes, since a gather's speed is limited by how many loads it makes.
     fn next_two_offsets(&mut self, offsets: &mut Address) -> [VReg; 2] {
         let [both, low, high] = [(); 3].map(|()| self.fresh(SCALAR));
         self.emit(Mov_r64_rm64, &[Arg::Write(both, View::Qword), Arg::Memory(*offsets)]);
         self.emit(Movsxd_r64_rm32, &[Arg::Write(low, View::Qword), Arg::Read(both, View::Dword)]);
         self.emit(Sar_rm64_imm8, &[Arg::Modify(high, both, View::Qword), Arg::Byte(32)]);
-        offsets.displacement += 8;
+        offsets.displacement += size_of::<[i32; 2]>() as i32;
         [low, high]
     }
 }

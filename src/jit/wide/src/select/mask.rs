@@ -8,11 +8,12 @@ use super::Selector;
 use super::memory::pool_element;
 use crate::graph::{Id, Op};
 use crate::machine::{Arg, Kind, MASK, View};
-use crate::table::Simple;
+use crate::table::{Broadcast, Simple};
 
 /// The condition that reads the carry flag.
 const CARRY: IntCC = IntCC::UnsignedLessThan;
 
+/// The immediate of `vpcmpd` and `vpcmpud`.
 fn word_predicate(condition: IntCC) -> u8 {
     match condition.unsigned() {
         IntCC::Equal => 0,
@@ -24,6 +25,7 @@ fn word_predicate(condition: IntCC) -> u8 {
     }
 }
 
+/// The immediate of `vcmpps` and `vcmppd`.
 fn float_predicate(condition: FloatCC) -> u8 {
     match condition {
         FloatCC::Equal => 0,
@@ -73,8 +75,10 @@ impl Selector<'_> {
     }
 
     pub(super) fn compare(&mut self, id: Id, inverts: bool, result: Arg, predicate: Arg) {
-        let (op, [left, right, ..]) = (self.graph[id].op, self.graph[id].args);
-        let broadcast = if matches!(op, Op::CompareFloats { is_double: true, .. }) { 8 } else { 4 };
+        let op = self.graph[id].op;
+        let [left, right, ..] = self.graph[id].args;
+        let broadcast =
+            Broadcast::of_float(matches!(op, Op::CompareFloats { is_double: true, .. }));
         let emit = |this: &mut Self, code, [left, right]: [Id; 2], immediate| {
             let args = [
                 result,
@@ -85,6 +89,7 @@ impl Selector<'_> {
             ];
             this.emit(code, &args);
         };
+        // Comparing with zero is a test of bits, which takes in an `and` for nothing.
         if let Op::CompareWords(condition @ (IntCC::Equal | IntCC::NotEqual)) = op
             && self.graph.as_repeated(right) == Some(0)
         {
@@ -156,7 +161,8 @@ impl Selector<'_> {
             Op::Simple(Simple::Or, _) => self.mask_logic(VEX_Korw_kr_kr_kr, result, first, second),
             Op::Simple(..) => self.mask_logic(VEX_Kxorw_kr_kr_kr, result, first, second),
             Op::Select => {
-                let (then, otherwise) = (self.fresh(MASK), self.fresh(MASK));
+                let then = self.fresh(MASK);
+                let otherwise = self.fresh(MASK);
                 self.mask_logic(VEX_Kandw_kr_kr_kr, then, first, second);
                 self.mask_logic(VEX_Kandnw_kr_kr_kr, otherwise, first, third);
                 self.emit(
@@ -193,8 +199,11 @@ impl Selector<'_> {
 
     /// Sets the flags, and gives the condition under which any lane is on, or all are.
     pub(super) fn test_lanes(&mut self, mask: Id, wants_all: bool) -> IntCC {
-        let (op, [left, right, ..]) = (self.graph[mask].op, self.graph[mask].args);
+        let op = self.graph[mask].op;
+        let [left, right, ..] = self.graph[mask].args;
         let is = |operation| op == Op::Simple(operation, 0) && self.can_fold(mask);
+        // `test a, b` sets the zero flag if `a & b` is empty, and the carry flag if `!a & b` is.
+        // `kortest a, b` sets the zero flag if `a | b` is empty, and the carry flag if it is full.
         let test = self.for_width([VEX_Vtestps_ymm_ymmm256, VEX_Ktestw_kr_kr]);
         let nonzero = if wants_all { CARRY } else { IntCC::NotEqual };
         let (code, left, right, condition) =
@@ -211,7 +220,10 @@ impl Selector<'_> {
                 _ if is(Simple::And) && !wants_all => (test, left, right, nonzero),
                 _ if self.has_avx512 => (VEX_Kortestw_kr_kr, mask, mask, nonzero),
                 _ if wants_all => {
-                    let args = [self.read(mask), self.source(self.graph.all_ones, View::Ymm, 0)];
+                    let args = [
+                        self.read(mask),
+                        self.source(self.graph.all_ones, View::Ymm, Broadcast::None),
+                    ];
                     self.emit(test, &args);
                     return CARRY;
                 }

@@ -8,6 +8,7 @@ use super::Selector;
 use super::scalar::{sized, view};
 use crate::graph::{Access, Id, Op};
 use crate::machine::{Address, Arg, Base, RAX, SCALAR, View};
+use crate::table::Broadcast;
 
 pub(super) const LOAD_VECTOR: [Code; 2] = [VEX_Vmovups_ymm_ymmm256, EVEX_Vmovups_zmm_k1z_zmmm512];
 
@@ -16,7 +17,8 @@ impl Selector<'_> {
         let (id, offset) = self.without_constant(id, offset, 1);
         let node = &self.graph[id];
         match node.op {
-            // A sum from outside the block is one register to keep, and its terms are two.
+            // A sum from another block stays whole: folding it in would keep both its terms in
+            // registers all the way here, in place of one.
             Op::Scalar(Opcode::Iadd)
                 if node.is_long && node.block == self.graph[self.root].block =>
             {
@@ -43,12 +45,13 @@ impl Selector<'_> {
             && let Ok(term) = i32::try_from(term as i64)
             && let Ok(sum) = i32::try_from(i64::from(offset) + i64::from(term) * i64::from(scale))
         {
-            (id, offset) = (self.graph[id].args[0], sum);
+            id = self.graph[id].args[0];
+            offset = sum;
         }
         (id, offset)
     }
 
-    /// A term as an index and a scale.
+    /// A term as an index and a scale. An address can scale its index by 2, 4 or 8.
     pub(super) fn scaled(&self, id: Id, is_long: bool) -> (Id, u8) {
         let node = &self.graph[id];
         let is_near = node.is_long == is_long && node.block == self.graph[self.root].block;
@@ -60,9 +63,14 @@ impl Selector<'_> {
         }
     }
 
+    pub(super) fn is_scaled(&self, id: Id, is_long: bool) -> bool {
+        let (_, scale) = self.scaled(id, is_long);
+        scale > 1
+    }
+
     pub(super) fn indexed(&mut self, left: Id, right: Id, offset: i32, is_long: bool) -> Address {
         let swaps =
-            self.scaled(left, is_long).1 > 1 || matches!(self.graph[right].op, Op::FrameAddress(_));
+            self.is_scaled(left, is_long) || matches!(self.graph[right].op, Op::FrameAddress(_));
         let (base, index) = if swaps { (right, left) } else { (left, right) };
         let (index, scale) = self.scaled(index, is_long);
         let (base, offset) = self.without_constant(base, offset, 1);
@@ -131,7 +139,8 @@ impl Selector<'_> {
             return self
                 .emit(sized(is_long, [Mov_rm32_imm32, Mov_rm64_imm32]), &[target, immediate]);
         }
-        let (mut before, mut after) = (Arg::None, Arg::None);
+        let mut before = Arg::None;
+        let mut after = Arg::None;
         let (codes, view) = match access {
             Access::Byte => ([Mov_rm8_r8; 2], View::Byte),
             Access::Half => ([Mov_rm16_r16; 2], View::Word),
@@ -172,9 +181,11 @@ impl Selector<'_> {
             let below_frame = Arg::Memory(Address::new(Base::Frame, -8));
             return self.emit(Or_rm32_imm32, &[Arg::Lock, below_frame, Arg::Dword(0)]);
         }
-        let (is_long, view) = (node.is_long, view(node.is_long));
+        let is_long = node.is_long;
+        let view = view(node.is_long);
         let target = Arg::Memory(self.address(node.args[0], 0));
-        let (first, old) = (self.scalar(node.args[1]), self.ask_for(id, SCALAR));
+        let first = self.scalar(node.args[1]);
+        let old = self.ask_for(id, SCALAR);
         let (codes, operand) = match node.op {
             Op::AtomicAdd if node.uses == 0 => {
                 ([Add_rm32_r32, Add_rm64_r64], Arg::Read(first, view))
@@ -197,16 +208,17 @@ impl Selector<'_> {
     }
 
     /// A constant's place in the pool: as one element if that can be broadcast, or else whole.
-    pub(super) fn pooled(&mut self, id: Id, broadcast: u8) -> Address {
+    pub(super) fn pooled(&mut self, id: Id, broadcast: Broadcast) -> Address {
         let Op::Constant(index) = self.graph[id].op else {
             unreachable!("only constants are pooled")
         };
         let element = match broadcast {
-            4 => self.graph.as_repeated(id).and(self.graph.as_repeated_long(id)),
-            8 => self.graph.as_repeated_long(id),
-            _ => None,
+            Broadcast::Word => self.graph.as_repeated(id).and(self.graph.as_repeated_long(id)),
+            Broadcast::Long => self.graph.as_repeated_long(id),
+            Broadcast::None => None,
         };
-        let (graph, program) = (self.graph, &mut self.program);
+        let graph = self.graph;
+        let program = &mut self.program;
         *self.pooled[index as usize][usize::from(element.is_some())].get_or_insert_with(|| {
             match element {
                 Some(element) => Address {
@@ -214,8 +226,8 @@ impl Selector<'_> {
                     ..pool_element(&mut program.pool_elements, element)
                 },
                 None => {
-                    let address =
-                        Address::new(Base::Vectors, program.pool_vectors.len() as i32 * 4);
+                    let offset = size_of_val(&program.pool_vectors[..]);
+                    let address = Address::new(Base::Vectors, offset as i32);
                     program
                         .pool_vectors
                         .extend(&graph.constants[index as usize][..graph.lane_count()]);
@@ -227,6 +239,7 @@ impl Selector<'_> {
 }
 
 pub(super) fn pool_element(pool: &mut Vec<u64>, element: u64) -> Address {
+    let offset = size_of_val(&pool[..]);
     pool.push(element);
-    Address::new(Base::Elements, (pool.len() as i32 - 1) * 8)
+    Address::new(Base::Elements, offset as i32)
 }

@@ -9,9 +9,16 @@ use super::Selector;
 use crate::graph::{Access, Id, Op};
 use crate::machine::{Address, Arg, Base, Kind, RAX, RDX, SCALAR, View};
 
-/// The jump, the set, and the 32 and 64-bit moves that obey a condition.
-fn conditional(condition: IntCC) -> [Code; 4] {
-    match condition {
+/// The instructions that obey one condition.
+struct Conditional {
+    jump: Code,
+    set: Code,
+    /// Of 32 and of 64 bits.
+    moves: [Code; 2],
+}
+
+fn conditional(condition: IntCC) -> Conditional {
+    let [jump, set, move_word, move_long] = match condition {
         IntCC::Equal => [Je_rel32_64, Sete_rm8, Cmove_r32_rm32, Cmove_r64_rm64],
         IntCC::NotEqual => [Jne_rel32_64, Setne_rm8, Cmovne_r32_rm32, Cmovne_r64_rm64],
         IntCC::SignedLessThan => [Jl_rel32_64, Setl_rm8, Cmovl_r32_rm32, Cmovl_r64_rm64],
@@ -28,11 +35,12 @@ fn conditional(condition: IntCC) -> [Code; 4] {
         IntCC::UnsignedLessThanOrEqual => {
             [Jbe_rel32_64, Setbe_rm8, Cmovbe_r32_rm32, Cmovbe_r64_rm64]
         }
-    }
+    };
+    Conditional { jump, set, moves: [move_word, move_long] }
 }
 
 pub(super) fn branch(condition: IntCC) -> Kind {
-    Kind::Branch(conditional(condition)[0], conditional(condition.complement())[0])
+    Kind::Branch(conditional(condition).jump, conditional(condition.complement()).jump)
 }
 
 pub(super) fn view(is_long: bool) -> View {
@@ -95,8 +103,9 @@ impl Selector<'_> {
                 self.emit(self.for_width(codes), &[word, source, lane]);
             }
             _ => {
-                let (condition, low) = (self.test(id), self.fresh(SCALAR));
-                self.emit(conditional(condition)[1], &[Arg::Write(low, View::Byte)]);
+                let condition = self.test(id);
+                let low = self.fresh(SCALAR);
+                self.emit(conditional(condition).set, &[Arg::Write(low, View::Byte)]);
                 self.emit(Movzx_r32_rm8, &[word, Arg::Read(low, View::Byte)]);
             }
         }
@@ -104,8 +113,10 @@ impl Selector<'_> {
 
     fn arithmetic(&mut self, id: Id, opcode: Opcode, result: VReg) {
         let node = &self.graph[id];
-        let (is_long, [left, right, third, _]) = (node.is_long, node.args);
-        let (view, sized) = (view(is_long), |codes| sized(is_long, codes));
+        let is_long = node.is_long;
+        let [left, right, third, _] = node.args;
+        let view = view(is_long);
+        let sized = |codes| sized(is_long, codes);
         let written = Arg::Write(result, view);
         let mut unary = |code, source_is_long| {
             let source = self.scalar_source(left, source_is_long);
@@ -127,8 +138,9 @@ impl Selector<'_> {
                 self.emit(sized(codes), &[Arg::Modify(result, old, view)]);
             }
             Opcode::Select => {
-                let (then, otherwise) = (self.scalar(right), self.scalar(third));
-                let code = conditional(self.flags(left))[2 + usize::from(is_long)];
+                let then = self.scalar(right);
+                let otherwise = self.scalar(third);
+                let code = sized(conditional(self.flags(left)).moves);
                 self.emit(
                     code,
                     &[Arg::Modify(result, otherwise, view), Arg::ReadAnywhere(then, view)],
@@ -160,16 +172,18 @@ impl Selector<'_> {
 
     /// `lea` overwrites neither source and can scale one, but `add` can read memory.
     fn adds_as_address(&self, id: Id) -> bool {
-        let (is_long, [left, right, ..]) = (self.graph[id].is_long, self.graph[id].args);
+        let is_long = self.graph[id].is_long;
+        let [left, right, ..] = self.graph[id].args;
         if self.graph.as_integer(right).is_some() {
             return self.immediate(right, is_long).is_some();
         }
-        let is_scaled = |term| self.scaled(term, is_long).1 > 1;
+        let is_scaled = |term| self.is_scaled(term, is_long);
         is_scaled(left) || is_scaled(right) || !(self.dies_here(left) || self.dies_here(right))
     }
 
     fn sum(&mut self, id: Id) -> Address {
-        let (is_long, [left, right, ..]) = (self.graph[id].is_long, self.graph[id].args);
+        let is_long = self.graph[id].is_long;
+        let [left, right, ..] = self.graph[id].args;
         match self.graph.as_integer(right) {
             Some(amount) if is_long => self.address(left, amount as i32),
             Some(amount) => Address::new(Base::Register(self.scalar(left)), amount as i32),
@@ -178,7 +192,8 @@ impl Selector<'_> {
     }
 
     fn two_address(&mut self, id: Id, opcode: Opcode, result: VReg) {
-        let (is_long, [mut left, mut right, ..]) = (self.graph[id].is_long, self.graph[id].args);
+        let is_long = self.graph[id].is_long;
+        let [mut left, mut right, ..] = self.graph[id].args;
         let (with_source, with_immediate) = match opcode {
             Opcode::Iadd => ([Add_r32_rm32, Add_r64_rm64], [Add_rm32_imm32, Add_rm64_imm32]),
             Opcode::Isub => ([Sub_r32_rm32, Sub_r64_rm64], [Sub_rm32_imm32, Sub_rm64_imm32]),
@@ -191,7 +206,7 @@ impl Selector<'_> {
             Some(immediate) => (with_immediate, immediate),
             None => {
                 if opcode != Opcode::Isub && !self.dies_here(left) {
-                    (left, right) = (right, left);
+                    std::mem::swap(&mut left, &mut right);
                 }
                 (with_source, self.scalar_source(right, is_long))
             }
@@ -201,7 +216,8 @@ impl Selector<'_> {
     }
 
     fn scalar_shift(&mut self, id: Id, opcode: Opcode, result: VReg) {
-        let (is_long, [value, count, ..]) = (self.graph[id].is_long, self.graph[id].args);
+        let is_long = self.graph[id].is_long;
+        let [value, count, ..] = self.graph[id].args;
         let (by_immediate, by_register) = match opcode {
             Opcode::Ishl => {
                 ([Shl_rm32_imm8, Shl_rm64_imm8], [VEX_Shlx_r32_rm32_r32, VEX_Shlx_r64_rm64_r64])
@@ -224,8 +240,11 @@ impl Selector<'_> {
 
     /// The multiplications and divisions that work in `rdx:rax`.
     fn double_length(&mut self, id: Id, opcode: Opcode, result: VReg) {
-        let (is_long, [left, right, ..]) = (self.graph[id].is_long, self.graph[id].args);
-        let (low, high, unused) = (self.scalar(left), self.fresh(SCALAR), self.fresh(SCALAR));
+        let is_long = self.graph[id].is_long;
+        let [left, right, ..] = self.graph[id].args;
+        let low = self.scalar(left);
+        let high = self.fresh(SCALAR);
+        let unused = self.fresh(SCALAR);
         let source = self.scalar_source(right, is_long);
         let (codes, high) = match opcode {
             Opcode::Umulhi => ([Mul_rm32, Mul_rm64], Arg::None),
@@ -273,10 +292,12 @@ impl Selector<'_> {
         IntCC::NotEqual
     }
 
-    /// A test that is repeated for several users must not repeat the loads that feed it.
+    /// Sets the flags by a comparison, and gives the condition under which it holds. Each user makes
+    /// the comparison again, so one with several users must not fold its loads in.
     fn test(&mut self, id: Id) -> IntCC {
         let node = &self.graph[id];
-        let (is_long, [left, right, ..]) = (node.is_long, node.args);
+        let is_long = node.is_long;
+        let [left, right, ..] = node.args;
         let Op::Compare(condition) = node.op else {
             return self.test_lanes(left, node.op == Op::AllLanes);
         };

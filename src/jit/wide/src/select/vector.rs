@@ -8,7 +8,7 @@ use super::Selector;
 use super::memory::LOAD_VECTOR;
 use crate::graph::{Access, Id, Op};
 use crate::machine::{Address, Arg, Kind, VECTOR, View};
-use crate::table::{Simple, Span};
+use crate::table::{Broadcast, Simple, Span};
 
 /// What AVX-512 does with the lanes that a mask leaves off.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,14 +18,31 @@ pub(super) enum Masking {
     Merge { mask: Id, otherwise: Id },
 }
 
+/// How good a source is as the one that an instruction overwrites, from worst to best.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Merit {
+    /// It would have to be loaded, where it could have been read in place.
+    OnlyOneInMemory,
+    /// It would have to be copied.
+    StillNeeded,
+    Dead,
+    /// Only one source can be read in place, so another has to be loaded anyway.
+    OneOfSeveralInMemory,
+    /// It is in the register in which the result is passed round the loop.
+    AtDestination,
+    /// It holds the lanes that the mask leaves off.
+    MergedInto,
+}
+
 const BROADCAST: [Code; 2] = [VEX_Vbroadcastss_ymm_m32, EVEX_Vbroadcastss_zmm_k1z_xmmm32];
 /// The rank of an operand that is in memory already.
 const IN_MEMORY: u32 = u32::MAX;
 /// The truth tables of ternary logic's three sources.
 const TRUTH_TABLES: [u8; 3] = [0xf0, 0xcc, 0xaa];
 
-/// By element size, negated product, negated addend, whether the addend is overwritten, is in
-/// memory or is neither, and width.
+/// The first index is three bits: doubles, a negated product, a negated addend. The second says
+/// whether the addend is the operand that is overwritten, the one that may be in memory, or the
+/// other. The third is the width.
 #[rustfmt::skip]
 static FMA: [[[Code; 2]; 3]; 8] = [
     [
@@ -79,14 +96,15 @@ impl Selector<'_> {
         }
     }
 
-    /// The address and offset of a load that an instruction can make itself.
-    fn foldable_load(&self, id: Id, broadcast: u8) -> Option<(Id, i32, bool)> {
+    /// The address and offset of a load that an instruction can make itself, and whether it is of one
+    /// element to be broadcast.
+    fn foldable_load(&self, id: Id, broadcast: Broadcast) -> Option<(Id, i32, bool)> {
         let node = &self.graph[id];
         match node.op {
             Op::Load(Access::Vector, offset) if self.can_move_load(id) => {
                 Some((node.args[0], offset, false))
             }
-            Op::Splat if self.has_avx512 && broadcast == 4 && node.uses == 1 => {
+            Op::Splat if self.has_avx512 && broadcast == Broadcast::Word && node.uses == 1 => {
                 self.movable_word(node.args[0]).map(|(address, offset)| (address, offset, true))
             }
             _ => None,
@@ -100,7 +118,7 @@ impl Selector<'_> {
 
     /// How well a value suits the one operand that may be in memory. The older it is, the likelier
     /// it is to have been spilled.
-    pub(super) fn memory_rank(&self, id: Id, broadcast: u8) -> u32 {
+    pub(super) fn memory_rank(&self, id: Id, broadcast: Broadcast) -> u32 {
         let is_constant = matches!(self.graph[id].op, Op::Constant(_));
         if is_constant || self.foldable_load(id, broadcast).is_some() {
             IN_MEMORY
@@ -110,9 +128,11 @@ impl Selector<'_> {
     }
 
     /// An operand that may be in memory.
-    pub(super) fn source(&mut self, id: Id, view: View, broadcast: u8) -> Arg {
+    pub(super) fn source(&mut self, id: Id, view: View, broadcast: Broadcast) -> Arg {
         if matches!(self.graph[id].op, Op::Constant(_)) {
-            return Arg::Memory(self.pooled(id, if self.has_avx512 { broadcast } else { 0 }));
+            return Arg::Memory(
+                self.pooled(id, if self.has_avx512 { broadcast } else { Broadcast::None }),
+            );
         }
         match self.foldable_load(id, broadcast) {
             Some((address, offset, is_broadcast)) => {
@@ -167,7 +187,7 @@ impl Selector<'_> {
             Op::Splat => self.splat(first, result, masking),
             Op::FirstLane => self.first_lane(first, result),
             Op::PermuteTwo => {
-                let sources = [self.read(second), self.source(third, View::Zmm, 4)];
+                let sources = [self.read(second), self.source(third, View::Zmm, Broadcast::Word)];
                 let indices = Arg::Modify(result, self.vector(first), View::Zmm);
                 self.emit(EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32, &[indices, sources[0], sources[1]]);
             }
@@ -188,7 +208,7 @@ impl Selector<'_> {
                 self.program.push(Kind::Idiom(code), &[Arg::Write(result, View::Xmm)]);
             }
             _ => {
-                let address = self.pooled(id, 4);
+                let address = self.pooled(id, Broadcast::Word);
                 let code =
                     self.for_width(if address.is_broadcast { BROADCAST } else { LOAD_VECTOR });
                 let source = Arg::Memory(Address { is_broadcast: false, ..address });
@@ -206,11 +226,12 @@ impl Selector<'_> {
         masking: Masking,
     ) {
         let row = operation.row();
-        let (mut first, mut last) = (args[0], args[args.len() - 1]);
+        let mut first = args[0];
+        let mut last = args[args.len() - 1];
         if row.is_commutative
             && self.memory_rank(first, row.broadcast) > self.memory_rank(last, row.broadcast)
         {
-            (first, last) = (last, first);
+            std::mem::swap(&mut first, &mut last);
         }
         let first = if args.len() == 2 { self.read(first) } else { Arg::None };
         let last = match row.reads_memory[usize::from(self.has_avx512)] {
@@ -218,29 +239,28 @@ impl Selector<'_> {
             false => self.read(last),
         };
         let immediate = if row.has_immediate { Arg::Byte(immediate) } else { Arg::None };
-        let (code, view) = (self.for_width(row.codes), self.view_of(row.result));
+        let code = self.for_width(row.codes);
+        let view = self.view_of(row.result);
         self.emit_masked(code, result, view, masking, [first, last, immediate]);
     }
 
     /// Which of three interchangeable sources to overwrite, to read, and to allow in memory.
-    fn arrange(&self, sources: [Id; 3], broadcast: u8, masking: Masking) -> [usize; 3] {
+    fn arrange(&self, sources: [Id; 3], broadcast: Broadcast, masking: Masking) -> [usize; 3] {
         let ranks = sources.map(|id| self.memory_rank(id, broadcast));
         let in_memory = ranks.iter().filter(|&&rank| rank == IN_MEMORY).count();
         let merit = |&index: &usize| match sources[index] {
-            id if matches!(masking, Masking::Merge { otherwise, .. } if otherwise == id) => 5,
-            _ if ranks[index] == IN_MEMORY => {
-                if in_memory > 1 {
-                    3
-                } else {
-                    0
-                }
+            id if matches!(masking, Masking::Merge { otherwise, .. } if otherwise == id) => {
+                Merit::MergedInto
             }
-            id if !self.dies_here(id) => 1,
-            id if self.destined[self.root.0 as usize] == id => 4,
-            _ => 2,
+            _ if ranks[index] == IN_MEMORY && in_memory > 1 => Merit::OneOfSeveralInMemory,
+            _ if ranks[index] == IN_MEMORY => Merit::OnlyOneInMemory,
+            id if !self.dies_here(id) => Merit::StillNeeded,
+            id if self.destined[self.root.0 as usize] == id => Merit::AtDestination,
+            _ => Merit::Dead,
         };
         let target = (0..3).max_by_key(merit).unwrap_or_default();
-        let (read, last) = ((target + 1) % 3, (target + 2) % 3);
+        let read = (target + 1) % 3;
+        let last = (target + 2) % 3;
         if ranks[read] > ranks[last] { [target, last, read] } else { [target, read, last] }
     }
 
@@ -248,7 +268,7 @@ impl Selector<'_> {
         &mut self,
         code: Code,
         sources: [Id; 3],
-        broadcast: u8,
+        broadcast: Broadcast,
         result: VReg,
         masking: Masking,
         last: Arg,
@@ -269,11 +289,13 @@ impl Selector<'_> {
             return;
         };
         let [left, right, addend, _] = self.graph[id].args;
-        let (sources, broadcast) = ([left, right, addend], if is_double { 8 } else { 4 });
+        let sources = [left, right, addend];
+        let broadcast = Broadcast::of_float(is_double);
         let order = self.arrange(sources, broadcast, masking);
+        const ADDEND: usize = 2;
         let form = match order {
-            [2, ..] => 0,
-            [.., 2] => 1,
+            [ADDEND, ..] => 0,
+            [.., ADDEND] => 1,
             _ => 2,
         };
         let family = usize::from(is_double) * 4
@@ -329,27 +351,30 @@ impl Selector<'_> {
         let is_inner = |leaf: Id| {
             graph[leaf].op.is_logic() && self.can_fold(leaf) && !self.lives_in_mask(leaf)
         };
+        // The leaves with `inner` replaced by its own operands, if they are still few enough.
         let opened = |leaves: &[Id], inner: Id| {
             let mut more: SmallVec<[Id; 4]> =
                 leaves.iter().chain(graph[inner].args()).copied().collect();
             more.retain(|leaf| *leaf != inner);
             more.sort_unstable();
             more.dedup();
-            (more.len() <= 3 && !graph[inner].args().iter().any(|&arg| self.lives_in_mask(arg)))
-                .then_some(more)
+            let needs_mask = graph[inner].args().iter().any(|&arg| self.lives_in_mask(arg));
+            (more.len() <= TRUTH_TABLES.len() && !needs_mask).then_some(more)
         };
         while let Some(more) =
-            leaves.iter().find_map(|&leaf| is_inner(leaf).then(|| opened(&leaves, leaf))?)
+            leaves.iter().filter(|&&leaf| is_inner(leaf)).find_map(|&leaf| opened(&leaves, leaf))
         {
             leaves = more;
         }
         let &[first, second, third] = leaves.as_slice() else { return false };
-        let sources = self.arrange([first, second, third], 4, masking).map(|index| leaves[index]);
+        let sources = self
+            .arrange([first, second, third], Broadcast::Word, masking)
+            .map(|index| leaves[index]);
         let table = Arg::Byte(self.truth_table(id, sources));
         self.emit_three(
             EVEX_Vpternlogd_zmm_k1z_zmm_zmmm512b32_imm8,
             sources,
-            4,
+            Broadcast::Word,
             result,
             masking,
             table,
@@ -391,7 +416,7 @@ impl Selector<'_> {
         if self.takes_masking(value, masking) {
             return self.define_vector(value, result, masking);
         }
-        let source = self.source(value, View::Zmm, 0);
+        let source = self.source(value, View::Zmm, Broadcast::None);
         self.emit_masked(
             LOAD_VECTOR[1],
             result,
@@ -404,8 +429,12 @@ impl Selector<'_> {
     fn blend(&mut self, mask: Id, then: Id, otherwise: Id, result: VReg) {
         let written = Arg::Write(result, self.whole);
         if !self.has_avx512 {
-            let args =
-                [written, self.read(otherwise), self.source(then, View::Ymm, 0), self.read(mask)];
+            let args = [
+                written,
+                self.read(otherwise),
+                self.source(then, View::Ymm, Broadcast::None),
+                self.read(mask),
+            ];
             return self.emit(VEX_Vblendvps_ymm_ymm_ymmm256_ymm, &args);
         }
         if self.graph.as_repeated(otherwise) == Some(0) {
@@ -415,8 +444,12 @@ impl Selector<'_> {
         if self.graph.as_lanes(then).is_none() && self.takes_masking(then, merge) {
             return self.define_vector(then, result, merge);
         }
-        let args =
-            [written, self.read(otherwise), self.source(then, View::Zmm, 4), self.predicate(merge)];
+        let args = [
+            written,
+            self.read(otherwise),
+            self.source(then, View::Zmm, Broadcast::Word),
+            self.predicate(merge),
+        ];
         self.emit(EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32, &args);
     }
 
