@@ -24,7 +24,10 @@ const RESUME: u32 = 0;
 const INDEX: u32 = 4;
 const NEXT: u32 = 8;
 const HEADER_BYTES: usize = 16;
+/// A resume point that is past the end of the table, so that the batch's turn is skipped.
 const FINISHED: u32 = u32::MAX;
+/// Every scalar in a frame gets room for the widest.
+const SCALAR_BYTES: usize = 8;
 
 /// The worker's scratch is a frame for code outside barriers' reach, and then one for each batch of a
 /// workgroup with barriers. Every frame has the private arrays at the same offsets.
@@ -43,7 +46,9 @@ struct Turns {
     frame_bytes: usize,
     /// Where the next scalar goes, if the last cache line that was given to scalars has room.
     next_scalar: usize,
+    /// Where in the frame each saved value's registers are.
     homes: FxHashMap<Value, Vec<u32>>,
+    /// The length of the history when the batches began. What is older survives a barrier.
     history_mark: usize,
     /// Takes the frame of the batch whose turn is next.
     dispatch: ir::Block,
@@ -51,17 +56,18 @@ struct Turns {
 }
 
 impl Scratch {
-    pub fn new(e: &Emitter<'_>, function: &Function, worker: ir::Value) -> Self {
+    pub fn new(emitter: &Emitter<'_>, function: &Function, worker: ir::Value) -> Self {
         let mut end = SCRATCH_ALIGNMENT;
-        let mut place = |&words: &u32| {
-            let offset = end;
-            end += PrivateMemory::bytes(words, e.target.lanes).next_multiple_of(SCRATCH_ALIGNMENT);
-            offset
-        };
-        let array_offsets: Vec<usize> = function.private_arrays.iter().map(&mut place).collect();
+        let mut array_offsets = Vec::new();
+        for &words in &function.private_arrays {
+            array_offsets.push(end);
+            end += PrivateMemory::bytes(words, emitter.target.lanes)
+                .next_multiple_of(SCRATCH_ALIGNMENT);
+        }
         Self {
             bytes: if array_offsets.is_empty() { 0 } else { end },
-            base: e.load(types::I64, Pointer(worker, offset_of!(Worker, scratch) as i32)),
+            base: emitter
+                .load(types::I64, Pointer::to(worker).plus(offset_of!(Worker, scratch) as u32)),
             array_offsets,
             arrays_end: end,
             turns: None,
@@ -73,20 +79,21 @@ impl Turns {
     /// Finds room in the frame for a register of this type.
     fn reserve(&mut self, ty: ir::Type) -> u32 {
         if !ty.is_vector() && !self.next_scalar.is_multiple_of(SCRATCH_ALIGNMENT) {
-            self.next_scalar += 8;
-            return self.next_scalar as u32 - 8;
+            let offset = self.next_scalar;
+            self.next_scalar += SCALAR_BYTES;
+            return offset as u32;
         }
         let bytes = if ty.is_vector() { ty.bytes() as usize } else { SCRATCH_ALIGNMENT };
         let offset = self.frame_bytes.next_multiple_of(bytes);
         self.frame_bytes = offset + bytes;
         if !ty.is_vector() {
-            self.next_scalar = offset + 8;
+            self.next_scalar = offset + SCALAR_BYTES;
         }
         offset as u32
     }
 
     fn at(&self, offset: u32) -> Pointer {
-        Pointer(self.frame, 0).plus(offset)
+        Pointer::to(self.frame).plus(offset)
     }
 }
 
@@ -94,17 +101,21 @@ impl<'a, 'f> Lowering<'a, 'f> {
     pub fn private_array(&self, array: PrivateArray) -> PrivateMemory<'a, 'f> {
         let frame = self.scratch.turns.as_ref().map_or(self.scratch.base, |turns| turns.frame);
         let offset = self.scratch.array_offsets[array.index()];
-        let start = self.e.scalar_with(Opcode::Iadd, frame, offset as u64);
-        PrivateMemory { e: self.e, start, words: self.function.private_arrays[array.index()] }
+        let start = self.emitter.scalar_with(Opcode::Iadd, frame, offset as u64);
+        PrivateMemory {
+            emitter: self.emitter,
+            start,
+            words: self.function.private_arrays[array.index()],
+        }
     }
 
     pub fn save(&mut self, value: Value, lanes: &Lanes) {
         let turns = self.scratch.turns.as_mut().expect("only a value in batches crosses a barrier");
         let mut registers = Registers::new();
-        self.e.carry(lanes, lanes.shape, &mut registers);
+        self.emitter.carry(lanes, lanes.shape, &mut registers);
         let mut store = |register| {
-            let offset = turns.reserve(self.e.type_of(register));
-            self.e.store(register, turns.at(offset));
+            let offset = turns.reserve(self.emitter.type_of(register));
+            self.emitter.store(register, turns.at(offset));
             offset
         };
         let offsets = registers.into_iter().map(&mut store).collect();
@@ -112,18 +123,23 @@ impl<'a, 'f> Lowering<'a, 'f> {
     }
 
     pub fn restore(&self, value: Value) -> Lanes {
-        let e = self.e;
+        let emitter = self.emitter;
         let turns = self.scratch.turns.as_ref().expect("a value is defined before its use");
-        let (ty, shape) = (self.function.type_of(value), self.analysis.shape(value));
+        let ty = self.function.type_of(value);
+        let shape = self.analysis.shape(value);
         let load = |(register_type, &offset): (ir::Type, &u32)| {
-            let register = e.load(register_type, turns.at(offset));
+            let register = emitter.load(register_type, turns.at(offset));
             if ty == Type::Bool && register_type.is_vector() {
-                e.is_set(register)
+                emitter.is_set(register)
             } else {
                 register
             }
         };
-        e.receive(ty, shape, &mut e.carrier_types(ty, shape).zip(&turns.homes[&value]).map(load))
+        emitter.receive(
+            ty,
+            shape,
+            &mut emitter.carrier_types(ty, shape).zip(&turns.homes[&value]).map(load),
+        )
     }
 
     /// Forgets the batch's values where control may have come through a barrier.
@@ -134,82 +150,96 @@ impl<'a, 'f> Lowering<'a, 'f> {
     }
 
     pub fn barrier(&mut self) {
-        let e = self.e;
+        let emitter = self.emitter;
         let Some(turns) = &mut self.scratch.turns else { return };
-        let saved = |register: &&mut ir::Value| e.word_of(**register).is_none();
+        // A constant is written again after the barrier, and needs no saving.
+        let saved = |register: &&mut ir::Value| emitter.word_of(**register).is_none();
         let mut homes = Vec::new();
         for register in self.control.iter_mut().filter(saved) {
-            let offset = turns.reserve(e.target.width.words());
-            e.store(*register, turns.at(offset));
+            let offset = turns.reserve(emitter.target.width.words());
+            emitter.store(*register, turns.at(offset));
             homes.push((register, offset));
         }
-        e.store(e.word(turns.resume_points.len() as u32), turns.at(RESUME));
-        e.jump(turns.dispatch, &[e.load(types::I64, turns.at(NEXT))]);
+        emitter.store(emitter.word(turns.resume_points.len() as u32), turns.at(RESUME));
+        emitter.jump(turns.dispatch, &[emitter.load(types::I64, turns.at(NEXT))]);
 
-        let resume = e.block([]);
+        let resume = emitter.block([]);
         turns.resume_points.push(resume);
-        e.enter(resume);
+        emitter.enter(resume);
         for (register, offset) in homes {
-            *register = e.load(e.target.width.words(), turns.at(offset));
+            *register = emitter.load(emitter.target.width.words(), turns.at(offset));
         }
-        // A constant from before the barrier does not dominate what follows it.
+        // The dispatcher jumps straight here, past the instructions that made the constants.
         for register in &mut self.control {
-            if let Some(word) = e.word_of(*register) {
-                *register = e.vector(word);
+            if let Some(word) = emitter.word_of(*register) {
+                *register = emitter.vector(word);
             }
         }
         self.cut_stretch(true);
     }
 
     pub fn batches(&mut self, node: &Node, count: u32, index: Value, body: &Block) {
-        let e = self.e;
+        let emitter = self.emitter;
         let mask = self.mask();
         let mark = self.history.len();
         let run = |lowering: &mut Self, batch: ir::Value| {
-            lowering.define(index, e.uniform(Type::I32, Shape::VARYING, batch));
+            lowering.define(index, emitter.uniform(Type::I32, Shape::VARYING, batch));
             if lowering.block(body).is_none() {
-                e.enter(e.block([]));
+                emitter.enter(emitter.block([]));
             }
         };
         match count {
             0 => {}
-            1 => run(self, e.word(0)),
+            1 => run(self, emitter.word(0)),
             _ if self.analysis.has_barrier(node) => self.take_turns(count, run),
-            _ => drop(e.repeat(&[e.word(0)], |batch| {
-                run(self, batch[0]);
-                let next = e.scalar_with(Opcode::Iadd, batch[0], 1);
-                (e.compare_with(IntCC::UnsignedLessThan, next, count.into()), smallvec![next])
-            })),
+            _ => {
+                emitter.repeat(&[emitter.word(0)], |batch| {
+                    run(self, batch[0]);
+                    let next = emitter.scalar_with(Opcode::Iadd, batch[0], 1);
+                    (
+                        emitter.compare_with(IntCC::UnsignedLessThan, next, count.into()),
+                        smallvec![next],
+                    )
+                });
+            }
         }
         self.forget_since(mark);
         self.set_mask(&mask);
     }
 
     fn take_turns(&mut self, count: u32, run: impl FnOnce(&mut Self, ir::Value)) {
-        let e = self.e;
-        let control = std::mem::replace(&mut self.control, e.all_on().into_vec());
+        let emitter = self.emitter;
+        let control = std::mem::replace(&mut self.control, emitter.all_on().into_vec());
         let frames = std::mem::take(&mut self.frames);
-        let first = e.scalar_with(Opcode::Iadd, self.scratch.base, self.scratch.arrays_end as u64);
+        let first =
+            emitter.scalar_with(Opcode::Iadd, self.scratch.base, self.scratch.arrays_end as u64);
         // The frame's size is known only once the body has been lowered.
-        let frame_bytes = e.integer(types::I64, 1);
-        let unfinished = Pointer(self.scratch.base, 0);
-        e.store(e.word(count), unfinished);
-        e.repeat(&[e.word(0), first], |state| {
-            let frame = Pointer(state[1], 0);
-            let index = e.scalar_with(Opcode::Iadd, state[0], 1);
-            let is_last = || e.compare_with(IntCC::Equal, index, count.into());
-            let next = e.choose(is_last(), first, e.binary(Opcode::Iadd, frame.0, frame_bytes));
-            e.store(e.word(0), frame.plus(RESUME));
-            e.store(state[0], frame.plus(INDEX));
-            e.store(next, frame.plus(NEXT));
-            (e.compare_with(IntCC::NotEqual, index, count.into()), smallvec![index, next])
+        let frame_bytes = emitter.integer(types::I64, 1);
+        let unfinished = Pointer::to(self.scratch.base);
+        emitter.store(emitter.word(count), unfinished);
+        // Link the frames into a ring, with every batch at its start.
+        emitter.repeat(&[emitter.word(0), first], |state| {
+            let frame = Pointer::to(state[1]);
+            let index = emitter.scalar_with(Opcode::Iadd, state[0], 1);
+            let is_last = || emitter.compare_with(IntCC::Equal, index, count.into());
+            let next = emitter.choose(
+                is_last(),
+                first,
+                emitter.binary(Opcode::Iadd, frame.address, frame_bytes),
+            );
+            emitter.store(emitter.word(0), frame.plus(RESUME));
+            emitter.store(state[0], frame.plus(INDEX));
+            emitter.store(next, frame.plus(NEXT));
+            (emitter.compare_with(IntCC::NotEqual, index, count.into()), smallvec![index, next])
         });
-        let (dispatch, start, skip, end) =
-            (e.block([types::I64]), e.block([]), e.block([]), e.block([]));
-        e.jump(dispatch, &[first]);
+        let dispatch = emitter.block([types::I64]);
+        let start = emitter.block([]);
+        let skip = emitter.block([]);
+        let end = emitter.block([]);
+        emitter.jump(dispatch, &[first]);
 
-        // The dispatcher dominates every resume point, so its parameter is the frame throughout.
-        let frame = e.with(|builder| builder.block_params(dispatch)[0]);
+        // Every path to a resume point goes through the dispatcher, so its parameter is the frame throughout.
+        let frame = emitter.with(|builder| builder.block_params(dispatch)[0]);
         self.scratch.turns = Some(Turns {
             frame,
             frame_bytes: self.scratch.arrays_end,
@@ -219,22 +249,22 @@ impl<'a, 'f> Lowering<'a, 'f> {
             dispatch,
             resume_points: vec![start],
         });
-        e.enter(start);
-        let frame = Pointer(frame, 0);
-        run(self, e.load(types::I32, frame.plus(INDEX)));
-        e.store(e.word(FINISHED), frame.plus(RESUME));
-        let left = e.scalar_with(Opcode::Isub, e.load(types::I32, unfinished), 1);
-        e.store(left, unfinished);
-        e.branch(e.compare_with(IntCC::NotEqual, left, 0), (skip, &[]), (end, &[]));
-        e.enter(skip);
-        e.jump(dispatch, &[e.load(types::I64, frame.plus(NEXT))]);
+        emitter.enter(start);
+        let frame = Pointer::to(frame);
+        run(self, emitter.load(types::I32, frame.plus(INDEX)));
+        emitter.store(emitter.word(FINISHED), frame.plus(RESUME));
+        let left = emitter.scalar_with(Opcode::Isub, emitter.load(types::I32, unfinished), 1);
+        emitter.store(left, unfinished);
+        emitter.branch(emitter.compare_with(IntCC::NotEqual, left, 0), (skip, &[]), (end, &[]));
+        emitter.enter(skip);
+        emitter.jump(dispatch, &[emitter.load(types::I64, frame.plus(NEXT))]);
 
         let turns = self.scratch.turns.take().expect("it was set above");
-        e.enter(dispatch);
-        let resume = e.load(types::I32, frame.plus(RESUME));
+        emitter.enter(dispatch);
+        let resume = emitter.load(types::I32, frame.plus(RESUME));
         // An odd number of cache lines keeps the frames' hot words out of one cache set.
         let bytes = (turns.frame_bytes.div_ceil(SCRATCH_ALIGNMENT) | 1) * SCRATCH_ALIGNMENT;
-        e.with(|builder| {
+        emitter.with(|builder| {
             let mut call = |block| builder.func.dfg.block_call(block, &[]);
             let targets: Vec<_> = turns.resume_points.into_iter().map(&mut call).collect();
             let table = JumpTableData::new(call(skip), &targets);
@@ -246,7 +276,8 @@ impl<'a, 'f> Lowering<'a, 'f> {
         });
         self.scratch.bytes =
             self.scratch.bytes.max(self.scratch.arrays_end + bytes * count as usize);
-        e.enter(end);
-        (self.control, self.frames) = (control, frames);
+        emitter.enter(end);
+        self.control = control;
+        self.frames = frames;
     }
 }

@@ -25,8 +25,9 @@ type Yielded = SmallVec<[Lanes; 2]>;
 #[derive(Clone)]
 struct Join {
     block: ir::Block,
+    /// The indices in [`Lowering::control`] of the registers that are parameters.
     control: SmallVec<[u32; 8]>,
-    /// What the other control registers hold there, where the mask is among them.
+    /// The mask there, if it is the same on every path and so is not a parameter.
     mask: Option<Registers>,
 }
 
@@ -40,6 +41,7 @@ pub struct Frame {
     /// In a divergent construct, its control registers: the mask of the lanes that have arrived at
     /// its end, and then their results.
     arrivals: Option<Range<usize>>,
+    /// Whether an arrival has been lowered yet. The first needs no blending with earlier ones.
     has_arrivals: bool,
 }
 
@@ -53,12 +55,12 @@ impl Lowering<'_, '_> {
                 if self.frames[frame].arrivals.is_some() {
                     self.arrive(frame, &values);
                     let (join, arguments) = self.where_lanes_wait();
-                    self.e.jump(join, &arguments);
+                    self.emitter.jump(join, &arguments);
                 } else {
                     self.jump_to_end(frame, &values);
                 }
             }
-            (Exit::Unreachable, _) => self.e.leave_function(),
+            (Exit::Unreachable, _) => self.emitter.leave_function(),
         }
         None
     }
@@ -86,19 +88,21 @@ impl Lowering<'_, '_> {
 
     fn construct(&mut self, node: &Node) {
         let facts = self.analysis.construct(node);
-        let parts = self.e.target.parts();
+        let parts = self.emitter.target.parts();
         let control_length = self.control.len();
+        // Whether lanes may break out of it, to wait at the end of an enclosing divergent construct.
         let loses_lanes =
             facts.escapes.iter().any(|&label| self.frames[self.frame_of(label)].arrivals.is_some());
         let entry_mask = self.mask();
         // Across a barrier even the entry mask must be saved, unless it is a constant.
-        let tracks_mask = loses_lanes || (facts.has_barrier && !self.e.is_all_on(&entry_mask));
+        let tracks_mask =
+            loses_lanes || (facts.has_barrier && !self.emitter.is_all_on(&entry_mask));
         let label = match node {
             Node::Scope { label, .. } | Node::Loop { label, .. } => Some(*label),
             _ => None,
         };
         if facts.is_divergent {
-            let zero = self.e.vector(0);
+            let zero = self.emitter.vector(0);
             let words: u32 =
                 node.results().iter().map(|&result| self.function.type_of(result).words()).sum();
             self.control.resize(control_length + (1 + words as usize) * parts, zero);
@@ -135,18 +139,18 @@ impl Lowering<'_, '_> {
         };
 
         self.frames.pop();
-        let mut carried = if facts.is_divergent {
+        let carried: Registers = if facts.is_divergent {
             self.control.drain(control_length..).collect()
         } else {
             carried
-        }
-        .into_iter();
+        };
+        let mut carried = carried.into_iter();
         if facts.is_divergent {
             let arrived: Registers = carried.by_ref().take(parts).collect();
             self.set_mask(if tracks_mask { &arrived } else { &entry_mask });
             if loses_lanes {
                 let (join, arguments) = self.where_lanes_wait();
-                self.e.require(self.e.any(&arrived), join, &arguments);
+                self.emitter.require(self.emitter.any(&arrived), join, &arguments);
             }
         }
         self.cut_stretch(facts.has_barrier);
@@ -155,33 +159,38 @@ impl Lowering<'_, '_> {
 
     fn receive_all(&mut self, values: &[Value], carried: &mut dyn Iterator<Item = ir::Value>) {
         for &value in values {
-            let lanes =
-                self.e.receive(self.function.type_of(value), self.analysis.shape(value), carried);
+            let lanes = self.emitter.receive(
+                self.function.type_of(value),
+                self.analysis.shape(value),
+                carried,
+            );
             self.define(value, lanes);
         }
     }
 
     /// A join inside or at the end of a construct whose own control registers start at `own`.
     fn join(&self, facts: &Construct, own: usize, carries_mask: bool, values: &[Value]) -> Join {
-        let parts = self.e.target.parts();
-        let mut control: SmallVec<[u32; 8]> =
-            (0..if carries_mask { parts as u32 } else { 0 }).collect();
+        let parts = self.emitter.target.parts();
+        let mut control: SmallVec<[u32; 8]> = SmallVec::new();
         let mut add = |range: Range<usize>| control.extend(range.map(|index| index as u32));
+        if carries_mask {
+            add(0..parts);
+        }
         if facts.has_barrier {
             add(parts..self.control.len());
         } else {
-            facts
-                .escapes
-                .iter()
-                .filter_map(|&label| self.frames[self.frame_of(label)].arrivals.clone())
-                .for_each(&mut add);
+            for &label in &facts.escapes {
+                if let Some(arrivals) = &self.frames[self.frame_of(label)].arrivals {
+                    add(arrivals.clone());
+                }
+            }
             add(own..self.control.len());
         }
-        let control_types = control.iter().map(|_| self.e.target.width.words());
+        let control_types = control.iter().map(|_| self.emitter.target.width.words());
         let value_types = values.iter().flat_map(|&value| {
-            self.e.carrier_types(self.function.type_of(value), self.analysis.shape(value))
+            self.emitter.carrier_types(self.function.type_of(value), self.analysis.shape(value))
         });
-        let block = self.e.block(control_types.chain(value_types));
+        let block = self.emitter.block(control_types.chain(value_types));
         Join { block, control, mask: (!carries_mask).then(|| self.mask()) }
     }
 
@@ -189,14 +198,14 @@ impl Lowering<'_, '_> {
         let mut arguments =
             join.control.iter().map(|&index| self.control[index as usize]).collect();
         for (&target, value) in targets.iter().zip(values) {
-            self.e.carry(value, self.analysis.shape(target), &mut arguments);
+            self.emitter.carry(value, self.analysis.shape(target), &mut arguments);
         }
         arguments
     }
 
     /// Continues at the join, and gives the registers of its values.
     fn enter(&mut self, join: &Join) -> Registers {
-        let mut parameters = self.e.enter(join.block);
+        let mut parameters = self.emitter.enter(join.block);
         for (&index, parameter) in join.control.iter().zip(parameters.drain(..join.control.len())) {
             self.control[index as usize] = parameter;
         }
@@ -210,7 +219,7 @@ impl Lowering<'_, '_> {
         let Frame { next: Some(join), results, .. } = &self.frames[frame] else {
             unreachable!("only an arm without code lacks a join")
         };
-        self.e.jump(join.block, &self.arguments(join, results, values));
+        self.emitter.jump(join.block, &self.arguments(join, results, values));
     }
 
     /// Where to jump, and with what, once no lane is left here.
@@ -222,24 +231,24 @@ impl Lowering<'_, '_> {
 
     /// The active lanes reach the end of a divergent construct with these results.
     fn arrive(&mut self, frame: usize, values: &[Lanes]) {
-        let e = self.e;
+        let emitter = self.emitter;
         let mask = self.mask();
         let is_repeated = self.frames[frame..].iter().any(|frame| frame.is_loop);
-        let is_first =
-            !std::mem::replace(&mut self.frames[frame].has_arrivals, true) && !is_repeated;
+        let is_first = !self.frames[frame].has_arrivals && !is_repeated;
+        self.frames[frame].has_arrivals = true;
         let range = self.frames[frame].arrivals.clone().expect("the construct is divergent");
         let (arrived, mut results) = self.control[range].split_at_mut(mask.len());
         for (arrived, &mask) in arrived.iter_mut().zip(&mask) {
-            *arrived = if is_first { mask } else { e.or(*arrived, mask) };
+            *arrived = if is_first { mask } else { emitter.or(*arrived, mask) };
         }
         for value in values {
             let words = value.ty.words() as usize;
-            for (&new, &mask) in e.vectors(value).iter().cycle().zip(&mask) {
+            for (&new, &mask) in emitter.vectors(value).iter().cycle().zip(&mask) {
                 let (old, rest) = results.split_at_mut(words);
                 let merged = if is_first {
                     new
                 } else {
-                    e.select_part(value.ty, mask, new, [old[0], old[words - 1]])
+                    emitter.select_part(value.ty, mask, new, [old[0], old[words - 1]])
                 };
                 old.copy_from_slice(&merged[..words]);
                 results = rest;
@@ -262,15 +271,15 @@ impl Lowering<'_, '_> {
     }
 
     fn uniform_if(&mut self, facts: &Construct, condition: Value, arms: [&Block; 2]) {
-        let e = self.e;
-        let (condition, is_inverted) = e.condition(self.get(condition).scalars[0]);
-        let starts = [e.block([]), e.block([])];
+        let emitter = self.emitter;
+        let (condition, is_inverted) = emitter.condition(self.get(condition).scalars[0]);
+        let starts = [emitter.block([]), emitter.block([])];
         let taken = usize::from(is_inverted);
-        e.branch(condition, (starts[taken], &[]), (starts[1 - taken], &[]));
+        emitter.branch(condition, (starts[taken], &[]), (starts[1 - taken], &[]));
         let control = self.control.clone();
         for (start, arm) in starts.into_iter().zip(arms) {
             self.control.copy_from_slice(&control);
-            e.enter(start);
+            emitter.enter(start);
             self.arm(facts, arm);
         }
     }
@@ -282,13 +291,15 @@ impl Lowering<'_, '_> {
         then: &Block,
         otherwise: &Block,
     ) {
-        let e = self.e;
+        let emitter = self.emitter;
         let frame = self.frames.len() - 1;
         let own = self.frames[frame].arrivals.as_ref().map_or(0, |range| range.start);
-        let holds = e.row(&self.get_spread(condition));
-        let fails: Registers = holds.iter().map(|&part| e.not(part)).collect();
-        let mut arms =
-            [(then, e.both(&self.mask(), &holds)), (otherwise, e.both(&self.mask(), &fails))];
+        let holds = emitter.row(&self.get_spread(condition));
+        let fails: Registers = holds.iter().map(|&part| emitter.not(part)).collect();
+        let mut arms = [
+            (then, emitter.both(&self.mask(), &holds)),
+            (otherwise, emitter.both(&self.mask(), &fails)),
+        ];
         // An arm without code goes first, since the first arrival needs no blending.
         if otherwise.nodes.is_empty() {
             arms.swap(0, 1);
@@ -318,7 +329,11 @@ impl Lowering<'_, '_> {
             return;
         }
         let end = self.join(facts, own, false, &[]);
-        self.e.require(self.e.any(&self.mask()), end.block, &self.arguments(&end, &[], &[]));
+        self.emitter.require(
+            self.emitter.any(&self.mask()),
+            end.block,
+            &self.arguments(&end, &[], &[]),
+        );
         self.frames[frame].next = Some(end.clone());
         self.arm(facts, block);
         self.enter(&end);
@@ -326,11 +341,11 @@ impl Lowering<'_, '_> {
 
     fn loop_body(&mut self, node: &Node, carries_mask: bool, own: usize) {
         let Node::Loop { parameters, initial, body, bounded, .. } = node else { return };
-        let e = self.e;
+        let emitter = self.emitter;
         let facts = self.analysis.construct(node);
         let head = self.join(facts, own, carries_mask, parameters);
         let initial: Yielded = initial.iter().map(|&value| self.get(value)).collect();
-        e.jump(head.block, &self.arguments(&head, parameters, &initial));
+        emitter.jump(head.block, &self.arguments(&head, parameters, &initial));
         let carried = self.enter(&head);
         self.cut_stretch(facts.has_barrier);
         let mark = self.history.len();
@@ -338,7 +353,7 @@ impl Lowering<'_, '_> {
         if let Some(next) = self.block(body) {
             let arguments = self.arguments(&head, parameters, &next);
             if *bounded {
-                e.jump(head.block, &arguments);
+                emitter.jump(head.block, &arguments);
             } else {
                 self.repeat_unless_cancelled(head.block, &arguments);
             }
@@ -347,14 +362,14 @@ impl Lowering<'_, '_> {
     }
 
     fn repeat_unless_cancelled(&self, head: ir::Block, arguments: &[ir::Value]) {
-        let e = self.e;
-        let flag =
-            e.load(types::I64, Pointer(self.parameters[0], offset_of!(Worker, cancel) as i32));
-        let goes_on = e.compare_with(IntCC::Equal, e.load(types::I32, Pointer(flag, 0)), 0);
-        let cancelled = e.block([]);
-        e.with(|builder| builder.set_cold_block(cancelled));
-        e.branch(goes_on, (head, arguments), (cancelled, &[]));
-        e.enter(cancelled);
-        e.leave_function();
+        let emitter = self.emitter;
+        let flag = emitter.load(types::I64, self.worker().plus(offset_of!(Worker, cancel) as u32));
+        let goes_on =
+            emitter.compare_with(IntCC::Equal, emitter.load(types::I32, Pointer::to(flag)), 0);
+        let cancelled = emitter.block([]);
+        emitter.with(|builder| builder.set_cold_block(cancelled));
+        emitter.branch(goes_on, (head, arguments), (cancelled, &[]));
+        emitter.enter(cancelled);
+        emitter.leave_function();
     }
 }

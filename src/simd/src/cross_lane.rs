@@ -19,7 +19,8 @@ impl Emitter<'_> {
         args: &[Lanes],
         mask: &[Value],
     ) -> Lanes {
-        let (lanes, width) = (self.target.lanes, self.target.width.lanes());
+        let lanes = self.target.lanes;
+        let width = self.target.width.lanes();
         let uniform = |bits| self.uniform(ty, shape, bits);
         let votes = || self.both(mask, &self.row(&args[0]));
         let each_part = |register: &dyn Fn(u32) -> Value| {
@@ -84,8 +85,11 @@ impl Emitter<'_> {
         }
     }
 
+    /// `then` in the lanes that are on, and `otherwise` in the rest.
     fn where_on(&self, mask: &[Value], then: &Lanes, otherwise: &Lanes) -> Lanes {
-        let (ty, then, otherwise) = (then.ty, self.vectors(then), self.vectors(otherwise));
+        let ty = then.ty;
+        let then = self.vectors(then);
+        let otherwise = self.vectors(otherwise);
         let pairs = mask.iter().zip(then.iter().cycle().zip(otherwise.iter().cycle()));
         let select = |(&mask, (&then, &otherwise))| self.select_part(ty, mask, then, otherwise);
         Lanes::varying(ty, pairs.map(select).collect())
@@ -148,11 +152,7 @@ impl Emitter<'_> {
         if !self.is_all_on(mask) {
             return self.in_lane(value, self.unary(Opcode::Ctz, self.bits(mask)));
         }
-        let bits = value
-            .scalars
-            .first()
-            .copied()
-            .unwrap_or_else(|| self.first_bits(value.ty, value.parts[0]));
+        let bits = self.first_scalar(value);
         self.uniform(value.ty, Shape::groups_of(self.target.lanes), bits)
     }
 
@@ -160,10 +160,9 @@ impl Emitter<'_> {
         if self.is_uniform(value.shape) {
             return value.clone();
         }
-        self.in_lane(
-            value,
-            self.scalar_with(Opcode::Bxor, self.unary(Opcode::Clz, self.bits(mask)), 31),
-        )
+        // For a count below 32, `count ^ 31` is `31 - count`.
+        let leading_zeros = self.unary(Opcode::Clz, self.bits(mask));
+        self.in_lane(value, self.scalar_with(Opcode::Bxor, leading_zeros, 31))
     }
 
     /// See [`Reduction`] for the order of combining.
@@ -176,16 +175,12 @@ impl Emitter<'_> {
         identity: &Lanes,
         mask: &[Value],
     ) -> Lanes {
-        let (ty, width) = (value.ty, self.target.width.lanes());
+        let ty = value.ty;
+        let width = self.target.width.lanes();
         let cluster = cluster.min(self.target.lanes);
         let combine = |a: Parts, b: Parts| {
-            Lanes::varying(
-                ty,
-                a.into_iter()
-                    .zip(b)
-                    .map(|(a, b)| self.vector_operation(op, ty, ty, &[a, b]))
-                    .collect(),
-            )
+            let apply = |(a, b)| self.vector_operation(op, ty, ty, &[a, b]);
+            Lanes::varying(ty, a.into_iter().zip(b).map(apply).collect())
         };
         let has_earlier = |distance: u32| -> Registers {
             let part = |part: usize| {

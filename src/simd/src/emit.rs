@@ -31,6 +31,7 @@ pub struct Emitter<'f> {
     zeros: StackSlot,
 }
 
+/// The constant registers that have one word in every lane, indexed both ways.
 #[derive(Default)]
 struct RepeatedWords {
     constants: FxHashMap<u32, Constant>,
@@ -39,11 +40,18 @@ struct RepeatedWords {
 
 /// An address with a constant displacement, as a load or store takes it.
 #[derive(Clone, Copy)]
-pub struct Pointer(pub Value, pub i32);
+pub struct Pointer {
+    pub address: Value,
+    pub displacement: i32,
+}
 
 impl Pointer {
+    pub fn to(address: Value) -> Self {
+        Self { address, displacement: 0 }
+    }
+
     pub fn plus(self, bytes: u32) -> Self {
-        Self(self.0, self.1.wrapping_add_unsigned(bytes))
+        Self { displacement: self.displacement.wrapping_add_unsigned(bytes), ..self }
     }
 }
 
@@ -56,14 +64,14 @@ pub enum Otherwise {
 
 impl<'f> Emitter<'f> {
     pub fn new(mut builder: FunctionBuilder<'f>, target: Target) -> Self {
-        let alignment = target.width.bytes().ilog2() as u8;
-        let spill_area = builder.create_sized_stack_slot(StackSlotData::new(
-            StackSlotKind::ExplicitSlot,
-            0,
-            alignment,
-        ));
-        let zeros =
-            builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3));
+        let mut stack_slot = |bytes, alignment: u32| {
+            let slot =
+                StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, alignment.ilog2() as u8);
+            builder.create_sized_stack_slot(slot)
+        };
+        // `finish` sets its size.
+        let spill_area = stack_slot(0, target.width.bytes());
+        let zeros = stack_slot(8, 8);
         Self {
             target,
             zeros,
@@ -187,22 +195,24 @@ impl<'f> Emitter<'f> {
     }
 
     pub fn address_of(&self, pointer: Pointer) -> Value {
-        self.scalar_with(Opcode::Iadd, pointer.0, pointer.1 as u64)
+        self.scalar_with(Opcode::Iadd, pointer.address, pointer.displacement as u64)
     }
 
     pub fn load(&self, ty: Type, pointer: Pointer) -> Value {
-        self.with(|builder| builder.ins().load(ty, NO_TRAP, pointer.0, pointer.1))
+        self.with(|builder| builder.ins().load(ty, NO_TRAP, pointer.address, pointer.displacement))
     }
 
     pub fn store(&self, value: Value, pointer: Pointer) {
-        self.with(|builder| builder.ins().store(NO_TRAP, value, pointer.0, pointer.1));
+        self.with(|builder| {
+            builder.ins().store(NO_TRAP, value, pointer.address, pointer.displacement)
+        });
     }
 
     /// The start of `rows` rows of stack memory, each a word for every lane. All uses share it, so
     /// its contents last only while one instruction is lowered.
     pub fn spill_area(&self, rows: u32) -> Pointer {
         self.spill_rows.set(self.spill_rows.get().max(rows));
-        Pointer(self.with(|builder| builder.ins().stack_addr(types::I64, self.spill_area, 0)), 0)
+        Pointer::to(self.with(|builder| builder.ins().stack_addr(types::I64, self.spill_area, 0)))
     }
 
     /// The address of eight zero bytes, which a load that is out of bounds reads instead. They are on
@@ -320,8 +330,8 @@ impl<'f> Emitter<'f> {
     }
 
     pub fn branch(&self, condition: Value, then: (Block, &[Value]), otherwise: (Block, &[Value])) {
-        let (taken, not_taken) =
-            (self.arguments(then.0, then.1), self.arguments(otherwise.0, otherwise.1));
+        let taken = self.arguments(then.0, then.1);
+        let not_taken = self.arguments(otherwise.0, otherwise.1);
         self.with(|builder| builder.ins().brif(condition, then.0, &taken, otherwise.0, &not_taken));
     }
 
@@ -329,7 +339,7 @@ impl<'f> Emitter<'f> {
     pub fn require(&self, condition: Value, otherwise: Block, values: &[Value]) {
         let next = self.block([]);
         self.branch(condition, (next, &[]), (otherwise, values));
-        // What was made before the branch still dominates.
+        // Not `enter`: the only way here is through the branch, so the address sums stay usable.
         self.with(|builder| builder.switch_to_block(next));
     }
 
@@ -361,7 +371,8 @@ impl<'f> Emitter<'f> {
         initial: &[Value],
         body: impl FnOnce(&[Value]) -> (Value, Registers),
     ) -> Registers {
-        let (head, end) = (self.block_like(initial), self.block([]));
+        let head = self.block_like(initial);
+        let end = self.block([]);
         self.jump(head, initial);
         let (again, next) = body(&self.enter(head));
         self.branch(again, (head, &next), (end, &[]));

@@ -1,5 +1,19 @@
 //! The lane builder: lowers shader IR to Cranelift IR that runs a batch of invocations at a time.
 //!
+//! # Terms
+//!
+//! | Term | Meaning |
+//! |---|---|
+//! | Lane | One invocation's place in a vector |
+//! | Batch | The lanes that run together, which may be more than one register holds |
+//! | Part | One register's worth of a batch's lanes |
+//! | Row | One 32-bit word for every lane of a batch |
+//! | Mask | Which lanes are running (*on* or *active*); the others are *idle* |
+//! | Uniform | The same in every lane, so that it can be computed once |
+//! | Group | A run of lanes whose values follow from one scalar; see `analysis::Shape` |
+//! | Spread | To make a value's vectors from its scalars |
+//! | Divergent | Control flow on which the lanes of a batch may disagree |
+//!
 //! # The Cranelift IR that it writes
 //!
 //! The function has the signature of [`cranepipe_abi::Entry`]. Control flow may be irreducible, and

@@ -19,8 +19,15 @@ pub use private::PrivateMemory;
 use crate::emit::{Emitter, NO_TRAP, Pointer, Registers};
 use crate::value::{Lanes, scalar_type};
 
+/// An access's operands start with its base, its offset and the size of its region.
+pub const ADDRESS_OPERANDS: usize = 3;
+/// A constant offset below this is a displacement, with room left for an element's place in a record.
+const DISPLACEMENT_LIMIT: u64 = 1 << 30;
+/// A constant term of an offset becomes a displacement if its magnitude is below this.
+const SMALL_TERM_LIMIT: u32 = 1 << 20;
+
 pub struct Location<'a, 'f> {
-    e: &'a Emitter<'f>,
+    emitter: &'a Emitter<'f>,
     access: Access,
     base: &'a Lanes,
     offset: &'a Lanes,
@@ -42,12 +49,12 @@ type Fallback<'a> = &'a dyn Fn() -> Block;
 
 impl<'a, 'f> Location<'a, 'f> {
     pub fn new(
-        e: &'a Emitter<'f>,
+        emitter: &'a Emitter<'f>,
         access: Access,
         operands: &'a [Lanes],
         mask: &'a [Value],
     ) -> Self {
-        Self { e, access, base: &operands[0], offset: &operands[1], size: &operands[2], mask }
+        Self { emitter, access, base: &operands[0], offset: &operands[1], size: &operands[2], mask }
     }
 
     fn is_checked(&self) -> bool {
@@ -60,59 +67,66 @@ impl<'a, 'f> Location<'a, 'f> {
 
     /// Whether all lanes use one region, so that only their offsets differ.
     fn has_one_region(&self) -> bool {
-        self.e.is_uniform(self.base.shape) && self.e.is_uniform(self.size.shape)
+        self.emitter.is_uniform(self.base.shape) && self.emitter.is_uniform(self.size.shape)
     }
 
     fn pattern(&self) -> Option<Pattern> {
-        let (base, offset, size) = (self.base.shape, self.offset.shape, self.size.shape);
+        let base = self.base.shape;
+        let offset = self.offset.shape;
+        let size = self.size.shape;
         let group = base.group.min(offset.group).min(size.group);
         let is_regular = group > 1 && size.stride == 0 && (base.stride == 0 || !self.is_checked());
         is_regular.then_some(Pattern { group, stride: base.stride.wrapping_add(offset.stride) })
     }
 
     fn pointer(&self, base: Value, offset: Value) -> Pointer {
-        let e = self.e;
-        if let Some(constant) = e.integer_of(offset).filter(|&it| it < 1 << 30) {
-            return Pointer(base, constant as i32);
+        let emitter = self.emitter;
+        if let Some(constant) = emitter.integer_of(offset).filter(|&bits| bits < DISPLACEMENT_LIMIT)
+        {
+            return Pointer::to(base).plus(constant as u32);
         }
         if self.is_checked() {
-            return Pointer(e.address(base, Opcode::Uextend, offset), 0);
+            return Pointer::to(emitter.address(base, Opcode::Uextend, offset));
         }
         // The sum is a valid offset, so a small term of it cannot have wrapped.
-        if let Some(InstructionData::Binary { opcode: Opcode::Iadd, args }) = e.definition(offset)
-            && let Some(term) =
-                e.integer_of(args[1]).map(|it| it as i32).filter(|it| it.unsigned_abs() < 1 << 20)
+        if let Some(InstructionData::Binary { opcode: Opcode::Iadd, args }) =
+            emitter.definition(offset)
+            && let Some(term) = emitter.integer_of(args[1])
+            && (term as i32).unsigned_abs() < SMALL_TERM_LIMIT
         {
             return self.pointer(base, args[0]).plus(term as u32);
         }
-        Pointer(e.address(base, Opcode::Sextend, offset), 0)
+        Pointer::to(emitter.address(base, Opcode::Sextend, offset))
     }
 
     /// A condition: whether `span` bytes from `offset` lie within `size`.
     fn fits(&self, offset: Value, span: u32, size: Value) -> Value {
-        let e = self.e;
-        if let Some(limit) = e.integer_of(size).and_then(|size| size.checked_sub(span.into())) {
-            return e.compare_with(IntCC::UnsignedLessThanOrEqual, offset, limit);
+        let emitter = self.emitter;
+        if let Some(limit) = emitter.integer_of(size).and_then(|size| size.checked_sub(span.into()))
+        {
+            return emitter.compare_with(IntCC::UnsignedLessThanOrEqual, offset, limit);
         }
-        let end = e.scalar_with(Opcode::Iadd, e.extend(Opcode::Uextend, offset), span.into());
-        e.compare(IntCC::UnsignedLessThanOrEqual, end, e.extend(Opcode::Uextend, size))
+        let end =
+            emitter.scalar_with(Opcode::Iadd, emitter.extend(Opcode::Uextend, offset), span.into());
+        emitter.compare(IntCC::UnsignedLessThanOrEqual, end, emitter.extend(Opcode::Uextend, size))
     }
 
     /// Each group's first address, after checking that `span` bytes from it are in bounds.
     fn starts(&self, group: u32, span: u32, fallback: Fallback<'_>) -> Pointers {
-        let e = self.e;
-        let offsets = e.regroup(self.offset, group);
-        if self.is_checked() && e.is_uniform(self.size.shape) {
+        let emitter = self.emitter;
+        let offsets = emitter.regroup(self.offset, group);
+        if self.is_checked() && emitter.is_uniform(self.size.shape) {
             let highest = offsets[1..]
                 .iter()
-                .fold(offsets[0], |highest, &offset| e.binary(Opcode::Umax, highest, offset));
-            e.require(self.fits(highest, span, self.size.scalars[0]), fallback(), &[]);
+                .fold(offsets[0], |highest, &offset| emitter.binary(Opcode::Umax, highest, offset));
+            emitter.require(self.fits(highest, span, self.size.scalars[0]), fallback(), &[]);
         } else if self.is_checked() {
-            for (&offset, size) in offsets.iter().zip(e.regroup(self.size, group)) {
-                e.require(self.fits(offset, span, size), fallback(), &[]);
+            for (&offset, size) in offsets.iter().zip(emitter.regroup(self.size, group)) {
+                emitter.require(self.fits(offset, span, size), fallback(), &[]);
             }
         }
-        e.regroup(self.base, group)
+        emitter
+            .regroup(self.base, group)
             .into_iter()
             .zip(offsets)
             .map(|(base, offset)| self.pointer(base, offset))
@@ -122,103 +136,101 @@ impl<'a, 'f> Location<'a, 'f> {
     /// For a pattern without a stride: each group's address of an element, or `instead` where it is out
     /// of bounds or may be invalid.
     fn guarded(&self, group: u32, element: u32, instead: impl Fn() -> Value) -> Pointers {
-        let e = self.e;
-        let (bases, offsets, sizes) = (
-            e.regroup(self.base, group),
-            e.regroup(self.offset, group),
-            e.regroup(self.size, group),
-        );
-        let may_be_idle =
-            self.access.bounds == Bounds::ActiveLanes && bases.len() > 1 && !e.is_all_on(self.mask);
+        let emitter = self.emitter;
+        let bases = emitter.regroup(self.base, group);
+        let offsets = emitter.regroup(self.offset, group);
+        let sizes = emitter.regroup(self.size, group);
+        let may_be_idle = self.access.bounds == Bounds::ActiveLanes
+            && bases.len() > 1
+            && !emitter.is_all_on(self.mask);
         let pointer = |index: usize| {
             let offset =
-                e.scalar_with(Opcode::Iadd, offsets[index], (element * self.bytes()).into());
+                emitter.scalar_with(Opcode::Iadd, offsets[index], (element * self.bytes()).into());
             let pointer = self.pointer(bases[index], offset);
             if !self.is_checked() && !may_be_idle {
                 return pointer;
             }
-            let (address, instead) = (e.address_of(pointer), instead());
+            let address = emitter.address_of(pointer);
+            let instead = instead();
             let is_usable = if may_be_idle {
                 let own = ((1 << group) - 1) << (index as u32 * group);
-                e.compare_with(
-                    IntCC::NotEqual,
-                    e.scalar_with(Opcode::Band, e.bits(self.mask), own),
-                    0,
-                )
+                let active_in_group =
+                    emitter.scalar_with(Opcode::Band, emitter.bits(self.mask), own);
+                emitter.compare_with(IntCC::NotEqual, active_in_group, 0)
             } else {
                 self.fits(offset, self.bytes(), sizes[index])
             };
-            Pointer(e.choose(is_usable, address, instead), 0)
+            Pointer::to(emitter.choose(is_usable, address, instead))
         };
         (0..bases.len()).map(pointer).collect()
     }
 
     fn load_scalar(&self, pointer: Pointer, ty: Type) -> Value {
-        let Pointer(address, displacement) = pointer;
+        let Pointer { address, displacement } = pointer;
         match self.bytes() {
-            1 => self.e.with(|builder| {
+            1 => self.emitter.with(|builder| {
                 builder.ins().uload8(scalar_type(ty), NO_TRAP, address, displacement)
             }),
-            2 => self.e.with(|builder| {
+            2 => self.emitter.with(|builder| {
                 builder.ins().uload16(scalar_type(ty), NO_TRAP, address, displacement)
             }),
-            _ => self.e.load(scalar_type(ty), pointer),
+            _ => self.emitter.load(scalar_type(ty), pointer),
         }
     }
 
     fn store_scalar(&self, value: Value, pointer: Pointer) {
-        let Pointer(address, displacement) = pointer;
-        match self.bytes() {
-            1 => drop(
-                self.e.with(|builder| builder.ins().istore8(NO_TRAP, value, address, displacement)),
-            ),
-            2 => drop(
-                self.e
-                    .with(|builder| builder.ins().istore16(NO_TRAP, value, address, displacement)),
-            ),
-            _ => self.e.store(value, pointer),
-        }
+        let Pointer { address, displacement } = pointer;
+        self.emitter.with(|builder| match self.bytes() {
+            1 => builder.ins().istore8(NO_TRAP, value, address, displacement),
+            2 => builder.ins().istore16(NO_TRAP, value, address, displacement),
+            _ => builder.ins().store(NO_TRAP, value, address, displacement),
+        });
     }
 
     /// Each lane's offset of an element. In a rare path `offset` is spread afresh from its scalars, so
     /// that the common path need not keep its vectors.
     fn offsets(&self, element: u32) -> Registers {
-        let e = self.e;
+        let emitter = self.emitter;
         let parts = if self.offset.scalars.is_empty() {
             self.offset.parts.clone()
         } else {
-            e.spread(self.offset)
+            emitter.spread(self.offset)
         };
-        let step = e.vector(element * self.bytes());
-        parts.iter().cycle().take(self.mask.len()).map(|part| e.add(part[0], step)).collect()
+        let step = emitter.vector(element * self.bytes());
+        parts.iter().cycle().take(self.mask.len()).map(|part| emitter.add(part[0], step)).collect()
     }
 
     /// The mask of the lanes in which `span` bytes from `offsets` are in bounds.
     fn in_bounds(&self, offsets: &[Value], span: u32) -> Registers {
-        let e = self.e;
+        let emitter = self.emitter;
         if !self.is_checked() {
-            return e.all_on();
+            return emitter.all_on();
         }
-        let limit =
-            |size| e.sub(e.word_operation(Alu::UMax, size, e.vector(span - 1)), e.vector(span - 1));
-        let limits: Registers = if e.is_uniform(self.size.shape) {
+        // Offsets below `size - (span - 1)` fit. That subtraction must stop at zero.
+        let limit = |size| {
+            emitter.sub(
+                emitter.word_operation(Alu::UMax, size, emitter.vector(span - 1)),
+                emitter.vector(span - 1),
+            )
+        };
+        let limits: Registers = if emitter.is_uniform(self.size.shape) {
             let size = self.size.scalars[0];
-            let limit = match e.integer_of(size) {
-                Some(size) => e.word((size as u32).saturating_sub(span - 1)),
-                None => e.scalar_with(
-                    Opcode::Isub,
-                    e.scalar_with(Opcode::Umax, size, (span - 1).into()),
-                    (span - 1).into(),
-                ),
+            let limit = match emitter.integer_of(size) {
+                Some(size) => emitter.word((size as u32).saturating_sub(span - 1)),
+                None => {
+                    let overhang = u64::from(span - 1);
+                    let at_least_overhang = emitter.scalar_with(Opcode::Umax, size, overhang);
+                    emitter.scalar_with(Opcode::Isub, at_least_overhang, overhang)
+                }
             };
-            Registers::from_elem(e.splat(limit), offsets.len())
+            Registers::from_elem(emitter.splat(limit), offsets.len())
         } else {
-            e.row(self.size).into_iter().map(limit).collect()
+            emitter.row(self.size).into_iter().map(limit).collect()
         };
         offsets
             .iter()
             .zip(limits)
-            .map(|(&offset, limit)| e.test(IntCC::UnsignedLessThan, offset, limit))
+            .map(|(&offset, limit)| emitter.test(IntCC::UnsignedLessThan, offset, limit))
             .collect()
     }
 
@@ -232,43 +244,42 @@ impl<'a, 'f> Location<'a, 'f> {
         carried: &[Value],
         body: impl FnOnce(Value, &[Value], &[Value], &[Value]) -> Registers,
     ) -> Registers {
+        // Gathers take signed offsets, so they count from the middle of a window.
         const MIDDLE: u32 = 1 << 31;
-        let e = self.e;
-        if e.is_uniform(self.base.shape) {
+        let emitter = self.emitter;
+        if emitter.is_uniform(self.base.shape) {
             return body(self.base.scalars[0], offsets, mask, carried);
         }
         let extend =
-            |&offset| e.vector_operation(Alu::SConvert, Type::I64, Type::I32, &[[offset; 2]]);
-        let addresses: SmallVec<[_; 2]> = e
+            |&offset| emitter.vector_operation(Alu::SConvert, Type::I64, Type::I32, &[[offset; 2]]);
+        let addresses: SmallVec<[_; 2]> = emitter
             .vectors(self.base)
             .into_iter()
             .zip(offsets.iter().map(extend))
-            .map(|(base, offset)| e.add_long(base, offset))
+            .map(|(base, offset)| emitter.add_long(base, offset))
             .collect();
-        let offsets: Registers =
-            addresses.iter().map(|address| e.xor(address[0], e.vector(MIDDLE))).collect();
+        let offsets: Registers = addresses
+            .iter()
+            .map(|address| emitter.xor(address[0], emitter.vector(MIDDLE)))
+            .collect();
         let windows =
             Lanes::varying(Type::I32, addresses.iter().map(|address| [address[1]; 2]).collect());
-        let state = e.repeat(&[mask, carried].concat(), |state| {
+        let state = emitter.repeat(&[mask, carried].concat(), |state| {
             let (waiting, carried) = state.split_at(mask.len());
-            let window = e.first_active(&windows, waiting).scalars[0];
+            let window = emitter.first_active(&windows, waiting).scalars[0];
             let is_inside: Registers = windows
                 .parts
                 .iter()
-                .map(|part| e.test(IntCC::Equal, part[0], e.splat(window)))
+                .map(|part| emitter.test(IntCC::Equal, part[0], emitter.splat(window)))
                 .collect();
-            let results = body(
-                e.join_words(e.word(MIDDLE), window),
-                &offsets,
-                &e.both(waiting, &is_inside),
-                carried,
-            );
+            let middle = emitter.join_words(emitter.word(MIDDLE), window);
+            let results = body(middle, &offsets, &emitter.both(waiting, &is_inside), carried);
             let mut next: Registers = waiting
                 .iter()
                 .zip(is_inside)
-                .map(|(&waiting, inside)| e.and(waiting, e.not(inside)))
+                .map(|(&waiting, inside)| emitter.and(waiting, emitter.not(inside)))
                 .collect();
-            let again = e.any(&next);
+            let again = emitter.any(&next);
             next.extend(results);
             (again, next)
         });
@@ -278,14 +289,21 @@ impl<'a, 'f> Location<'a, 'f> {
     /// Runs `body` for each active lane whose element is in bounds, with the element's address and a
     /// pointer to the lane's word in the spill area. Row 0 of that is used here.
     fn lane_by_lane(&self, element: u32, body: impl FnOnce(Pointer, Pointer)) {
-        let e = self.e;
+        let emitter = self.emitter;
         let offsets = self.offsets(element);
-        let mask = e.both(self.mask, &self.in_bounds(&offsets, self.bytes()));
+        let mask = emitter.both(self.mask, &self.in_bounds(&offsets, self.bytes()));
         self.for_each_window(&offsets, &mask, &[], |base, offsets, mask, _| {
-            let rows = e.spill_area(1);
-            e.store_row(rows, 0, offsets);
-            e.for_each_lane(mask, rows, |lane| {
-                body(Pointer(e.address(base, Opcode::Sextend, e.load(types::I32, lane)), 0), lane);
+            let rows = emitter.spill_area(1);
+            emitter.store_row(rows, 0, offsets);
+            emitter.for_each_lane(mask, rows, |lane| {
+                body(
+                    Pointer::to(emitter.address(
+                        base,
+                        Opcode::Sextend,
+                        emitter.load(types::I32, lane),
+                    )),
+                    lane,
+                );
             });
             Registers::new()
         });
@@ -293,38 +311,42 @@ impl<'a, 'f> Location<'a, 'f> {
 
     /// Every lane's address, given one region and each lane's offset.
     fn lane_pointers(&self, offsets: &[Value]) -> SmallVec<[Pointer; 16]> {
-        let e = self.e;
-        let rows = e.spill_area(1);
-        e.store_row(rows, 0, offsets);
-        let offset = |lane: u32| e.load(types::I32, rows.plus(4 * lane));
+        let emitter = self.emitter;
+        let rows = emitter.spill_area(1);
+        emitter.store_row(rows, 0, offsets);
+        let offset = |lane: u32| emitter.load(types::I32, rows.plus(4 * lane));
         let extension = if self.is_checked() { Opcode::Uextend } else { Opcode::Sextend };
-        (0..e.target.lanes)
-            .map(|lane| Pointer(e.address(self.base.scalars[0], extension, offset(lane)), 0))
+        (0..emitter.target.lanes)
+            .map(|lane| Pointer::to(emitter.address(self.base.scalars[0], extension, offset(lane))))
             .collect()
     }
 }
 
 impl Pattern {
     /// The stride in words, if moving whole runs of memory and transposing them beats a gather.
-    fn dense_words(self, e: &Emitter<'_>) -> Option<u32> {
-        let longest = if e.target.width.lanes() > 4 { 32 } else { 16 };
+    fn dense_words(self, emitter: &Emitter<'_>) -> Option<u32> {
+        // In bytes. The transposition takes a register for each word of the stride.
+        let longest = if emitter.target.width.lanes() > 4 { 32 } else { 16 };
         ((4..=longest).contains(&self.stride) && self.stride % 4 == 0)
             .then_some(self.stride as u32 / 4)
     }
 
     /// How many lanes of a register are in one group.
-    fn piece(self, e: &Emitter<'_>) -> u32 {
-        self.group.min(e.target.width.lanes())
+    fn piece(self, emitter: &Emitter<'_>) -> u32 {
+        self.group.min(emitter.target.width.lanes())
     }
 
     /// The address of the first lane of each piece of one part.
-    fn pieces(self, e: &Emitter<'_>, starts: &[Pointer], part: usize) -> Pointers {
-        self.lanes(e, starts, part).into_iter().step_by(self.piece(e) as usize).collect()
+    fn pieces(self, emitter: &Emitter<'_>, starts: &[Pointer], part: usize) -> Pointers {
+        self.lanes(emitter, starts, part)
+            .into_iter()
+            .step_by(self.piece(emitter) as usize)
+            .collect()
     }
 
     /// The address of each lane of one part.
-    fn lanes(self, e: &Emitter<'_>, starts: &[Pointer], part: usize) -> Pointers {
-        let width = e.target.width.lanes();
+    fn lanes(self, emitter: &Emitter<'_>, starts: &[Pointer], part: usize) -> Pointers {
+        let width = emitter.target.width.lanes();
         (part as u32 * width..(part as u32 + 1) * width)
             .map(|lane| {
                 starts[(lane / self.group) as usize].plus(lane % self.group * self.stride as u32)

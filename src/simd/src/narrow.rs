@@ -14,13 +14,24 @@ const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
 /// Marks the stack slot that lanes that are off read and write instead of memory.
 const NOWHERE: u64 = 1;
 
+const FLOAT_FRACTION_BITS: i64 = 23;
+const FLOAT_BIAS: u32 = 127;
+const FLOAT_QUIET_NAN: u32 = 0x7fc0_0000;
+/// How many more bits of fraction a float has than a half, and how much larger its exponent's bias is.
+const EXTRA_FRACTION_BITS: i64 = 13;
+const EXTRA_BIAS: u32 = 112;
+const HALF_SIGN: u32 = 0x8000;
+const HALF_FRACTION: u32 = 0x3ff;
+const HALF_INFINITY: u32 = 0x7c00;
+const HALF_QUIET_NAN: u32 = 0x7e00;
+
 /// Writes an intrinsic at the builder's position, and gives its result, if it has one.
 pub(crate) fn expand(
     builder: &mut FunctionBuilder,
     intrinsic: Intrinsic,
     args: &[Value],
 ) -> Option<Value> {
-    let mut narrow = Narrow(builder);
+    let mut narrow = Narrow { builder };
     let result = narrow.expand(intrinsic, args)?;
     let ty = match intrinsic.letters().1 {
         "i" => I32,
@@ -38,28 +49,34 @@ impl Intrinsic {
     }
 }
 
-struct Narrow<'a, 'b>(&'a mut FunctionBuilder<'b>);
+struct Narrow<'a, 'b> {
+    builder: &'a mut FunctionBuilder<'b>,
+}
 
 /// Writes one instruction, whose arguments may write others first.
 macro_rules! ins {
     ($narrow:ident.$opcode:ident($first:expr)) => {{
         let first = $first;
-        $narrow.0.ins().$opcode(first)
+        $narrow.builder.ins().$opcode(first)
     }};
     ($narrow:ident.$opcode:ident($first:expr, $second:expr)) => {{
-        let (first, second) = ($first, $second);
-        $narrow.0.ins().$opcode(first, second)
+        let first = $first;
+        let second = $second;
+        $narrow.builder.ins().$opcode(first, second)
     }};
     ($narrow:ident.$opcode:ident($first:expr, $second:expr, $third:expr)) => {{
-        let (first, second, third) = ($first, $second, $third);
-        $narrow.0.ins().$opcode(first, second, third)
+        let first = $first;
+        let second = $second;
+        let third = $third;
+        $narrow.builder.ins().$opcode(first, second, third)
     }};
 }
 
 impl Narrow<'_, '_> {
     fn expand(&mut self, intrinsic: Intrinsic, args: &[Value]) -> Option<Value> {
         use Intrinsic::*;
-        let (a, b) = (args[0], args[args.len().min(2) - 1]);
+        let a = args[0];
+        let b = args[args.len().min(2) - 1];
         Some(match intrinsic {
             Select => ins!(self.blendv(a, b, args[2])),
             MaskToBits => ins!(self.vhigh_bits(I32, a)),
@@ -69,7 +86,9 @@ impl Narrow<'_, '_> {
                 ins!(self.icmp(IntCC::Equal, isolated, own_bit))
             }
             ShiftLeft => {
-                let exponent = ins!(self.iadd(ins!(self.ishl_imm_u(b, 23)), self.float(1.0)));
+                // Multiplies by 2^count, which is made as a float by adding to the exponent of 1.0.
+                let exponent =
+                    ins!(self.iadd(ins!(self.ishl_imm_u(b, FLOAT_FRACTION_BITS)), self.float(1.0)));
                 ins!(self.imul(a, ins!(self.x86_cvtt2dq(I32X4, self.cast(exponent, F32X4)))))
             }
             ShiftRightUnsigned | ShiftRightSigned => self.by_lane(I32X4, |this, lane| {
@@ -85,6 +104,7 @@ impl Narrow<'_, '_> {
             }
             PopCount => {
                 let per_byte = ins!(self.popcnt(self.cast(a, I8X16)));
+                // The product's top byte is the sum of the four bytes.
                 let sums = ins!(self.imul(self.cast(per_byte, I32X4), self.word(0x0101_0101)));
                 ins!(self.ushr_imm_u(sums, 24))
             }
@@ -144,13 +164,13 @@ impl Narrow<'_, '_> {
                 for lane in 0..4 {
                     let address = self.lane_address(a, b, args[3], lane);
                     let value = ins!(self.extractlane(args[2], lane));
-                    self.0.ins().store(MEMORY, value, address, 0);
+                    self.builder.ins().store(MEMORY, value, address, 0);
                 }
                 return None;
             }
             LoadBytes => {
                 let bytes =
-                    ins!(self.scalar_to_vector(I32X4, self.0.ins().load(I32, MEMORY, a, 0)));
+                    ins!(self.scalar_to_vector(I32X4, self.builder.ins().load(I32, MEMORY, a, 0)));
                 ins!(self.uwiden_low(ins!(self.uwiden_low(self.cast(bytes, I8X16)))))
             }
             LoadHalves => ins!(self.uload16x4(MEMORY, a, 0)),
@@ -158,7 +178,7 @@ impl Narrow<'_, '_> {
                 let (size, ty) = if intrinsic == StoreBytes { (1, I32X4) } else { (2, I64X2) };
                 let packed = self.shuffle_bytes([b, b], |byte| byte / size % 4 * 4 + byte % size);
                 let value = ins!(self.extractlane(self.cast(packed, ty), 0));
-                self.0.ins().store(MEMORY, value, a, 0);
+                self.builder.ins().store(MEMORY, value, a, 0);
                 return None;
             }
             LoadTwoPieces | StoreTwoPieces | LoadFourPieces | StoreFourPieces => {
@@ -168,7 +188,7 @@ impl Narrow<'_, '_> {
     }
 
     fn cast(&mut self, value: Value, ty: Type) -> Value {
-        if self.0.func.dfg.value_type(value) == ty {
+        if self.builder.func.dfg.value_type(value) == ty {
             return value;
         }
         ins!(self.bitcast(ty, MemFlagsData::new().with_endianness(Endianness::Little), value))
@@ -176,7 +196,9 @@ impl Narrow<'_, '_> {
 
     fn words(&mut self, words: [u32; 4]) -> Value {
         let bytes = words.map(u32::to_le_bytes);
-        ins!(self.vconst(I32X4, self.0.func.dfg.constants.insert(bytes.as_flattened().into())))
+        ins!(
+            self.vconst(I32X4, self.builder.func.dfg.constants.insert(bytes.as_flattened().into()))
+        )
     }
 
     fn word(&mut self, word: u32) -> Value {
@@ -195,7 +217,7 @@ impl Narrow<'_, '_> {
     }
 
     fn known_words(&self, value: Value) -> Option<[u32; 4]> {
-        let dfg = &self.0.func.dfg;
+        let dfg = &self.builder.func.dfg;
         match dfg.insts[dfg.value_def(value).inst()?] {
             InstructionData::Unary { opcode: Opcode::Bitcast, arg } => self.known_words(arg),
             InstructionData::UnaryConst { constant_handle, .. } => {
@@ -214,7 +236,7 @@ impl Narrow<'_, '_> {
 
     fn shuffle_bytes(&mut self, values: [Value; 2], source: impl Fn(usize) -> usize) -> Value {
         let sources: [u8; 16] = std::array::from_fn(|byte| source(byte) as u8);
-        let sources = self.0.func.dfg.immediates.push(sources.as_slice().into());
+        let sources = self.builder.func.dfg.immediates.push(sources.as_slice().into());
         let bytes =
             ins!(self.shuffle(self.cast(values[0], I8X16), self.cast(values[1], I8X16), sources));
         self.cast(bytes, I32X4)
@@ -230,6 +252,7 @@ impl Narrow<'_, '_> {
             return self
                 .shuffle(values, indices.map(|index| index % if has_one_source { 4 } else { 8 }));
         }
+        // Each index becomes the numbers of its word's four bytes.
         let starts =
             ins!(self.imul(ins!(self.band(indices, self.word(3))), self.word(0x0404_0404)));
         let selectors = ins!(self.iadd(starts, self.word(0x0302_0100)));
@@ -240,6 +263,7 @@ impl Narrow<'_, '_> {
         if has_one_source {
             return first;
         }
+        // Bit 2 of the index, copied to every bit.
         let picks_second = ins!(self.sshr_imm_u(ins!(self.ishl_imm_u(indices, 29)), 31));
         ins!(self.blendv(picks_second, second, first))
     }
@@ -261,15 +285,19 @@ impl Narrow<'_, '_> {
     fn leading_zeros(&mut self, value: Value) -> Value {
         let sparse = ins!(self.band_not(value, ins!(self.ushr_imm_u(value, 8))));
         let float = ins!(self.fcvt_from_sint(F32X4, sparse));
-        let sign_and_exponent = ins!(self.ushr_imm_u(self.cast(float, I32X4), 23));
-        let zeros = ins!(self.isub(self.word(127 + 31), sign_and_exponent));
+        let sign_and_exponent = ins!(self.ushr_imm_u(self.cast(float, I32X4), FLOAT_FRACTION_BITS));
+        let zeros = ins!(self.isub(self.word(FLOAT_BIAS + 31), sign_and_exponent));
         ins!(self.smin(ins!(self.smax(zeros, self.word(0))), self.word(32)))
     }
 
     /// Cranelift makes one instruction of exactly this shape.
     fn first_if_less(&mut self, [first, second]: [Value; 2], [left, right]: [Value; 2]) -> Value {
         let is_less = ins!(self.fcmp(FloatCC::LessThan, left, right));
-        ins!(self.bitselect(self.cast(is_less, self.0.func.dfg.value_type(first)), first, second))
+        ins!(self.bitselect(
+            self.cast(is_less, self.builder.func.dfg.value_type(first)),
+            first,
+            second
+        ))
     }
 
     fn where_greater(&mut self, value: Value, limit: u32, then: Value, otherwise: Value) -> Value {
@@ -279,14 +307,15 @@ impl Narrow<'_, '_> {
 
     /// Multiplying by 2^112 moves the exponent's bias, and normalises a denormal.
     fn half_to_float(&mut self, half: Value) -> Value {
-        let magnitude = ins!(self.band(half, self.word(0x7fff)));
-        let shifted = ins!(self.ishl_imm_u(magnitude, 13));
-        let scale = self.word((127 + 112) << 23);
+        let magnitude = ins!(self.band(half, self.word(HALF_SIGN - 1)));
+        let shifted = ins!(self.ishl_imm_u(magnitude, EXTRA_FRACTION_BITS));
+        let scale = self.word((FLOAT_BIAS + EXTRA_BIAS) << FLOAT_FRACTION_BITS);
         let finite = ins!(self.fmul(self.cast(shifted, F32X4), self.cast(scale, F32X4)));
-        let (finite, infinity) = (self.cast(finite, I32X4), self.float(f32::INFINITY));
-        let quiet_nan = ins!(self.bor(shifted, self.word(0x7fc0_0000)));
-        let number = self.where_greater(magnitude, 0x7bff, infinity, finite);
-        let unsigned = self.where_greater(magnitude, 0x7c00, quiet_nan, number);
+        let finite = self.cast(finite, I32X4);
+        let infinity = self.float(f32::INFINITY);
+        let quiet_nan = ins!(self.bor(shifted, self.word(FLOAT_QUIET_NAN)));
+        let number = self.where_greater(magnitude, HALF_INFINITY - 1, infinity, finite);
+        let unsigned = self.where_greater(magnitude, HALF_INFINITY, quiet_nan, number);
         let sign = ins!(self.band(ins!(self.ishl_imm_u(half, 16)), self.float(-0.0)));
         ins!(self.bor(unsigned, sign))
     }
@@ -294,27 +323,32 @@ impl Narrow<'_, '_> {
     fn float_to_half(&mut self, float: Value) -> Value {
         let bits = self.cast(float, I32X4);
         let magnitude = ins!(self.band(bits, self.word(0x7fff_ffff)));
-        // Next to a half, a float's last place is a denormal half's, so the addition does the rounding.
+        // The last place of a float near 0.5 is worth the same as that of a denormal half, so adding
+        // 0.5 does the rounding.
         let one_half = self.float(0.5);
         let aligned = ins!(self.fadd(self.cast(magnitude, F32X4), self.cast(one_half, F32X4)));
         let denormal = ins!(self.isub(self.cast(aligned, I32X4), one_half));
-        let truncated = ins!(self.ushr_imm_u(magnitude, 13));
+        let truncated = ins!(self.ushr_imm_u(magnitude, EXTRA_FRACTION_BITS));
         let is_odd = ins!(self.band(truncated, self.word(1)));
-        let rebiased = ins!(self.iadd(magnitude, self.word(0xfff_u32.wrapping_sub(112 << 23))));
-        let normal = ins!(self.ushr_imm_u(ins!(self.iadd(rebiased, is_odd)), 13));
-        let normal = ins!(self.umin(normal, self.word(0x7c00)));
-        let quiet_nan =
-            ins!(self.bor(ins!(self.band(truncated, self.word(0x3ff))), self.word(0x7e00)));
-        let number = self.where_greater(magnitude, (113 << 23) - 1, normal, denormal);
+        // Just under half of the last place, plus one if that place is odd, rounds ties to even.
+        let under_half_place: u32 = (1 << (EXTRA_FRACTION_BITS - 1)) - 1;
+        let adjustment = under_half_place.wrapping_sub(EXTRA_BIAS << FLOAT_FRACTION_BITS);
+        let rebiased = ins!(self.iadd(magnitude, self.word(adjustment)));
+        let normal = ins!(self.ushr_imm_u(ins!(self.iadd(rebiased, is_odd)), EXTRA_FRACTION_BITS));
+        let normal = ins!(self.umin(normal, self.word(HALF_INFINITY)));
+        let payload = ins!(self.band(truncated, self.word(HALF_FRACTION)));
+        let quiet_nan = ins!(self.bor(payload, self.word(HALF_QUIET_NAN)));
+        let smallest_normal = (EXTRA_BIAS + 1) << FLOAT_FRACTION_BITS;
+        let number = self.where_greater(magnitude, smallest_normal - 1, normal, denormal);
         let unsigned = self.where_greater(magnitude, f32::INFINITY.to_bits(), quiet_nan, number);
-        ins!(
-            self.bor(unsigned, ins!(self.band(ins!(self.ushr_imm_u(bits, 16)), self.word(0x8000))))
-        )
+        let sign = ins!(self.band(ins!(self.ushr_imm_u(bits, 16)), self.word(HALF_SIGN)));
+        ins!(self.bor(unsigned, sign))
     }
 
     /// Adding 1.5 * 2^52 to a whole number leaves it in the low bits.
     fn truncate_doubles(&mut self, halves: [Value; 2]) -> Value {
-        let (limit, offset) = (self.double(-f64::from(i32::MIN)), self.double((3u64 << 51) as f64));
+        let limit = self.double(-f64::from(i32::MIN));
+        let offset = self.double((3u64 << 51) as f64);
         let fits =
             halves.map(|half| ins!(self.fcmp(FloatCC::LessThan, ins!(self.fabs(half)), limit)));
         let words = halves.map(|half| ins!(self.fadd(ins!(self.trunc(half)), offset)));
@@ -338,14 +372,12 @@ impl Narrow<'_, '_> {
             return address;
         }
         let key = StackSlotKey::new(NOWHERE);
-        let found = self.0.func.sized_stack_slots.iter().find(|(_, slot)| slot.key == Some(key));
+        let found =
+            self.builder.func.sized_stack_slots.iter().find(|(_, slot)| slot.key == Some(key));
         let slot = found.map(|(slot, _)| slot).unwrap_or_else(|| {
-            self.0.create_sized_stack_slot(StackSlotData::new_with_key(
-                StackSlotKind::ExplicitSlot,
-                8,
-                3,
-                key,
-            ))
+            // Room for the widest element, aligned to its size.
+            let slot = StackSlotData::new_with_key(StackSlotKind::ExplicitSlot, 8, 3, key);
+            self.builder.create_sized_stack_slot(slot)
         });
         let is_on = ins!(self.band_imm_u(ins!(self.vhigh_bits(I32, mask)), 1i64 << lane));
         ins!(self.select(is_on, address, ins!(self.stack_addr(I64, slot, 0))))
@@ -354,7 +386,7 @@ impl Narrow<'_, '_> {
     fn gather(&mut self, base: Value, offsets: Value, mask: Value, ty: Type, first: u8) -> Value {
         let loaded = self.by_lane(ty, |this, lane| {
             let address = this.lane_address(base, offsets, mask, first + lane);
-            this.0.ins().load(ty.lane_type(), MEMORY, address, 0)
+            this.builder.ins().load(ty.lane_type(), MEMORY, address, 0)
         });
         if self.known_words(mask) == Some([u32::MAX; 4]) {
             return loaded;

@@ -9,6 +9,7 @@ use crate::{Intrinsic, Width};
 
 const ALL_ON: u32 = u32::MAX;
 
+/// Each method skips the instruction when its second operand is the constant after `unless`.
 macro_rules! word_operations {
     ($($name:ident $opcode:ident $(unless $identity:literal)?),*) => {$(
         pub fn $name(&self, a: Value, b: Value) -> Value {
@@ -136,6 +137,7 @@ impl Emitter<'_> {
             }
             return self.intrinsic(Intrinsic::Permute, &[only, self.vector_from(within)]);
         }
+        // Each step takes the lanes of one more source, and keeps those that are in place already.
         let mut result = used[0];
         for (step, &next) in used[1..].iter().enumerate() {
             let indices = self.vector_from(|lane| match source(lane) == next {

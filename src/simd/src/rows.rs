@@ -27,18 +27,19 @@ impl Emitter<'_> {
 
     /// Stores the lanes that are on, in memory that no other worker uses.
     pub fn blend_row(&self, rows: Pointer, row: u32, registers: &[Value], mask: &[Value]) {
-        let blend = |((old, &new), &mask)| self.select(mask, new, old);
-        let blended: Registers =
-            self.load_row(rows, row).into_iter().zip(registers).zip(mask).map(blend).collect();
+        let mut blended = self.load_row(rows, row);
+        for (part, register) in blended.iter_mut().enumerate() {
+            *register = self.select(mask[part], registers[part], *register);
+        }
         self.store_row(rows, row, &blended);
     }
 
     /// Puts a value in the spill area, from this row on.
     pub fn spill(&self, first_row: u32, value: &Lanes) {
         let rows = self.spill_area(first_row + value.ty.words());
-        (first_row..)
-            .zip(self.rows(value))
-            .for_each(|(row, registers)| self.store_row(rows, row, &registers));
+        for (row, registers) in (first_row..).zip(self.rows(value)) {
+            self.store_row(rows, row, &registers);
+        }
     }
 
     /// The bits of one lane of a value that was spilled from this row on.
@@ -50,9 +51,9 @@ impl Emitter<'_> {
     pub fn store_lane(&self, lane: Pointer, row: u32, bits: Value) {
         let words =
             if self.type_of(bits) == types::I64 { &self.split_words(bits)[..] } else { &[bits] };
-        (row..)
-            .zip(words)
-            .for_each(|(row, &word)| self.store(word, lane.plus(self.part_offset(row, 0))));
+        for (row, &word) in (row..).zip(words) {
+            self.store(word, lane.plus(self.part_offset(row, 0)));
+        }
     }
 
     /// Runs `body` on each lane that is on, lowest first. It gets a pointer to that lane's word in
@@ -64,7 +65,8 @@ impl Emitter<'_> {
         self.repeat(&[bits], |bits| {
             let lane = self.unary_to(Opcode::Uextend, types::I64, self.unary(Opcode::Ctz, bits[0]));
             let offset = self.scalar_with(Opcode::Ishl, lane, 2);
-            body(Pointer(self.scalar(Opcode::Iadd, rows.0, offset), rows.1));
+            body(Pointer { address: self.scalar(Opcode::Iadd, rows.address, offset), ..rows });
+            // `bits & (bits - 1)` clears the lowest bit that is set.
             let rest =
                 self.scalar(Opcode::Band, bits[0], self.scalar_with(Opcode::Isub, bits[0], 1));
             (self.compare_with(IntCC::NotEqual, rest, 0), Registers::from_slice(&[rest]))

@@ -78,8 +78,19 @@ impl Emitter<'_> {
     /// A value of this shape from its vectors. It must be uniform or varying.
     pub fn lanes_from(&self, ty: Type, shape: Shape, mut parts: Parts) -> Lanes {
         parts.truncate(self.part_count(shape));
-        let scalars = has_scalars(ty, shape).then(|| self.first_bits(ty, parts[0]));
-        Lanes { ty, shape, scalars: scalars.into_iter().collect(), parts }
+        let mut scalars = Registers::new();
+        if has_scalars(ty, shape) {
+            scalars.push(self.first_bits(ty, parts[0]));
+        }
+        Lanes { ty, shape, scalars, parts }
+    }
+
+    /// The bits of a value's first lane, active or not.
+    pub fn first_scalar(&self, value: &Lanes) -> Value {
+        match value.scalars.first() {
+            Some(&scalar) => scalar,
+            None => self.first_bits(value.ty, value.parts[0]),
+        }
     }
 
     /// The bits of a part's first lane, as a scalar.
@@ -114,21 +125,23 @@ impl Emitter<'_> {
                 let all = self.scalar(Opcode::Isub, self.word(0), bits);
                 let needs_mask_register =
                     self.target.width == Width::Bits512 && self.integer_of(all).is_none();
-                [if needs_mask_register {
+                let mask = if needs_mask_register {
                     self.intrinsic(Intrinsic::BitsToMask, &[all])
                 } else {
                     self.splat(all)
-                }; 2]
+                };
+                [mask; 2]
             }
             Type::I64 => self.split_words(bits).map(|word| self.splat(word)),
             Type::F64 => {
-                [match self.integer_of(bits) {
+                let doubles = match self.integer_of(bits) {
                     Some(bits) => self.vector_from(|lane| (bits >> (lane % 2 * 32)) as u32),
                     None => {
                         let [low, high] = self.splat_part(Type::I64, bits);
                         self.select(self.mask_from(|lane| lane % 2 == 0), low, high)
                     }
-                }; 2]
+                };
+                [doubles; 2]
             }
             _ => [self.splat(bits); 2],
         }
@@ -215,17 +228,11 @@ impl Emitter<'_> {
             if !self.is_uniform(shape) && (0..width).all(|lane| constant(lane).is_some()) {
                 return constant_part(&|lane| constant(lane).unwrap_or_default());
             }
-            let bases = (group_of(0) + 1..=group_of(width - 1)).fold(
-                splats[group_of(0)],
-                |bases, group| {
-                    self.select_part(
-                        ty,
-                        self.mask_from(|lane| group_of(lane) == group),
-                        splats[group],
-                        bases,
-                    )
-                },
-            );
+            let mut bases = splats[group_of(0)];
+            for group in group_of(0) + 1..=group_of(width - 1) {
+                let is_in_group = self.mask_from(|lane| group_of(lane) == group);
+                bases = self.select_part(ty, is_in_group, splats[group], bases);
+            }
             match ty {
                 _ if shape.stride == 0 => bases,
                 Type::I64 => self.add_long(bases, constant_part(&step)),
@@ -239,8 +246,8 @@ impl Emitter<'_> {
     pub fn regroup(&self, value: &Lanes, group: u32) -> Registers {
         let Shape { group: own, stride, .. } = value.shape;
         let scalar = |first: u32| {
-            let (base, step) =
-                (value.scalars[(first / own) as usize], stride.wrapping_mul((first % own).into()));
+            let base = value.scalars[(first / own) as usize];
+            let step = stride.wrapping_mul((first % own).into());
             if step == 0 { base } else { self.scalar_with(Opcode::Iadd, base, step as u64) }
         };
         (0..self.target.lanes).step_by(group as usize).map(scalar).collect()
@@ -315,7 +322,9 @@ impl Emitter<'_> {
     fn is_local(&self, value: Value) -> bool {
         self.with(|builder| {
             let instruction = builder.func.dfg.value_def(value).inst();
-            instruction.and_then(|it| builder.func.layout.inst_block(it)) == builder.current_block()
+            let block =
+                instruction.and_then(|instruction| builder.func.layout.inst_block(instruction));
+            block == builder.current_block()
         })
     }
 }

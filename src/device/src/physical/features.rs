@@ -15,9 +15,11 @@ pub struct Feature {
 /// The features that a structure of type `structure` holds. Those of Vulkan 1.0 are found under
 /// `VkPhysicalDeviceFeatures2`.
 pub fn features_of(structure: vk::StructureType) -> impl Iterator<Item = &'static Feature> {
-    FEATURES.iter().filter(move |row| row.0 == structure).flat_map(|row| row.1)
+    let rows = FEATURES.iter().filter(move |(ty, _)| *ty == structure);
+    rows.flat_map(|(_, features)| *features)
 }
 
+/// Turns a list of field names into [`Feature`]s, moving one name at a time into the brackets.
 macro_rules! fields {
     ($structure:ident [$($done:expr,)*]) => { &[$($done),*] };
     ($structure:ident [$($done:expr,)*] !$name:ident $(, $($rest:tt)*)?) => {

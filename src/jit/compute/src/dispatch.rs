@@ -116,7 +116,8 @@ impl Dispatch<'_> {
         let cancel = unsafe { &*(worker.cancel as *const AtomicU32) };
         let run_spans = |copy: u64| {
             for span in self.spans(chunk as u64).take_while(|_| cancel.load(Relaxed) == 0) {
-                let (bindings, span) = (&raw const *self.bindings as u64, &raw const span as u64);
+                let bindings = &raw const *self.bindings as u64;
+                let span = &raw const span as u64;
                 let shared = worker.scratch + own_bytes as u64;
                 // SAFETY: these are the parameters that `stage` reads, and the promises made to
                 // `dispatch` and to this function cover what they point to.
@@ -138,7 +139,8 @@ impl Dispatch<'_> {
         let end = next.saturating_add(self.units_per_chunk).min(self.units);
         std::iter::from_fn(move || {
             (next < end).then(|| {
-                let (row, column) = (next / self.units_per_row, next % self.units_per_row);
+                let row = next / self.units_per_row;
+                let column = next % self.units_per_row;
                 let units = (self.units_per_row - column).min(end - next);
                 next += units;
                 let rows = u64::from(self.extent[1]);

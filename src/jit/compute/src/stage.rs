@@ -12,8 +12,13 @@ use cranepipe_shader::{Shader, StageInterface, Variant};
 /// Workgroup memory is cleared this many bytes at a time, so its size is rounded up to a multiple.
 pub const CLEAR_STEP: u32 = 256;
 
-/// What the function's second parameter points to. The first is the bindings, the third is the
-/// workgroup's memory, and the fourth is the worker's copy of a tally.
+// The function's parameters.
+const BINDINGS: u8 = 0;
+const SPAN: u8 = 1;
+const WORKGROUP_MEMORY: u8 = 2;
+const TALLY_COPY: u8 = 3;
+
+/// The work of one call: part of one row of the dispatch.
 #[repr(C)]
 pub struct Span {
     pub workgroup_count: [u32; 3],
@@ -62,7 +67,7 @@ impl StageInterface for ComputeStage<'_> {
     fn expand(&mut self, op: ShaderOp, _: &[Value], types: &[Type]) -> Values {
         let builder = self.builder;
         let value = match op {
-            ShaderOp::WorkgroupMemory => builder.parameter(2),
+            ShaderOp::WorkgroupMemory => builder.parameter(WORKGROUP_MEMORY),
             ShaderOp::BuiltIn(BuiltIn::NumWorkgroups, axis @ 0..3) => {
                 self.span.load_u32(offset_of!(Span, workgroup_count) + 4 * usize::from(axis))
             }
@@ -89,17 +94,17 @@ pub fn build(
     variant: Option<&Variant>,
     tally: Option<Binding>,
 ) -> Function {
-    let builder = Builder::new(&format!("compute {}", shader.ir.function.name));
-    let b = &builder;
+    let owner = Builder::new(&format!("compute {}", shader.ir.function.name));
+    let builder = &owner;
     let size = shader.ir.workgroup_size;
-    let span = Memory::trusted(b.parameter(1), Sharing::Constant);
+    let span = Memory::trusted(builder.parameter(SPAN), Sharing::Constant);
     let start = [0, 1, 2].map(|axis| span.load_u32(offset_of!(Span, start) + 4 * axis));
     let length = span.load_u32(offset_of!(Span, length));
-    let lane = b.lane_index();
-    let private_copy = tally.map(|binding| (binding, b.parameter(3).1));
+    let lane = builder.lane_index();
+    let private_copy = tally.map(|binding| (binding, builder.parameter(TALLY_COPY).1));
     let run = |workgroup, local, global, local_index| {
         let mut stage = ComputeStage {
-            builder: b,
+            builder,
             span,
             size,
             workgroup,
@@ -108,40 +113,38 @@ pub fn build(
             local_index,
             private_copy,
         };
-        shader.inline(b.parameter(0), variant, &mut stage);
+        shader.inline(builder.parameter(BINDINGS), variant, &mut stage);
     };
     match traversal {
         Traversal::Invocations => {
+            // Batches start at multiples of the lane count, so the first and last may overhang the span.
             let end = (start[0] + length + (lanes - 1)) / lanes;
-            b.for_range(start[0] / lanes, end, 1, |batch| {
+            builder.for_range(start[0] / lanes, end, 1, |batch| {
                 let global = [batch * lanes + lane, start[1], start[2]];
-                b.if_then((global[0] - start[0]).lt(length), || {
+                builder.if_then((global[0] - start[0]).lt(length), || {
                     let local = [0, 1, 2].map(|axis| global[axis] % size[axis]);
                     let workgroup = [0, 1, 2].map(|axis| global[axis] / size[axis]);
-                    run(
-                        workgroup,
-                        local,
-                        global,
-                        (local[2] * size[1] + local[1]) * size[0] + local[0],
-                    );
+                    let local_index = (local[2] * size[1] + local[1]) * size[0] + local[0];
+                    run(workgroup, local, global, local_index);
                 });
             });
         }
-        Traversal::Workgroups => b.for_range(start[0], start[0] + length, 1, |x| {
+        Traversal::Workgroups => builder.for_range(start[0], start[0] + length, 1, |x| {
             clear_workgroup_memory(lane, lanes, shader.ir.workgroup_memory_bytes);
             let invocations: u32 = size.iter().product();
-            let index = Int(b, b.begin_batches(invocations.div_ceil(lanes))) * lanes + lane;
+            let index =
+                Int(builder, builder.begin_batches(invocations.div_ceil(lanes))) * lanes + lane;
             let exists = index.lt(invocations) | invocations.is_multiple_of(lanes);
-            b.if_then(exists, || {
+            builder.if_then(exists, || {
                 let workgroup = [x, start[1], start[2]];
                 let local = local_id(index, size);
                 let global = [0, 1, 2].map(|axis| workgroup[axis] * size[axis] + local[axis]);
                 run(workgroup, local, global, index);
             });
-            b.end(&[]);
+            builder.end(&[]);
         }),
     }
-    builder.finish()
+    owner.finish()
 }
 
 fn local_id(index: Int<'_>, size: [u32; 3]) -> [Int<'_>; 3] {
@@ -157,7 +160,7 @@ fn local_id(index: Int<'_>, size: [u32; 3]) -> [Int<'_>; 3] {
 fn clear_workgroup_memory(lane: Int<'_>, lanes: u32, bytes: u32) {
     let builder = lane.0;
     if bytes > 0 {
-        let memory = Memory::trusted(builder.parameter(2), Sharing::Worker);
+        let memory = Memory::trusted(builder.parameter(WORKGROUP_MEMORY), Sharing::Worker);
         builder.for_range(builder.u32(0), bytes, lanes * 4, |offset| {
             memory.store(offset + lane * 4, &[builder.u32(0).1]);
         });

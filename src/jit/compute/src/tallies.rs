@@ -46,6 +46,7 @@ impl Tally {
         }
         let mut uses = Uses::default();
         uses.block(&function.body);
+        // Each buffer's one kind of atomic, or `None` if it has several or an old value is used.
         let mut candidates: BTreeMap<Binding, Option<AtomicOp>> = BTreeMap::new();
         for &(base, op, old) in &uses.atomics {
             if let Some(&binding) = uses.bases.get(&base) {
@@ -53,11 +54,11 @@ impl Tally {
                 *only = only.filter(|&only| only == op && !uses.others.contains(&old));
             }
         }
-        uses.bases.iter().filter(|(base, _)| uses.others.contains(base)).for_each(
-            |(_, binding)| {
+        for (base, binding) in &uses.bases {
+            if uses.others.contains(base) {
                 candidates.remove(binding);
-            },
-        );
+            }
+        }
         let tally = |(binding, op): (Binding, Option<AtomicOp>)| Some(Self { binding, op: op? });
         candidates.into_iter().filter_map(tally).find(|tally| tally.identity().is_some())
     }
@@ -117,7 +118,9 @@ impl Uses {
                 Node::Loop { initial, .. } => self.others.extend(initial),
                 _ => {}
             }
-            node.blocks().for_each(|inner| self.block(inner));
+            for inner in node.blocks() {
+                self.block(inner);
+            }
         }
         self.others.extend(block.exit.values());
     }
@@ -175,11 +178,10 @@ impl Drop for Copies {
     fn drop(&mut self) {
         let words = self.buffer.address as *const AtomicU32;
         for copy in self.idle.get_mut().drain(..) {
-            for (index, value) in copy
-                .into_iter()
-                .enumerate()
-                .filter(|&(_, value)| Some(value) != self.tally.identity())
-            {
+            for (index, value) in copy.into_iter().enumerate() {
+                if Some(value) == self.tally.identity() {
+                    continue;
+                }
                 // SAFETY: a copy is no longer than the buffer, which is aligned and still alive.
                 self.tally.merge(unsafe { &*words.add(index) }, value);
             }

@@ -4,6 +4,8 @@
 use cranepipe_ir::{Block, Function, Node, Op, Value};
 
 use super::Analysis;
+use crate::lower::CALL_SCALARS;
+use crate::memory::ADDRESS_OPERANDS;
 use crate::value::has_scalars;
 
 /// A value with one scalar is spread where it is used, unless that is in a deeper loop. One with
@@ -39,13 +41,16 @@ impl Spreading<'_> {
         }
     }
 
+    /// Walks backwards, so that all of a value's uses are seen before its definition.
     fn block(&mut self, block: &Block, depth: u16) {
         for node in block.nodes.iter().rev() {
             self.define(node.results(), depth);
             let Node::Instruction(instruction) = node else {
                 let inner =
                     depth + u16::from(matches!(node, Node::Loop { .. } | Node::Batches { .. }));
-                node.blocks().for_each(|block| self.block(block, inner));
+                for block in node.blocks() {
+                    self.block(block, inner);
+                }
                 if let Node::Loop { parameters, .. } = node {
                     self.define(parameters, inner);
                 }
@@ -56,9 +61,9 @@ impl Spreading<'_> {
                 Op::Store(_) | Op::Atomic(..)
                     if !self.analysis.shape(instruction.args[1]).is_uniform(self.lanes) =>
                 {
-                    3
+                    ADDRESS_OPERANDS
                 }
-                Op::Call { .. } => 5,
+                Op::Call { .. } => CALL_SCALARS,
                 _ => continue,
             };
             for arg in &instruction.args[first_vector_operand..] {
@@ -92,6 +97,7 @@ pub fn find_barrier_crossings(function: &Function, analysis: &Analysis) -> Vec<b
 struct Stretches<'a> {
     analysis: &'a Analysis,
     is_in_batches: bool,
+    /// The number of the stretch that the walk is in.
     current: u32,
     /// `None` for a value from outside the batches, which stays in its register.
     defined_in: Vec<Option<u32>>,
@@ -108,7 +114,7 @@ impl Stretches<'_> {
     fn use_all(&mut self, values: &[Value]) {
         for value in values {
             self.crosses[value.index()] |=
-                self.defined_in[value.index()].is_some_and(|it| it != self.current);
+                self.defined_in[value.index()].is_some_and(|stretch| stretch != self.current);
         }
     }
 

@@ -71,13 +71,18 @@ impl Shape {
         Self { group, zeros: self.regroup(group).zeros.min(other.regroup(group).zeros), ..self }
     }
 
-    /// Finds the largest groups within which the lane's offset from the base fills a run of bits that
-    /// are zero in the base, and for which `stride_after` knows the result's stride, given that run.
+    /// Bitwise operations keep a stride only where adding a lane's offset to the base cannot carry,
+    /// which is when the offset uses only bits that are zero in the base. This finds the largest groups
+    /// for which that holds, and for which `stride_after`, given those bits, knows the result's stride.
     fn without_carries(self, stride_after: impl Fn(u64) -> Option<i64>) -> Option<Self> {
         let stride = u64::try_from(self.stride).ok().filter(|stride| stride.is_power_of_two())?;
         group_sizes(self.group).find_map(|group| {
             let span = stride.checked_mul(group.into()).filter(|&span| span <= 1 << 31)?;
-            let stride = stride_after(span - stride).filter(|_| self.zeros >= span.ilog2())?;
+            if self.zeros < span.ilog2() {
+                return None;
+            }
+            let offset_bits = span - stride;
+            let stride = stride_after(offset_bits)?;
             Some(Self { stride, ..self.regroup(group) })
         })
     }
@@ -92,7 +97,7 @@ impl Shape {
     ) -> Self {
         let group = operands.iter().map(|(_, shape)| shape.group).min().unwrap_or(lanes);
         let is_hash = op == Alu::Xor
-            || (op == Alu::Mul && constant.is_some_and(|it| it > LARGEST_INDEX_FACTOR));
+            || (op == Alu::Mul && constant.is_some_and(|factor| factor > LARGEST_INDEX_FACTOR));
         let is_coherent = !is_hash && operands.iter().all(|(_, shape)| shape.is_coherent);
         let on_scalars = runs_on_scalars(op, ty, operands[0].0) && ty != Type::Bool;
         let shape = if group > 1 && on_scalars {
@@ -154,24 +159,27 @@ fn integer_rule(op: Alu, ty: Type, a: Shape, b: Shape, constant: Option<u64>) ->
         (Alu::UConvert | Alu::SConvert, ..) if ty == Type::I32 => with_stride(a.stride),
         (Alu::UConvert | Alu::SConvert, ..) => a.without_carries(|_| Some(a.stride)),
         (Alu::And, Some(mask), _) => {
-            let kept = |run: u64| {
-                [(run, a.stride), (0, 0)].into_iter().find(|&(bits, _)| run & mask == bits)
-            };
-            let shape = a.without_carries(|run| Some(kept(run)?.1))?;
+            // The mask must keep all of the lane's offset, or none of it.
+            let shape = a.without_carries(|offset_bits| match offset_bits & mask {
+                kept if kept == offset_bits => Some(a.stride),
+                0 => Some(0),
+                _ => None,
+            })?;
             // Only the bits that the mask keeps can be set in a base.
             let possible = mask & u64::MAX.checked_shl(shape.zeros).unwrap_or(0);
             Some(Shape { zeros: possible.trailing_zeros(), ..shape })
         }
         (Alu::Or | Alu::Xor, ..) if a.stride == 0 || b.stride == 0 => {
             let (strided, flat) = if b.stride == 0 { (a, b) } else { (b, a) };
-            let shape = strided
-                .without_carries(|run| (flat.zeros > run.ilog2()).then_some(strided.stride))?;
+            let shape = strided.without_carries(|offset_bits| {
+                (flat.zeros > offset_bits.ilog2()).then_some(strided.stride)
+            })?;
             Some(Shape { zeros: shape.zeros.min(flat.zeros), ..shape })
         }
         (Alu::UShr | Alu::SShr, _, Some(count)) => {
-            let shape = a.without_carries(|run| match run >> count {
+            let shape = a.without_carries(|offset_bits| match offset_bits >> count {
                 0 => Some(0),
-                _ => (count <= run.trailing_zeros()).then_some(a.stride >> count),
+                _ => (count <= offset_bits.trailing_zeros()).then_some(a.stride >> count),
             })?;
             Some(Shape { zeros: shape.zeros.min(ty.bits()).saturating_sub(count), ..shape })
         }

@@ -14,6 +14,7 @@ use super::{Construct, Shape, key};
 const OPTIMISTIC_ROUNDS: u32 = 12;
 
 pub fn analyse(function: &Function, lanes: u32) -> (Vec<Shape>, FxHashMap<usize, Construct>) {
+    // Anything but a constant starts as uniform with no known zeros, until the walk reaches it.
     let shape = |data: &cranepipe_ir::ValueData| Shape::constant(lanes, data.constant.unwrap_or(1));
     let mut walk = Walk {
         function,
@@ -152,11 +153,11 @@ impl Walk<'_> {
                 _ => Shape::VARYING,
             };
         }
-        for (&parameter, next) in
-            parameters.iter().zip(self.block(body, summary).unwrap_or_default())
-        {
+        let next_shapes = self.block(body, summary).unwrap_or_default();
+        for (&parameter, next) in parameters.iter().zip(next_shapes) {
             let assumed = self.shape(parameter);
             let mut joined = assumed.join(next);
+            // Losing one known zero in each round would take too many rounds.
             if self.round > 0 && joined.zeros < assumed.zeros {
                 joined.zeros = 0;
             }
@@ -166,7 +167,8 @@ impl Walk<'_> {
     }
 
     fn result(&self, instruction: &Instruction, ty: Type) -> Shape {
-        let (lanes, args) = (self.lanes, &instruction.args);
+        let lanes = self.lanes;
+        let args = &instruction.args;
         let uniform = Shape::groups_of(lanes);
         let uniform_if = |holds: bool| if holds { uniform } else { Shape::VARYING };
         let is_uniform = |index: usize| self.shape(args[index]).is_uniform(lanes);
@@ -178,6 +180,7 @@ impl Walk<'_> {
                 Shape::after(op, ty, &operands, constant, lanes)
             }
             Op::Load(_) => {
+                // Lanes that share an address share the value. A float is uniform or varying.
                 let shapes = args.iter().map(|&arg| self.shape(arg));
                 let group =
                     shapes.map(|shape| if shape.stride == 0 { shape.group } else { 1 }).min();

@@ -27,14 +27,12 @@ impl Emitter<'_> {
             _ => {
                 let lower = self.float_arithmetic(op, is_double, args, 0);
                 let halves_differ = is_double && args.iter().any(|part| part[0] != part[1]);
-                [
-                    lower,
-                    if halves_differ {
-                        self.float_arithmetic(op, is_double, args, 1)
-                    } else {
-                        lower
-                    },
-                ]
+                let upper = if halves_differ {
+                    self.float_arithmetic(op, is_double, args, 1)
+                } else {
+                    lower
+                };
+                [lower, upper]
             }
         }
     }

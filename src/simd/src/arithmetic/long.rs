@@ -23,16 +23,20 @@ impl Emitter<'_> {
         if let Some(opcode) = shift_opcode(op) {
             return self.shift_long(opcode, a, b[0]);
         }
-        let (signed, unsigned) = (IntCC::SignedLessThan, IntCC::UnsignedLessThan);
+        let signed = IntCC::SignedLessThan;
+        let unsigned = IntCC::UnsignedLessThan;
         let pick = |mask| self.select_part(Type::I64, mask, a, b);
         let is_equal =
             || self.and(self.test(IntCC::Equal, a[0], b[0]), self.test(IntCC::Equal, a[1], b[1]));
         match op {
             Alu::Add => self.add_long(a, b),
-            Alu::Sub => [
-                self.sub(a[0], b[0]),
-                self.add(self.sub(a[1], b[1]), self.test(unsigned, a[0], b[0])),
-            ],
+            Alu::Sub => {
+                let low = self.sub(a[0], b[0]);
+                let high = self.sub(a[1], b[1]);
+                // A mask is minus one where it is on.
+                let borrows = self.test(unsigned, a[0], b[0]);
+                [low, self.add(high, borrows)]
+            }
             Alu::Mul => {
                 let crossed = self.add(self.mul(a[0], b[1]), self.mul(a[1], b[0]));
                 let carried = self.intrinsic(Intrinsic::MulHighUnsigned, &[a[0], b[0]]);
@@ -72,6 +76,7 @@ impl Emitter<'_> {
             Opcode::Ishl => (low, high, Opcode::Ishl, Opcode::Ushr),
             _ => (high, low, Opcode::Ushr, Opcode::Ishl),
         };
+        // Shifts count modulo 32, so `!count` is `31 - count`. A far shift is one by 32 or more.
         let (complement, is_far) = match self.word_of(counts) {
             Some(count) => (self.vector(!count), self.mask_from(|_| count & 32 != 0)),
             None => (self.not(counts), self.is_set(self.and(counts, self.vector(32)))),
@@ -82,11 +87,12 @@ impl Emitter<'_> {
         let near = self.or(self.shift(along, sink, counts), crossing);
         let fill =
             if opcode == Opcode::Sshr { self.shift_by(opcode, source, 31) } else { self.vector(0) };
-        let (source, sink) =
-            (self.select(is_far, fill, shifted), self.select(is_far, shifted, near));
+        let source = self.select(is_far, fill, shifted);
+        let sink = self.select(is_far, shifted, near);
         if opcode == Opcode::Ishl { [source, sink] } else { [sink, source] }
     }
 
+    /// For an operation with no vector form: both operands go to memory, and each lane is done in turn.
     fn lane_by_lane(&self, op: Alu, a: Part, b: Part) -> Part {
         let rows = self.spill_area(4);
         let word = |row| self.part_offset(row, 0);

@@ -9,7 +9,8 @@ use crate::emit::Emitter;
 
 impl Emitter<'_> {
     pub fn scalar_operation(&self, op: Alu, ty: Type, operand: Type, args: &[Value]) -> Value {
-        let (a, b) = (args[0], args[args.len() - 1]);
+        let a = args[0];
+        let b = args[args.len() - 1];
         if let Some(opcode) = integer_opcode(op).or(shift_opcode(op)) {
             return self.scalar(opcode, a, b);
         }

@@ -51,6 +51,8 @@ impl Emitter<'_> {
             Alu::MulRound16x2 => self.intrinsic(Intrinsic::MulRound16x2, &[a, b]),
             Alu::Dot16x2 => self.intrinsic(Intrinsic::Dot16x2, &[a, b]),
             Alu::ShuffleBytes => {
+                // Each selector keeps its byte number and its "give zero" bit. The intrinsic counts
+                // bytes from the start of 128 bits, so each lane adds the place of its own first byte.
                 let selectors = constant() & 0x8383_8383;
                 let selectors = self.vector_from(|lane| selectors + lane % 4 * 0x0404_0404);
                 self.intrinsic(Intrinsic::ShuffleBytes, &[a, selectors])

@@ -15,7 +15,7 @@ const SPARE_ROWS: usize = 2;
 const LONGEST_SEARCHED: u32 = 16;
 
 pub struct PrivateMemory<'a, 'f> {
-    pub e: &'a Emitter<'f>,
+    pub emitter: &'a Emitter<'f>,
     pub start: Value,
     pub words: u32,
 }
@@ -31,31 +31,38 @@ impl PrivateMemory<'_, '_> {
     }
 
     fn row_shift(&self) -> u32 {
-        (self.e.target.lanes * 4).ilog2()
+        (self.emitter.target.lanes * 4).ilog2()
     }
 
     /// A uniform boolean.
     fn is_inside(&self, ty: Type, index: Value) -> Value {
-        let (e, limit) = (self.e, self.limit(ty).into());
-        match e.integer_of(index) {
-            Some(index) => e.word((index < limit).into()),
-            None => e.truth_value(e.compare_with(IntCC::UnsignedLessThan, index, limit)),
+        let emitter = self.emitter;
+        let limit = self.limit(ty).into();
+        match emitter.integer_of(index) {
+            Some(index) => emitter.word((index < limit).into()),
+            None => {
+                emitter.truth_value(emitter.compare_with(IntCC::UnsignedLessThan, index, limit))
+            }
         }
     }
 
     /// The row at a uniform index, or the first spare row.
     fn row(&self, ty: Type, index: Value) -> Pointer {
-        let e = self.e;
-        let (is_inside, spare) = (self.is_inside(ty, index), e.word(self.words));
-        let index = match e.integer_of(is_inside) {
+        let emitter = self.emitter;
+        let is_inside = self.is_inside(ty, index);
+        let spare = emitter.word(self.words);
+        let index = match emitter.integer_of(is_inside) {
             Some(0) => spare,
             Some(_) => index,
-            None => {
-                e.scalar_operation(Alu::Select, Type::I32, Type::Bool, &[is_inside, index, spare])
-            }
+            None => emitter.scalar_operation(
+                Alu::Select,
+                Type::I32,
+                Type::Bool,
+                &[is_inside, index, spare],
+            ),
         };
-        let offset = e.scalar_with(Opcode::Ishl, index, self.row_shift().into());
-        Pointer(e.address(self.start, Opcode::Uextend, offset), 0)
+        let offset = emitter.scalar_with(Opcode::Ishl, index, self.row_shift().into());
+        Pointer::to(emitter.address(self.start, Opcode::Uextend, offset))
     }
 
     /// For each part, its lanes' byte offsets and whether they are active and in bounds.
@@ -65,94 +72,104 @@ impl PrivateMemory<'_, '_> {
         indices: &[Value],
         mask: &[Value],
     ) -> impl Iterator<Item = (Value, Value)> {
-        let e = self.e;
+        let emitter = self.emitter;
         let limit = self.limit(ty);
         indices.iter().zip(mask).enumerate().map(move |(part, (&index, &mask))| {
-            let own = e.vector_from(|lane| e.part_offset(0, part) + 4 * lane);
-            let offsets = e.add(e.shift_by(Opcode::Ishl, index, self.row_shift()), own);
-            (offsets, e.and(mask, e.test(IntCC::UnsignedLessThan, index, e.vector(limit))))
+            let own = emitter.vector_from(|lane| emitter.part_offset(0, part) + 4 * lane);
+            let offsets = emitter.add(emitter.shift_by(Opcode::Ishl, index, self.row_shift()), own);
+            (
+                offsets,
+                emitter
+                    .and(mask, emitter.test(IntCC::UnsignedLessThan, index, emitter.vector(limit))),
+            )
         })
     }
 
     fn lanes_at(&self, indices: &[Value], row: u32) -> Registers {
-        indices.iter().map(|&index| self.e.test(IntCC::Equal, index, self.e.vector(row))).collect()
+        indices
+            .iter()
+            .map(|&index| self.emitter.test(IntCC::Equal, index, self.emitter.vector(row)))
+            .collect()
     }
 
     pub fn load(&self, ty: Type, index: &Lanes, mask: &[Value]) -> Lanes {
-        let e = self.e;
-        let mut rows: Registers = if e.is_uniform(index.shape) {
+        let emitter = self.emitter;
+        let mut rows: Registers = if emitter.is_uniform(index.shape) {
             let row = self.row(ty, index.scalars[0]);
-            let is_inside = e.splat_part(Type::Bool, self.is_inside(ty, index.scalars[0]))[0];
-            let held = (0..ty.words()).flat_map(|word| e.load_row(row, word));
-            held.map(|register| e.select(is_inside, register, e.vector(0))).collect()
+            let is_inside = emitter.splat_part(Type::Bool, self.is_inside(ty, index.scalars[0]))[0];
+            let held = (0..ty.words()).flat_map(|word| emitter.load_row(row, word));
+            held.map(|register| emitter.select(is_inside, register, emitter.vector(0))).collect()
         } else if self.words <= LONGEST_SEARCHED {
-            let indices = e.row(index);
-            let mut found = Registers::from_elem(e.vector(0), ty.words() as usize * mask.len());
+            let indices = emitter.row(index);
+            let mut found =
+                Registers::from_elem(emitter.vector(0), ty.words() as usize * mask.len());
             for row in 0..self.limit(ty) {
-                let held =
-                    (0..ty.words()).flat_map(|word| e.load_row(Pointer(self.start, 0), row + word));
+                let held = (0..ty.words())
+                    .flat_map(|word| emitter.load_row(Pointer::to(self.start), row + word));
+                let is_here = self.lanes_at(&indices, row);
                 for ((found, held), &is_here) in
-                    found.iter_mut().zip(held).zip(self.lanes_at(&indices, row).iter().cycle())
+                    found.iter_mut().zip(held).zip(is_here.iter().cycle())
                 {
-                    *found = e.select(is_here, held, *found);
+                    *found = emitter.select(is_here, held, *found);
                 }
             }
             found
         } else {
-            let places: Vec<_> = self.places(ty, &e.row(index), mask).collect();
+            let places: Vec<_> = self.places(ty, &emitter.row(index), mask).collect();
             let word = |word| {
-                let base = e.address_of(Pointer(self.start, 0).plus(e.part_offset(word, 0)));
+                let base =
+                    emitter.address_of(Pointer::to(self.start).plus(emitter.part_offset(word, 0)));
                 places.iter().map(move |&(offsets, mask)| {
-                    e.intrinsic(Intrinsic::Gather, &[base, offsets, mask])
+                    emitter.intrinsic(Intrinsic::Gather, &[base, offsets, mask])
                 })
             };
             (0..ty.words()).flat_map(word).collect()
         };
         if ty == Type::Bool {
-            rows.iter_mut().for_each(|register| *register = e.is_set(*register));
+            for register in &mut rows {
+                *register = emitter.is_set(*register);
+            }
         }
-        Lanes::varying(ty, e.parts_from_rows(ty, &rows))
+        Lanes::varying(ty, emitter.parts_from_rows(ty, &rows))
     }
 
     pub fn store(&self, index: &Lanes, value: &Lanes, mask: &[Value]) {
-        let (e, ty) = (self.e, value.ty);
-        let rows = e.rows(value);
-        let start = Pointer(self.start, 0);
+        let emitter = self.emitter;
+        let ty = value.ty;
+        let rows = emitter.rows(value);
+        let start = Pointer::to(self.start);
         let blend = |first: Pointer, mask: &[Value]| {
-            (0..).zip(&rows).for_each(|(word, row)| e.blend_row(first, word, row, mask))
+            for (word, row) in (0..).zip(&rows) {
+                emitter.blend_row(first, word, row, mask);
+            }
         };
-        if e.is_uniform(index.shape) {
+        if emitter.is_uniform(index.shape) {
             blend(self.row(ty, index.scalars[0]), mask);
         } else if self.words <= LONGEST_SEARCHED {
-            let indices = e.row(index);
+            let indices = emitter.row(index);
             for row in 0..self.limit(ty) {
-                blend(
-                    start.plus(e.part_offset(row, 0)),
-                    &e.both(mask, &self.lanes_at(&indices, row)),
-                );
+                let is_here = emitter.both(mask, &self.lanes_at(&indices, row));
+                blend(start.plus(emitter.part_offset(row, 0)), &is_here);
             }
         } else {
-            for (part, (offsets, mask)) in self.places(ty, &e.row(index), mask).enumerate() {
+            for (part, (offsets, mask)) in self.places(ty, &emitter.row(index), mask).enumerate() {
                 for (word, row) in (0..).zip(&rows) {
-                    let base = e.address_of(start.plus(e.part_offset(word, 0)));
-                    e.call_intrinsic(Intrinsic::Scatter, &[base, offsets, row[part], mask]);
+                    let base = emitter.address_of(start.plus(emitter.part_offset(word, 0)));
+                    emitter.call_intrinsic(Intrinsic::Scatter, &[base, offsets, row[part], mask]);
                 }
             }
         }
     }
 
     pub fn clear(&self, mask: &[Value]) {
-        let e = self.e;
-        let end = e.address_of(Pointer(self.start, 0).plus(e.part_offset(self.words, 0)));
-        e.repeat(&[self.start], |row| {
-            e.blend_row(
-                Pointer(row[0], 0),
-                0,
-                &Registers::from_elem(e.vector(0), mask.len()),
-                mask,
-            );
-            let next = e.address_of(Pointer(row[0], 0).plus(e.part_offset(1, 0)));
-            (e.compare(IntCC::UnsignedLessThan, next, end), smallvec![next])
+        let emitter = self.emitter;
+        let end =
+            emitter.address_of(Pointer::to(self.start).plus(emitter.part_offset(self.words, 0)));
+        emitter.repeat(&[self.start], |row| {
+            let zeros = Registers::from_elem(emitter.vector(0), mask.len());
+            emitter.blend_row(Pointer::to(row[0]), 0, &zeros, mask);
+            let next = emitter.address_of(Pointer::to(row[0]).plus(emitter.part_offset(1, 0)));
+            (emitter.compare(IntCC::UnsignedLessThan, next, end), smallvec![next])
         });
     }
 }

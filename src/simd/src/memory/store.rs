@@ -13,8 +13,8 @@ use crate::{Intrinsic, Width};
 
 impl Location<'_, '_> {
     pub fn store(&self, values: &[Lanes]) {
-        let e = self.e;
-        let width = e.target.width.lanes();
+        let emitter = self.emitter;
+        let width = emitter.target.width.lanes();
         let bytes = values.len() as u32 * self.bytes();
         let with_fallback = |otherwise, store: &dyn Fn(Fallback<'_>)| {
             let scatter = || {
@@ -25,17 +25,18 @@ impl Location<'_, '_> {
                 store(fallback);
                 Registers::new()
             };
-            e.either(otherwise, attempt, scatter);
+            emitter.either(otherwise, attempt, scatter);
         };
-        let when_partial = if e.is_all_on(self.mask) { Otherwise::Rare } else { Otherwise::Common };
+        let when_partial =
+            if emitter.is_all_on(self.mask) { Otherwise::Rare } else { Otherwise::Common };
         match self.pattern() {
-            Some(Pattern { group, stride: 0 }) if group == e.target.lanes => {
+            Some(Pattern { group, stride: 0 }) if group == emitter.target.lanes => {
                 self.store_once(values)
             }
             Some(Pattern { stride: 0, .. }) => self.store_lane_by_lane(values),
             Some(pattern)
                 if bytes.is_multiple_of(4)
-                    && pattern.dense_words(e).is_some_and(|stride| 4 * stride >= bytes) =>
+                    && pattern.dense_words(emitter).is_some_and(|stride| 4 * stride >= bytes) =>
             {
                 with_fallback(Otherwise::Rare, &|fallback| {
                     self.store_dense(pattern, &self.pack(values), fallback)
@@ -67,16 +68,18 @@ impl Location<'_, '_> {
 
     /// For each word of the record, a register for each part of the batch.
     fn pack(&self, values: &[Lanes]) -> SmallVec<[Registers; 4]> {
-        let (e, bytes) = (self.e, self.bytes());
+        let emitter = self.emitter;
+        let bytes = self.bytes();
         if bytes >= 4 {
-            return values.iter().flat_map(|value| e.rows(value)).collect();
+            return values.iter().flat_map(|value| emitter.rows(value)).collect();
         }
         let word = |elements: &[Lanes]| {
-            let mut word = Registers::from_elem(e.vector(0), self.mask.len());
+            let mut word = Registers::from_elem(emitter.vector(0), self.mask.len());
             for (position, element) in (0..).zip(elements) {
-                for (word, register) in word.iter_mut().zip(e.row(element)) {
-                    let field = e.and(register, e.vector((1 << (8 * bytes)) - 1));
-                    *word = e.or(*word, e.shift_by(Opcode::Ishl, field, 8 * bytes * position));
+                for (word, register) in word.iter_mut().zip(emitter.row(element)) {
+                    let field = emitter.and(register, emitter.vector((1 << (8 * bytes)) - 1));
+                    *word = emitter
+                        .or(*word, emitter.shift_by(Opcode::Ishl, field, 8 * bytes * position));
                 }
             }
             word
@@ -85,35 +88,35 @@ impl Location<'_, '_> {
     }
 
     fn require_all_lanes(&self, fallback: Fallback<'_>) {
-        if !self.e.is_all_on(self.mask) {
-            self.e.require(self.e.all(self.mask), fallback(), &[]);
+        if !self.emitter.is_all_on(self.mask) {
+            self.emitter.require(self.emitter.all(self.mask), fallback(), &[]);
         }
     }
 
     /// All lanes name one address.
     fn store_once(&self, values: &[Lanes]) {
-        let e = self.e;
+        let emitter = self.emitter;
         for (element, value) in (0..).zip(values) {
-            let last = e.last_active(value, self.mask);
-            let bits = last
-                .scalars
-                .first()
-                .copied()
-                .unwrap_or_else(|| e.first_bits(last.ty, last.parts[0]));
-            self.store_scalar(bits, self.guarded(e.target.lanes, element, || e.spill_area(1).0)[0]);
+            let last = emitter.last_active(value, self.mask);
+            let bits = emitter.first_scalar(&last);
+            self.store_scalar(
+                bits,
+                self.guarded(emitter.target.lanes, element, || emitter.spill_area(1).address)[0],
+            );
         }
     }
 
     fn store_dense(&self, pattern: Pattern, rows: &[Registers], fallback: Fallback<'_>) {
-        let e = self.e;
-        let (stride, words) = (pattern.stride as u32 / 4, rows.len() as u32);
+        let emitter = self.emitter;
+        let stride = pattern.stride as u32 / 4;
+        let words = rows.len() as u32;
         let starts =
             self.starts(pattern.group, 4 * ((pattern.group - 1) * stride + words), fallback);
         // Gaps need masked stores, and AVX2's take tens of cycles each on AMD's older cores.
-        if words == stride || stride <= 4 || e.target.width == Width::Bits512 {
+        if words == stride || stride <= 4 || emitter.target.width == Width::Bits512 {
             return self.store_interleaved(pattern, &starts, rows);
         }
-        if e.is_all_on(self.mask) {
+        if emitter.is_all_on(self.mask) {
             return self.store_apart(pattern, &starts, rows);
         }
         let if_all_on = |partial: Fallback<'_>| {
@@ -121,7 +124,7 @@ impl Location<'_, '_> {
             self.store_apart(pattern, &starts, rows);
             Registers::new()
         };
-        e.either(Otherwise::Common, if_all_on, || {
+        emitter.either(Otherwise::Common, if_all_on, || {
             self.store_interleaved(pattern, &starts, rows);
             Registers::new()
         });
@@ -129,16 +132,19 @@ impl Location<'_, '_> {
 
     /// Each lane's record by itself. All lanes are on.
     fn store_apart(&self, pattern: Pattern, starts: &[Pointer], rows: &[Registers]) {
-        let e = self.e;
+        let emitter = self.emitter;
         let (fours, rest) = rows.split_at(rows.len() / 4 * 4);
         for part in 0..self.mask.len() {
-            let lanes = pattern.lanes(e, starts, part);
+            let lanes = pattern.lanes(emitter, starts, part);
             self.store_fours(&lanes, fours, part);
             for (word, row) in (fours.len() as u32..).zip(rest) {
-                let spilled = e.spill_area(1);
-                e.store(row[part], spilled);
+                let spilled = emitter.spill_area(1);
+                emitter.store(row[part], spilled);
                 for (lane, record) in (0..).zip(&lanes) {
-                    e.store(e.load(types::I32, spilled.plus(4 * lane)), record.plus(4 * word));
+                    emitter.store(
+                        emitter.load(types::I32, spilled.plus(4 * lane)),
+                        record.plus(4 * word),
+                    );
                 }
             }
         }
@@ -146,29 +152,30 @@ impl Location<'_, '_> {
 
     /// Whole registers in memory order, under a mask if there are gaps or idle lanes.
     fn store_interleaved(&self, pattern: Pattern, starts: &[Pointer], rows: &[Registers]) {
-        let e = self.e;
-        let (piece, stride, words) =
-            (pattern.piece(e), pattern.stride as u32 / 4, rows.len() as u32);
+        let emitter = self.emitter;
+        let piece = pattern.piece(emitter);
+        let stride = pattern.stride as u32 / 4;
+        let words = rows.len() as u32;
         let runs: SmallVec<[(Pointers, Registers); 2]> = (0..self.mask.len())
             .map(|part| {
                 let columns: Registers =
                     (0..stride as usize).map(|word| rows[word % rows.len()][part]).collect();
-                (pattern.pieces(e, starts, part), e.interleave(&columns, piece))
+                (pattern.pieces(emitter, starts, part), emitter.interleave(&columns, piece))
             })
             .collect();
         let whole = || {
             for (pieces, registers) in &runs {
-                (0..).zip(registers).for_each(|(index, &register)| {
-                    e.store_pieces(pieces, 4 * index * piece, register)
-                });
+                for (index, &register) in (0..).zip(registers) {
+                    emitter.store_pieces(pieces, 4 * index * piece, register);
+                }
             }
             Registers::new()
         };
         let masked = || {
             for ((pieces, registers), &mask) in runs.iter().zip(self.mask) {
-                let masks = e.interleave(&Registers::from_elem(mask, stride as usize), piece);
+                let masks = emitter.interleave(&Registers::from_elem(mask, stride as usize), piece);
                 for ((index, &register), spread) in (0..).zip(registers).zip(masks) {
-                    let is_active = if spread == mask { mask } else { e.is_set(spread) };
+                    let is_active = if spread == mask { mask } else { emitter.is_set(spread) };
                     for (which, start) in (0..).zip(pieces) {
                         let is_written = |position| {
                             position / piece == which
@@ -176,21 +183,18 @@ impl Location<'_, '_> {
                         };
                         // The piece's lanes land on its address when the register starts this far before it.
                         let start = start.plus((4 * index * piece).wrapping_sub(4 * which * piece));
-                        self.store_masked(
-                            start,
-                            register,
-                            e.and(is_active, e.mask_from(is_written)),
-                            pieces.len() == 1 && words == stride,
-                        );
+                        let written = emitter.and(is_active, emitter.mask_from(is_written));
+                        let is_in_bounds = pieces.len() == 1 && words == stride;
+                        self.store_masked(start, register, written, is_in_bounds);
                     }
                 }
             }
             Registers::new()
         };
-        if words == stride && e.is_all_on(self.mask) {
+        if words == stride && emitter.is_all_on(self.mask) {
             whole();
         } else if words < stride
-            || (e.target.width == Width::Bits512 && piece == e.target.width.lanes())
+            || (emitter.target.width == Width::Bits512 && piece == emitter.target.width.lanes())
         {
             masked();
         } else {
@@ -198,45 +202,49 @@ impl Location<'_, '_> {
                 self.require_all_lanes(partial);
                 whole()
             };
-            e.either(Otherwise::Common, if_all_on, masked);
+            emitter.either(Otherwise::Common, if_all_on, masked);
         }
     }
 
     /// `is_in_bounds` says that the whole register's length was checked, and not just the lanes that are on.
     fn store_masked(&self, start: Pointer, register: Value, mask: Value, is_in_bounds: bool) {
-        let e = self.e;
+        let emitter = self.emitter;
         let may_blend = is_in_bounds && self.is_checked() && self.access.sharing == Sharing::Worker;
-        if may_blend && e.target.width != Width::Bits512 {
-            e.store(e.select(mask, register, e.load(e.target.width.words(), start)), start);
+        if may_blend && emitter.target.width != Width::Bits512 {
+            emitter.store(
+                emitter.select(mask, register, emitter.load(emitter.target.width.words(), start)),
+                start,
+            );
         } else {
-            e.call_intrinsic(Intrinsic::MaskedStore, &[e.address_of(start), register, mask]);
+            emitter.call_intrinsic(
+                Intrinsic::MaskedStore,
+                &[emitter.address_of(start), register, mask],
+            );
         }
     }
 
     /// Consecutive elements of one or two bytes.
     fn store_narrow(&self, pattern: Pattern, value: &Lanes, fallback: Fallback<'_>) {
-        let e = self.e;
+        let emitter = self.emitter;
         self.require_all_lanes(fallback);
         let starts = self.starts(pattern.group, pattern.group * self.bytes(), fallback);
         let intrinsic =
             if self.bytes() == 1 { Intrinsic::StoreBytes } else { Intrinsic::StoreHalves };
-        for (part, register) in e.row(value).into_iter().enumerate() {
-            e.call_intrinsic(
-                intrinsic,
-                &[e.address_of(pattern.pieces(e, &starts, part)[0]), register],
-            );
+        for (part, register) in emitter.row(value).into_iter().enumerate() {
+            let address = emitter.address_of(pattern.pieces(emitter, &starts, part)[0]);
+            emitter.call_intrinsic(intrinsic, &[address, register]);
         }
     }
 
     /// Records of four or eight words at any offsets, one vector move for each four.
     fn store_records(&self, rows: &[Registers], fallback: Fallback<'_>) {
-        let e = self.e;
+        let emitter = self.emitter;
         let offsets = self.offsets(0);
-        let is_whole = e.both(self.mask, &self.in_bounds(&offsets, 4 * rows.len() as u32));
-        if !e.is_all_on(&is_whole) {
-            e.require(e.all(&is_whole), fallback(), &[]);
+        let is_whole = emitter.both(self.mask, &self.in_bounds(&offsets, 4 * rows.len() as u32));
+        if !emitter.is_all_on(&is_whole) {
+            emitter.require(emitter.all(&is_whole), fallback(), &[]);
         }
-        let width = e.target.width.lanes();
+        let width = emitter.target.width.lanes();
         for (part, lanes) in self.lane_pointers(&offsets).chunks(width as usize).enumerate() {
             self.store_fours(lanes, rows, part);
         }
@@ -244,50 +252,53 @@ impl Location<'_, '_> {
 
     /// One part's records, of a multiple of four words.
     fn store_fours(&self, lanes: &[Pointer], rows: &[Registers], part: usize) {
-        let e = self.e;
-        let width = e.target.width.lanes();
+        let emitter = self.emitter;
+        let width = emitter.target.width.lanes();
         for (offset, rows) in (0..).step_by(16).zip(rows.chunks(4)) {
             // In lane order, so that the highest wins where lanes collide.
             let records =
-                e.interleave(&rows.iter().map(|row| row[part]).collect::<Registers>(), width);
+                emitter.interleave(&rows.iter().map(|row| row[part]).collect::<Registers>(), width);
             for (pieces, register) in lanes.chunks(width as usize / 4).zip(records) {
-                e.store_pieces(pieces, offset, register);
+                emitter.store_pieces(pieces, offset, register);
             }
         }
     }
 
     /// Words whose offsets turn out to be consecutive, as they are after a division and a remainder.
     fn store_if_consecutive(&self, row: &[Value], fallback: Fallback<'_>) {
-        let e = self.e;
+        let emitter = self.emitter;
         let offsets = self.offsets(0);
-        let expected =
-            |offsets| e.add(e.arrange(&[offsets], |_| 0), e.vector_from(|lane| 4 * lane));
+        let expected = |offsets| {
+            emitter.add(emitter.arrange(&[offsets], |_| 0), emitter.vector_from(|lane| 4 * lane))
+        };
         let is_in_place: Registers = offsets
             .iter()
-            .map(|&offsets| e.test(IntCC::Equal, offsets, expected(offsets)))
+            .map(|&offsets| emitter.test(IntCC::Equal, offsets, expected(offsets)))
             .collect();
-        e.require(e.all_of(self.mask, &is_in_place), fallback(), &[]);
-        let mask = e.both(self.mask, &self.in_bounds(&offsets, 4));
+        emitter.require(emitter.all_of(self.mask, &is_in_place), fallback(), &[]);
+        let mask = emitter.both(self.mask, &self.in_bounds(&offsets, 4));
         for ((&offsets, &register), mask) in offsets.iter().zip(row).zip(mask) {
-            let start = e.address(self.base.scalars[0], Opcode::Sextend, e.first_lane(offsets));
-            self.store_masked(Pointer(start, 0), register, mask, false);
+            let start =
+                emitter.address(self.base.scalars[0], Opcode::Sextend, emitter.first_lane(offsets));
+            self.store_masked(Pointer::to(start), register, mask, false);
         }
     }
 
     /// Any access at all, with each lane and element checked on its own.
     fn scatter(&self, values: &[Lanes]) {
-        let e = self.e;
+        let emitter = self.emitter;
         if self.bytes() < 4 {
             return self.store_lane_by_lane(values);
         }
         for (element, value) in (0..).zip(values) {
-            let (offsets, rows) = (self.offsets(element), e.rows(value));
-            let mask = e.both(self.mask, &self.in_bounds(&offsets, self.bytes()));
+            let offsets = self.offsets(element);
+            let rows = emitter.rows(value);
+            let mask = emitter.both(self.mask, &self.in_bounds(&offsets, self.bytes()));
             self.for_each_window(&offsets, &mask, &[], |base, offsets, mask, _| {
                 for part in 0..mask.len() {
                     for (word, row) in (0..).zip(&rows) {
-                        let base = e.scalar_with(Opcode::Iadd, base, 4 * word);
-                        e.call_intrinsic(
+                        let base = emitter.scalar_with(Opcode::Iadd, base, 4 * word);
+                        emitter.call_intrinsic(
                             Intrinsic::Scatter,
                             &[base, offsets[part], row[part], mask[part]],
                         );
@@ -299,11 +310,11 @@ impl Location<'_, '_> {
     }
 
     fn store_lane_by_lane(&self, values: &[Lanes]) {
-        let e = self.e;
+        let emitter = self.emitter;
         for (element, value) in (0..).zip(values) {
-            e.spill(1, value);
+            emitter.spill(1, value);
             self.lane_by_lane(element, |pointer, lane| {
-                self.store_scalar(e.load_lane(lane, 1, value.ty), pointer)
+                self.store_scalar(emitter.load_lane(lane, 1, value.ty), pointer)
             });
         }
     }

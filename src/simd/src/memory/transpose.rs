@@ -35,23 +35,24 @@ impl Emitter<'_> {
 
     /// From memory order, for records of as many words as there are registers.
     pub(super) fn deinterleave(&self, registers: &[Value], piece: u32) -> Registers {
-        let (count, width) = (registers.len() as u32, self.target.width.lanes());
+        let count = registers.len() as u32;
+        let width = self.target.width.lanes();
         if count > 2 && count.is_multiple_of(2) {
             // Parting even words from odd ones first takes fewer shuffles.
             let parted: Vec<Registers> =
                 registers.chunks(2).map(|pair| self.deinterleave(pair, piece)).collect();
             let halves = [0, 1].map(|parity| {
-                self.deinterleave(
-                    &parted.iter().map(|pair| pair[parity]).collect::<Registers>(),
-                    piece,
-                )
+                let registers: Registers = parted.iter().map(|pair| pair[parity]).collect();
+                self.deinterleave(&registers, piece)
             });
             return (0..registers.len()).map(|word| halves[word % 2][word / 2]).collect();
         }
         let word = |word: u32| {
             self.arrange(registers, |lane| {
                 let in_run = lane % piece * count + word;
-                in_run / piece * width + lane / piece * piece + in_run % piece
+                let register = in_run / piece;
+                let piece_start = lane / piece * piece;
+                register * width + piece_start + in_run % piece
             })
         };
         (0..count).map(word).collect()
@@ -59,13 +60,12 @@ impl Emitter<'_> {
 
     /// The inverse of [`Self::deinterleave`].
     pub(super) fn interleave(&self, words: &[Value], piece: u32) -> Registers {
-        let (count, width) = (words.len() as u32, self.target.width.lanes());
+        let count = words.len() as u32;
+        let width = self.target.width.lanes();
         if count > 2 && count.is_multiple_of(2) {
             let [even, odd] = [0, 1].map(|parity| {
-                self.interleave(
-                    &words.iter().copied().skip(parity).step_by(2).collect::<Registers>(),
-                    piece,
-                )
+                let words: Registers = words.iter().copied().skip(parity).step_by(2).collect();
+                self.interleave(&words, piece)
             });
             return even
                 .into_iter()
@@ -76,7 +76,9 @@ impl Emitter<'_> {
         let register = |register: u32| {
             self.arrange(words, |position| {
                 let in_run = register * piece + position % piece;
-                in_run % count * width + position / piece * piece + in_run / count
+                let word = in_run % count;
+                let piece_start = position / piece * piece;
+                word * width + piece_start + in_run / count
             })
         };
         (0..count).map(register).collect()
