@@ -28,13 +28,18 @@ impl<H: Handle + Eq + Hash + Default> Children<H> {
         make: impl Fn(usize) -> VkResult<H::Object>,
     ) -> VkResult<()> {
         out.fill(H::default());
-        let mut slots = out.iter_mut().enumerate();
-        let result =
-            slots.try_for_each(|(index, slot)| self.add(make(index)?).map(|handle| *slot = handle));
-        if result.is_err() {
-            out.iter_mut().for_each(|slot| self.remove(std::mem::take(slot)));
+        for index in 0..out.len() {
+            match make(index).and_then(|object| self.add(object)) {
+                Ok(handle) => out[index] = handle,
+                Err(error) => {
+                    for slot in &mut out[..index] {
+                        self.remove(std::mem::take(slot));
+                    }
+                    return Err(error);
+                }
+            }
         }
-        result
+        Ok(())
     }
 
     /// Destroys `handle`, if it is one of these.
@@ -61,8 +66,10 @@ impl<H: Handle> Children<H> {
     }
 
     pub fn clear(&mut self) {
-        // SAFETY: they were in the set, so they are live.
-        self.handles.drain().for_each(|handle| unsafe { handle.destroy() });
+        for handle in self.handles.drain() {
+            // SAFETY: it was in the set, so it is live.
+            unsafe { handle.destroy() };
+        }
     }
 }
 

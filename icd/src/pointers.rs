@@ -89,6 +89,8 @@ pub unsafe fn enumerate_into<T, Slot>(
     *count = if out.is_null() { available } else { available.min(*count) };
     // SAFETY: `out` is null or has room for the count that came in.
     let slots = unsafe { array_mut(out, *count) };
-    slots.iter_mut().zip(items).for_each(|(slot, item)| fill(slot, item));
+    for (slot, item) in slots.iter_mut().zip(items) {
+        fill(slot, item);
+    }
     if *count < available { vk::Result::INCOMPLETE } else { vk::Result::SUCCESS }
 }

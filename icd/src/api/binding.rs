@@ -67,7 +67,9 @@ pub unsafe fn push_set(
 pub unsafe fn push_set2(commands: &mut CommandBuffer, info: &vk::PushDescriptorSetInfoKHR<'_>) {
     let writes = array(info.p_descriptor_writes, info.descriptor_write_count);
     commands.push_set(info.stage_flags, info.layout.get(), info.set, |set| {
-        writes.iter().for_each(|info| write(set, info));
+        for info in writes {
+            write(set, info);
+        }
     });
 }
 

@@ -10,7 +10,9 @@ use crate::children::Children;
 use crate::handle::Handle;
 use crate::pointers::{array, array_mut};
 
-pub struct CommandPool(Children<vk::CommandBuffer>);
+pub struct CommandPool {
+    buffers: Children<vk::CommandBuffer>,
+}
 
 pub fn create(
     _: vk::Device,
@@ -18,7 +20,7 @@ pub fn create(
     allocator: Allocator,
     out: &mut vk::CommandPool,
 ) -> VkResult<()> {
-    hand_out(out, allocator, CommandPool(Children::new(allocator)))
+    hand_out(out, allocator, CommandPool { buffers: Children::new(allocator) })
 }
 
 pub fn reset(
@@ -27,7 +29,9 @@ pub fn reset(
     flags: vk::CommandPoolResetFlags,
 ) -> VkResult<()> {
     let release = flags.contains(vk::CommandPoolResetFlags::RELEASE_RESOURCES);
-    pool.0.objects().for_each(|commands| commands.reset(release));
+    for commands in pool.buffers.objects() {
+        commands.reset(release);
+    }
     Ok(())
 }
 
@@ -43,7 +47,7 @@ pub unsafe fn allocate(
 ) -> VkResult<()> {
     let pool = info.command_pool.get_mut();
     let make = |_| Ok(CommandBuffer::new(device.spare_lists.clone()));
-    pool.0.add_all(array_mut(out, info.command_buffer_count), make)
+    pool.buffers.add_all(array_mut(out, info.command_buffer_count), make)
 }
 
 pub unsafe fn free(
@@ -52,7 +56,9 @@ pub unsafe fn free(
     count: u32,
     handles: *const vk::CommandBuffer,
 ) {
-    array(handles, count).iter().for_each(|&handle| pool.0.remove(handle));
+    for &handle in array(handles, count) {
+        pool.buffers.remove(handle);
+    }
 }
 
 pub fn begin(
@@ -77,7 +83,9 @@ pub unsafe fn cmd_execute(
     count: u32,
     secondaries: *const vk::CommandBuffer,
 ) {
-    array(secondaries, count).iter().for_each(|secondary| commands.execute(secondary.get()));
+    for secondary in array(secondaries, count) {
+        commands.execute(secondary.get());
+    }
 }
 
 /// The group has one device, which every valid mask names.

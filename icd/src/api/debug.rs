@@ -59,7 +59,7 @@ impl Messengers {
     }
 }
 
-pub fn create_messenger(
+pub unsafe fn create_messenger(
     instance: &Instance,
     info: &vk::DebugUtilsMessengerCreateInfoEXT<'_>,
     allocator: Allocator,

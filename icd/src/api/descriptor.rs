@@ -117,6 +117,8 @@ pub unsafe fn free_sets(
     count: u32,
     sets: *const vk::DescriptorSet,
 ) -> VkResult<()> {
-    array(sets, count).iter().for_each(|&set| pool.sets.remove(set));
+    for &set in array(sets, count) {
+        pool.sets.remove(set);
+    }
     Ok(())
 }

@@ -108,8 +108,9 @@ pub unsafe fn write(set: &DescriptorSet, info: &vk::WriteDescriptorSet<'_>) {
         Source::TexelBuffer => with_stride(info.p_texel_buffer_view),
         Source::Image => with_stride(info.p_image_info),
     };
-    let (binding, element, count) =
-        (info.dst_binding, info.dst_array_element, info.descriptor_count);
+    let binding = info.dst_binding;
+    let element = info.dst_array_element;
+    let count = info.descriptor_count;
     Write { binding, element, count, kind, source, stride }.apply(set);
 }
 

@@ -77,7 +77,8 @@ pub unsafe fn create(
     let checking = check::enabled().then(|| checking(&features, messengers.clone()));
 
     let engine = Arc::new(Engine::new(Pool::shared()));
-    let (mut queues, mut handles) = (<[_; QUEUE_COUNT]>::default(), Children::new(allocator));
+    let mut queues = <[_; QUEUE_COUNT]>::default();
+    let mut handles = Children::new(allocator);
     handles.add_all(&mut queues, |index| Ok(Queue::new(engine.clone(), index)))?;
     let api_version = physical_device.api_version;
     hand_out(

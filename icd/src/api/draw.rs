@@ -64,7 +64,8 @@ pub unsafe fn draw_multi(
 ) {
     for draw_index in 0..draw_count {
         let info = strided(infos, stride as usize, draw_index as usize);
-        let (first, count) = (info.first_vertex, info.vertex_count);
+        let first = info.first_vertex;
+        let count = info.vertex_count;
         commands.draw(
             false,
             DrawRange {
@@ -92,7 +93,8 @@ pub unsafe fn draw_multi_indexed(
         // With a common offset, the array need not have the third member at all.
         let member =
             |member| strided(infos.cast::<u32>().add(member), stride as usize, draw_index as usize);
-        let (first, count) = (member(0), member(1));
+        let first = member(0);
+        let count = member(1);
         let vertex_offset = common_offset.copied().unwrap_or_else(|| member(2) as i32);
         commands.draw(
             true,

@@ -50,11 +50,9 @@ pub fn set_each<Element, Value>(
     values: &[Value],
     set: impl Fn(&mut Element, &Value),
 ) {
-    elements
-        .iter_mut()
-        .skip(first as usize)
-        .zip(values)
-        .for_each(|(element, value)| set(element, value));
+    for (element, value) in elements.iter_mut().skip(first as usize).zip(values) {
+        set(element, value);
+    }
 }
 
 pub fn copy_each<T: Copy>(elements: &mut [T], first: u32, values: &[T]) {
@@ -166,11 +164,15 @@ fn faces(
 }
 
 pub fn stencil_compare_mask(commands: &mut CommandBuffer, chosen: vk::StencilFaceFlags, mask: u32) {
-    faces(commands, chosen).for_each(|face| face.compare_mask = mask);
+    for face in faces(commands, chosen) {
+        face.compare_mask = mask;
+    }
 }
 
 pub fn stencil_write_mask(commands: &mut CommandBuffer, chosen: vk::StencilFaceFlags, mask: u32) {
-    faces(commands, chosen).for_each(|face| face.write_mask = mask);
+    for face in faces(commands, chosen) {
+        face.write_mask = mask;
+    }
 }
 
 pub fn stencil_reference(
@@ -178,7 +180,9 @@ pub fn stencil_reference(
     chosen: vk::StencilFaceFlags,
     reference: u32,
 ) {
-    faces(commands, chosen).for_each(|face| face.reference = reference);
+    for face in faces(commands, chosen) {
+        face.reference = reference;
+    }
 }
 
 pub fn stencil_op(

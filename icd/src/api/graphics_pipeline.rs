@@ -37,29 +37,39 @@ unsafe fn describe(info: &vk::GraphicsPipelineCreateInfo<'_>) -> GraphicsDescrip
         dynamic.map_or(&[][..], |info| array(info.p_dynamic_states, info.dynamic_state_count));
     let dynamic = DynamicStates::new(dynamic);
     let mut state = GraphicsState::default();
-    if !dynamic.has(Dynamic::VERTEX_INPUT_EXT) {
-        info.p_vertex_input_state.as_ref().inspect(|info| read_vertex_input(&mut state, info));
+    if !dynamic.has(Dynamic::VERTEX_INPUT_EXT)
+        && let Some(info) = info.p_vertex_input_state.as_ref()
+    {
+        read_vertex_input(&mut state, info);
     }
     if let Some(assembly) = info.p_input_assembly_state.as_ref() {
         state.topology = assembly.topology;
         state.primitive_restart = assembly.primitive_restart_enable != vk::FALSE;
     }
-    info.p_rasterization_state.as_ref().inspect(|info| read_rasterization(&mut state, info));
+    if let Some(info) = info.p_rasterization_state.as_ref() {
+        read_rasterization(&mut state, info);
+    }
 
     let may_rasterize =
         !state.rasterizer_discard || dynamic.has(Dynamic::RASTERIZER_DISCARD_ENABLE);
     let formats = if may_rasterize { formats(info) } else { AttachmentFormats::default() };
     if may_rasterize {
-        info.p_viewport_state.as_ref().inspect(|info| read_viewports(&mut state, info, &dynamic));
-        info.p_multisample_state
-            .as_ref()
-            .inspect(|info| read_multisample(&mut state, info, &dynamic));
+        if let Some(info) = info.p_viewport_state.as_ref() {
+            read_viewports(&mut state, info, &dynamic);
+        }
+        if let Some(info) = info.p_multisample_state.as_ref() {
+            read_multisample(&mut state, info, &dynamic);
+        }
     }
-    if [formats.depth, formats.stencil] != [vk::Format::UNDEFINED; 2] {
-        info.p_depth_stencil_state.as_ref().inspect(|info| read_depth_stencil(&mut state, info));
+    if [formats.depth, formats.stencil] != [vk::Format::UNDEFINED; 2]
+        && let Some(info) = info.p_depth_stencil_state.as_ref()
+    {
+        read_depth_stencil(&mut state, info);
     }
-    if formats.colors.iter().any(|&format| format != vk::Format::UNDEFINED) {
-        info.p_color_blend_state.as_ref().inspect(|info| read_blend(&mut state, info, &dynamic));
+    if formats.colors.iter().any(|&format| format != vk::Format::UNDEFINED)
+        && let Some(info) = info.p_color_blend_state.as_ref()
+    {
+        read_blend(&mut state, info, &dynamic);
     }
 
     let stages = array(info.p_stages, info.stage_count).iter();

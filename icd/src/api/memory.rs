@@ -183,7 +183,8 @@ pub unsafe fn device_image_requirements(
     out: &mut vk::MemoryRequirements2<'_>,
 ) {
     // An image that cannot be made asks for more than can be allocated.
-    let impossible = (1 << 62, cranepipe_format::IMAGE_ALIGNMENT);
+    const TOO_LARGE: u64 = 1 << 62;
+    let impossible = (TOO_LARGE, cranepipe_format::IMAGE_ALIGNMENT);
     let image = new_image(&*info.p_create_info);
     fill_requirements(
         out,

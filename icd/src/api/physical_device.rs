@@ -130,7 +130,8 @@ pub unsafe fn memory_properties2(
 ) {
     out.memory_properties = physical::memory_properties();
     if let Some(budget) = find_mut::<vk::PhysicalDeviceMemoryBudgetPropertiesEXT>(out.p_next) {
-        (budget.heap_budget, budget.heap_usage) = Default::default();
+        budget.heap_budget.fill(0);
+        budget.heap_usage.fill(0);
         (budget.heap_budget[0], budget.heap_usage[0]) = (physical::heap_size(), heap_usage());
     }
 }

@@ -8,7 +8,7 @@ use super::{Allocator, hand_out};
 use crate::boundary::AsIs;
 use crate::handle::Handle;
 use crate::pointers::{enumerate, enumerate_into, find_mut};
-use crate::present::{FORMATS, Surface, Window};
+use crate::present::{FORMATS, MIN_IMAGE_COUNT, Surface, Window};
 
 pub fn create_headless(
     _: vk::Instance,
@@ -72,7 +72,7 @@ pub fn capabilities(
     use vk::ImageUsageFlags as Usage;
     let extent = surface.extent()?;
     *out = vk::SurfaceCapabilitiesKHR {
-        min_image_count: 2,
+        min_image_count: MIN_IMAGE_COUNT,
         max_image_count: 0,
         current_extent: extent.unwrap_or(vk::Extent2D { width: u32::MAX, height: u32::MAX }),
         min_image_extent: extent.unwrap_or(vk::Extent2D { width: 1, height: 1 }),

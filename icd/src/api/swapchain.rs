@@ -14,7 +14,7 @@ use super::{Allocator, device_lost, hand_out};
 use crate::children::Children;
 use crate::handle::Handle;
 use crate::pointers::{array, array_mut, enumerate_into};
-use crate::present::Surface;
+use crate::present::{MIN_IMAGE_COUNT, Surface};
 
 pub struct Swapchain {
     engine: Arc<Engine>,
@@ -47,7 +47,8 @@ impl Swapchain {
     }
 
     fn find_free(&self) -> Option<usize> {
-        let (first, count) = (self.next.load(Ordering::Relaxed), self.slots.len());
+        let first = self.next.load(Ordering::Relaxed);
+        let count = self.slots.len();
         (first..first + count)
             .map(|index| index % count)
             .find(|&index| self.slots[index].is_free.is_set())
@@ -56,8 +57,9 @@ impl Swapchain {
     /// The work of showing one image.
     fn presentation(&self, index: u32) -> Submission {
         let Some(slot) = self.slots.get(index as usize) else { return Submission::default() };
-        let (surface, image, status) =
-            (self.surface.clone(), slot.image.clone(), self.status.clone());
+        let surface = self.surface.clone();
+        let image = slot.image.clone();
+        let status = self.status.clone();
         slot.is_idle.reset();
         let show = move || {
             let result = surface.show(&image).err().unwrap_or(vk::Result::SUCCESS);
@@ -105,8 +107,12 @@ pub unsafe fn create(
         let handle = handles.add(image.clone())?;
         Ok(Slot { handle, image, memory, is_free: Flag::new(true), is_idle: Flag::new(true) })
     };
-    let slots = (0..info.min_image_count.max(2)).map(|_| new_slot()).collect::<VkResult<_>>()?;
-    let (engine, next, status) = (device.engine.clone(), AtomicUsize::new(0), Arc::default());
+    let slots = (0..info.min_image_count.max(MIN_IMAGE_COUNT))
+        .map(|_| new_slot())
+        .collect::<VkResult<_>>()?;
+    let engine = device.engine.clone();
+    let next = AtomicUsize::new(0);
+    let status = Arc::default();
     hand_out(out, allocator, Swapchain { engine, surface, slots, _handles: handles, next, status })
 }
 
@@ -140,12 +146,12 @@ pub fn acquire(
     swapchain.slots[index].is_free.reset();
     swapchain.next.store(index + 1, Ordering::Relaxed);
     *out = index as u32;
-    for point in semaphore
-        .map(|semaphore| semaphore.signal_point(0))
-        .into_iter()
-        .chain(fence.map(Flag::point))
-    {
+    if let Some(semaphore) = semaphore {
+        let point = semaphore.signal_point(0);
         engine.signal(&point.timeline, point.value);
+    }
+    if let Some(fence) = fence {
+        fence.set(engine);
     }
     status.result()
 }

@@ -41,7 +41,9 @@ pub fn create_fence(
 }
 
 pub unsafe fn reset_fences(_: vk::Device, count: u32, fences: *const vk::Fence) -> VkResult<()> {
-    array(fences, count).iter().for_each(|fence| fence.get().reset());
+    for fence in array(fences, count) {
+        fence.get().reset();
+    }
     Ok(())
 }
 
@@ -88,7 +90,8 @@ pub unsafe fn wait_for_semaphores(
     timeout: u64,
 ) -> VkResult<()> {
     let count = info.semaphore_count;
-    let (semaphores, values) = (array(info.p_semaphores, count), array(info.p_values, count));
+    let semaphores = array(info.p_semaphores, count);
+    let values = array(info.p_values, count);
     let for_all = !info.flags.contains(vk::SemaphoreWaitFlags::ANY);
     wait(device, timeout, count, for_all, |index| {
         semaphores[index].get().timeline().has_reached(values[index])
@@ -162,7 +165,9 @@ pub unsafe fn cmd_wait_events2(
     events: *const vk::Event,
     _: *const vk::DependencyInfo<'_>,
 ) {
-    array(events, count).iter().for_each(|event| commands.wait_for_event(event.get()));
+    for event in array(events, count) {
+        commands.wait_for_event(event.get());
+    }
 }
 
 pub fn cmd_barrier(

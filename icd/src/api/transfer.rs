@@ -45,7 +45,8 @@ pub unsafe fn copy_buffer(
 }
 
 pub unsafe fn copy_buffer2(commands: &mut CommandBuffer, info: &vk::CopyBufferInfo2<'_>) {
-    let (from, to) = (info.src_buffer.get().memory(), info.dst_buffer.get().memory());
+    let from = info.src_buffer.get().memory();
+    let to = info.dst_buffer.get().memory();
     let regions = plain_regions!(info as BufferCopy { src_offset, dst_offset, size });
     commands.transfer(Transfer::CopyBuffer(from, to, regions));
 }
@@ -91,7 +92,8 @@ pub unsafe fn copy_image(
 }
 
 pub unsafe fn copy_image2(commands: &mut CommandBuffer, info: &vk::CopyImageInfo2<'_>) {
-    let (from, to) = (info.src_image.get().clone(), info.dst_image.get().clone());
+    let from = info.src_image.get().clone();
+    let to = info.dst_image.get().clone();
     commands.transfer(Transfer::CopyImage(from, to, plain_regions!(info as ImageCopy)));
 }
 
@@ -114,7 +116,8 @@ pub unsafe fn copy_buffer_to_image2(
     commands: &mut CommandBuffer,
     info: &vk::CopyBufferToImageInfo2<'_>,
 ) {
-    let (from, to) = (info.src_buffer.get().memory(), info.dst_image.get().clone());
+    let from = info.src_buffer.get().memory();
+    let to = info.dst_image.get().clone();
     commands.transfer(Transfer::CopyBufferToImage(
         from,
         to,
@@ -141,7 +144,8 @@ pub unsafe fn copy_image_to_buffer2(
     commands: &mut CommandBuffer,
     info: &vk::CopyImageToBufferInfo2<'_>,
 ) {
-    let (from, to) = (info.src_image.get().clone(), info.dst_buffer.get().memory());
+    let from = info.src_image.get().clone();
+    let to = info.dst_buffer.get().memory();
     commands.transfer(Transfer::CopyImageToBuffer(
         from,
         to,
@@ -168,7 +172,8 @@ pub unsafe fn blit_image(
 }
 
 pub unsafe fn blit_image2(commands: &mut CommandBuffer, info: &vk::BlitImageInfo2<'_>) {
-    let (from, to) = (info.src_image.get().clone(), info.dst_image.get().clone());
+    let from = info.src_image.get().clone();
+    let to = info.dst_image.get().clone();
     let regions = plain_regions!(info as ImageBlit { src_subresource, src_offsets, dst_subresource, dst_offsets });
     commands.transfer(Transfer::BlitImage(from, to, regions, info.filter));
 }
@@ -190,7 +195,8 @@ pub unsafe fn resolve_image(
 }
 
 pub unsafe fn resolve_image2(commands: &mut CommandBuffer, info: &vk::ResolveImageInfo2<'_>) {
-    let (from, to) = (info.src_image.get().clone(), info.dst_image.get().clone());
+    let from = info.src_image.get().clone();
+    let to = info.dst_image.get().clone();
     commands.transfer(Transfer::ResolveImage(from, to, plain_regions!(info as ImageResolve)));
 }
 

@@ -83,7 +83,7 @@ use command_groups;
 
 fn split_suffix(name: &[u8]) -> (&[u8], &[u8]) {
     let has_suffix = name.ends_with(b"KHR") || name.ends_with(b"EXT");
-    name.split_at(name.len() - if has_suffix { 3 } else { 0 })
+    name.split_at(name.len() - if has_suffix { "KHR".len() } else { 0 })
 }
 
 /// The command called `name`, if its level is wanted and something that is enabled provides it.
@@ -100,7 +100,7 @@ unsafe fn find(
         let commands =
             groups.flat_map(|group| group.commands.iter().map(move |command| (group, command)));
         let stem = |command: &Command| split_suffix(&command.c_type.as_bytes()["PFN_".len()..]).0;
-        commands.map(|entry| (stem(entry.1), entry)).collect()
+        commands.map(|(group, command)| (stem(command), (group, command))).collect()
     });
     // SAFETY: passed on to the caller.
     let (stem, suffix) = split_suffix(unsafe { string(name) }.to_bytes());

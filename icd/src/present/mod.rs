@@ -15,6 +15,10 @@ pub enum Surface {
     Window(Window),
 }
 
+/// One image to draw while another is shown.
+pub const MIN_IMAGE_COUNT: u32 = 2;
+const OPAQUE_ALPHA: u32 = 0xff00_0000;
+
 pub const FORMATS: [vk::Format; 4] = [
     vk::Format::B8G8R8A8_SRGB,
     vk::Format::B8G8R8A8_UNORM,
@@ -67,18 +71,23 @@ impl Frame {
         let Some(surface) = image.surface(vk::ImageAspectFlags::COLOR, 0) else {
             return Self::default();
         };
-        let layout = surface.layout;
+        let layout = surface.layout();
         let is_bgra =
-            matches!(surface.format.vk, vk::Format::B8G8R8A8_SRGB | vk::Format::B8G8R8A8_UNORM);
+            matches!(surface.format().vk, vk::Format::B8G8R8A8_SRGB | vk::Format::B8G8R8A8_UNORM);
         let mut pixels = vec![0u32; layout.width as usize * layout.height as usize];
         for (y, row) in (0..).zip(pixels.chunks_exact_mut(layout.width as usize)) {
             surface
-                .memory
+                .memory()
                 .read_bytes(layout.texel_offset(0, y, 0, 0) as u64, bytemuck::cast_slice_mut(row));
             if is_bgra != (order == Order::Bgra) {
-                row.iter_mut().for_each(|pixel| *pixel = pixel.swap_bytes() >> 8);
+                for pixel in row.iter_mut() {
+                    // Reverses the three colours, and drops the alpha.
+                    *pixel = pixel.swap_bytes() >> u8::BITS;
+                }
             }
-            row.iter_mut().for_each(|pixel| *pixel |= 0xff00_0000);
+            for pixel in row.iter_mut() {
+                *pixel |= OPAQUE_ALPHA;
+            }
         }
         Self { extent: vk::Extent2D { width: layout.width, height: layout.height }, pixels }
     }

@@ -136,7 +136,8 @@ impl Window {
     }
 
     pub(super) fn show(&self, frame: &Frame) -> VkResult<()> {
-        let (xcb, connection) = (Xcb::get()?, self.connection);
+        let xcb = Xcb::get()?;
+        let connection = self.connection;
         let geometry = self.geometry()?;
         let width = frame.extent.width.max(1) as usize;
         // SAFETY: the connection is open, and each request's length is that of its data.

@@ -79,12 +79,14 @@ struct Lifetime {
 impl RenderPass {
     pub fn new(attachments: Vec<PassAttachment>, subpasses: Vec<Subpass>) -> Self {
         let lifetime = |attachment| {
-            let (mut lifetime, mut seen) = (Lifetime::default(), 0);
+            let mut lifetime = Lifetime::default();
+            let mut seen = 0;
             for (index, subpass) in
                 subpasses.iter().enumerate().filter(|(_, each)| each.uses(attachment))
             {
-                if subpass.views() & !seen != 0 {
-                    lifetime.first_uses.push((index, subpass.views() & !seen));
+                let new_views = subpass.views() & !seen;
+                if new_views != 0 {
+                    lifetime.first_uses.push((index, new_views));
                 }
                 seen |= subpass.views();
                 lifetime.last_subpass = index;
@@ -181,8 +183,8 @@ impl PassInstance {
             };
             attachment(index, Aspect::COLOR, subpass.resolves.get(location), mode)
         };
-        let (depth_stencil, resolve) =
-            (subpass.depth_stencil, Some(&subpass.depth_stencil_resolve));
+        let depth_stencil = subpass.depth_stencil;
+        let resolve = Some(&subpass.depth_stencil_resolve);
         Some(Rendering {
             colors: subpass.colors.iter().enumerate().map(color).collect(),
             depth: attachment(depth_stencil, Aspect::DEPTH, resolve, subpass.depth_resolve_mode),
@@ -206,9 +208,9 @@ impl PassInstance {
 
     /// The views of an attachment that no earlier subpass used, and this one does.
     fn new_views(&self, index: u32) -> u32 {
-        let mut uses =
-            self.pass.lifetimes.get(index as usize).into_iter().flat_map(|each| &each.first_uses);
-        uses.find(|(subpass, _)| *subpass == self.subpass).map_or(0, |&(_, views)| views)
+        let Some(lifetime) = self.pass.lifetimes.get(index as usize) else { return 0 };
+        let first_use = lifetime.first_uses.iter().find(|(subpass, _)| *subpass == self.subpass);
+        first_use.map_or(0, |&(_, views)| views)
     }
 
     fn attachment(&self, index: u32, aspect: Aspect, is_first_use: bool) -> Option<Attachment> {

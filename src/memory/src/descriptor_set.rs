@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ash::vk::DescriptorType as Type;
-use cranepipe_abi::{BufferSlot, DESCRIPTOR_BYTES, ImageSlot, MAX_RANGE_BYTES};
+use cranepipe_abi::{BufferSlot, ImageSlot, MAX_RANGE_BYTES};
 use parking_lot::Mutex;
 
 use crate::set_layout::Place;
@@ -71,6 +71,12 @@ impl Descriptor {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Contents {
+    Descriptors,
+    InlineBytes,
+}
+
 #[derive(Debug)]
 pub struct DescriptorSet {
     layout: Arc<SetLayout>,
@@ -118,9 +124,9 @@ impl DescriptorSet {
     /// Writes consecutive descriptors. Those that fall outside the set are dropped.
     pub fn write(&self, binding: u32, element: u32, new: impl Iterator<Item = Descriptor>) {
         let mut descriptors = self.descriptors.lock();
-        for (descriptor, place) in new.zip(self.places(binding, element, false)) {
+        for (descriptor, place) in new.zip(self.places(binding, element, Contents::Descriptors)) {
             let descriptor = descriptor.fitted_to(&place);
-            let index = (place.offset / DESCRIPTOR_BYTES) as usize;
+            let index = place.slot_index();
             if index >= descriptors.len() {
                 descriptors.resize(index + 1, Descriptor::Null);
             }
@@ -138,7 +144,8 @@ impl DescriptorSet {
 
     /// Writes to an inline uniform block.
     pub fn write_bytes(&self, binding: u32, offset: u32, bytes: &[u8]) {
-        for (&byte, place) in bytes.iter().zip(self.places(binding, offset, true)) {
+        for (&byte, place) in bytes.iter().zip(self.places(binding, offset, Contents::InlineBytes))
+        {
             self.memory.write_byte(place.offset, byte);
         }
     }
@@ -146,18 +153,32 @@ impl DescriptorSet {
     /// Copies `count` descriptors, or bytes of inline uniform blocks. Each end is a binding and an
     /// element.
     pub fn copy(&self, to: (u32, u32), source: &Self, from: (u32, u32), count: u32) {
-        let places = |inline| source.places(from.0, from.1, inline).take(count as usize);
-        let bytes: Vec<u8> = places(true).map(|at| source.memory.read_byte(at.offset)).collect();
-        self.write_bytes(to.0, to.1, &bytes);
+        let (to_binding, to_element) = to;
+        let (from_binding, from_element) = from;
+        let places =
+            |contents| source.places(from_binding, from_element, contents).take(count as usize);
 
+        // The binding holds either bytes or descriptors, so one of these two copies is empty.
+        let read_byte = |place: Place<'_>| source.memory.read_byte(place.offset);
+        let bytes: Vec<u8> = places(Contents::InlineBytes).map(read_byte).collect();
+        self.write_bytes(to_binding, to_element, &bytes);
+
+        // The source may be this very set, so its lock is let go before the write.
         let held = source.descriptors.lock();
-        let read = |at: Place<'_>| held.get((at.offset / DESCRIPTOR_BYTES) as usize).cloned();
-        let descriptors: Vec<_> = places(false).map(|at| read(at).unwrap_or_default()).collect();
+        let read = |place: Place<'_>| held.get(place.slot_index()).cloned().unwrap_or_default();
+        let descriptors: Vec<_> = places(Contents::Descriptors).map(read).collect();
         drop(held);
-        self.write(to.0, to.1, descriptors.into_iter());
+        self.write(to_binding, to_element, descriptors.into_iter());
     }
 
-    fn places(&self, binding: u32, element: u32, inline: bool) -> impl Iterator<Item = Place<'_>> {
+    /// The places from an element on, as far as they have such contents and lie within the set.
+    fn places(
+        &self,
+        binding: u32,
+        element: u32,
+        contents: Contents,
+    ) -> impl Iterator<Item = Place<'_>> {
+        let inline = contents == Contents::InlineBytes;
         self.layout.places(binding, element).take_while(move |place| {
             place.binding.is_inline() == inline && place.offset < self.memory.size()
         })

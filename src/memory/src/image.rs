@@ -7,27 +7,49 @@ use cranepipe_format::{Format, IMAGE_ALIGNMENT, ImageLayout, ImageShape, LevelLa
 
 use crate::MemoryRange;
 
+/// The shape and layout are private, because views turn them into addresses.
 #[derive(Debug)]
 pub struct Image {
     pub image_type: vk::ImageType,
-    pub shape: ImageShape,
-    pub layout: ImageLayout,
+    shape: ImageShape,
+    layout: ImageLayout,
     /// For each plane of the layout. A range is only ever set if the plane fits in it.
     memory: Vec<OnceLock<MemoryRange>>,
 }
 
-/// Some layers of one level of one plane, all of which lie in `memory`.
+/// Some layers of one level of one plane. Only an [`Image`] makes one, so every texel of its layout
+/// lies in its memory.
 #[derive(Clone, Debug)]
 pub struct Surface {
-    /// The whole plane.
-    pub memory: MemoryRange,
-    /// Plain, unless the plane holds blocks.
-    pub format: &'static Format,
-    /// Its `offset` and `slices` are those of the chosen layers.
-    pub layout: LevelLayout,
+    memory: MemoryRange,
+    format: &'static Format,
+    layout: LevelLayout,
 }
 
 impl Surface {
+    /// The whole plane.
+    #[inline]
+    pub fn memory(&self) -> &MemoryRange {
+        &self.memory
+    }
+
+    /// Plain, unless the plane holds blocks.
+    #[inline]
+    pub fn format(&self) -> &'static Format {
+        self.format
+    }
+
+    /// Its `offset` and `slices` are those of the chosen layers.
+    #[inline]
+    pub fn layout(&self) -> &LevelLayout {
+        &self.layout
+    }
+
+    /// The same texels in another format, if that has their size.
+    pub(crate) fn read_as(self, format: &'static Format) -> Option<Self> {
+        (self.format.bytes == format.bytes).then_some(Self { format, ..self })
+    }
+
     /// The address of a texel. It is only valid for coordinates within the layout.
     pub fn texel(&self, x: u32, y: u32, slice: u32, sample: u32) -> *mut u8 {
         self.memory.as_ptr().wrapping_add(self.layout.texel_offset(x, y, slice, sample))
@@ -63,6 +85,14 @@ impl Image {
             memory: layout.planes.iter().map(|_| OnceLock::new()).collect(),
             layout,
         })
+    }
+
+    pub fn shape(&self) -> &ImageShape {
+        &self.shape
+    }
+
+    pub fn layout(&self) -> &ImageLayout {
+        &self.layout
     }
 
     /// The one plane that `aspect` names, if the image binds its planes separately.

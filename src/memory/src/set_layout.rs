@@ -133,3 +133,10 @@ pub(crate) struct Place<'a> {
     pub element: u32,
     pub offset: u32,
 }
+
+impl Place<'_> {
+    /// Which of the set's descriptor-sized slots the place starts in.
+    pub fn slot_index(&self) -> usize {
+        (self.offset / DESCRIPTOR_BYTES) as usize
+    }
+}

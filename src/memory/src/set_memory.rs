@@ -26,10 +26,9 @@ impl SetMemory {
 
     pub(crate) fn duplicate(&self) -> Result<Self, OutOfMemory> {
         let mut copy = Self::new(self.size)?;
-        copy.words
-            .iter_mut()
-            .zip(&self.words)
-            .for_each(|(to, from)| *to.get_mut() = from.load(Relaxed));
+        for (to, from) in copy.words.iter_mut().zip(&self.words) {
+            *to.get_mut() = from.load(Relaxed);
+        }
         Ok(copy)
     }
 
@@ -43,10 +42,9 @@ impl SetMemory {
 
     pub(crate) fn write_slots(&self, offset: u32, slots: &[[u64; 2]]) {
         let words = &self.words[(offset / WORD_BYTES) as usize..];
-        words
-            .iter()
-            .zip(slots.as_flattened())
-            .for_each(|(word, &value)| word.store(value, Relaxed));
+        for (word, &value) in words.iter().zip(slots.as_flattened()) {
+            word.store(value, Relaxed);
+        }
     }
 
     /// The word that holds a byte, and the byte's shift in it.
@@ -61,6 +59,8 @@ impl SetMemory {
 
     pub(crate) fn write_byte(&self, offset: u32, byte: u8) {
         let (word, shift) = self.locate(offset);
-        word.fetch_xor(u64::from(self.read_byte(offset) ^ byte) << shift, Relaxed);
+        // Flipping only the bits that differ leaves the word's other bytes to other writers.
+        let changed_bits = self.read_byte(offset) ^ byte;
+        word.fetch_xor(u64::from(changed_bits) << shift, Relaxed);
     }
 }

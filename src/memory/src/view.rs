@@ -9,10 +9,13 @@ use cranepipe_format::{Format, Kind, MAX_TEXEL_BUFFER_ELEMENTS};
 
 use crate::{Image, MemoryRange, Surface, YcbcrConversion};
 
+const CUBE_FACES: u32 = 6;
+
 /// Keep it in an `Arc`: generated code holds the address of its descriptor.
 #[derive(Debug)]
 pub struct ImageView {
-    pub image: Arc<Image>,
+    /// Private, because it keeps alive the memory that the descriptor points to.
+    image: Arc<Image>,
     pub view_type: vk::ImageViewType,
     pub format: &'static Format,
     /// With its counts resolved.
@@ -44,12 +47,13 @@ impl ImageView {
     ) -> Result<Self, vk::Result> {
         let format = Format::of(info.format).ok_or(vk::Result::ERROR_FORMAT_NOT_SUPPORTED)?;
         let mut range = info.subresource_range;
-        let slices = image.shape.level_extent(range.base_mip_level)[2] * image.shape.layers;
+        let slices = image.shape().level_extent(range.base_mip_level)[2] * image.shape().layers;
         range.level_count =
-            range.level_count.min(image.shape.levels.saturating_sub(range.base_mip_level));
+            range.level_count.min(image.shape().levels.saturating_sub(range.base_mip_level));
         range.layer_count = range.layer_count.min(slices.saturating_sub(range.base_array_layer));
         if info.view_type == vk::ImageViewType::TYPE_3D {
-            (range.base_array_layer, range.layer_count) = (0, 1);
+            range.base_array_layer = 0;
+            range.layer_count = 1;
         }
         let mut view = Self { image, view_type: info.view_type, format, range, descriptor: None };
         view.descriptor = view.describe(info.components, conversion);
@@ -73,19 +77,15 @@ impl ImageView {
         }
         let is_color = aspect == vk::ImageAspectFlags::COLOR;
         let stored = if is_color { self.range.aspect_mask } else { aspect };
-        let plane = self.image.shape.format.plane_of(stored);
+        let plane = self.image.shape().format.plane_of(stored);
         let surface = self.surface(plane, 0, self.format.aspect_format(aspect))?;
-        surface.format.is_plain().then_some(surface)
+        surface.format().is_plain().then_some(surface)
     }
 
     /// The view's layers at one of its levels, read as `format` if that has the plane's texel size.
     fn surface(&self, plane: usize, level: u32, format: &'static Format) -> Option<Surface> {
-        let mut surface =
-            self.image.plane_surface(plane, self.range.base_mip_level.checked_add(level)?)?;
-        if surface.format.bytes != format.bytes {
-            return None;
-        }
-        surface.format = format;
+        let level = self.range.base_mip_level.checked_add(level)?;
+        let surface = self.image.plane_surface(plane, level)?.read_as(format)?;
         match self.view_type {
             vk::ImageViewType::TYPE_3D => Some(surface),
             _ => surface.slices(self.range.base_array_layer, self.range.layer_count),
@@ -94,7 +94,7 @@ impl ImageView {
 
     /// The format that shaders decode, and a surface for each entry of the descriptor's tables.
     fn sampled_surfaces(&self) -> Option<(&'static Format, Vec<Surface>)> {
-        let stored = self.image.shape.format;
+        let stored = self.image.shape().format;
         if self.format.is_ycbcr() {
             let planes = 0..self.format.plane_count();
             let surfaces =
@@ -111,8 +111,9 @@ impl ImageView {
                 self.format.aspect_format(self.range.aspect_mask),
             ),
         };
-        // Counts of blocks do not halve from level to level, as generated code expects sizes to.
-        let halves = self.image.layout.planes[plane].format.block == [1, 1] && !stored.is_ycbcr();
+        // Generated code finds a level's size by halving the first level's. That is wrong for counts
+        // of blocks, and for the slices of a volume seen as layers, so such views get one level.
+        let halves = self.image.layout().planes[plane].format.block == [1, 1] && !stored.is_ycbcr();
         let is_slices = self.image.image_type == vk::ImageType::TYPE_3D
             && self.view_type != vk::ImageViewType::TYPE_3D;
         let levels = if halves && !is_slices { self.range.level_count } else { 1 };
@@ -127,11 +128,13 @@ impl ImageView {
     ) -> Option<ImageDescriptor> {
         use vk::ImageViewType as View;
         let (format, surfaces) = self.sampled_surfaces()?;
-        let first = surfaces.first()?.layout;
+        let first = *surfaces.first()?.layout();
         let is_volume = self.view_type == View::TYPE_3D;
         let is_sound = match self.view_type {
-            View::CUBE | View::CUBE_ARRAY => first.slices >= 6 && first.width == first.height,
-            View::TYPE_3D => self.image.shape.layers == 1,
+            View::CUBE | View::CUBE_ARRAY => {
+                first.slices >= CUBE_FACES && first.width == first.height
+            }
+            View::TYPE_3D => self.image.shape().layers == 1,
             other => (0..i32::from(ViewKey::BUFFER)).contains(&other.as_raw()),
         };
         let mut descriptor = ImageDescriptor {
@@ -140,20 +143,20 @@ impl ImageView {
             levels: surfaces.len() as u32,
             samples: first.samples,
             sample_pitch: first.sample_pitch as u32,
-            size: surfaces[0].memory.size() as u32,
+            size: surfaces[0].memory().size() as u32,
             ..ImageDescriptor::zeroed()
         };
         if format.is_ycbcr() {
-            descriptor.extent[0] = self.image.shape.level_extent(self.range.base_mip_level)[0];
+            descriptor.extent[0] = self.image.shape().level_extent(self.range.base_mip_level)[0];
             descriptor.levels = 1;
         }
         for (address, surface) in descriptor.planes.iter_mut().zip(&surfaces) {
-            *address = surface.memory.address();
+            *address = surface.memory().address();
         }
         for (entry, surface) in surfaces.iter().enumerate() {
-            descriptor.level_offsets[entry] = surface.layout.offset as u32;
-            descriptor.row_pitches[entry] = surface.layout.row_pitch as u32;
-            descriptor.slice_pitches[entry] = surface.layout.slice_pitch as u32;
+            descriptor.level_offsets[entry] = surface.layout().offset as u32;
+            descriptor.row_pitches[entry] = surface.layout().row_pitch as u32;
+            descriptor.slice_pitches[entry] = surface.layout().slice_pitch as u32;
         }
         let flag = |is_set: bool, flag: u8| if is_set { flag } else { 0 };
         descriptor.key = ViewKey {

@@ -141,10 +141,14 @@ impl CommandBuffer {
     ) {
         for (number, set) in (first..u32::MAX).zip(sets) {
             let count = set.map_or(0, |set| set.layout().dynamic_count() as usize);
-            let own;
-            (own, dynamic_offsets) = dynamic_offsets.split_at(count.min(dynamic_offsets.len()));
-            set.inspect(|set| self.keep_alive(set));
-            self.resources(stages).for_each(|resources| resources.bind(number, set, own));
+            let (own, rest) = dynamic_offsets.split_at(count.min(dynamic_offsets.len()));
+            dynamic_offsets = rest;
+            if let Some(set) = set {
+                self.keep_alive(set);
+            }
+            for resources in self.resources(stages) {
+                resources.bind(number, set, own);
+            }
         }
     }
 
@@ -168,7 +172,11 @@ impl CommandBuffer {
             Ok(resources.pushed.insert(set).clone())
         };
         match self.resources(stages).map(push).collect::<Result<SmallVec<[_; 2]>, OutOfMemory>>() {
-            Ok(sets) => sets.iter().for_each(|set| self.keep_alive(set)),
+            Ok(sets) => {
+                for set in &sets {
+                    self.keep_alive(set);
+                }
+            }
             Err(OutOfMemory) => self.fail(vk::Result::ERROR_OUT_OF_HOST_MEMORY),
         }
     }

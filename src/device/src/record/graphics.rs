@@ -106,7 +106,8 @@ impl CommandBuffer {
 
     /// `None` if no pipeline is bound, or recording has failed.
     fn draw_inputs(&mut self, is_indexed: bool) -> Option<DrawInputs> {
-        let (graphics, list) = (self.graphics.as_mut()?, &mut self.list);
+        let graphics = self.graphics.as_mut()?;
+        let list = &mut self.list;
         let pipeline = graphics.pipeline.as_ref()?;
         let pushed = pipeline.program.program.push_constant_bytes();
         let shader = self.graphics_resources.snapshot(&pipeline.layout, pushed, list);

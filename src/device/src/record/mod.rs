@@ -10,7 +10,9 @@ use std::sync::Arc;
 use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_memory::MemoryRange;
-use cranepipe_queue::{Command, CommandList, Flag, Groups, QueryPool, ResultRequest, Transfer};
+use cranepipe_queue::{
+    Command, CommandList, FinishedList, Flag, Groups, QueryPool, ResultRequest, Transfer,
+};
 
 use crate::{ComputePipeline, Pipeline};
 use bindings::BoundResources;
@@ -21,7 +23,7 @@ pub struct CommandBuffer {
     spares: Arc<SpareLists>,
     list: CommandList,
     /// The list, once recording has ended. Submissions share it.
-    finished: Option<Arc<CommandList>>,
+    finished: Option<Arc<FinishedList>>,
     error: Option<vk::Result>,
     compute_pipeline: Option<Arc<ComputePipeline>>,
     compute_resources: BoundResources,
@@ -54,7 +56,7 @@ impl CommandBuffer {
     /// Empty if a submission still has the list.
     fn take_list(&mut self) -> CommandList {
         let finished = self.finished.take().and_then(Arc::into_inner);
-        finished.unwrap_or_else(|| std::mem::take(&mut self.list))
+        finished.map_or_else(|| std::mem::take(&mut self.list), FinishedList::into_list)
     }
 
     /// Forgets all commands and state. Unless `release` is set, the memory is kept for reuse.
@@ -68,14 +70,18 @@ impl CommandBuffer {
     }
 
     pub fn end(&mut self) -> VkResult<()> {
-        let (mut list, error) = (std::mem::take(&mut self.list), self.error);
+        let mut list = std::mem::take(&mut self.list);
+        let error = self.error;
         *self = Self::new(self.spares.clone());
         if let Some(error) = error {
             return Err(error);
         }
         self.spares.reclaim(&mut list);
-        list.finish().map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
-        self.finished = Some(Arc::new(list));
+        #[allow(unsafe_code)]
+        // SAFETY: only `BoundResources` makes entries. It leaves null any set whose layout is not
+        // the pipeline's, and every set that it is given goes through `keep_alive`.
+        let finished = unsafe { list.finish() };
+        self.finished = Some(finished.map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?);
         Ok(())
     }
 
@@ -85,7 +91,7 @@ impl CommandBuffer {
     }
 
     /// What to submit. `None` unless recording ended well.
-    pub fn list(&self) -> Option<Arc<CommandList>> {
+    pub fn list(&self) -> Option<Arc<FinishedList>> {
         self.finished.clone()
     }
 

@@ -8,6 +8,8 @@ use parking_lot::Mutex;
 
 /// Lists of up to this many commands are cheap to grow.
 const SHORT_LIST: usize = 256;
+/// A finished list may keep room for this many times its commands.
+const MAX_WASTE_FACTOR: usize = 4;
 const MAX_SPARE_BYTES: usize = 16 << 20;
 
 /// One device's empty lists.
@@ -43,7 +45,7 @@ impl SpareLists {
 
     /// Takes back the memory of a list that uses little of it, since the list may live long.
     pub(super) fn reclaim(&self, list: &mut CommandList) {
-        if list.commands.capacity() > SHORT_LIST.max(4 * list.commands.len()) {
+        if list.commands.capacity() > SHORT_LIST.max(MAX_WASTE_FACTOR * list.commands.len()) {
             self.give(list.move_into(CommandList::default()));
         }
     }
@@ -89,7 +91,9 @@ mod tests {
     fn the_spare_memory_is_bounded() {
         let spares = SpareLists::default();
         let lists: Vec<_> = (0..8).map(|_| record(&spares, 50_000)).collect();
-        lists.into_iter().for_each(|list| spares.give(list));
+        for list in lists {
+            spares.give(list);
+        }
         assert!((1..=MAX_SPARE_BYTES).contains(&spare_bytes(&spares)));
         spares.trim();
         assert_eq!(spare_bytes(&spares), 0);

@@ -58,7 +58,7 @@ pub(crate) fn rect_of(rect: vk::Rect2D) -> Rect {
 }
 
 pub(crate) fn bounds_of(surface: &Surface) -> Rect {
-    Rect { start: [0; 2], end: [surface.layout.width as i32, surface.layout.height as i32] }
+    Rect { start: [0; 2], end: [surface.layout().width as i32, surface.layout().height as i32] }
 }
 
 impl Framebuffer {
@@ -70,14 +70,14 @@ impl Framebuffer {
         });
         let surfaces = || targets.iter().flatten().map(|target| &target.surface);
         let formats = Formats {
-            formats: targets.each_ref().map(|target| Some(target.as_ref()?.surface.format)),
-            samples: surfaces().map(|surface| supported_samples(surface.layout.samples)).max(),
+            formats: targets.each_ref().map(|target| Some(target.as_ref()?.surface.format())),
+            samples: surfaces().map(|surface| supported_samples(surface.layout().samples)).max(),
         };
         let largest = Rect { start: [0; 2], end: [MAX_IMAGE_DIMENSION as i32; 2] };
         let area = surfaces()
             .map(bounds_of)
             .fold(rect_of(rendering.area).intersection(largest), Rect::intersection);
-        let slices = surfaces().map(|surface| surface.layout.slices).min();
+        let slices = surfaces().map(|surface| surface.layout().slices).min();
         let layers = match rendering.view_mask {
             // Without attachments, layers need not be told apart.
             0 => rendering.layers.min(slices.unwrap_or(1)),
@@ -126,13 +126,14 @@ fn target(attachment: &Attachment, aspect: vk::ImageAspectFlags) -> Option<Targe
     let surface = attachment
         .view
         .attachment(aspect)
-        .filter(|surface| surface.format.bytes.is_power_of_two())?;
+        .filter(|surface| surface.format().bytes.is_power_of_two())?;
     let resolve = attachment
         .resolve
         .as_ref()
         .and_then(|(view, mode)| Some((view.attachment(aspect)?, *mode)));
-    let resolve = resolve
-        .filter(|(target, mode)| target.format.bytes == surface.format.bytes && !mode.is_empty());
+    let resolve = resolve.filter(|(target, mode)| {
+        target.format().bytes == surface.format().bytes && !mode.is_empty()
+    });
     Some(Target {
         surface,
         first_plane: 0,

@@ -3,20 +3,18 @@
 use ash::vk;
 use bytemuck::{Pod, Zeroable};
 use cranepipe_abi::{PLANE_WORDS, TILE_SIZE};
-use cranepipe_format::{Format, Numeric, Texel};
+use cranepipe_format::{Format, Texel};
 use cranepipe_memory::Surface;
 use cranepipe_raster::Rect;
-use cranepipe_transfer::instruction_set;
+use cranepipe_transfer::{SamplePlanes, instruction_set, resolve_planes};
 
-use crate::framebuffer::{bits_of, bounds_of};
+use crate::framebuffer::bounds_of;
 
 const TILE_PIXELS: usize = (TILE_SIZE * TILE_SIZE) as usize;
 /// Where in a block the pixels of its first row are.
 const ROW_IN_BLOCK: [usize; 4] = [0, 1, 4, 5];
 /// Texels of a row that are moved at a time.
 const RUN: usize = 16;
-/// Pixels that are decoded at a time when resolving.
-const RESOLVE_RUN: usize = 64;
 
 #[repr(C, align(64))]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -78,10 +76,10 @@ pub(crate) fn store(planes: &mut [Plane], surface: &Surface, place: Place) {
 
 fn transfer<const LOADS: bool>(planes: &mut [Plane], surface: &Surface, mut place: Place) {
     place.rect = place.rect.intersection(bounds_of(surface));
-    if place.rect.is_empty() || place.layer >= surface.layout.slices {
+    if place.rect.is_empty() || place.layer >= surface.layout().slices {
         return;
     }
-    let transfer_sample = match surface.format.bytes {
+    let transfer_sample = match surface.format().bytes {
         1 => transfer_sample::<1, LOADS>,
         2 => transfer_sample::<2, LOADS>,
         4 => transfer_sample::<4, LOADS>,
@@ -89,7 +87,7 @@ fn transfer<const LOADS: bool>(planes: &mut [Plane], surface: &Surface, mut plac
         _ => transfer_sample::<16, LOADS>,
     };
     for (sample, planes) in
-        (0..surface.layout.samples).zip(planes.chunks_exact_mut(words_of(surface.format)))
+        (0..surface.layout().samples).zip(planes.chunks_exact_mut(words_of(surface.format())))
     {
         let first =
             surface.texel(place.origin[0] as u32, place.origin[1] as u32, place.layer, sample);
@@ -98,7 +96,7 @@ fn transfer<const LOADS: bool>(planes: &mut [Plane], surface: &Surface, mut plac
             transfer_sample(
                 planes,
                 first,
-                surface.layout.row_pitch,
+                surface.layout().row_pitch,
                 place.rect.relative_to(place.origin),
             )
         };
@@ -179,109 +177,11 @@ unsafe fn transfer_texels<const BYTES: usize, const LOADS: bool, const COUNT: us
 
 /// Combines the samples into the first one's planes.
 pub(crate) fn resolve(planes: &mut [Plane], format: &Format, mode: vk::ResolveModeFlags) {
-    let (first, others) = planes.split_at_mut(words_of(format));
-    if others.is_empty() {
-        return;
-    }
-    // Depth and stencil are never negative, so their bits order as their values do.
-    let mut keep = |choose: fn(u32, u32) -> u32| {
-        let mask = format.channels[0].map_or(u32::MAX, |channel| channel.mask());
-        for other in &*others {
-            first[0]
-                .0
-                .iter_mut()
-                .zip(other.0)
-                .for_each(|(kept, word)| *kept = choose(*kept & mask, word & mask));
-        }
-    };
-    match mode {
-        vk::ResolveModeFlags::MIN => keep(u32::min),
-        vk::ResolveModeFlags::MAX => keep(u32::max),
-        vk::ResolveModeFlags::AVERAGE
-            if format.has_byte_channels() && format.numeric == Numeric::Unorm =>
-        {
-            instruction_set().vectorise(
-                #[inline(always)]
-                || average_bytes(&mut first[0], others),
-            );
-        }
-        vk::ResolveModeFlags::AVERAGE if !format.is_integer() => match format.bytes {
-            1 => average_texels::<1>(planes, format),
-            2 => average_texels::<2>(planes, format),
-            4 => average_texels::<4>(planes, format),
-            8 => average_texels::<8>(planes, format),
-            _ => average_texels::<16>(planes, format),
-        },
-        _ => {}
-    }
-}
-
-#[inline(always)]
-fn average_bytes(first: &mut Plane, others: &[Plane]) {
-    const EVEN_BYTES: u32 = 0x00ff_00ff;
-    const ROUNDING: u32 = 0x0002_0002;
-    let [second, third, fourth] = others else { return };
-    for pixel in 0..TILE_PIXELS {
-        let words = [first.0[pixel], second.0[pixel], third.0[pixel], fourth.0[pixel]];
-        let average = |shift: u32| {
-            let sum =
-                words.into_iter().fold(ROUNDING, |sum, word| sum + (word >> shift & EVEN_BYTES));
-            (sum >> 2 & EVEN_BYTES) << shift
-        };
-        first.0[pixel] = average(0) | average(8);
-    }
-}
-
-/// The pixels whose samples differ.
-#[inline(always)]
-fn find_edges(planes: &[Plane], words: usize) -> Vec<u16> {
-    let mut edges = Vec::new();
-    let others = &planes[words..];
-    for start in (0..TILE_PIXELS).step_by(32) {
-        let mut differences = [0; 32];
-        for (plane, first) in others.iter().zip(planes[..words].iter().cycle()) {
-            let plane = &plane.0[start..start + 32];
-            let first = &first.0[start..start + 32];
-            for pixel in 0..32 {
-                differences[pixel] |= plane[pixel] ^ first[pixel];
-            }
-        }
-        let differing =
-            (0..32).fold(0, |bits, pixel| bits | u32::from(differences[pixel] != 0) << pixel);
-        edges.extend(bits_of(differing).map(|pixel| (start + pixel) as u16));
-    }
-    edges
-}
-
-/// Only the pixels whose samples differ are decoded.
-fn average_texels<const BYTES: usize>(planes: &mut [Plane], format: &Format) {
-    let words = BYTES.div_ceil(4);
-    let edges = instruction_set().vectorise(
-        #[inline(always)]
-        || find_edges(planes, words),
+    let samples = (planes.len() / words_of(format)) as u32;
+    let words = bytemuck::cast_slice_mut(planes);
+    resolve_planes(
+        SamplePlanes { words, pitch: PLANE_WORDS, pixels: TILE_PIXELS, samples },
+        format,
+        mode,
     );
-    let share = words as f32 / planes.len() as f32;
-    let mut packed = [[0; BYTES]; RESOLVE_RUN];
-    let mut texels = [[0; 4]; RESOLVE_RUN];
-    for pixels in edges.chunks(RESOLVE_RUN) {
-        let packed = &mut packed[..pixels.len()];
-        let texels = &mut texels[..pixels.len()];
-        let mut totals = [[0.0; 4]; RESOLVE_RUN];
-        for sample in planes.chunks_mut(words) {
-            for (texel, &pixel) in packed.iter_mut().zip(pixels) {
-                // SAFETY: the address is that of one texel.
-                unsafe {
-                    transfer_texels::<BYTES, false, 1>(sample, pixel.into(), texel.as_mut_ptr())
-                };
-            }
-            format.decode_row(packed.as_flattened(), texels);
-            let pairs = totals.as_flattened_mut().iter_mut().zip(texels.as_flattened());
-            pairs.for_each(|(total, &bits)| *total += f32::from_bits(bits) * share);
-        }
-        format.encode_row(bytemuck::cast_slice(&totals[..pixels.len()]), packed.as_flattened_mut());
-        for (texel, &pixel) in packed.iter_mut().zip(pixels) {
-            // SAFETY: the address is that of one texel.
-            unsafe { transfer_texels::<BYTES, true, 1>(planes, pixel.into(), texel.as_mut_ptr()) };
-        }
-    }
 }

@@ -75,7 +75,7 @@ impl TileStore {
 
     fn planes_of(&mut self, framebuffer: &Framebuffer, target: &Target) -> &mut [Plane] {
         let count =
-            words_of(target.surface.format) * framebuffer.formats.samples.unwrap_or(1) as usize;
+            words_of(target.surface.format()) * framebuffer.formats.samples.unwrap_or(1) as usize;
         &mut self.planes[target.first_plane..][..count]
     }
 
@@ -90,7 +90,7 @@ impl TileStore {
             match contents {
                 Contents::InMemory => planes::load(planes, &target.surface, place),
                 Contents::Cleared(value) => {
-                    planes::fill(planes, target.surface.format, value, None)
+                    planes::fill(planes, target.surface.format(), value, None)
                 }
                 Contents::Loaded | Contents::Changed => {}
             }
@@ -120,7 +120,7 @@ impl TileStore {
             let rect = rect.relative_to(self.place.origin);
             planes::fill(
                 self.planes_of(framebuffer, target),
-                target.surface.format,
+                target.surface.format(),
                 value,
                 Some(rect),
             );
@@ -148,7 +148,7 @@ impl TileStore {
                 continue;
             }
             self.prepare(framebuffer, Uses { touched: 1 << index, written: 0 });
-            let format = target.surface.format;
+            let format = target.surface.format();
             let planes = self.planes_of(framebuffer, target);
             planes::resolve(planes, format, *mode);
             planes::store(&mut planes[..words_of(format)], resolved, place);

@@ -73,12 +73,17 @@ pub struct CommandList {
 
 impl CommandList {
     /// Readies the list for running, after its last command.
-    pub fn finish(&mut self) -> Result<(), TryReserveError> {
+    ///
+    /// # Safety
+    /// Generated code follows the addresses in `descriptors`. Wherever a command pairs an entry with
+    /// a program, each of the entry's sets must be null, or be one of `descriptor_sets` that has the
+    /// layout which the program was compiled for.
+    pub unsafe fn finish(mut self) -> Result<Arc<FinishedList>, TryReserveError> {
         if !self.descriptors.is_empty() {
             self.push_constants.try_reserve_exact(READABLE_PUSH_CONSTANT_BYTES)?;
             self.push_constants.extend([0; READABLE_PUSH_CONSTANT_BYTES]);
         }
-        Ok(())
+        Ok(Arc::new(FinishedList(self)))
     }
 
     pub fn reserved_bytes(&self) -> usize {
@@ -124,8 +129,22 @@ impl CommandList {
     }
 }
 
+/// A list that can no longer change, and is safe to run.
+pub struct FinishedList(CommandList);
+
+impl FinishedList {
+    /// Gives the list back, so that its memory can be used again.
+    pub fn into_list(self) -> CommandList {
+        self.0
+    }
+
+    pub(crate) fn list(&self) -> &CommandList {
+        &self.0
+    }
+}
+
 pub enum Command {
-    Execute(Arc<CommandList>),
+    Execute(Arc<FinishedList>),
     Barrier,
     SetEvent(Flag),
     ResetEvent(Flag),
@@ -194,6 +213,7 @@ impl IndirectDraws {
         let count = self.count.as_ref().map_or(u32::MAX, |count| count.read(0)).min(self.max_count);
         (0..count).map_while(move |draw_index| {
             let offset = u64::from(draw_index) * u64::from(self.stride);
+            // The indexed form has a vertex offset before the first instance, and so one word more.
             let [count, instance_count, first, fourth, fifth]: [u32; 5] =
                 self.parameters.read(offset);
             let (vertex_offset, first_instance) =

@@ -20,8 +20,8 @@ pub(crate) fn dispatch(
     count: [u32; 3],
 ) -> Result<u64, Error> {
     let started = stats::enabled().then(Instant::now);
-    // SAFETY: recording makes null any set whose layout is not the pipeline's, and the command list
-    // keeps the others alive. Vulkan forbids updating a descriptor while it is in use.
+    // SAFETY: a finished list keeps its sets alive, and they have the pipeline's layout. Vulkan
+    // forbids updating a descriptor while it is in use.
     let dispatch = unsafe { pipeline.program.dispatch(bindings, base, count) };
     let failure = OnceLock::new();
     pool.for_each(dispatch.chunks(), |worker, chunk| {
@@ -35,6 +35,9 @@ pub(crate) fn dispatch(
         let name = pipeline.name.lock();
         stats::add_to_pipeline(if name.is_empty() { "unnamed compute" } else { &name }, time);
     }
+    if let Some(error) = failure.into_inner() {
+        return Err(error);
+    }
     let sizes = count.into_iter().chain(pipeline.program.shader().ir.workgroup_size);
-    failure.into_inner().map_or(Ok(sizes.map(u64::from).fold(1, u64::wrapping_mul)), Err)
+    Ok(sizes.map(u64::from).fold(1, u64::wrapping_mul))
 }

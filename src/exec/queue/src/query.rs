@@ -9,12 +9,15 @@ use cranepipe_memory::OutOfMemory;
 
 use crate::{DeviceLost, Engine};
 
+/// The bits of `VkQueryPipelineStatisticFlagBits` in core Vulkan.
+const STATISTICS: usize = 11;
+
 /// Running totals of everything that a query can count. A query is the difference of two.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Totals {
     pub samples_passed: u64,
     /// In the order of the bits of `VkQueryPipelineStatisticFlagBits`.
-    pub statistics: [u64; 11],
+    pub statistics: [u64; STATISTICS],
 }
 
 impl Totals {
@@ -85,7 +88,9 @@ impl QueryPool {
     pub fn reset(&self, queries: Range<u32>) {
         for (available, values) in self.queries(queries) {
             available.store(0, Ordering::Release);
-            values.iter().for_each(|value| value.store(0, Ordering::Relaxed));
+            for value in values {
+                value.store(0, Ordering::Relaxed);
+            }
         }
     }
 
@@ -135,7 +140,8 @@ impl QueryPool {
         } else {
             engine.wait(std::time::Duration::ZERO, ready)?;
         }
-        let size = if has(vk::QueryResultFlags::TYPE_64) { 8 } else { 4 };
+        let size =
+            if has(vk::QueryResultFlags::TYPE_64) { size_of::<u64>() } else { size_of::<u32>() };
         let mut all_available = true;
         for (index, (available, values)) in self.queries(request.queries.clone()).enumerate() {
             let start = request.stride.saturating_mul(index as u64);

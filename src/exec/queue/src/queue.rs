@@ -12,14 +12,14 @@ use parking_lot::{Condvar, Mutex};
 use smallvec::SmallVec;
 
 use crate::replay::replay;
-use crate::{CommandList, DeviceLost, Engine, Timeline, TimelinePoint};
+use crate::{DeviceLost, Engine, FinishedList, Timeline, TimelinePoint};
 
 pub const QUEUE_COUNT: usize = 4;
 
 #[derive(Default)]
 pub struct Submission {
     pub waits: SmallVec<[TimelinePoint; 1]>,
-    pub command_lists: SmallVec<[Arc<CommandList>; 2]>,
+    pub command_lists: SmallVec<[Arc<FinishedList>; 2]>,
     /// Runs after the commands and before the signals. Presentation is done this way.
     pub callback: Option<Box<dyn FnOnce() + Send>>,
     pub signals: SmallVec<[TimelinePoint; 2]>,
@@ -43,8 +43,14 @@ struct Shared {
 impl Queue {
     /// `index` is below [`QUEUE_COUNT`], and unique on this engine.
     pub fn new(engine: Arc<Engine>, index: usize) -> Self {
-        let (pending, arrived, submitted, completed) = Default::default();
-        let shared = Shared { engine, index, pending, arrived, submitted, completed };
+        let shared = Shared {
+            engine,
+            index,
+            pending: Mutex::default(),
+            arrived: Condvar::new(),
+            submitted: AtomicU64::new(0),
+            completed: Timeline::default(),
+        };
         Self { shared: Arc::new(shared), thread: Mutex::default() }
     }
 
@@ -56,7 +62,9 @@ impl Queue {
         let shared = &self.shared;
         shared.engine.status()?;
         if self.is_idle() && submission.only_signals() {
-            submission.signals.iter().for_each(|point| point.timeline.raise(point.value));
+            for point in &submission.signals {
+                point.timeline.raise(point.value);
+            }
             shared.engine.notify();
             return Ok(());
         }
@@ -109,7 +117,7 @@ impl Submission {
     /// Whether there is nothing to run or wait for, so that no other thread is needed.
     fn only_signals(&self) -> bool {
         self.callback.is_none()
-            && self.command_lists.iter().all(|list| list.commands.is_empty())
+            && self.command_lists.iter().all(|list| list.list().commands.is_empty())
             && self.waits.iter().all(TimelinePoint::is_reached)
     }
 }
@@ -147,7 +155,9 @@ impl Shared {
         if let Some(callback) = callback {
             callback();
         }
-        signals.iter().for_each(|point| point.timeline.raise(point.value));
+        for point in &signals {
+            point.timeline.raise(point.value);
+        }
         self.engine.signal(&self.completed, self.completed.value() + 1);
         Ok(())
     }

@@ -12,7 +12,10 @@ use smallvec::SmallVec;
 
 use crate::dispatch::dispatch;
 use crate::query::Totals;
-use crate::{Command, CommandList, DeviceLost, DrawInputs, DrawRange, Engine, Groups, QueryPool};
+use crate::{
+    Command, CommandList, DeviceLost, DrawInputs, DrawRange, Engine, FinishedList, Groups,
+    QueryPool,
+};
 
 /// How many of a render pass's pipelines a message names.
 const MAX_SUSPECTS: usize = 4;
@@ -21,12 +24,12 @@ pub(crate) fn replay(
     engine: &Engine,
     queue: usize,
     renderer: &mut Renderer,
-    lists: &[Arc<CommandList>],
+    lists: &[Arc<FinishedList>],
 ) -> Result<(), DeviceLost> {
     let mut replay = Replay {
         engine,
         queue,
-        cursor: lists.iter().rev().map(|list| (&**list, list.commands.iter())).collect(),
+        cursor: lists.iter().rev().map(|list| start_of(list)).collect(),
         is_skipping: false,
         views: 1,
         totals: Totals::default(),
@@ -72,18 +75,31 @@ impl From<DrawError> for Stop {
     }
 }
 
+/// A list, and its commands that have yet to run.
+type Position<'a> = (&'a CommandList, std::slice::Iter<'a, Command>);
+
+fn start_of(finished: &FinishedList) -> Position<'_> {
+    (finished.list(), finished.list().commands.iter())
+}
+
+/// A query that has begun and not yet ended.
+struct ActiveQuery<'a> {
+    pool: &'a Arc<QueryPool>,
+    query: u32,
+    totals_at_begin: Totals,
+}
+
 struct Replay<'a> {
     engine: &'a Engine,
     queue: usize,
     /// The lists that have commands left. The last is the current one.
-    cursor: SmallVec<[(&'a CommandList, std::slice::Iter<'a, Command>); 4]>,
+    cursor: SmallVec<[Position<'a>; 4]>,
     /// Set while conditional rendering discards draws and dispatches.
     is_skipping: bool,
     /// The views of the current render pass, each of which takes a query.
     views: u32,
     totals: Totals,
-    /// Each with the totals at its beginning.
-    active_queries: Vec<(&'a Arc<QueryPool>, u32, Totals)>,
+    active_queries: Vec<ActiveQuery<'a>>,
     /// The names of the pipelines that may be running.
     suspects: SmallVec<[&'a Mutex<String>; MAX_SUSPECTS]>,
 }
@@ -97,7 +113,7 @@ impl<'a> Replay<'a> {
         while let Some((list, commands)) = self.cursor.last_mut() {
             match commands.next() {
                 None => drop(self.cursor.pop()),
-                Some(Command::Execute(inner)) => self.cursor.push((inner, inner.commands.iter())),
+                Some(Command::Execute(inner)) => self.cursor.push(start_of(inner)),
                 Some(command) => return Ok(Some((list, command))),
             }
         }
@@ -223,18 +239,18 @@ impl<'a> Replay<'a> {
                 self.is_skipping = (predicate.read::<u32>(0) == 0) != *inverted;
             }
             Command::EndConditional => self.is_skipping = false,
-            Command::BeginQuery(pool, query) => {
-                self.active_queries.push((pool, *query, self.totals))
-            }
+            Command::BeginQuery(pool, query) => self.active_queries.push(ActiveQuery {
+                pool,
+                query: *query,
+                totals_at_begin: self.totals,
+            }),
             Command::EndQuery(pool, query) => {
-                let is_this =
-                    |active: &mut (_, u32, _)| Arc::ptr_eq(active.0, pool) && active.1 == *query;
-                let begin = self.active_queries.extract_if(.., is_this).last();
-                pool.finish_counts(
-                    per_view(query),
-                    &begin.map_or(self.totals, |begin| begin.2),
-                    &self.totals,
-                );
+                let is_this = |active: &mut ActiveQuery<'_>| {
+                    Arc::ptr_eq(active.pool, pool) && active.query == *query
+                };
+                let active = self.active_queries.extract_if(.., is_this).last();
+                let begin = active.map_or(self.totals, |active| active.totals_at_begin);
+                pool.finish_counts(per_view(query), &begin, &self.totals);
                 engine.notify();
             }
             Command::WriteTimestamp(pool, query) => {

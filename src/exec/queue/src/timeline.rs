@@ -54,12 +54,19 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(pool: Pool) -> Self {
-        let (decoded_images, lost, lock, changed) = Default::default();
-        Self { pool, watchdog: Watchdog::from_settings(), decoded_images, lost, lock, changed }
+        Self {
+            pool,
+            watchdog: Watchdog::from_settings(),
+            decoded_images: DecodedImages::default(),
+            lost: AtomicBool::new(false),
+            lock: Mutex::new(()),
+            changed: Condvar::new(),
+        }
     }
 
     /// Wakes every waiter, to look again at its condition.
     pub fn notify(&self) {
+        // Taking the lock waits out a thread that has tested its condition but is not yet asleep.
         drop(self.lock.lock());
         self.changed.notify_all();
     }

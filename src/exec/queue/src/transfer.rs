@@ -44,40 +44,46 @@ impl Transfer {
     pub(crate) fn run(&self, pool: &Pool) {
         match self {
             Self::CopyBuffer(from, to, regions) => {
-                regions.iter().for_each(|region| transfer::copy_buffer(pool, from, to, region));
+                for region in regions {
+                    transfer::copy_buffer(pool, from, to, region);
+                }
             }
             Self::FillBuffer(range, word) => transfer::fill_buffer(pool, range, *word),
             Self::UpdateBuffer(range, bytes) => range.write_bytes(0, bytes),
             Self::CopyImage(from, to, regions) => {
-                regions.iter().for_each(|region| transfer::copy_image(pool, from, to, region));
+                for region in regions {
+                    transfer::copy_image(pool, from, to, region);
+                }
             }
             Self::CopyBufferToImage(from, to, regions) => {
-                regions
-                    .iter()
-                    .for_each(|region| transfer::copy_buffer_to_image(pool, from, to, region));
+                for region in regions {
+                    transfer::copy_buffer_to_image(pool, from, to, region);
+                }
             }
             Self::CopyImageToBuffer(from, to, regions) => {
-                regions
-                    .iter()
-                    .for_each(|region| transfer::copy_image_to_buffer(pool, from, to, region));
+                for region in regions {
+                    transfer::copy_image_to_buffer(pool, from, to, region);
+                }
             }
             Self::BlitImage(from, to, regions, filter) => {
-                regions
-                    .iter()
-                    .for_each(|region| transfer::blit_image(pool, from, to, region, *filter));
+                for region in regions {
+                    transfer::blit_image(pool, from, to, region, *filter);
+                }
             }
             Self::ResolveImage(from, to, regions) => {
-                regions.iter().for_each(|region| transfer::resolve_image(pool, from, to, region));
+                for region in regions {
+                    transfer::resolve_image(pool, from, to, region);
+                }
             }
             Self::ClearColor(image, color, ranges) => {
-                ranges
-                    .iter()
-                    .for_each(|range| transfer::clear_color_image(pool, image, *color, range));
+                for range in ranges {
+                    transfer::clear_color_image(pool, image, *color, range);
+                }
             }
             Self::ClearDepthStencil(image, value, ranges) => {
-                ranges.iter().for_each(|range| {
-                    transfer::clear_depth_stencil_image(pool, image, *value, range)
-                });
+                for range in ranges {
+                    transfer::clear_depth_stencil_image(pool, image, *value, range);
+                }
             }
         }
     }

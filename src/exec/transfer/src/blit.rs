@@ -11,6 +11,12 @@ use crate::halve::halve_rows;
 use crate::place::{aspect_pairs, layers_of};
 use crate::rows::{Rows, Size, copy_rows, for_each_band};
 
+// How many times as long as a copy each kind of blit takes for a byte that it writes. These rough
+// figures only size the workers' chunks.
+const PICKING_COST: usize = 2;
+const HALVING_COST: usize = 4;
+const FILTERING_COST: usize = 8;
+
 /// The two source texels, along one axis, that a destination texel lies between.
 #[derive(Clone, Copy)]
 struct Tap {
@@ -40,8 +46,9 @@ impl Axis {
         let clamp = |texel: f64| texel.clamp(0.0, f64::from(source_size - 1)) as u32;
         let tap = |texel: u32| {
             let distance = (f64::from(texel) + 0.5 - destination[0]) * (source[1] - source[0]);
-            let position = source[0] + distance / (destination[1] - destination[0])
-                - if is_linear { 0.5 } else { 0.0 };
+            let center = source[0] + distance / (destination[1] - destination[0]);
+            // A linear filter weighs the texels whose own centres lie on either side.
+            let position = center - if is_linear { 0.5 } else { 0.0 };
             let floor = position.floor();
             let first = clamp(floor);
             let second = if is_linear && position > floor { clamp(floor + 1.0) } else { first };
@@ -53,8 +60,10 @@ impl Axis {
 
     /// The source texels that are read.
     fn span(&self) -> Range<u32> {
-        let (first, last) = (self.taps[0], self.taps[self.taps.len() - 1]);
-        first.first.min(last.first)..first.second.max(last.second) + 1
+        // A mirrored axis reads backwards, so either end may be the lower.
+        let head = self.taps[0];
+        let tail = self.taps[self.taps.len() - 1];
+        head.first.min(tail.first)..head.second.max(tail.second) + 1
     }
 
     /// Whether the taps start `step` texels apart and all have this weight.
@@ -89,19 +98,20 @@ struct Blit<'a> {
 
 impl Blit<'_> {
     fn row_buffers(&self) -> (Vec<u8>, Vec<u8>) {
-        let read = self.columns.len() * self.source.layout.texel_bytes;
-        (vec![0; read], vec![0; self.axes[0].taps.len() * self.destination.layout.texel_bytes])
+        let read = self.columns.len() * self.source.layout().texel_bytes;
+        (vec![0; read], vec![0; self.axes[0].taps.len() * self.destination.layout().texel_bytes])
     }
 
     fn run(&self, pool: &Pool) {
         let [x, y, z] = &self.axes;
-        let (format, width) = (self.source.format, x.taps.len());
+        let format = self.source.format();
+        let width = x.taps.len();
         let size = Size {
-            row_bytes: width * self.destination.layout.texel_bytes,
+            row_bytes: width * self.destination.layout().texel_bytes,
             rows: y.taps.len() as u32,
             layers: z.taps.len() as u32,
         };
-        let keeps_format = format == self.destination.format;
+        let keeps_format = format == self.destination.format();
         let is_bytes =
             keeps_format && format.has_byte_channels() && format.numeric == Numeric::Unorm;
         let costing = |cost: usize| Size { row_bytes: size.row_bytes * cost, ..size };
@@ -109,11 +119,11 @@ impl Blit<'_> {
             let corner = self.axes.each_ref().map(|axis| axis.taps[0].first);
             copy_rows(pool, Rows::of(self.source, corner), self.to, size);
         } else if keeps_format && self.axes.iter().all(Axis::is_unfiltered) {
-            for_each_band(pool, costing(2), |rows, layer| self.pick(rows, layer));
+            for_each_band(pool, costing(PICKING_COST), |rows, layer| self.pick(rows, layer));
         } else if is_bytes && x.is_regular(2, 0.5) && y.is_regular(2, 0.5) && z.is_unfiltered() {
-            for_each_band(pool, costing(4), |rows, layer| self.halve(rows, layer));
+            for_each_band(pool, costing(HALVING_COST), |rows, layer| self.halve(rows, layer));
         } else {
-            for_each_band(pool, costing(8), |rows, layer| self.filter(rows, layer));
+            for_each_band(pool, costing(FILTERING_COST), |rows, layer| self.filter(rows, layer));
         }
     }
 
@@ -121,18 +131,16 @@ impl Blit<'_> {
     fn pick(&self, rows: Range<u32>, layer: u32) {
         let [x, y, z] = &self.axes;
         let (mut read, mut written) = self.row_buffers();
-        let size = self.source.layout.texel_bytes;
+        let size = self.source.layout().texel_bytes;
         for row in rows {
             self.from.read(y.taps[row as usize].first, z.taps[layer as usize].first, &mut read);
             let columns = x.taps.iter().map(|tap| (tap.first - self.columns.start) as usize);
+            // The commonest size gets a loop of whole words.
             if size == 4 {
                 let words = read.as_chunks::<4>().0;
-                written
-                    .as_chunks_mut()
-                    .0
-                    .iter_mut()
-                    .zip(columns)
-                    .for_each(|(word, column)| *word = words[column]);
+                for (word, column) in written.as_chunks_mut().0.iter_mut().zip(columns) {
+                    *word = words[column];
+                }
             } else {
                 for (texel, column) in written.chunks_exact_mut(size).zip(columns) {
                     texel.copy_from_slice(&read[column * size..][..size]);
@@ -147,7 +155,8 @@ impl Blit<'_> {
         let source = |row: u32| self.from.row(row, z.taps[layer as usize].first);
         for row in rows {
             let Tap { first, second, .. } = y.taps[row as usize];
-            let (halved, size) = (self.to.row(row, layer), self.source.layout.texel_bytes);
+            let halved = self.to.row(row, layer);
+            let size = self.source.layout().texel_bytes;
             halve_rows(source(first), source(second), halved, x.taps.len(), size);
         }
     }
@@ -166,14 +175,13 @@ impl Blit<'_> {
                     self.from.read(source_row, slice, &mut read);
                     let weight = slice_weight * row_weight;
                     if total == 0.0 {
-                        self.source.format.decode_row(&read, &mut blended);
+                        self.source.format().decode_row(&read, &mut blended);
                     } else {
-                        self.source.format.decode_row(&read, &mut decoded);
+                        self.source.format().decode_row(&read, &mut decoded);
                         let share = weight / (total + weight);
-                        blended
-                            .iter_mut()
-                            .zip(&decoded)
-                            .for_each(|(old, &new)| *old = mix(*old, new, share));
+                        for (old, &new) in blended.iter_mut().zip(&decoded) {
+                            *old = mix(*old, new, share);
+                        }
                     }
                     total += weight;
                 }
@@ -186,7 +194,7 @@ impl Blit<'_> {
                     mix(at(tap.first), at(tap.second), tap.weight)
                 };
             }
-            self.destination.format.encode_row(&texels, &mut written);
+            self.destination.format().encode_row(&texels, &mut written);
             self.to.write(row, layer, &written);
         }
     }
@@ -207,7 +215,7 @@ fn locate(
     layers: &vk::ImageSubresourceLayers,
     [first, second]: [vk::Offset3D; 2],
 ) -> Option<(Surface, [[i32; 2]; 3])> {
-    let format = image.shape.format;
+    let format = image.shape().format;
     let plane = image.decoded_plane(format).unwrap_or(format.plane_of(aspect));
     let surface = layers_of(
         image,
@@ -217,9 +225,9 @@ fn locate(
     )?;
     let slices = match image.image_type {
         vk::ImageType::TYPE_3D => [first.z, second.z],
-        _ => [0, surface.layout.slices as i32],
+        _ => [0, surface.layout().slices as i32],
     };
-    let is_blittable = surface.format.is_plain() && surface.layout.samples == 1;
+    let is_blittable = surface.format().is_plain() && surface.layout().samples == 1;
     is_blittable.then_some((surface, [[first.x, second.x], [first.y, second.y], slices]))
 }
 
@@ -234,8 +242,8 @@ pub fn blit_image(
         let from = locate(source, from, &region.src_subresource, region.src_offsets);
         let to = locate(destination, to, &region.dst_subresource, region.dst_offsets);
         let Some(((source, read), (destination, written))) = from.zip(to) else { continue };
-        let is_linear = filter == vk::Filter::LINEAR && !source.format.is_integer();
-        let [source_size, destination_size] = [source.layout, destination.layout]
+        let is_linear = filter == vk::Filter::LINEAR && !source.format().is_integer();
+        let [source_size, destination_size] = [source.layout(), destination.layout()]
             .map(|layout| [layout.width, layout.height, layout.slices]);
         let axes: [Axis; 3] = std::array::from_fn(|axis| {
             Axis::new(

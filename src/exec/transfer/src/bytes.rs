@@ -26,7 +26,9 @@ pub(crate) fn copy_runs<'a>(
     size: u64,
     stores: Stores,
 ) {
-    runs.into_iter().for_each(|(from, to)| copy_run(from, to, size, stores));
+    for (from, to) in runs {
+        copy_run(from, to, size, stores);
+    }
     #[cfg(target_arch = "x86_64")]
     if let Stores::Streamed = stores {
         // SAFETY: x86-64 has SSE. Nothing else orders streamed stores before the signal that the
@@ -44,8 +46,8 @@ fn copy_run((source, from): Row<'_>, (destination, to): Row<'_>, size: u64, stor
     }
     // SAFETY: both runs were clamped to their ranges, and only `copy` is given an overlap.
     unsafe {
-        let (from, to) =
-            (source.as_ptr().add(from as usize), destination.as_ptr().add(to as usize));
+        let from = source.as_ptr().add(from as usize);
+        let to = destination.as_ptr().add(to as usize);
         match stores {
             #[cfg(target_arch = "x86_64")]
             Stores::Streamed if from.addr().abs_diff(to.addr()) >= size => stream(from, to, size),
@@ -68,11 +70,13 @@ unsafe fn stream(from: *const u8, to: *mut u8, size: usize) {
         if size < SHORTEST {
             return std::ptr::copy_nonoverlapping(from, to, size);
         }
+        // Only the whole cache lines, from `start` to `end`, are streamed.
         let start = to.addr().wrapping_neg() % LINE;
         let end = size - (size - start) % LINE;
         std::ptr::copy_nonoverlapping(from, to, start);
         for line in (start..end).step_by(LINE) {
-            let (from, to) = (from.add(line).cast::<__m128i>(), to.add(line).cast::<__m128i>());
+            let from = from.add(line).cast::<__m128i>();
+            let to = to.add(line).cast::<__m128i>();
             for part in 0..LINE / size_of::<__m128i>() {
                 _mm_stream_si128(to.add(part), _mm_loadu_si128(from.add(part)));
             }

@@ -8,8 +8,10 @@ use cranepipe_memory::{Image, MemoryRange, Surface};
 use crate::place::{aspects, layers_of};
 use crate::rows::{CHUNK_BYTES, Rows, clip_rect, for_each_band, size_of};
 
-/// A multiple of every texel size.
+/// A multiple of every texel size (whose only factors are two and three), and small enough to stay
+/// in the first-level cache.
 const PATTERN_BYTES: usize = 3072;
+const WORD_BYTES: usize = u32::BITS as usize / 8;
 
 /// One texel, repeated.
 struct Pattern {
@@ -50,7 +52,7 @@ impl Pattern {
 
 /// Fills every whole word of `range`.
 pub fn fill_buffer(pool: &Pool, range: &MemoryRange, word: u32) {
-    let size = range.size() as usize & !3;
+    let size = range.size() as usize / WORD_BYTES * WORD_BYTES;
     let pattern = Pattern::new(&word.to_ne_bytes(), size);
     pool.for_each(size.div_ceil(CHUNK_BYTES), |_, chunk| {
         let offset = chunk * CHUNK_BYTES;
@@ -61,8 +63,9 @@ pub fn fill_buffer(pool: &Pool, range: &MemoryRange, word: u32) {
 /// Clears every sample of a rectangle of one slice, on the calling thread.
 pub fn clear_rect(surface: &Surface, rect: vk::Rect2D, slice: u32, texel: Texel) {
     let (origin, extent) = clip_rect(surface, rect, slice);
-    let (rows, size) = (Rows::of(surface, origin), size_of(surface, extent));
-    let pattern = Pattern::of(surface.format, texel, size.row_bytes);
+    let rows = Rows::of(surface, origin);
+    let size = size_of(surface, extent);
+    let pattern = Pattern::of(surface.format(), texel, size.row_bytes);
     for layer in 0..size.layers {
         for row in 0..size.rows {
             pattern.fill(rows.memory, rows.start(row, layer), size.row_bytes);
@@ -77,17 +80,19 @@ fn clear_aspect(
     texel: Texel,
     range: &vk::ImageSubresourceRange,
 ) {
-    let levels = (range.base_mip_level..image.shape.levels).take(range.level_count as usize);
+    let levels = (range.base_mip_level..image.shape().levels).take(range.level_count as usize);
     let surfaces = levels.filter_map(|level| {
         layers_of(image, image.surface(aspect, level)?, range.base_array_layer, range.layer_count)
     });
-    for surface in surfaces.filter(|surface| surface.format.is_plain()) {
-        let layout = surface.layout;
+    for surface in surfaces.filter(|surface| surface.format().is_plain()) {
+        let layout = surface.layout();
         let rows = Rows::of(&surface, [0; 3]);
         let size = size_of(&surface, [layout.width, layout.height, layout.slices]);
-        let pattern = Pattern::of(surface.format, texel, size.row_bytes);
+        let pattern = Pattern::of(surface.format(), texel, size.row_bytes);
         for_each_band(pool, size, |band, layer| {
-            band.for_each(|row| pattern.fill(rows.memory, rows.start(row, layer), size.row_bytes));
+            for row in band {
+                pattern.fill(rows.memory, rows.start(row, layer), size.row_bytes);
+            }
         });
     }
 }
@@ -107,7 +112,7 @@ pub fn clear_depth_stencil_image(
     value: vk::ClearDepthStencilValue,
     range: &vk::ImageSubresourceRange,
 ) {
-    for aspect in aspects(range.aspect_mask & image.shape.format.aspects()) {
+    for aspect in aspects(range.aspect_mask & image.shape().format.aspects()) {
         let word = match aspect {
             vk::ImageAspectFlags::DEPTH => value.depth.to_bits(),
             _ => value.stencil,

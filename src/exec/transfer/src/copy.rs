@@ -30,7 +30,8 @@ pub fn copy_image(pool: &Pool, source: &Image, destination: &Image, region: &vk:
         let to = Place::new(destination, to, &region.dst_subresource, region.dst_offset);
         let Some((from, to)) = from.zip(to) else { continue };
         let extent = to.clip(from.clip(from.blocks(source, region.extent)));
-        let (read, written) = (from.surface.layout, to.surface.layout);
+        let read = from.surface.layout();
+        let written = to.surface.layout();
         if (read.texel_bytes, read.samples) == (written.texel_bytes, written.samples) {
             copy_rows(pool, from.rows(), to.rows(), size_of(&to.surface, extent));
             decode_region(pool, destination, &region.dst_subresource, to.origin, extent);
@@ -53,7 +54,7 @@ fn locate<'a>(
         depth: 1,
     };
     let [row_blocks, layer_rows, _] = place.blocks(image, pitches);
-    let row_pitch = u64::from(row_blocks) * u64::from(place.surface.format.bytes);
+    let row_pitch = u64::from(row_blocks) * u64::from(place.surface.format().bytes);
     let rows = Rows {
         memory: buffer,
         offset: region.buffer_offset,

@@ -13,7 +13,7 @@ const DECODING_COST: usize = 8;
 
 /// Decodes the whole of `image` again, after shaders may have written its blocks through a view.
 pub fn refresh_decoded(pool: &Pool, image: &Image) {
-    for mip_level in 0..image.shape.levels {
+    for mip_level in 0..image.shape().levels {
         let layers = vk::ImageSubresourceLayers {
             aspect_mask: vk::ImageAspectFlags::COLOR,
             mip_level,
@@ -36,12 +36,12 @@ pub(crate) fn decode_region(
         let level = image.plane_surface(plane, layers.mip_level)?;
         layers_of(image, level, layers.base_array_layer, layers.layer_count)
     };
-    for (index, plane) in image.layout.planes.iter().enumerate() {
+    for (index, plane) in image.layout().planes.iter().enumerate() {
         if let Some(scheme) = plane.decodes
             && let Some((blocks, texels)) = surface(0).zip(surface(index))
         {
             let kind = Kind::Compressed { scheme, decoded: plane.format.vk };
-            let format = Format { kind, ..*blocks.format };
+            let format = Format { kind, ..*blocks.format() };
             decode_blocks(pool, &format, &blocks, &texels, origin, clip(&blocks, origin, extent));
         }
     }
@@ -62,8 +62,9 @@ fn decode_blocks(
     let corner = [origin[0] * block_width, origin[1] * block_height, origin[2]];
     let [width, height, _] =
         clip(texels, corner, [extent[0] * block_width, extent[1] * block_height, 1]);
-    let (source, destination) = (Rows::of(blocks, origin), Rows::of(texels, corner));
-    let block_row_bytes = block_width as usize * texels.layout.texel_bytes;
+    let source = Rows::of(blocks, origin);
+    let destination = Rows::of(texels, corner);
+    let block_row_bytes = block_width as usize * texels.layout().texel_bytes;
     let pitch = extent[0] as usize * block_row_bytes;
     let size = Size {
         row_bytes: pitch * block_height as usize * DECODING_COST,
@@ -84,7 +85,7 @@ fn decode_blocks(
                 }
             }
             for (y, line) in (row * block_height..height).zip(strip.chunks_exact(pitch)) {
-                destination.write(y, layer, &line[..width as usize * texels.layout.texel_bytes]);
+                destination.write(y, layer, &line[..width as usize * texels.layout().texel_bytes]);
             }
         }
     });

@@ -1,6 +1,7 @@
 //! Averages squares of four texels with linear byte channels, as making mipmaps does.
 
 use crate::instruction_set;
+use crate::resolve_planes::average_words;
 use crate::rows::Row;
 
 /// Writes as many of `width` texels as lie in all three ranges. It works on the images' own memory,
@@ -24,7 +25,7 @@ pub(crate) fn halve_rows(
                 1 => halve(rows, width, average_bytes::<1>),
                 2 => halve(rows, width, average_bytes::<2>),
                 3 => halve(rows, width, average_bytes::<3>),
-                4 => halve(rows, width, average_words),
+                4 => halve(rows, width, average_words::<4>),
                 _ => unreachable!("a texel has at most four channels"),
             }
         },
@@ -49,19 +50,10 @@ unsafe fn halve<T: Copy>(rows: [*mut u8; 3], width: usize, average: impl Fn([T; 
 #[inline(always)]
 fn average_bytes<const SIZE: usize>(square: [[u8; SIZE]; 4]) -> [u8; SIZE] {
     std::array::from_fn(|channel| {
-        ((square.iter().map(|texel| u16::from(texel[channel])).sum::<u16>() + 2) >> 2) as u8
+        let sum: u16 = square.iter().map(|texel| u16::from(texel[channel])).sum();
+        // Adding half of the divisor rounds to the nearest.
+        ((sum + 2) / 4) as u8
     })
-}
-
-/// As [`average_bytes`] for four bytes, two channels to each addition.
-#[inline(always)]
-fn average_words(square: [u32; 4]) -> u32 {
-    const EVEN: u32 = 0x00ff_00ff;
-    let average = |shift: u32| {
-        let sum: u32 = square.iter().map(|texel| texel >> shift & EVEN).sum();
-        ((sum + 0x0002_0002) >> 2 & EVEN) << shift
-    };
-    average(0) | average(8)
 }
 
 #[cfg(test)]
@@ -80,8 +72,8 @@ mod tests {
                 [(2048, 512), (1001 + 151 * size, 512), (2048, 3 + 70 * size)]
             {
                 let whole = MemoryRange::allocate(512).unwrap();
-                let (from, to) =
-                    (source.slice(0, readable as u64), whole.slice(0, writable as u64));
+                let from = source.slice(0, readable as u64);
+                let to = whole.slice(0, writable as u64);
                 halve_rows((&from, 1), (&from, 1001), (&to, 3), 99, size);
                 let width = 99.min((readable - 1001) / size / 2).min((writable - 3) / size);
                 let mut expected = [0; 512];

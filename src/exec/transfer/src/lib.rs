@@ -10,13 +10,15 @@ mod decompress;
 mod halve;
 mod place;
 mod resolve;
+mod resolve_planes;
 mod rows;
 
 pub use blit::blit_image;
 pub use clear::{clear_color_image, clear_depth_stencil_image, clear_rect, fill_buffer};
 pub use copy::{copy_buffer, copy_buffer_to_image, copy_image, copy_image_to_buffer};
 pub use decompress::refresh_decoded;
-pub use resolve::{resolve_image, resolve_rect};
+pub use resolve::resolve_image;
+pub use resolve_planes::{PIXEL_GROUP, SamplePlanes, resolve_planes};
 
 /// For the driver's own loops, as wide as the generated code.
 pub fn instruction_set() -> cranepipe_raster::InstructionSet {

@@ -12,9 +12,16 @@ pub(crate) struct Place {
 
 /// Each aspect of `mask` by itself.
 pub(crate) fn aspects(mask: vk::ImageAspectFlags) -> impl Iterator<Item = vk::ImageAspectFlags> {
-    (0..7)
-        .map(|bit| vk::ImageAspectFlags::from_raw(1 << bit))
-        .filter(move |&aspect| mask.contains(aspect))
+    use vk::ImageAspectFlags as Aspect;
+    let all = [
+        Aspect::COLOR,
+        Aspect::DEPTH,
+        Aspect::STENCIL,
+        Aspect::PLANE_0,
+        Aspect::PLANE_1,
+        Aspect::PLANE_2,
+    ];
+    all.into_iter().filter(move |&aspect| mask.contains(aspect))
 }
 
 /// The aspects of the source, each with the aspect of the destination that it goes to.
@@ -46,7 +53,7 @@ impl Place {
         offset: vk::Offset3D,
     ) -> Option<Self> {
         let surface = image.surface(aspect, layers.mip_level)?;
-        let [block_width, block_height] = surface.format.block;
+        let [block_width, block_height] = surface.format().block;
         Some(Self {
             surface: layers_of(image, surface, layers.base_array_layer, layers.layer_count)?,
             origin: [
@@ -59,10 +66,10 @@ impl Place {
 
     /// An extent in this image's texels, as blocks and slices.
     pub fn blocks(&self, image: &Image, extent: vk::Extent3D) -> [u32; 3] {
-        let [block_width, block_height] = self.surface.format.block;
+        let [block_width, block_height] = self.surface.format().block;
         let slices = match image.image_type {
             vk::ImageType::TYPE_3D => extent.depth,
-            _ => self.surface.layout.slices,
+            _ => self.surface.layout().slices,
         };
         [extent.width.div_ceil(block_width), extent.height.div_ceil(block_height), slices]
     }

@@ -1,147 +1,95 @@
-//! Resolves the samples of each texel into one value.
+//! Resolves one image into another, by bringing runs of its texels into planes.
 
 use std::ops::Range;
 
 use ash::vk;
-use cranepipe_format::{Format, Numeric, Texel};
+use cranepipe_format::Format;
 use cranepipe_host::Pool;
-use cranepipe_memory::{Image, Surface};
+use cranepipe_memory::Image;
 
-use crate::bytes::{Stores, copy_runs};
 use crate::place::{Place, aspect_pairs};
-use crate::rows::{Rows, Size, clip, clip_rect, for_each_band};
+use crate::resolve_planes::{PIXEL_GROUP, SamplePlanes, averages_bytes, resolve_planes};
+use crate::rows::{Rows, Size, copy_rows, for_each_band};
 
-/// Texels resolved at a time, in buffers on the stack.
-const RUN: usize = 64;
-const RUN_BYTES: usize = RUN * size_of::<Texel>();
+/// The bytes of one sample that are resolved at a time. All samples fit the first-level cache.
+const RUN_BYTES: usize = 2048;
+const WORD_BYTES: usize = size_of::<u32>();
+const RUN_WORDS: usize = RUN_BYTES / WORD_BYTES;
 
 struct Resolve<'a> {
     source: Rows<'a>,
     destination: Rows<'a>,
     format: &'static Format,
     samples: u32,
-    width: usize,
-    mode: vk::ResolveModeFlags,
+    row_bytes: usize,
 }
 
-impl<'a> Resolve<'a> {
-    fn new(
-        (source, from): (&'a Surface, [u32; 3]),
-        (destination, to): (&'a Surface, [u32; 3]),
-        width: u32,
-        mode: vk::ResolveModeFlags,
-    ) -> Option<Self> {
-        let format = source.format;
-        let cannot_average = format.is_integer() && mode == vk::ResolveModeFlags::AVERAGE;
-        (format.is_plain() && format.bytes == destination.format.bytes).then(|| Self {
-            source: Rows::of(source, from),
-            destination: Rows::of(destination, to),
-            format,
-            samples: source.layout.samples,
-            width: width as usize,
-            mode: if cannot_average { vk::ResolveModeFlags::SAMPLE_ZERO } else { mode },
-        })
-    }
-
+impl Resolve<'_> {
     fn run(&self, rows: Range<u32>, slice: u32) {
-        let format = self.format;
-        let row_bytes = self.width * format.bytes as usize;
-        let averages_bytes = self.mode == vk::ResolveModeFlags::AVERAGE
-            && format.has_byte_channels()
-            && format.numeric == Numeric::Unorm
-            && self.samples == 4;
-        let run_bytes = RUN * format.bytes as usize;
-        let mut buffers = [[0; RUN_BYTES]; 4];
+        // Each sample's run of texels, as they lie in the image.
+        let mut runs = vec![[0u32; RUN_WORDS]; self.samples as usize];
+        let mut planes = Vec::new();
         for row in rows {
-            let from = self.source.start(row, slice * self.samples);
-            let to = self.destination.start(row, slice);
-            if self.mode == vk::ResolveModeFlags::SAMPLE_ZERO {
-                let run = ((self.source.memory, from), (self.destination.memory, to));
-                copy_runs([run], row_bytes as u64, Stores::Cached);
-                continue;
-            }
-            for done in (0..row_bytes).step_by(run_bytes) {
-                let length = run_bytes.min(row_bytes - done);
-                let read = |sample: u32, bytes: &mut [u8]| {
-                    let offset = from + u64::from(sample) * self.source.layer_pitch + done as u64;
-                    self.source.memory.read_bytes(offset, bytes);
-                };
-                let mut samples = buffers.each_mut().map(|buffer| &mut buffer[..length]);
-                if averages_bytes {
-                    (0..).zip(&mut samples).for_each(|(sample, bytes)| read(sample, bytes));
-                    average_bytes(&mut samples);
-                } else {
-                    self.combine(read, &mut samples);
+            for done in (0..self.row_bytes).step_by(RUN_BYTES) {
+                let length = RUN_BYTES.min(self.row_bytes - done);
+                for (sample, run) in (0..).zip(&mut runs) {
+                    let start = self.source.start(row, slice * self.samples + sample) + done as u64;
+                    self.source
+                        .memory
+                        .read_bytes(start, &mut bytemuck::bytes_of_mut(run)[..length]);
                 }
-                self.destination.memory.write_bytes(to + done as u64, samples[0]);
+                self.resolve_runs(&mut runs, length, &mut planes);
+                let start = self.destination.start(row, slice) + done as u64;
+                self.destination.memory.write_bytes(start, &bytemuck::bytes_of(&runs[0])[..length]);
             }
         }
     }
 
-    /// Leaves the result in the first buffer.
-    fn combine(&self, read: impl Fn(u32, &mut [u8]), [first, other, ..]: &mut [&mut [u8]; 4]) {
-        read(0, first);
-        // Inside a triangle all samples agree, and need no decoding.
-        let all_agree = (1..self.samples).all(|sample| {
-            read(sample, other);
-            first == other
-        });
-        if all_agree {
-            return;
-        }
-        let count = first.len() / self.format.bytes as usize;
-        let (mut totals, mut texels) = ([[0; 4]; RUN], [[0; 4]; RUN]);
-        let (totals, texels) = (&mut totals[..count], &mut texels[..count]);
-        self.format.decode_row(first, totals);
-        for sample in 1..self.samples {
-            read(sample, other);
-            self.format.decode_row(other, texels);
-            let pairs = totals.as_flattened_mut().iter_mut().zip(texels.as_flattened());
-            // Depth and stencil are never negative, so their bits order as their values do.
-            match self.mode {
-                vk::ResolveModeFlags::MIN => {
-                    pairs.for_each(|(total, &word)| *total = word.min(*total))
-                }
-                vk::ResolveModeFlags::MAX => {
-                    pairs.for_each(|(total, &word)| *total = word.max(*total))
-                }
-                _ => pairs.for_each(|(total, &word)| {
-                    *total = (f32::from_bits(*total) + f32::from_bits(word)).to_bits()
-                }),
+    /// Resolves the first `length` bytes of the runs into the first run.
+    fn resolve_runs(&self, runs: &mut [[u32; RUN_WORDS]], length: usize, planes: &mut Vec<u32>) {
+        let words = length.div_ceil(WORD_BYTES);
+        if self.format.bytes as usize == WORD_BYTES || averages_bytes(self.format, self.samples) {
+            // The runs serve as planes just as they are.
+            let planes = SamplePlanes {
+                words: runs.as_flattened_mut(),
+                pitch: RUN_WORDS,
+                pixels: words.next_multiple_of(PIXEL_GROUP),
+                samples: self.samples,
+            };
+            resolve_planes(planes, self.format, vk::ResolveModeFlags::AVERAGE);
+        } else if runs[1..].iter().any(|run| run[..words] != runs[0][..words]) {
+            match self.format.bytes {
+                1 => self.resolve_through_planes::<1>(runs, length, planes),
+                2 => self.resolve_through_planes::<2>(runs, length, planes),
+                8 => self.resolve_through_planes::<8>(runs, length, planes),
+                16 => self.resolve_through_planes::<16>(runs, length, planes),
+                // No format of another size can be multisampled.
+                _ => {}
             }
         }
-        if self.mode == vk::ResolveModeFlags::AVERAGE {
-            let share = 1.0 / self.samples as f32;
-            for total in totals.as_flattened_mut() {
-                *total = (f32::from_bits(*total) * share).to_bits();
+    }
+
+    fn resolve_through_planes<const BYTES: usize>(
+        &self,
+        runs: &mut [[u32; RUN_WORDS]],
+        length: usize,
+        words: &mut Vec<u32>,
+    ) {
+        let pixels = (length / BYTES).next_multiple_of(PIXEL_GROUP);
+        words.resize(pixels * BYTES.div_ceil(WORD_BYTES) * runs.len(), 0);
+        let mut planes = SamplePlanes { words, pitch: pixels, pixels, samples: self.samples };
+        for (sample, run) in runs.iter().enumerate() {
+            let texels = &bytemuck::bytes_of(run).as_chunks::<BYTES>().0[..pixels];
+            for (pixel, &texel) in texels.iter().enumerate() {
+                planes.set_texel(sample, pixel, texel);
             }
         }
-        self.format.encode_row(totals, first);
-    }
-}
-
-/// Leaves the result in the first buffer.
-fn average_bytes([first, second, third, fourth]: &mut [&mut [u8]; 4]) {
-    for (((a, &b), &c), &d) in first.iter_mut().zip(&**second).zip(&**third).zip(&**fourth) {
-        *a = ((u16::from(*a) + u16::from(b) + u16::from(c) + u16::from(d) + 2) >> 2) as u8;
-    }
-}
-
-/// Resolves a rectangle of one slice, on the calling thread.
-pub fn resolve_rect(
-    source: &Surface,
-    destination: &Surface,
-    rect: vk::Rect2D,
-    slice: u32,
-    mode: vk::ResolveModeFlags,
-) {
-    let (origin, extent) = clip_rect(source, rect, slice);
-    let [width, height, slices] = clip(destination, origin, extent);
-    if slices > 0
-        && !mode.is_empty()
-        && let Some(resolve) = Resolve::new((source, origin), (destination, origin), width, mode)
-    {
-        resolve.run(0..height, 0);
+        let lent = SamplePlanes { words: &mut *planes.words, ..planes };
+        resolve_planes(lent, self.format, vk::ResolveModeFlags::AVERAGE);
+        let texels = &mut bytemuck::bytes_of_mut(&mut runs[0]).as_chunks_mut::<BYTES>().0[..pixels];
+        for (pixel, texel) in texels.iter_mut().enumerate() {
+            *texel = planes.texel(0, pixel);
+        }
     }
 }
 
@@ -150,15 +98,22 @@ pub fn resolve_image(pool: &Pool, source: &Image, destination: &Image, region: &
         let from = Place::new(source, from, &region.src_subresource, region.src_offset);
         let to = Place::new(destination, to, &region.dst_subresource, region.dst_offset);
         let Some((from, to)) = from.zip(to) else { continue };
+        let format = from.surface.format();
+        if !format.is_plain() || format.bytes != to.surface.format().bytes {
+            continue;
+        }
         let [width, rows, layers] = to.clip(from.clip(from.blocks(source, region.extent)));
-        let mode = vk::ResolveModeFlags::AVERAGE;
-        if let Some(resolve) =
-            Resolve::new((&from.surface, from.origin), (&to.surface, to.origin), width, mode)
-        {
-            let row_bytes = (width * resolve.format.bytes * resolve.samples) as usize;
-            for_each_band(pool, Size { row_bytes, rows, layers }, |rows, slice| {
-                resolve.run(rows, slice)
-            });
+        let row_bytes = (width * format.bytes) as usize;
+        let samples = from.surface.layout().samples;
+        if format.is_integer() {
+            let layer_pitch = from.surface.layout().slice_pitch as u64;
+            let first_samples = Rows { layer_pitch, ..from.rows() };
+            copy_rows(pool, first_samples, to.rows(), Size { row_bytes, rows, layers });
+        } else {
+            let resolve =
+                Resolve { source: from.rows(), destination: to.rows(), format, samples, row_bytes };
+            let read = Size { row_bytes: row_bytes * samples as usize, rows, layers };
+            for_each_band(pool, read, |rows, slice| resolve.run(rows, slice));
         }
     }
 }

@@ -35,10 +35,10 @@ impl<'a> Rows<'a> {
     /// From a texel of `surface` on. Each sample of each slice is a layer.
     pub fn of(surface: &'a Surface, [x, y, slice]: [u32; 3]) -> Self {
         Self {
-            memory: &surface.memory,
-            offset: surface.layout.texel_offset(x, y, slice, 0) as u64,
-            row_pitch: surface.layout.row_pitch as u64,
-            layer_pitch: surface.layout.sample_pitch as u64,
+            memory: surface.memory(),
+            offset: surface.layout().texel_offset(x, y, slice, 0) as u64,
+            row_pitch: surface.layout().row_pitch as u64,
+            layer_pitch: surface.layout().sample_pitch as u64,
         }
     }
 
@@ -92,7 +92,7 @@ pub(crate) fn copy_rows(pool: &Pool, source: Rows<'_>, destination: Rows<'_>, si
 
 /// How much of `extent` from `origin` lies in `surface`.
 pub(crate) fn clip(surface: &Surface, origin: [u32; 3], extent: [u32; 3]) -> [u32; 3] {
-    let limits = [surface.layout.width, surface.layout.height, surface.layout.slices];
+    let limits = [surface.layout().width, surface.layout().height, surface.layout().slices];
     std::array::from_fn(|axis| extent[axis].min(limits[axis].saturating_sub(origin[axis])))
 }
 
@@ -105,8 +105,8 @@ pub(crate) fn clip_rect(surface: &Surface, rect: vk::Rect2D, slice: u32) -> ([u3
 /// The size of `extent` of `surface`, with all its samples.
 pub(crate) fn size_of(surface: &Surface, [width, rows, slices]: [u32; 3]) -> Size {
     Size {
-        row_bytes: width as usize * surface.layout.texel_bytes,
+        row_bytes: width as usize * surface.layout().texel_bytes,
         rows,
-        layers: slices * surface.layout.samples,
+        layers: slices * surface.layout().samples,
     }
 }

@@ -86,7 +86,8 @@ fn a_device_address_is_valid_until_its_buffer_is_destroyed() {
             layout(buffer_reference) buffer Pointer { uint word; };
             layout(binding = 0) buffer Pointers { Pointer live; Pointer dead; };
             void main() { live.word = 5; dead.word = 6; }";
-        let (live, dead) = (gpu.buffer(4).unwrap(), gpu.buffer(4).unwrap());
+        let live = gpu.buffer(4).unwrap();
+        let dead = gpu.buffer(4).unwrap();
         let addresses = gpu.buffer_with(&[live.device_address(), dead.device_address()]).unwrap();
         drop(dead);
         gpu.dispatch(&glsl(COMPUTE, text), [1, 1, 1], &[Binding::storage_buffer(0, &addresses)]);

@@ -5,8 +5,10 @@ use super::*;
 #[test]
 fn a_secondary_runs_each_time_that_it_is_executed_and_can_be_recorded_anew() {
     let gpu = gpu();
-    let (adder, device) = (Adder::new(&gpu), gpu.raw());
-    let (compute, layout) = (vk::PipelineBindPoint::COMPUTE, adder.pipeline.layout());
+    let adder = Adder::new(&gpu);
+    let device = gpu.raw();
+    let compute = vk::PipelineBindPoint::COMPUTE;
+    let layout = adder.pipeline.layout();
     // SAFETY: each submission is waited for before the pool is reset or destroyed.
     unsafe {
         let pool = device.create_command_pool(&Default::default(), None).unwrap();
@@ -47,7 +49,8 @@ fn a_secondary_runs_each_time_that_it_is_executed_and_can_be_recorded_anew() {
 fn indirect_counts_and_conditions_are_read_when_the_commands_run() {
     let gpu = gpu();
     let adder = Adder::new(&gpu);
-    let (groups, condition) = (gpu.buffer(12).unwrap(), gpu.buffer(4).unwrap());
+    let groups = gpu.buffer(12).unwrap();
+    let condition = gpu.buffer(4).unwrap();
     let conditional = ash::ext::conditional_rendering::DeviceFn::load(|name| {
         // SAFETY: the device is alive.
         unsafe {
@@ -92,7 +95,9 @@ fn many_threads_share_one_device() {
             let gpu = &*gpu;
             let work = move || {
                 let adder = Adder::new(gpu);
-                (0..20).for_each(|_| gpu.run(|commands| adder.add(commands, amount)).unwrap());
+                for _ in 0..20 {
+                    gpu.run(|commands| adder.add(commands, amount)).unwrap();
+                }
                 assert_eq!(adder.total(), 20 * amount);
             };
             std::thread::Builder::new().stack_size(128 << 10).spawn_scoped(scope, work).unwrap();

@@ -24,10 +24,8 @@ fn dynamic_offsets_stay_with_their_sets_when_another_is_rebound() {
     let dynamic = |number| {
         Binding::new(number, Type::UNIFORM_BUFFER_DYNAMIC, Resource::Buffer(words.clone(), 256, 16))
     };
-    let (two, one) = (
-        gpu.descriptor_set(&[dynamic(3), dynamic(0)]).unwrap(),
-        gpu.descriptor_set(&[dynamic(0)]).unwrap(),
-    );
+    let two = gpu.descriptor_set(&[dynamic(3), dynamic(0)]).unwrap();
+    let one = gpu.descriptor_set(&[dynamic(0)]).unwrap();
     let pipeline = gpu.compute_pipeline(&glsl(COMPUTE, GATHER), &[&output, &two, &one]).unwrap();
     gpu.run(|commands| {
         commands.bind(&pipeline, &[]);
@@ -118,7 +116,8 @@ fn each_dispatch_keeps_the_descriptors_that_were_pushed_before_it() {
         });
         let pipeline = gpu.own(pipeline.unwrap(), ash::Device::destroy_pipeline);
         gpu.run(|commands| {
-            let (handle, compute) = (commands.raw().1, vk::PipelineBindPoint::COMPUTE);
+            let handle = commands.raw().1;
+            let compute = vk::PipelineBindPoint::COMPUTE;
             device.cmd_bind_pipeline(handle, compute, pipeline.raw());
             for (binding, buffer) in [(1, &buffers[2]), (0, &buffers[0]), (0, &buffers[1])] {
                 let info = [vk::DescriptorBufferInfo::default().buffer(buffer.raw()).range(4)];
@@ -153,17 +152,16 @@ pub fn read_array_with_a_gap(gpu: &Gpu) -> Vec<u32> {
             index[1] = elements[index[1]].word;
             index[2] = elements[index[2]].word;
         }";
-    let (device, results, five) =
-        (gpu.raw(), gpu.buffer_with(&[0u32, 1, 9]).unwrap(), gpu.buffer_with(&[5u32]).unwrap());
+    let device = gpu.raw();
+    let results = gpu.buffer_with(&[0u32, 1, 9]).unwrap();
+    let five = gpu.buffer_with(&[5u32]).unwrap();
     let output = gpu.descriptor_set(&[Binding::storage_buffer(0, &results)]).unwrap();
     let mut array = Binding::storage_buffer(0, &five);
     array.resources.push(array.resources[0].clone());
     let full = gpu.descriptor_set(&[array]).unwrap();
     let pipeline = gpu.compute_pipeline(&glsl(COMPUTE, text), &[&output, &full]).unwrap();
-    let (sizes, layouts) = (
-        [vk::DescriptorPoolSize { ty: Type::STORAGE_BUFFER, descriptor_count: 2 }],
-        [full.layout()],
-    );
+    let sizes = [vk::DescriptorPoolSize { ty: Type::STORAGE_BUFFER, descriptor_count: 2 }];
+    let layouts = [full.layout()];
     // SAFETY: the pool outlives the work. Using the unwritten descriptor breaks the rules on purpose.
     unsafe {
         let info = vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes);
@@ -224,7 +222,8 @@ fn a_texture_that_was_destroyed_or_never_bound_samples_safely() {
                 gpu.simple_sampler(vk::Filter::LINEAR, vk::SamplerAddressMode::REPEAT).unwrap(),
             )
         };
-        let (kept, doomed) = (texture(1), texture(1024));
+        let kept = texture(1);
+        let doomed = texture(1024);
         let stale = gpu.descriptor_set(&[Binding::texture(0, &kept.0, &kept.1)]).unwrap();
         let info =
             [vk::DescriptorImageInfo::default().image_view(doomed.0.raw()).sampler(doomed.1.raw())];

@@ -51,7 +51,8 @@ fn an_endless_shader_loses_its_device_by_name_and_a_new_device_works() {
 fn waiting_for_an_event_does_not_count_towards_the_time_out() {
     let stderr = in_child(Settings::default().variable("CRANEPIPE_TIMEOUT", 0.5), || {
         let gpu = gpu_without_validation();
-        let (gate, done) = (event(&gpu), fence(&gpu));
+        let gate = event(&gpu);
+        let done = fence(&gpu);
         let recording = gpu.record(|commands| wait_for_host(commands, gate.raw())).unwrap();
         // SAFETY: everything outlives the submission.
         unsafe {
@@ -71,7 +72,8 @@ fn work_in_flight_stops_neither_the_destruction_of_its_device_nor_exit() {
     let stderr = in_child(settings, || {
         for is_destroyed in [true, false] {
             let gpu = gpu_without_validation();
-            let ((recording, _), done) = (endless(&gpu), fence(&gpu));
+            let (recording, _) = endless(&gpu);
+            let done = fence(&gpu);
             // SAFETY: this breaks the rules on purpose.
             unsafe { start(&gpu, &recording, &done) };
             assert_eq!(wait(&gpu, &done, BRIEF), Err(vk::Result::TIMEOUT));
@@ -140,9 +142,14 @@ fn devices_that_come_and_go_leave_no_thread_file_or_memory() {
             sizes.split(' ').nth(1).unwrap().parse::<usize>().unwrap()
         };
         let threads = count("/proc/self/task");
-        (0..10).for_each(|_| cycle());
-        let (files, pages) = (count("/proc/self/fd"), resident_pages());
-        (0..200).for_each(|_| cycle());
+        for _ in 0..10 {
+            cycle();
+        }
+        let files = count("/proc/self/fd");
+        let pages = resident_pages();
+        for _ in 0..200 {
+            cycle();
+        }
         // The kernel lists a thread for a moment after it has been joined.
         let are_gone = (0..1000).any(|_| {
             std::thread::sleep(Duration::from_millis(1));

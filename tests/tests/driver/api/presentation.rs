@@ -12,7 +12,9 @@ fn present(count: u8) {
         extensions: vec![khr::swapchain::NAME.into()],
         ..Options::default()
     });
-    let (entry, instance, device) = (loader().unwrap(), gpu.instance(), gpu.raw());
+    let entry = loader().unwrap();
+    let instance = gpu.instance();
+    let device = gpu.raw();
     let swapchains = khr::swapchain::Device::new(instance, device);
     // SAFETY: each handle is destroyed after the work that uses it.
     unsafe {
@@ -37,7 +39,8 @@ fn present(count: u8) {
                 .unwrap();
             wait(&gpu, &acquired, LONG).unwrap();
             gpu.run(|commands| paint(commands, images[index as usize], frame)).unwrap();
-            let (chains, indices) = ([swapchain], [index]);
+            let chains = [swapchain];
+            let indices = [index];
             let info = vk::PresentInfoKHR::default().swapchains(&chains).image_indices(&indices);
             assert_eq!(swapchains.queue_present(*gpu.queue(), &info), Ok(false));
         }

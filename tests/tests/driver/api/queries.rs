@@ -19,7 +19,8 @@ fn of_type(kind: vk::QueryType, count: u32) -> vk::QueryPoolCreateInfo<'static> 
 #[test]
 fn timestamps_increase_and_an_unwritten_one_is_left_alone() {
     let gpu = gpu_without_validation();
-    let (adder, pool) = (Adder::new(&gpu), pool(&gpu, of_type(vk::QueryType::TIMESTAMP, 3)));
+    let adder = Adder::new(&gpu);
+    let pool = pool(&gpu, of_type(vk::QueryType::TIMESTAMP, 3));
     let stamp = |commands: &mut Commands, query| {
         let (device, handle) = commands.raw();
         // SAFETY: the command buffer is recording, and the pool outlives it.
@@ -60,7 +61,8 @@ fn statistics_count_only_what_runs_inside_the_query() {
     );
     let pipeline = gpu.compute_pipeline(&shader, &[]).unwrap();
     let copy = gpu.buffer_with(&[99u32; 4]).unwrap();
-    let (device, pool) = (gpu.raw(), pool.raw());
+    let device = gpu.raw();
+    let pool = pool.raw();
     // SAFETY: the command buffer is recording, and all that it names outlives it.
     gpu.run(|commands| unsafe {
         let handle = commands.raw().1;
@@ -88,7 +90,8 @@ fn occlusion_queries_in_one_pass_count_their_own_draws() {
         "#version 450\nlayout(location = 0) out vec4 color; void main() { color = vec4(1); }";
     let shaders = [glsl(VERTEX, FULL_SCREEN_VERTEX), glsl(FRAGMENT, fragment)];
     let pipeline = gpu.graphics_pipeline(&pass, &shaders, &[], &GraphicsState::new(&pass)).unwrap();
-    let (device, mut samples) = (gpu.raw(), [99u32; 3]);
+    let device = gpu.raw();
+    let mut samples = [99u32; 3];
     // SAFETY: the command buffer is recording, and all that it names outlives it.
     unsafe {
         let draw = |commands: &mut Commands| {

@@ -37,7 +37,8 @@ fn each_view_is_cleared_by_the_first_subpass_that_uses_it_and_by_no_other() {
             device.create_render_pass2(&info, None).unwrap(),
             ash::Device::destroy_render_pass,
         );
-        let (views, clear_values) = ([view.raw()], [value(1)]);
+        let views = [view.raw()];
+        let clear_values = [value(1)];
         let info = vk::FramebufferCreateInfo::default().render_pass(pass.raw()).attachments(&views);
         let framebuffer =
             device.create_framebuffer(&info.width(1).height(1).layers(1), None).unwrap();
@@ -46,7 +47,8 @@ fn each_view_is_cleared_by_the_first_subpass_that_uses_it_and_by_no_other() {
             .render_pass(pass.raw())
             .framebuffer(framebuffer.raw());
         gpu.run(|commands| {
-            let (handle, inline) = (commands.raw().1, vk::SubpassContents::INLINE);
+            let handle = commands.raw().1;
+            let inline = vk::SubpassContents::INLINE;
             device.cmd_begin_render_pass(
                 handle,
                 &begin.render_area(area).clear_values(&clear_values),

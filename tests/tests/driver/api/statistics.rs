@@ -6,7 +6,8 @@ use super::*;
 fn each_kind_of_work_is_charged_to_its_activity() {
     let report = in_child(Settings::default().variable("CRANEPIPE_DEBUG", "stats"), || {
         let gpu = gpu();
-        let (adder, filled) = (Adder::new(&gpu), gpu.buffer(1 << 20).unwrap());
+        let adder = Adder::new(&gpu);
+        let filled = gpu.buffer(1 << 20).unwrap();
         gpu.run(|commands| {
             adder.add(commands, 1);
             let (device, handle) = commands.raw();

@@ -5,14 +5,16 @@ use super::*;
 #[test]
 fn a_timeline_wait_may_be_submitted_before_its_signal() {
     let gpu = gpu();
-    let (adder, done) = (Adder::new(&gpu), fence(&gpu));
+    let adder = Adder::new(&gpu);
+    let done = fence(&gpu);
     let timeline = semaphore(&gpu, vk::SemaphoreType::TIMELINE);
     let recording = gpu.record(|commands| adder.add(commands, 7)).unwrap();
     let point = |value| {
         let info = vk::SemaphoreSubmitInfo::default().semaphore(timeline.raw()).value(value);
         [info.stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)]
     };
-    let (waits, signals) = (point(5), point(1 << 40));
+    let waits = point(5);
+    let signals = point(1 << 40);
     let commands = [vk::CommandBufferSubmitInfo::default().command_buffer(recording.raw())];
     let submit =
         vk::SubmitInfo2::default().wait_semaphore_infos(&waits).command_buffer_infos(&commands);
@@ -36,12 +38,14 @@ fn a_timeline_wait_may_be_submitted_before_its_signal() {
 #[test]
 fn a_binary_semaphore_can_be_used_again_and_again() {
     let gpu = gpu();
-    let (adder, done) = (Adder::new(&gpu), fence(&gpu));
+    let adder = Adder::new(&gpu);
+    let done = fence(&gpu);
     let binary = semaphore(&gpu, vk::SemaphoreType::BINARY);
     let recordings: Vec<_> =
         (1..=6).map(|amount| gpu.record(|commands| adder.add(commands, amount)).unwrap()).collect();
     let handles: Vec<_> = recordings.iter().map(Recording::raw).collect();
-    let (semaphores, stages) = ([binary.raw()], [vk::PipelineStageFlags::ALL_COMMANDS]);
+    let semaphores = [binary.raw()];
+    let stages = [vk::PipelineStageFlags::ALL_COMMANDS];
     let pairs = handles.chunks(2).flat_map(|pair| {
         let submit = vk::SubmitInfo::default();
         [
@@ -63,7 +67,8 @@ fn a_binary_semaphore_can_be_used_again_and_again() {
 /// Records a wait for an event that the host sets.
 pub fn wait_for_host(commands: &mut Commands, event: vk::Event) {
     let (device, handle) = commands.raw();
-    let (host, all) = (vk::PipelineStageFlags::HOST, vk::PipelineStageFlags::ALL_COMMANDS);
+    let host = vk::PipelineStageFlags::HOST;
+    let all = vk::PipelineStageFlags::ALL_COMMANDS;
     // SAFETY: the command buffer is recording.
     unsafe { device.cmd_wait_events(handle, &[event], host, all, &[], &[], &[]) };
 }
@@ -82,7 +87,10 @@ pub fn event(gpu: &Gpu) -> Owned<vk::Event> {
 fn an_event_holds_back_the_queue_and_an_empty_submission_behind_it() {
     // The layer wants a host's event set before the submission that waits for it.
     let gpu = gpu_without_validation();
-    let (adder, gate, first, second) = (Adder::new(&gpu), event(&gpu), fence(&gpu), fence(&gpu));
+    let adder = Adder::new(&gpu);
+    let gate = event(&gpu);
+    let first = fence(&gpu);
+    let second = fence(&gpu);
     let recording = gpu.record(|commands| {
         wait_for_host(commands, gate.raw());
         adder.add(commands, 3);
