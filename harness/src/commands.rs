@@ -75,7 +75,8 @@ impl Recording {
     /// Submits and waits. A Vulkan error can be had with `downcast_ref::<vk::Result>()`.
     pub fn submit(&self) -> Result<()> {
         let gpu = &self.commands.gpu;
-        let (buffers, fences) = ([self.raw()], [self.fence.raw()]);
+        let buffers = [self.raw()];
+        let fences = [self.fence.raw()];
         let submit = vk::SubmitInfo::default().command_buffers(&buffers);
         let queue = gpu.queue();
         // SAFETY: the queue's lock is held until the work is done, so neither the command buffer
@@ -136,7 +137,9 @@ impl Commands {
     /// Binds sets for the pipeline that was bound last. Panics if there is none.
     pub fn bind_sets(&mut self, first: u32, sets: &[&DescriptorSet], dynamic_offsets: &[u32]) {
         let (bind_point, layout) = self.bound.expect("a pipeline is bound before its sets");
-        sets.iter().for_each(|&set| self.keep(set));
+        for &set in sets {
+            self.keep(set);
+        }
         let sets: Vec<_> = sets.iter().map(|set| set.raw()).collect();
         // SAFETY: the command buffer is recording, and keeps the layout and the sets.
         unsafe {
@@ -231,7 +234,8 @@ impl Commands {
         vertex_offset: i32,
         instances: std::ops::Range<u32>,
     ) {
-        let (index_count, instance_count) = (indices.len() as u32, instances.len() as u32);
+        let index_count = indices.len() as u32;
+        let instance_count = instances.len() as u32;
         // SAFETY: the command buffer is recording.
         unsafe {
             self.gpu.raw().cmd_draw_indexed(

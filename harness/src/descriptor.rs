@@ -26,7 +26,7 @@ pub struct Binding {
     pub kind: Type,
     pub resources: Vec<Resource>,
     /// Samplers for the layout itself to hold, as a YCbCr conversion needs.
-    pub immutable_samplers: Vec<vk::Sampler>,
+    pub immutable_samplers: Vec<Sampler>,
 }
 
 impl Binding {
@@ -79,12 +79,17 @@ impl DescriptorSet {
 impl Gpu {
     /// A set with these bindings. One with none fills a gap in the set numbers.
     pub fn descriptor_set(&self, bindings: &[Binding]) -> Result<DescriptorSet> {
+        let sampler_handles: Vec<Vec<vk::Sampler>> = bindings
+            .iter()
+            .map(|binding| binding.immutable_samplers.iter().map(Sampler::raw).collect())
+            .collect();
         let layout_bindings: Vec<_> = bindings
             .iter()
-            .map(|binding| {
+            .zip(&sampler_handles)
+            .map(|(binding, samplers)| {
                 let mut layout = vk::DescriptorSetLayoutBinding::default();
-                if !binding.immutable_samplers.is_empty() {
-                    layout = layout.immutable_samplers(&binding.immutable_samplers);
+                if !samplers.is_empty() {
+                    layout = layout.immutable_samplers(samplers);
                 }
                 layout
                     .binding(binding.number)

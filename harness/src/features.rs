@@ -17,11 +17,14 @@ pub struct Features {
     pub vulkan13: vk::PhysicalDeviceVulkan13Features<'static>,
 }
 
+/// Room for the largest feature structure, that of extended dynamic state 3, which has 31.
+const MAX_BOOLEANS: usize = 32;
+
 /// Any extension's feature structure: the common header, then nothing but booleans.
 #[repr(C)]
 struct FeatureBlock {
     header: vk::BaseOutStructure<'static>,
-    booleans: [vk::Bool32; 32],
+    booleans: [vk::Bool32; MAX_BOOLEANS],
 }
 
 struct Extension {
@@ -48,44 +51,44 @@ const fn since(revision: u32, name: &'static CStr, features: vk::StructureType) 
 
 #[rustfmt::skip]
 const EXTENSIONS: &[Extension] = {
-    use vk::StructureType as S;
+    use vk::StructureType as Type;
     &[
         plain(ext::shader_stencil_export::NAME),
         plain(khr::push_descriptor::NAME),
-        with(amd::shader_early_and_late_fragment_tests::NAME, S::PHYSICAL_DEVICE_SHADER_EARLY_AND_LATE_FRAGMENT_TESTS_FEATURES_AMD),
-        with(ext::_4444_formats::NAME, S::PHYSICAL_DEVICE_4444_FORMATS_FEATURES_EXT),
-        with(ext::color_write_enable::NAME, S::PHYSICAL_DEVICE_COLOR_WRITE_ENABLE_FEATURES_EXT),
-        with(ext::conditional_rendering::NAME, S::PHYSICAL_DEVICE_CONDITIONAL_RENDERING_FEATURES_EXT),
-        with(ext::custom_border_color::NAME, S::PHYSICAL_DEVICE_CUSTOM_BORDER_COLOR_FEATURES_EXT),
-        with(ext::depth_clamp_zero_one::NAME, S::PHYSICAL_DEVICE_DEPTH_CLAMP_ZERO_ONE_FEATURES_EXT),
-        with(ext::depth_clip_control::NAME, S::PHYSICAL_DEVICE_DEPTH_CLIP_CONTROL_FEATURES_EXT),
-        with(ext::depth_clip_enable::NAME, S::PHYSICAL_DEVICE_DEPTH_CLIP_ENABLE_FEATURES_EXT),
-        with(ext::extended_dynamic_state2::NAME, S::PHYSICAL_DEVICE_EXTENDED_DYNAMIC_STATE_2_FEATURES_EXT),
-        with(ext::extended_dynamic_state3::NAME, S::PHYSICAL_DEVICE_EXTENDED_DYNAMIC_STATE_3_FEATURES_EXT),
-        with(ext::image_view_min_lod::NAME, S::PHYSICAL_DEVICE_IMAGE_VIEW_MIN_LOD_FEATURES_EXT),
-        with(ext::index_type_uint8::NAME, S::PHYSICAL_DEVICE_INDEX_TYPE_UINT8_FEATURES_EXT),
-        with(ext::line_rasterization::NAME, S::PHYSICAL_DEVICE_LINE_RASTERIZATION_FEATURES_EXT),
-        with(ext::multi_draw::NAME, S::PHYSICAL_DEVICE_MULTI_DRAW_FEATURES_EXT),
-        with(ext::non_seamless_cube_map::NAME, S::PHYSICAL_DEVICE_NON_SEAMLESS_CUBE_MAP_FEATURES_EXT),
-        with(ext::primitive_topology_list_restart::NAME, S::PHYSICAL_DEVICE_PRIMITIVE_TOPOLOGY_LIST_RESTART_FEATURES_EXT),
-        with(ext::provoking_vertex::NAME, S::PHYSICAL_DEVICE_PROVOKING_VERTEX_FEATURES_EXT),
-        with(ext::robustness2::NAME, S::PHYSICAL_DEVICE_ROBUSTNESS_2_FEATURES_EXT),
-        with(ext::shader_atomic_float::NAME, S::PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT),
-        with(ext::shader_atomic_float2::NAME, S::PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_2_FEATURES_EXT),
-        with(ext::shader_image_atomic_int64::NAME, S::PHYSICAL_DEVICE_SHADER_IMAGE_ATOMIC_INT64_FEATURES_EXT),
-        with(ext::transform_feedback::NAME, S::PHYSICAL_DEVICE_TRANSFORM_FEEDBACK_FEATURES_EXT),
-        with(ext::vertex_attribute_divisor::NAME, S::PHYSICAL_DEVICE_VERTEX_ATTRIBUTE_DIVISOR_FEATURES_EXT),
-        with(ext::vertex_input_dynamic_state::NAME, S::PHYSICAL_DEVICE_VERTEX_INPUT_DYNAMIC_STATE_FEATURES_EXT),
-        with(khr::shader_clock::NAME, S::PHYSICAL_DEVICE_SHADER_CLOCK_FEATURES_KHR),
-        with(khr::shader_subgroup_uniform_control_flow::NAME, S::PHYSICAL_DEVICE_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_FEATURES_KHR),
-        with(khr::workgroup_memory_explicit_layout::NAME, S::PHYSICAL_DEVICE_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_FEATURES_KHR),
-        since(260, khr::maintenance5::NAME, S::PHYSICAL_DEVICE_MAINTENANCE_5_FEATURES_KHR),
-        since(274, khr::maintenance6::NAME, S::PHYSICAL_DEVICE_MAINTENANCE_6_FEATURES_KHR),
-        since(276, khr::shader_expect_assume::NAME, S::PHYSICAL_DEVICE_SHADER_EXPECT_ASSUME_FEATURES_KHR),
-        since(276, khr::shader_float_controls2::NAME, S::PHYSICAL_DEVICE_SHADER_FLOAT_CONTROLS_2_FEATURES_KHR),
-        since(276, khr::shader_maximal_reconvergence::NAME, S::PHYSICAL_DEVICE_SHADER_MAXIMAL_RECONVERGENCE_FEATURES_KHR),
-        since(276, khr::shader_quad_control::NAME, S::PHYSICAL_DEVICE_SHADER_QUAD_CONTROL_FEATURES_KHR),
-        since(276, khr::shader_subgroup_rotate::NAME, S::PHYSICAL_DEVICE_SHADER_SUBGROUP_ROTATE_FEATURES_KHR),
+        with(amd::shader_early_and_late_fragment_tests::NAME, Type::PHYSICAL_DEVICE_SHADER_EARLY_AND_LATE_FRAGMENT_TESTS_FEATURES_AMD),
+        with(ext::_4444_formats::NAME, Type::PHYSICAL_DEVICE_4444_FORMATS_FEATURES_EXT),
+        with(ext::color_write_enable::NAME, Type::PHYSICAL_DEVICE_COLOR_WRITE_ENABLE_FEATURES_EXT),
+        with(ext::conditional_rendering::NAME, Type::PHYSICAL_DEVICE_CONDITIONAL_RENDERING_FEATURES_EXT),
+        with(ext::custom_border_color::NAME, Type::PHYSICAL_DEVICE_CUSTOM_BORDER_COLOR_FEATURES_EXT),
+        with(ext::depth_clamp_zero_one::NAME, Type::PHYSICAL_DEVICE_DEPTH_CLAMP_ZERO_ONE_FEATURES_EXT),
+        with(ext::depth_clip_control::NAME, Type::PHYSICAL_DEVICE_DEPTH_CLIP_CONTROL_FEATURES_EXT),
+        with(ext::depth_clip_enable::NAME, Type::PHYSICAL_DEVICE_DEPTH_CLIP_ENABLE_FEATURES_EXT),
+        with(ext::extended_dynamic_state2::NAME, Type::PHYSICAL_DEVICE_EXTENDED_DYNAMIC_STATE_2_FEATURES_EXT),
+        with(ext::extended_dynamic_state3::NAME, Type::PHYSICAL_DEVICE_EXTENDED_DYNAMIC_STATE_3_FEATURES_EXT),
+        with(ext::image_view_min_lod::NAME, Type::PHYSICAL_DEVICE_IMAGE_VIEW_MIN_LOD_FEATURES_EXT),
+        with(ext::index_type_uint8::NAME, Type::PHYSICAL_DEVICE_INDEX_TYPE_UINT8_FEATURES_EXT),
+        with(ext::line_rasterization::NAME, Type::PHYSICAL_DEVICE_LINE_RASTERIZATION_FEATURES_EXT),
+        with(ext::multi_draw::NAME, Type::PHYSICAL_DEVICE_MULTI_DRAW_FEATURES_EXT),
+        with(ext::non_seamless_cube_map::NAME, Type::PHYSICAL_DEVICE_NON_SEAMLESS_CUBE_MAP_FEATURES_EXT),
+        with(ext::primitive_topology_list_restart::NAME, Type::PHYSICAL_DEVICE_PRIMITIVE_TOPOLOGY_LIST_RESTART_FEATURES_EXT),
+        with(ext::provoking_vertex::NAME, Type::PHYSICAL_DEVICE_PROVOKING_VERTEX_FEATURES_EXT),
+        with(ext::robustness2::NAME, Type::PHYSICAL_DEVICE_ROBUSTNESS_2_FEATURES_EXT),
+        with(ext::shader_atomic_float::NAME, Type::PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT),
+        with(ext::shader_atomic_float2::NAME, Type::PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_2_FEATURES_EXT),
+        with(ext::shader_image_atomic_int64::NAME, Type::PHYSICAL_DEVICE_SHADER_IMAGE_ATOMIC_INT64_FEATURES_EXT),
+        with(ext::transform_feedback::NAME, Type::PHYSICAL_DEVICE_TRANSFORM_FEEDBACK_FEATURES_EXT),
+        with(ext::vertex_attribute_divisor::NAME, Type::PHYSICAL_DEVICE_VERTEX_ATTRIBUTE_DIVISOR_FEATURES_EXT),
+        with(ext::vertex_input_dynamic_state::NAME, Type::PHYSICAL_DEVICE_VERTEX_INPUT_DYNAMIC_STATE_FEATURES_EXT),
+        with(khr::shader_clock::NAME, Type::PHYSICAL_DEVICE_SHADER_CLOCK_FEATURES_KHR),
+        with(khr::shader_subgroup_uniform_control_flow::NAME, Type::PHYSICAL_DEVICE_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_FEATURES_KHR),
+        with(khr::workgroup_memory_explicit_layout::NAME, Type::PHYSICAL_DEVICE_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_FEATURES_KHR),
+        since(260, khr::maintenance5::NAME, Type::PHYSICAL_DEVICE_MAINTENANCE_5_FEATURES_KHR),
+        since(274, khr::maintenance6::NAME, Type::PHYSICAL_DEVICE_MAINTENANCE_6_FEATURES_KHR),
+        since(276, khr::shader_expect_assume::NAME, Type::PHYSICAL_DEVICE_SHADER_EXPECT_ASSUME_FEATURES_KHR),
+        since(276, khr::shader_float_controls2::NAME, Type::PHYSICAL_DEVICE_SHADER_FLOAT_CONTROLS_2_FEATURES_KHR),
+        since(276, khr::shader_maximal_reconvergence::NAME, Type::PHYSICAL_DEVICE_SHADER_MAXIMAL_RECONVERGENCE_FEATURES_KHR),
+        since(276, khr::shader_quad_control::NAME, Type::PHYSICAL_DEVICE_SHADER_QUAD_CONTROL_FEATURES_KHR),
+        since(276, khr::shader_subgroup_rotate::NAME, Type::PHYSICAL_DEVICE_SHADER_SUBGROUP_ROTATE_FEATURES_KHR),
     ]
 };
 
@@ -124,7 +127,7 @@ pub(crate) fn create_device(
     let mut blocks: Vec<_> = (known.iter().filter_map(|each| each.features))
         .map(|s_type| FeatureBlock {
             header: vk::BaseOutStructure { s_type, ..Default::default() },
-            booleans: [vk::FALSE; 32],
+            booleans: [vk::FALSE; MAX_BOOLEANS],
         })
         .collect();
     let mut features = Features::default();

@@ -30,13 +30,16 @@ pub fn built_driver_manifest() -> Result<PathBuf> {
     let missing = || format!("there is no {DRIVER_LIBRARY} in {}", folder.display());
     // Cargo adds a hash to the name when the driver comes from another repository.
     let is_driver = |name: &str| name.starts_with("libcranepipe_icd") && name.ends_with(".so");
-    let (_, library) = (std::fs::read_dir(&folder).with_context(missing)?.flatten())
-        .filter_map(|file| {
-            let name = file.file_name().into_string().ok().filter(|name| is_driver(name))?;
-            Some((file.metadata().ok()?.modified().ok()?, name))
-        })
-        .max()
-        .with_context(missing)?;
+    let mut builds = Vec::new();
+    for file in std::fs::read_dir(&folder).with_context(missing)?.flatten() {
+        if let Ok(name) = file.file_name().into_string()
+            && is_driver(&name)
+            && let Ok(modified) = file.metadata().and_then(|metadata| metadata.modified())
+        {
+            builds.push((modified, name));
+        }
+    }
+    let (_, library) = builds.into_iter().max().with_context(missing)?;
     let manifest = folder.join("cranepipe_icd.json");
     write_atomically(&manifest, driver_manifest(&format!("./{library}")).as_bytes())?;
     Ok(manifest)
@@ -57,10 +60,14 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
     static WRITES: AtomicU32 = AtomicU32::new(0);
     let count = WRITES.fetch_add(1, Ordering::Relaxed);
     let partial = path.with_added_extension(format!("{}-{count}", std::process::id()));
-    (path.parent().map_or(Ok(()), std::fs::create_dir_all))
-        .and_then(|()| std::fs::write(&partial, contents))
-        .and_then(|()| std::fs::rename(&partial, path))
-        .with_context(|| format!("cannot write {}", path.display()))
+    let write = || {
+        if let Some(folder) = path.parent() {
+            std::fs::create_dir_all(folder)?;
+        }
+        std::fs::write(&partial, contents)?;
+        std::fs::rename(&partial, path)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// The variables to set, or with no value to remove, so that a program sees one driver alone.

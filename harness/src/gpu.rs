@@ -194,9 +194,11 @@ impl Gpu {
         let memory =
             unsafe { self.instance().get_physical_device_memory_properties(self.0.physical) };
         let host = vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
-        let index = (0..memory.memory_type_count)
-            .filter(|index| requirements.memory_type_bits & (1 << index) != 0)
-            .min_by_key(|&index| !memory.memory_types[index as usize].property_flags.contains(host))
+        let is_allowed = |index: &u32| requirements.memory_type_bits & (1 << index) != 0;
+        let is_host =
+            |index: &u32| memory.memory_types[*index as usize].property_flags.contains(host);
+        let allowed: Vec<u32> = (0..memory.memory_type_count).filter(is_allowed).collect();
+        let index = (allowed.iter().copied().find(is_host).or(allowed.first().copied()))
             .context("no memory type suits the resource")?;
         let mut flags_info = vk::MemoryAllocateFlagsInfo::default().flags(flags);
         let mut info = vk::MemoryAllocateInfo::default()

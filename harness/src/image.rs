@@ -38,7 +38,8 @@ impl ImageDescription {
 
     /// The same image with every mip level.
     pub fn mipmapped(self) -> Self {
-        Self { levels: self.extent.into_iter().fold(1, u32::max).ilog2() + 1, ..self }
+        let longest_side = self.extent.into_iter().fold(1, u32::max);
+        Self { levels: longest_side.ilog2() + 1, ..self }
     }
 
     pub fn level_extent(&self, level: u32) -> vk::Extent3D {
@@ -48,12 +49,12 @@ impl ImageDescription {
 
     fn check(&self, limits: &vk::ImageFormatProperties) -> Result<(), vk::Result> {
         let vk::Extent3D { width, height, depth } = limits.max_extent;
-        let fits =
-            self.extent.into_iter().zip([width, height, depth]).all(|(size, most)| size <= most)
-                && self.levels <= limits.max_mip_levels
-                && self.layers <= limits.max_array_layers
-                && limits.sample_counts.contains(self.samples);
-        fits.then_some(()).ok_or(vk::Result::ERROR_FORMAT_NOT_SUPPORTED)
+        let mut sizes = self.extent.into_iter().zip([width, height, depth]);
+        let fits = sizes.all(|(size, most)| size <= most)
+            && self.levels <= limits.max_mip_levels
+            && self.layers <= limits.max_array_layers
+            && limits.sample_counts.contains(self.samples);
+        if fits { Ok(()) } else { Err(vk::Result::ERROR_FORMAT_NOT_SUPPORTED) }
     }
 
     /// Every aspect, level and layer.
@@ -217,7 +218,7 @@ impl Gpu {
         if !self.properties().limits.storage_image_sample_counts.contains(description.samples) {
             features &= !Feature::STORAGE_IMAGE;
         }
-        [
+        let usages = [
             (Feature::SAMPLED_IMAGE, Usage::SAMPLED),
             (Feature::STORAGE_IMAGE, Usage::STORAGE),
             (Feature::COLOR_ATTACHMENT, Usage::COLOR_ATTACHMENT | Usage::INPUT_ATTACHMENT),
@@ -225,10 +226,14 @@ impl Gpu {
                 Feature::DEPTH_STENCIL_ATTACHMENT,
                 Usage::DEPTH_STENCIL_ATTACHMENT | Usage::INPUT_ATTACHMENT,
             ),
-        ]
-        .into_iter()
-        .filter(|(feature, _)| features.contains(*feature))
-        .fold(Usage::empty(), |all, (_, usage)| all | usage)
+        ];
+        let mut supported = Usage::empty();
+        for (feature, usage) in usages {
+            if features.contains(feature) {
+                supported |= usage;
+            }
+        }
+        supported
     }
 }
 

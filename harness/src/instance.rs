@@ -152,8 +152,10 @@ unsafe extern "system" fn collect_message(
     data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
     log: *mut c_void,
 ) -> vk::Bool32 {
-    // SAFETY: Vulkan passes valid callback data, and the user data given with the messenger.
-    let (text, log) = unsafe { ((*data).message_as_c_str(), &*log.cast::<MessageLog>()) };
+    // SAFETY: Vulkan passes valid callback data.
+    let text = unsafe { (*data).message_as_c_str() };
+    // SAFETY: this is the user data that the messenger was given, which outlives it.
+    let log = unsafe { &*log.cast::<MessageLog>() };
     let text = text.unwrap_or_default().to_string_lossy().into_owned();
     log.0.lock().unwrap_or_else(PoisonError::into_inner).push(text);
     vk::FALSE

@@ -2,7 +2,9 @@
 //!
 //! It takes care of lifetimes, memory, image layouts and barriers, and every submission waits, so
 //! its callers need no `unsafe`. It does not check Vulkan's other valid-usage rules: turn on
-//! [`Options::validation`] for that. Each object's `raw` method leads to ash.
+//! [`Options::validation`] for that. Vulkan structures that a caller fills in go to the driver as
+//! they are, so chain others to them only with ash's `push_next`, which checks their lifetimes.
+//! Each object's `raw` method leads to ash.
 //!
 //! ```text
 //! let gpu = Gpu::open(&Options { manifest: Some(path), ..Options::default() })?;
@@ -47,5 +49,5 @@ pub use graphics::GraphicsState;
 pub use image::{Image, ImageDescription, ImageView, Sampler};
 pub use instance::{LOADER_LIBRARY, MessageLog, loader, loader_version};
 pub use pass::{Attachment, Pass};
-pub use pipeline::{Pipeline, Shader};
+pub use pipeline::{MAX_PUSH_CONSTANT_BYTES, Pipeline, Shader};
 pub use source::{Language, Source, words};

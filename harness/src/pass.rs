@@ -138,28 +138,28 @@ impl Gpu {
         let info =
             vk::RenderPassCreateInfo::default().attachments(&descriptions).subpasses(&subpasses);
         let [width, height, layers] = size;
-        // SAFETY: every reference names an attachment, and the pass keeps the views alive.
-        let (render_pass, framebuffer) = unsafe {
-            let pass = self.adopt(
+        // SAFETY: every reference names an attachment.
+        let render_pass = unsafe {
+            self.adopt(
                 "vkCreateRenderPass",
                 self.raw().create_render_pass(&info, None),
                 ash::Device::destroy_render_pass,
-            )?;
-            let info = vk::FramebufferCreateInfo::default()
-                .render_pass(pass.raw())
-                .attachments(&views)
-                .width(width)
-                .height(height)
-                .layers(layers);
-            (
-                pass,
-                self.adopt(
-                    "vkCreateFramebuffer",
-                    self.raw().create_framebuffer(&info, None),
-                    ash::Device::destroy_framebuffer,
-                )?,
             )
-        };
+        }?;
+        let info = vk::FramebufferCreateInfo::default()
+            .render_pass(render_pass.raw())
+            .attachments(&views)
+            .width(width)
+            .height(height)
+            .layers(layers);
+        // SAFETY: the views are those that the render pass describes, and the pass keeps them alive.
+        let framebuffer = unsafe {
+            self.adopt(
+                "vkCreateFramebuffer",
+                self.raw().create_framebuffer(&info, None),
+                ash::Device::destroy_framebuffer,
+            )
+        }?;
         Ok(Pass {
             framebuffer,
             render_pass,

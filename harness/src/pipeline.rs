@@ -8,6 +8,9 @@ use bytemuck::Pod;
 
 use crate::{DescriptorSet, Gpu, Owned};
 
+/// The room for push constants in every pipeline layout, if the device allows so much.
+pub const MAX_PUSH_CONSTANT_BYTES: u32 = 256;
+
 /// A module and how one stage uses it.
 #[derive(Clone, Debug)]
 pub struct Shader {
@@ -101,7 +104,7 @@ impl Gpu {
         let layouts: Vec<_> = sets.iter().map(|set| set.layout()).collect();
         let push_constants = [vk::PushConstantRange::default()
             .stage_flags(vk::ShaderStageFlags::ALL)
-            .size(self.properties().limits.max_push_constants_size.min(256))];
+            .size(self.properties().limits.max_push_constants_size.min(MAX_PUSH_CONSTANT_BYTES))];
         let info = vk::PipelineLayoutCreateInfo::default()
             .set_layouts(&layouts)
             .push_constant_ranges(&push_constants);
@@ -154,7 +157,8 @@ impl Gpu {
 }
 
 fn pack_constants(shader: &Shader) -> (Vec<vk::SpecializationMapEntry>, Vec<u8>) {
-    let (mut entries, mut data) = (Vec::new(), Vec::new());
+    let mut entries = Vec::new();
+    let mut data = Vec::new();
     for (id, bytes) in &shader.constants {
         entries.push(vk::SpecializationMapEntry {
             constant_id: *id,

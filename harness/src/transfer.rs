@@ -101,21 +101,16 @@ impl Commands {
 
     /// Scales one whole level, given with its image, onto another.
     pub fn blit(&mut self, source: (&Image, u32), destination: (&Image, u32), filter: vk::Filter) {
-        let [from, to] = [source, destination].map(|(image, level)| {
+        let region_of = |(image, level): (&Image, u32)| {
             let description = image.description();
             let vk::Extent3D { width, height, depth } = description.level_extent(level);
             let end = vk::Offset3D { x: width as i32, y: height as i32, z: depth as i32 };
-            (
-                description.level_layers(description.main_aspect(), level),
-                [vk::Offset3D::default(), end],
-            )
-        });
-        let region = vk::ImageBlit {
-            src_subresource: from.0,
-            src_offsets: from.1,
-            dst_subresource: to.0,
-            dst_offsets: to.1,
+            let layers = description.level_layers(description.main_aspect(), level);
+            (layers, [vk::Offset3D::default(), end])
         };
+        let (src_subresource, src_offsets) = region_of(source);
+        let (dst_subresource, dst_offsets) = region_of(destination);
+        let region = vk::ImageBlit { src_subresource, src_offsets, dst_subresource, dst_offsets };
         let uses = [(source, SOURCE), (destination, DESTINATION)]
             .map(|((image, level), layout)| (image, level..level + 1, layout));
         self.in_layouts(&uses, |device, handle| {

@@ -59,7 +59,10 @@ impl Settings {
 impl fmt::Display for Settings {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "the child")?;
-        self.variables.iter().try_for_each(|(name, value)| write!(formatter, " {name}={value}"))
+        for (name, value) in &self.variables {
+            write!(formatter, " {name}={value}")?;
+        }
+        Ok(())
     }
 }
 

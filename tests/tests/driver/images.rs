@@ -231,8 +231,10 @@ fn narrow_range_bt709_planes_are_converted_to_rgb() {
         .address_mode_w(edge);
     let sampler = gpu.sampler(&info.push_next(&mut link)).unwrap();
     let colors = gpu.buffer(32 * 16).unwrap();
-    let texture =
-        Binding { immutable_samplers: vec![sampler.raw()], ..Binding::texture(0, &view, &sampler) };
+    let texture = Binding {
+        immutable_samplers: vec![sampler.clone()],
+        ..Binding::texture(0, &view, &sampler)
+    };
     let declarations = "layout(binding = 0) uniform sampler2D video;
         layout(binding = 1) buffer Colors { vec4 colors[]; };";
     let body = "colors[at.y * 8 + at.x] = textureLod(video, (at + 0.5) / vec2(8, 4), 0);";
