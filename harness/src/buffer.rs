@@ -57,6 +57,10 @@ impl Gpu {
         if self.has_extension(ash::ext::conditional_rendering::NAME) {
             usage |= Usage::CONDITIONAL_RENDERING_EXT;
         }
+        if self.has_extension(ash::ext::transform_feedback::NAME) {
+            usage |=
+                Usage::TRANSFORM_FEEDBACK_BUFFER_EXT | Usage::TRANSFORM_FEEDBACK_COUNTER_BUFFER_EXT;
+        }
         let info = vk::BufferCreateInfo::default().size(size.max(1) as u64).usage(usage);
         let device = self.raw();
         // SAFETY: the memory meets the buffer's requirements, and Vulkan promises a host-visible,

@@ -5,12 +5,12 @@ use ash::vk;
 use bytemuck::Pod;
 
 use crate::gpu::KeptAlive;
-use crate::{Buffer, DescriptorSet, Gpu, Owned, Pass, Pipeline};
+use crate::{Buffer, DescriptorSet, Gpu, Owned, Pass, Pipeline, SampleLocations};
 
 /// A command buffer being recorded. It keeps alive all that it names.
 pub struct Commands {
-    gpu: Gpu,
-    handle: vk::CommandBuffer,
+    pub(crate) gpu: Gpu,
+    pub(crate) handle: vk::CommandBuffer,
     /// The bind point and layout of the pipeline that was bound last.
     bound: Option<(vk::PipelineBindPoint, vk::PipelineLayout)>,
     kept: KeptAlive,
@@ -188,6 +188,16 @@ impl Commands {
         if pass.attachments.iter().any(|each| each.clear.is_some()) {
             info = info.clear_values(&clears);
         }
+        let subpass_locations: Vec<_> = (pass.sample_locations.iter())
+            .map(|locations| {
+                vk::SubpassSampleLocationsEXT::default().sample_locations_info(locations.info())
+            })
+            .collect();
+        let mut locations_info = vk::RenderPassSampleLocationsBeginInfoEXT::default()
+            .post_subpass_sample_locations(&subpass_locations);
+        if !subpass_locations.is_empty() {
+            info = info.push_next(&mut locations_info);
+        }
         // SAFETY: the command buffer is recording, and keeps the pass.
         unsafe {
             self.gpu.raw().cmd_begin_render_pass(self.handle, &info, vk::SubpassContents::INLINE)
@@ -213,6 +223,28 @@ impl Commands {
         self.keep(buffer);
         // SAFETY: the command buffer is recording, and keeps the buffer.
         unsafe { self.gpu.raw().cmd_bind_index_buffer(self.handle, buffer.raw(), 0, index_type) };
+    }
+
+    /// For a pipeline in which this state is dynamic.
+    pub fn set_patch_control_points(&mut self, count: u32) {
+        // SAFETY: the command buffer is recording.
+        unsafe {
+            self.gpu
+                .extension_commands()
+                .dynamic_state2
+                .cmd_set_patch_control_points(self.handle, count)
+        };
+    }
+
+    /// For a pipeline that enables sample locations, and in which they are dynamic.
+    pub fn set_sample_locations(&mut self, locations: &SampleLocations) {
+        // SAFETY: the command buffer is recording.
+        unsafe {
+            self.gpu
+                .extension_commands()
+                .sample_locations
+                .cmd_set_sample_locations(self.handle, &locations.info())
+        };
     }
 
     pub fn draw(&mut self, vertices: std::ops::Range<u32>, instances: std::ops::Range<u32>) {

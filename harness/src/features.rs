@@ -1,6 +1,7 @@
 //! Chooses the extensions and features of a device: everything supported that we know by name.
 
 use std::ffi::{CStr, CString};
+use std::mem::offset_of;
 
 use anyhow::Result;
 use ash::{amd, ext, khr, vk};
@@ -25,6 +26,18 @@ const MAX_BOOLEANS: usize = 32;
 struct FeatureBlock {
     header: vk::BaseOutStructure<'static>,
     booleans: [vk::Bool32; MAX_BOOLEANS],
+}
+
+impl FeatureBlock {
+    /// Turns off the features that depend on an extension which the harness does not enable.
+    fn drop_unusable_features(&mut self) {
+        type Mesh = vk::PhysicalDeviceMeshShaderFeaturesEXT<'static>;
+        if self.header.s_type == vk::StructureType::PHYSICAL_DEVICE_MESH_SHADER_FEATURES_EXT {
+            let offset = offset_of!(Mesh, primitive_fragment_shading_rate_mesh_shader)
+                - offset_of!(Self, booleans);
+            self.booleans[offset / size_of::<vk::Bool32>()] = vk::FALSE;
+        }
+    }
 }
 
 struct Extension {
@@ -53,6 +66,7 @@ const fn since(revision: u32, name: &'static CStr, features: vk::StructureType) 
 const EXTENSIONS: &[Extension] = {
     use vk::StructureType as Type;
     &[
+        plain(ext::sample_locations::NAME),
         plain(ext::shader_stencil_export::NAME),
         plain(khr::push_descriptor::NAME),
         with(amd::shader_early_and_late_fragment_tests::NAME, Type::PHYSICAL_DEVICE_SHADER_EARLY_AND_LATE_FRAGMENT_TESTS_FEATURES_AMD),
@@ -68,9 +82,11 @@ const EXTENSIONS: &[Extension] = {
         with(ext::image_view_min_lod::NAME, Type::PHYSICAL_DEVICE_IMAGE_VIEW_MIN_LOD_FEATURES_EXT),
         with(ext::index_type_uint8::NAME, Type::PHYSICAL_DEVICE_INDEX_TYPE_UINT8_FEATURES_EXT),
         with(ext::line_rasterization::NAME, Type::PHYSICAL_DEVICE_LINE_RASTERIZATION_FEATURES_EXT),
+        with(ext::mesh_shader::NAME, Type::PHYSICAL_DEVICE_MESH_SHADER_FEATURES_EXT),
         with(ext::multi_draw::NAME, Type::PHYSICAL_DEVICE_MULTI_DRAW_FEATURES_EXT),
         with(ext::non_seamless_cube_map::NAME, Type::PHYSICAL_DEVICE_NON_SEAMLESS_CUBE_MAP_FEATURES_EXT),
         with(ext::primitive_topology_list_restart::NAME, Type::PHYSICAL_DEVICE_PRIMITIVE_TOPOLOGY_LIST_RESTART_FEATURES_EXT),
+        with(ext::primitives_generated_query::NAME, Type::PHYSICAL_DEVICE_PRIMITIVES_GENERATED_QUERY_FEATURES_EXT),
         with(ext::provoking_vertex::NAME, Type::PHYSICAL_DEVICE_PROVOKING_VERTEX_FEATURES_EXT),
         with(ext::robustness2::NAME, Type::PHYSICAL_DEVICE_ROBUSTNESS_2_FEATURES_EXT),
         with(ext::shader_atomic_float::NAME, Type::PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT),
@@ -109,9 +125,11 @@ pub(crate) fn create_device(
     let supported = unsafe { instance.raw.enumerate_device_extension_properties(physical) }?;
     let supported: Vec<_> =
         supported.iter().filter_map(|each| each.extension_name_as_c_str().ok()).collect();
+    let is_requested = |name: &CStr| options.extensions.iter().any(|each| each.as_c_str() == name);
     let known: Vec<_> = EXTENSIONS
         .iter()
-        .filter(|_| options.known_extensions && version >= vk::API_VERSION_1_2)
+        .filter(|_| version >= vk::API_VERSION_1_2)
+        .filter(|each| options.known_extensions || is_requested(each.name))
         .filter(|each| supported.contains(&each.name))
         .filter(|each| instance.layer_revision.is_none_or(|layer| each.revision <= layer))
         .filter(|each| options.robustness || each.name != ext::robustness2::NAME)
@@ -147,6 +165,9 @@ pub(crate) fn create_device(
             instance.raw.get_physical_device_features2(physical, &mut query);
         }
         instance.raw.get_physical_device_features2(physical, &mut chain);
+    }
+    for block in &mut blocks {
+        block.drop_unusable_features();
     }
     if !options.robustness {
         chain.features.robust_buffer_access = vk::FALSE;

@@ -3,11 +3,11 @@
 use std::any::Any;
 use std::ffi::{CStr, CString};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 use ash::prelude::VkResult;
-use ash::vk;
+use ash::{ext, vk};
 
 use crate::features::{self, Features};
 use crate::instance::{Instance, MessageLog};
@@ -24,7 +24,8 @@ pub struct Options {
     pub robustness: bool,
     /// Enables every supported extension that the harness knows by name. On by default.
     pub known_extensions: bool,
-    /// More device extensions to enable where they are supported.
+    /// More device extensions to enable where they are supported, with their features if the harness
+    /// knows them by name.
     pub extensions: Vec<CString>,
     /// Instance extensions that must be there.
     pub instance_extensions: Vec<CString>,
@@ -57,6 +58,15 @@ struct Device {
     properties: vk::PhysicalDeviceProperties,
     features: Features,
     extensions: Vec<CString>,
+    extension_commands: OnceLock<ExtensionCommands>,
+}
+
+/// A command of an extension that is not enabled panics when it is called.
+pub(crate) struct ExtensionCommands {
+    pub dynamic_state2: ext::extended_dynamic_state2::Device,
+    pub mesh: ext::mesh_shader::Device,
+    pub sample_locations: ext::sample_locations::Device,
+    pub transform_feedback: ext::transform_feedback::Device,
 }
 
 impl Drop for Device {
@@ -107,6 +117,7 @@ impl Gpu {
             properties,
             features,
             extensions,
+            extension_commands: OnceLock::new(),
         })))
     }
 
@@ -147,6 +158,15 @@ impl Gpu {
     /// Whether the extension is enabled.
     pub fn has_extension(&self, name: &CStr) -> bool {
         self.0.extensions.iter().any(|each| each.as_c_str() == name)
+    }
+
+    pub(crate) fn extension_commands(&self) -> &ExtensionCommands {
+        self.0.extension_commands.get_or_init(|| ExtensionCommands {
+            dynamic_state2: ext::extended_dynamic_state2::Device::new(self.instance(), self.raw()),
+            mesh: ext::mesh_shader::Device::new(self.instance(), self.raw()),
+            sample_locations: ext::sample_locations::Device::new(self.instance(), self.raw()),
+            transform_feedback: ext::transform_feedback::Device::new(self.instance(), self.raw()),
+        })
     }
 
     /// Queries any structure of supported features.

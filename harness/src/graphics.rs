@@ -4,7 +4,7 @@ use anyhow::Result;
 use ash::vk;
 
 use crate::pipeline::only_pipeline;
-use crate::{DescriptorSet, Gpu, Pass, Pipeline, Shader, format};
+use crate::{DescriptorSet, Gpu, Pass, Pipeline, SampleLocations, Shader, format};
 
 /// Fixed-function state, mostly as Vulkan's own structures, on which extensions may be chained.
 /// [`Self::new`] gives filled, unculled, unblended triangle lists over the whole pass.
@@ -15,6 +15,11 @@ pub struct GraphicsState<'a> {
     pub topology: vk::PrimitiveTopology,
     pub primitive_restart: bool,
     pub patch_control_points: u32,
+    pub domain_origin: vk::TessellationDomainOrigin,
+    /// The geometry shader's stream that is rasterised.
+    pub rasterization_stream: u32,
+    /// With none, the samples are at the standard locations.
+    pub sample_locations: Option<SampleLocations>,
     pub viewports: Vec<vk::Viewport>,
     pub scissors: Vec<vk::Rect2D>,
     pub rasterization: vk::PipelineRasterizationStateCreateInfo<'a>,
@@ -43,6 +48,9 @@ impl GraphicsState<'_> {
             topology: vk::PrimitiveTopology::TRIANGLE_LIST,
             primitive_restart: false,
             patch_control_points: 3,
+            domain_origin: vk::TessellationDomainOrigin::UPPER_LEFT,
+            rasterization_stream: 0,
+            sample_locations: pass.sample_locations.clone(),
             viewports: vec![viewport],
             scissors: vec![extent.into()],
             rasterization: vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0),
@@ -105,6 +113,11 @@ impl GraphicsState<'_> {
         self
     }
 
+    /// Draws patches of this many vertices, as a pipeline with tessellation shaders must.
+    pub fn patches(self, patch_control_points: u32) -> Self {
+        Self { topology: vk::PrimitiveTopology::PATCH_LIST, patch_control_points, ..self }
+    }
+
     pub fn cull(mut self, mode: vk::CullModeFlags) -> Self {
         self.rasterization.cull_mode = mode;
         self
@@ -127,8 +140,26 @@ impl Gpu {
         let assembly = vk::PipelineInputAssemblyStateCreateInfo::default()
             .topology(state.topology)
             .primitive_restart_enable(state.primitive_restart);
-        let tessellation = vk::PipelineTessellationStateCreateInfo::default()
+        let mut tessellation = vk::PipelineTessellationStateCreateInfo::default()
             .patch_control_points(state.patch_control_points);
+        let mut origin = vk::PipelineTessellationDomainOriginStateCreateInfo::default()
+            .domain_origin(state.domain_origin);
+        if state.domain_origin != vk::TessellationDomainOrigin::UPPER_LEFT {
+            tessellation = tessellation.push_next(&mut origin);
+        }
+        let mut stream = vk::PipelineRasterizationStateStreamCreateInfoEXT::default()
+            .rasterization_stream(state.rasterization_stream);
+        let mut rasterization = state.rasterization;
+        if state.rasterization_stream != 0 {
+            rasterization = rasterization.push_next(&mut stream);
+        }
+        let mut locations = vk::PipelineSampleLocationsStateCreateInfoEXT::default();
+        let mut multisample = state.multisample;
+        if let Some(chosen) = &state.sample_locations {
+            locations =
+                locations.sample_locations_enable(true).sample_locations_info(chosen.info());
+            multisample = multisample.push_next(&mut locations);
+        }
         let viewport = vk::PipelineViewportStateCreateInfo::default()
             .viewports(&state.viewports)
             .scissors(&state.scissors);
@@ -145,8 +176,8 @@ impl Gpu {
                 .input_assembly_state(&assembly)
                 .tessellation_state(&tessellation)
                 .viewport_state(&viewport)
-                .rasterization_state(&state.rasterization)
-                .multisample_state(&state.multisample)
+                .rasterization_state(&rasterization)
+                .multisample_state(&multisample)
                 .depth_stencil_state(&state.depth_stencil)
                 .color_blend_state(&blend)
                 .dynamic_state(&dynamic)

@@ -24,14 +24,17 @@ mod buffer;
 mod commands;
 mod descriptor;
 mod features;
+mod feedback;
 mod files;
 pub mod format;
 mod gpu;
 mod graphics;
 mod image;
 mod instance;
+mod mesh;
 mod pass;
 mod pipeline;
+mod query;
 mod source;
 mod transfer;
 
@@ -40,6 +43,7 @@ pub use buffer::{Buffer, BufferView};
 pub use commands::{Commands, Recording};
 pub use descriptor::{Binding, DescriptorSet, Resource};
 pub use features::Features;
+pub use feedback::FeedbackTarget;
 pub use files::{
     DRIVER_LIBRARY, build_folder, built_driver_manifest, driver_environment, driver_manifest,
     write_atomically,
@@ -48,6 +52,7 @@ pub use gpu::{Destructor, Gpu, Options, Owned};
 pub use graphics::GraphicsState;
 pub use image::{Image, ImageDescription, ImageView, Sampler};
 pub use instance::{LOADER_LIBRARY, MessageLog, loader, loader_version};
-pub use pass::{Attachment, Pass};
+pub use pass::{Attachment, Pass, SampleLocations};
 pub use pipeline::{MAX_PUSH_CONSTANT_BYTES, Pipeline, Shader};
+pub use query::{Query, QueryKind};
 pub use source::{Language, Source, words};

@@ -58,6 +58,33 @@ impl Attachment {
     }
 }
 
+/// Where the samples lie in each pixel of a grid that repeats over the target.
+#[derive(Clone, Debug)]
+pub struct SampleLocations {
+    pub samples: vk::SampleCountFlags,
+    pub grid: vk::Extent2D,
+    /// All the samples of one pixel, then those of the next, in rows. Each is in 0..1.
+    pub locations: Vec<vk::SampleLocationEXT>,
+}
+
+impl SampleLocations {
+    /// The same locations in every pixel, one for each sample.
+    pub fn new(locations: &[[f32; 2]]) -> Self {
+        Self {
+            samples: vk::SampleCountFlags::from_raw(locations.len() as u32),
+            grid: vk::Extent2D { width: 1, height: 1 },
+            locations: locations.iter().map(|&[x, y]| vk::SampleLocationEXT { x, y }).collect(),
+        }
+    }
+
+    pub(crate) fn info(&self) -> vk::SampleLocationsInfoEXT<'_> {
+        vk::SampleLocationsInfoEXT::default()
+            .sample_locations_per_pixel(self.samples)
+            .sample_location_grid_size(self.grid)
+            .sample_locations(&self.locations)
+    }
+}
+
 /// Colour attachments at locations 0, 1, 2..., and an optional depth and stencil attachment.
 #[derive(Clone)]
 pub struct Pass {
@@ -66,6 +93,7 @@ pub struct Pass {
     pub(crate) attachments: Vec<Attachment>,
     pub(crate) color_count: usize,
     pub(crate) samples: vk::SampleCountFlags,
+    pub(crate) sample_locations: Option<SampleLocations>,
     extent: vk::Extent2D,
 }
 
@@ -78,6 +106,12 @@ impl Pass {
         self.extent
     }
 
+    /// Gives these locations to the pass, and to each [`crate::GraphicsState`] then made for it. A
+    /// depth attachment needs the flag `SAMPLE_LOCATIONS_COMPATIBLE_DEPTH_EXT`.
+    pub fn with_sample_locations(self, locations: SampleLocations) -> Self {
+        Self { sample_locations: Some(locations), ..self }
+    }
+
     pub(crate) fn has_depth(&self) -> bool {
         self.attachments.len() > self.color_count
     }
@@ -86,16 +120,19 @@ impl Pass {
 impl Gpu {
     /// A pass over the area and layers that all its attachments share.
     pub fn pass(&self, colors: &[Attachment], depth: Option<Attachment>) -> Result<Pass> {
-        let views = || colors.iter().chain(&depth).map(|attachment| &attachment.view);
-        let extents = || {
-            views().map(|view| view.image().description().level_extent(view.range().base_mip_level))
-        };
-        let size = [
-            extents().map(|extent| extent.width).min(),
-            extents().map(|extent| extent.height).min(),
-            views().map(|view| view.range().layer_count).min(),
-        ];
-        self.pass_of_size(colors, depth.clone(), size.map(|size| size.unwrap_or(1)))
+        let size = shared_size(colors, depth.as_ref());
+        self.pass_of_size(colors, depth, size)
+    }
+
+    /// A pass that draws everything once for each bit of `view_mask`, to the layer of that number.
+    pub fn multiview_pass(
+        &self,
+        colors: &[Attachment],
+        depth: Option<Attachment>,
+        view_mask: u32,
+    ) -> Result<Pass> {
+        let [width, height, _] = shared_size(colors, depth.as_ref());
+        self.create_pass(colors, depth, [width, height, 1], view_mask)
     }
 
     /// A pass with this width, height and number of layers. It need have no attachment.
@@ -104,6 +141,16 @@ impl Gpu {
         colors: &[Attachment],
         depth: Option<Attachment>,
         size: [u32; 3],
+    ) -> Result<Pass> {
+        self.create_pass(colors, depth, size, 0)
+    }
+
+    fn create_pass(
+        &self,
+        colors: &[Attachment],
+        depth: Option<Attachment>,
+        size: [u32; 3],
+        view_mask: u32,
     ) -> Result<Pass> {
         let reference = |index: usize| vk::AttachmentReference {
             attachment: index as u32,
@@ -135,8 +182,13 @@ impl Gpu {
             subpass = subpass.depth_stencil_attachment(&depth_reference);
         }
         let subpasses = [subpass];
-        let info =
+        let mut info =
             vk::RenderPassCreateInfo::default().attachments(&descriptions).subpasses(&subpasses);
+        let view_masks = [view_mask];
+        let mut multiview = vk::RenderPassMultiviewCreateInfo::default().view_masks(&view_masks);
+        if view_mask != 0 {
+            info = info.push_next(&mut multiview);
+        }
         let [width, height, layers] = size;
         // SAFETY: every reference names an attachment.
         let render_pass = unsafe {
@@ -168,9 +220,21 @@ impl Gpu {
             samples: descriptions
                 .first()
                 .map_or(vk::SampleCountFlags::TYPE_1, |first| first.samples),
+            sample_locations: None,
             extent: vk::Extent2D { width, height },
         })
     }
+}
+
+/// The width, height and number of layers that all the attachments have.
+fn shared_size(colors: &[Attachment], depth: Option<&Attachment>) -> [u32; 3] {
+    let size = |attachment: &Attachment| {
+        let range = attachment.view.range();
+        let extent = attachment.view.image().description().level_extent(range.base_mip_level);
+        [extent.width, extent.height, range.layer_count]
+    };
+    let sizes: Vec<_> = colors.iter().chain(depth).map(size).collect();
+    [0, 1, 2].map(|axis| sizes.iter().map(|size| size[axis]).min().unwrap_or(1))
 }
 
 fn describe(

@@ -27,12 +27,17 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// GLSL for Vulkan 1.1, which gives SPIR-V 1.3.
+    /// GLSL for Vulkan 1.1, which gives SPIR-V 1.3. Task and mesh shaders need a later version, and
+    /// get Vulkan 1.2's SPIR-V 1.5.
     pub fn glsl(stage: Stage, text: &'a str) -> Self {
-        Self { language: Language::Glsl, stage, text, target: "vulkan1.1", arguments: &[] }
+        let target = match stage {
+            Stage::TASK_EXT | Stage::MESH_EXT => "vulkan1.2",
+            _ => "vulkan1.1",
+        };
+        Self { language: Language::Glsl, stage, text, target, arguments: &[] }
     }
 
-    /// SPIR-V 1.3 assembly.
+    /// Assembly, of the version that [`Self::glsl`] gives.
     pub fn assembly(stage: Stage, text: &'a str) -> Self {
         Self { language: Language::Assembly, ..Self::glsl(stage, text) }
     }
@@ -92,6 +97,8 @@ impl<'a> Source<'a> {
             Stage::TESSELLATION_CONTROL => "tesc",
             Stage::TESSELLATION_EVALUATION => "tese",
             Stage::GEOMETRY => "geom",
+            Stage::TASK_EXT => "task",
+            Stage::MESH_EXT => "mesh",
             Stage::FRAGMENT => "frag",
             Stage::COMPUTE => "comp",
             other => bail!("GLSL for the stage {other:?} is not supported"),

@@ -17,4 +17,7 @@ pub use child::{
 pub use cranepipe_harness::*;
 pub use device::{Data, TestGpu, gpu, gpu_with, gpu_without_validation, manifest};
 pub use picture::Picture;
-pub use shaders::{COMPUTE, FRAGMENT, FULL_SCREEN_VERTEX, VERTEX, assembly, compile, glsl};
+pub use shaders::{
+    COMPUTE, FRAGMENT, FULL_SCREEN_VERTEX, GEOMETRY, MESH, TASK, TESSELLATION_CONTROL,
+    TESSELLATION_EVALUATION, VERTEX, assembly, compile, glsl,
+};

@@ -19,6 +19,14 @@ impl<T: Pod> Picture<T> {
         Self { width, height, pixels: image.read().expect("reading the image") }
     }
 
+    /// Reads each layer of the first level's colour or depth.
+    #[track_caller]
+    pub fn read_layers(image: &Image) -> Vec<Self> {
+        let Self { width, height, pixels } = Self::read(image);
+        let layers = pixels.chunks((width * height) as usize);
+        layers.map(|layer| Self { width, height, pixels: layer.to_vec() }).collect()
+    }
+
     #[track_caller]
     pub fn at(&self, x: u32, y: u32) -> T {
         assert!(x < self.width && y < self.height, "({x}, {y}) is outside the picture");

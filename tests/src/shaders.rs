@@ -4,6 +4,12 @@ use cranepipe_harness::{Shader, Source, build_folder, vk};
 
 pub const COMPUTE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
 pub const VERTEX: vk::ShaderStageFlags = vk::ShaderStageFlags::VERTEX;
+pub const TESSELLATION_CONTROL: vk::ShaderStageFlags = vk::ShaderStageFlags::TESSELLATION_CONTROL;
+pub const TESSELLATION_EVALUATION: vk::ShaderStageFlags =
+    vk::ShaderStageFlags::TESSELLATION_EVALUATION;
+pub const GEOMETRY: vk::ShaderStageFlags = vk::ShaderStageFlags::GEOMETRY;
+pub const TASK: vk::ShaderStageFlags = vk::ShaderStageFlags::TASK_EXT;
+pub const MESH: vk::ShaderStageFlags = vk::ShaderStageFlags::MESH_EXT;
 pub const FRAGMENT: vk::ShaderStageFlags = vk::ShaderStageFlags::FRAGMENT;
 
 /// Covers the viewport with three vertices. Location 0 runs from (0, 0) at the top left to (1, 1).
@@ -14,13 +20,13 @@ void main() {
     gl_Position = vec4(uv * 2.0 - 1.0, 0.0, 1.0);
 }";
 
-/// GLSL, as SPIR-V 1.3.
+/// GLSL, as SPIR-V 1.3, or 1.5 for a task or mesh shader.
 #[track_caller]
 pub fn glsl(stage: vk::ShaderStageFlags, text: &str) -> Shader {
     compile(Source::glsl(stage, text))
 }
 
-/// SPIR-V 1.3 assembly.
+/// Assembly, of the version that [`glsl`] gives.
 #[track_caller]
 pub fn assembly(stage: vk::ShaderStageFlags, text: &str) -> Shader {
     compile(Source::assembly(stage, text))
