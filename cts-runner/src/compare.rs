@@ -7,11 +7,12 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use deqp_runner::{RunnerStatus, TestStatus};
 
+use crate::description::RunDescription;
 use crate::options::CompareOptions;
-use crate::output::{self, complain, say};
-use crate::record::{self, Record};
-use crate::store::{self, Records, RunDescription};
-use crate::{Verdict, lists};
+use crate::record::{self, Record, Records};
+use crate::terminal::{complain, counted, say};
+use crate::verdict::Verdict;
+use crate::{lists, output, store};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Change {
@@ -68,9 +69,9 @@ pub fn run(options: &CompareOptions) -> Result<Verdict> {
     say(&format!(
         "{} of {} changed: {}, {}",
         total(None),
-        output::counted(names.len(), "case"),
-        output::counted(regressions, "regression"),
-        output::counted(total(Some(Change::Improvement)), "improvement"),
+        counted(names.len(), "case"),
+        counted(regressions, "regression"),
+        counted(total(Some(Change::Improvement)), "improvement"),
     ));
     Ok(match regressions {
         0 => Verdict::AsExpected,

@@ -8,8 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use cranepipe_harness::{Gpu, Options};
 
-use crate::Verdict;
 use crate::child::Child;
+use crate::terminal::say;
+use crate::verdict::Verdict;
 
 const DEVICE_PREFIX: &str = "device: ";
 const LOAD_LIMIT: Duration = Duration::from_secs(120);
@@ -90,6 +91,6 @@ fn cranepipe_manifest() -> Result<PathBuf> {
 /// The child's half of [`Driver::load`].
 pub fn describe_device() -> Result<Verdict> {
     let name = Gpu::open(&Options::default())?.name();
-    crate::output::say(&format!("{DEVICE_PREFIX}{name}"));
+    say(&format!("{DEVICE_PREFIX}{name}"));
     Ok(Verdict::AsExpected)
 }

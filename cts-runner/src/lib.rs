@@ -1,4 +1,12 @@
 //! Runs Khronos's conformance suite and Amber scripts on any Vulkan driver.
+//!
+//! The modules form layers, and each uses only those before it:
+//!
+//! 1. `text`, `picture`, `terminal`, `verdict`, `shard` and `interrupt`, which stand alone;
+//! 2. `amber`, which parses and runs one script, and `lists`;
+//! 3. `record`, `description`, `output` and `store`: results, and the folder that holds them;
+//! 4. `options`, `child`, `driver`, `expectations`, `progress` and `session`: a run of any suite;
+//! 5. the commands: `deqp`, `script_process`, `scripts`, `merge` and `compare`.
 
 #![forbid(unsafe_code)]
 
@@ -6,6 +14,7 @@ pub mod amber;
 mod child;
 mod compare;
 mod deqp;
+mod description;
 mod driver;
 mod expectations;
 mod interrupt;
@@ -13,30 +22,31 @@ pub mod lists;
 mod merge;
 mod options;
 mod output;
+mod picture;
 mod progress;
 mod record;
+mod script_process;
+mod scripts;
 mod session;
+mod shard;
 mod store;
+mod terminal;
+mod text;
+mod verdict;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use options::{Arguments, Subcommand};
-
-/// How a command that was able to run came out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Verdict {
-    AsExpected,
-    Unexpected,
-}
+use verdict::Verdict;
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
     let verdict = match Arguments::parse().command {
         Subcommand::Deqp(options) => deqp::run(&options),
-        Subcommand::Amber(options) => amber::run(&options),
-        Subcommand::RunScript(options) => amber::single::run(&options),
+        Subcommand::Amber(options) => scripts::run(&options),
+        Subcommand::RunScript(options) => script_process::run(&options),
         Subcommand::Report(options) => merge::run(&options),
         Subcommand::Compare(options) => compare::run(&options),
         Subcommand::DescribeDevice => driver::describe_device(),
@@ -45,7 +55,7 @@ pub fn main() -> ExitCode {
         Ok(Verdict::AsExpected) => ExitCode::SUCCESS,
         Ok(Verdict::Unexpected) => ExitCode::from(1),
         Err(error) => {
-            output::complain(&format!("error: {error:#}"));
+            terminal::complain(&format!("error: {error:#}"));
             ExitCode::from(2)
         }
     }

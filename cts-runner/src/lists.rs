@@ -7,21 +7,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use deqp_runner::RunnerStatus;
 use regex::RegexSet;
 
+use crate::text::read_text;
+
 /// Deeper than any real nest of lists, so a list that names itself ends here.
 const MAX_NESTING: usize = 8;
-
-/// Reads a text file, with Unix line ends and no byte order mark.
-pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(
-        !bytes.contains(&0),
-        "{} is not UTF-8 text; if it is UTF-16, save it as UTF-8",
-        path.display()
-    );
-    let text = String::from_utf8_lossy(&bytes);
-    let text = text.trim_start_matches('\u{feff}');
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
-}
 
 /// The lines that hold something besides a comment, trimmed, with their numbers.
 fn entries(text: &str) -> impl Iterator<Item = (usize, &str)> {

@@ -5,9 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::options::{ReportOptions, Shard};
-use crate::store::{self, RunDescription, Store};
-use crate::{Verdict, output};
+use crate::description::RunDescription;
+use crate::options::ReportOptions;
+use crate::output;
+use crate::shard::Shard;
+use crate::store::{self, Store};
+use crate::terminal::{counted, say};
+use crate::verdict::Verdict;
 
 pub fn run(options: &ReportOptions) -> Result<Verdict> {
     let merged_folder = options.output.canonicalize().ok();
@@ -70,10 +74,10 @@ pub fn run(options: &ReportOptions) -> Result<Verdict> {
         finished: false,
         ..first.clone()
     };
-    output::say(&format!(
+    say(&format!(
         "Merging {} of {} on {}",
         shards.len(),
-        output::counted(count, "shard"),
+        counted(count, "shard"),
         description.device
     ));
     let mut store = Store::open(&options.output, description, options.overwrite)?;
@@ -81,7 +85,7 @@ pub fn run(options: &ReportOptions) -> Result<Verdict> {
         store.add(record)?;
     }
     let records = store.close(&gaps)?;
-    let verdict = output::print_summary(&records, &options.output, options.summary);
+    let verdict = output::print_summary(&records, &options.output, options.summary.limit());
     ensure!(gaps.is_empty(), "the run is not whole. {}", gaps.join(" "));
     Ok(verdict)
 }

@@ -1,13 +1,13 @@
 //! The command line.
 
-use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::Duration;
 
 use clap::{Args, Parser};
-use serde::{Deserialize, Serialize};
+
+use crate::amber;
+use crate::shard::Shard;
 
 /// Runs conformance tests on any Vulkan driver.
 #[derive(Parser)]
@@ -140,6 +140,15 @@ pub struct ScriptOptions {
 }
 
 impl ScriptOptions {
+    pub fn settings(&self) -> amber::Settings {
+        amber::Settings {
+            default_target: self.target_env.clone(),
+            validation_layer: self.validation,
+            validate_spirv: !self.no_spirv_validation,
+        }
+    }
+
+    /// The same options, as the command line of a script's process.
     pub fn arguments(&self) -> Vec<String> {
         let arguments = [
             self.target_env.as_ref().map(|target| format!("--target-env={target}")),
@@ -189,45 +198,8 @@ pub struct CompareOptions {
     pub by_message: bool,
 }
 
-/// One of `count` equal parts of a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shard {
-    /// Counted from 1.
-    pub index: usize,
-    pub count: usize,
-}
-
-impl Shard {
-    pub const WHOLE: Self = Self { index: 1, count: 1 };
-
-    /// Deals the cases out in turn, so that every shard gets its share of each slow group.
-    pub fn take(self, cases: Vec<String>) -> Vec<String> {
-        let from_first = cases.into_iter().skip(self.index - 1);
-        from_first.step_by(self.count).collect()
-    }
-}
-
-impl FromStr for Shard {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let number = |part: &str| part.trim().parse::<usize>().ok();
-        text.split_once('/')
-            .and_then(|(index, count)| number(index).zip(number(count)))
-            .filter(|&(index, count)| (1..=count).contains(&index))
-            .map(|(index, count)| Self { index, count })
-            .ok_or_else(|| "expected I/N with I from 1 to N, such as 2/4".to_owned())
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}/{}", self.index, self.count)
-    }
-}
-
 fn parse_target(text: &str) -> anyhow::Result<String> {
-    crate::amber::spirv_version(text).map(|_| text.to_owned())
+    amber::spirv_version(text).map(|_| text.to_owned())
 }
 
 fn parse_seconds(text: &str) -> Result<Duration, String> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use deqp_runner::{ResultCounts, RunnerStatus};
 use indicatif::{FormattedDuration, ProgressBar, ProgressStyle};
 
-use crate::output::say;
+use crate::terminal::say;
 
 pub struct Progress {
     bar: Option<ProgressBar>,

@@ -1,8 +1,15 @@
 //! The result of one case, with the evidence that explains it.
 
-use base64::Engine;
+use std::collections::BTreeMap;
+
 use deqp_runner::{ResultCounts, RunnerStatus};
 use serde::{Deserialize, Serialize};
+
+use crate::amber;
+use crate::picture::Picture;
+
+/// The results of a run, by the names of their cases.
+pub type Records = BTreeMap<String, Record>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
@@ -47,7 +54,7 @@ impl Record {
     pub fn group(&self) -> &str {
         let name = self.name.as_str();
         if name.contains('/')
-            || crate::amber::EXTENSIONS.iter().any(|end| name.ends_with(&format!(".{end}")))
+            || amber::EXTENSIONS.iter().any(|end| name.ends_with(&format!(".{end}")))
         {
             return name.rsplit_once('/').map_or(".", |(folder, _)| folder);
         }
@@ -63,31 +70,6 @@ pub fn count<'a>(records: impl IntoIterator<Item = &'a Record>) -> ResultCounts 
         counts.total += 1;
     }
     counts
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Picture {
-    pub title: String,
-    /// A PNG file in Base64.
-    pub png: String,
-}
-
-impl Picture {
-    /// Encodes rows of 8-bit pixels.
-    pub fn encode(
-        title: &str,
-        [width, height]: [u32; 2],
-        color: png::ColorType,
-        pixels: &[u8],
-    ) -> anyhow::Result<Self> {
-        let mut file = Vec::new();
-        let mut encoder = png::Encoder::new(&mut file, width, height);
-        encoder.set_color(color);
-        let mut writer = encoder.write_header()?;
-        writer.write_image_data(pixels)?;
-        writer.finish()?;
-        Ok(Self { title: title.to_owned(), png: base64::prelude::BASE64_STANDARD.encode(file) })
-    }
 }
 
 /// Keeps the start and the end of a long log, where the set-up and the fault are.

@@ -10,14 +10,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 use deqp_runner::RunnerStatus;
 
+use crate::description::{RunDescription, digest};
 use crate::driver::Driver;
 use crate::expectations::Expectations;
-use crate::options::{RunOptions, Shard};
-use crate::output::{self, say};
+use crate::options::RunOptions;
 use crate::progress::Progress;
 use crate::record::Record;
-use crate::store::{self, RunDescription, Store};
-use crate::{Verdict, interrupt};
+use crate::shard::Shard;
+use crate::store::Store;
+use crate::terminal::{counted, say};
+use crate::verdict::Verdict;
+use crate::{interrupt, output};
 
 const REFRESH_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -56,7 +59,7 @@ pub fn run<S: Suite>(suite: &S, listed: BTreeSet<String>, options: &RunOptions) 
     let start = Instant::now();
     let expectations = Expectations::read(options)?;
     let selected = select(listed, options, &expectations)?;
-    let selection = store::digest(&selected);
+    let selection = digest(&selected);
     let selected_count = selected.len();
     let cases = options.shard.take(selected);
     ensure!(
@@ -73,7 +76,7 @@ pub fn run<S: Suite>(suite: &S, listed: BTreeSet<String>, options: &RunOptions) 
         suite: S::NAME.to_owned(),
         device: driver.device.clone(),
         selection,
-        settings: Some(store::digest(settings.into_iter().chain(expectations.describe()))),
+        settings: Some(digest(settings.into_iter().chain(expectations.describe()))),
         shard: options.shard,
         cases: cases.len(),
         finished: false,
@@ -100,7 +103,7 @@ pub fn run<S: Suite>(suite: &S, listed: BTreeSet<String>, options: &RunOptions) 
     let gap = format!("The run stopped after {done} of {total} cases.");
     let gaps = Vec::from_iter(outcome.is_err().then_some(gap));
     let records = store.close(&gaps)?;
-    let verdict = output::print_summary(&records, &options.output, options.summary);
+    let verdict = output::print_summary(&records, &options.output, options.summary.limit());
     outcome.map_err(|error| {
         anyhow!(
             "{error:#}\n{done} of {total} results are saved; run the same command again to resume"
@@ -141,7 +144,7 @@ fn announce(total: usize, saved: usize, shard: Shard, driver: &Driver) {
         Shard::WHOLE => String::new(),
         _ => format!(" (shard {shard})"),
     };
-    let cases = output::counted(total, "case");
+    let cases = counted(total, "case");
     say(&format!("Running {cases}{part} on {}", driver.device));
     if saved > 0 {
         say(&format!("Resuming: {saved} already have a result"));

@@ -6,51 +6,11 @@ use anyhow::{Context, Result, bail, ensure};
 use ash::vk::{self, FormatFeatureFlags as Feature, PrimitiveTopology as Topology};
 use cranepipe_harness::{self as harness, Attachment, GraphicsState, ImageDescription, Pass};
 
-use super::engine::{Bindings, Engine};
+use super::bindings::Bindings;
+use super::engine::{ClearValues, Engine, Variant};
 use super::layout::Kind;
 use super::requirements::{require_capability, require_format};
-use super::script::{ClearValue, Draw, Pipeline};
-
-#[derive(Clone, Copy)]
-pub struct ClearValues {
-    color: [u8; 4],
-    depth: f32,
-    stencil: u8,
-}
-
-impl Default for ClearValues {
-    fn default() -> Self {
-        Self { color: [0; 4], depth: 1.0, stencil: 0 }
-    }
-}
-
-impl ClearValues {
-    pub fn set(&mut self, value: ClearValue) {
-        match value {
-            ClearValue::Color(color) => self.color = color,
-            ClearValue::Depth(depth) => self.depth = depth,
-            ClearValue::Stencil(stencil) => self.stencil = stencil,
-        }
-    }
-
-    /// An integer attachment takes the numbers as they are, and any other takes them over 255.
-    fn color(self, kind: Kind) -> vk::ClearValue {
-        let color = match kind {
-            Kind::Unsigned | Kind::Signed => {
-                vk::ClearColorValue { uint32: self.color.map(u32::from) }
-            }
-            _ => vk::ClearColorValue { float32: self.color.map(|value| f32::from(value) / 255.0) },
-        };
-        vk::ClearValue { color }
-    }
-}
-
-/// The state of a Vulkan pipeline that Amber leaves to the draw.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Variant {
-    topology: Topology,
-    uses_vertex_data: bool,
-}
+use super::script::{Draw, Pipeline, VertexInput};
 
 struct Geometry {
     variant: Variant,
@@ -286,7 +246,7 @@ fn graphics_state(pipeline: &Pipeline, pass: &Pass, variant: Variant) -> Graphic
         return state.vertex_buffer(vk::VertexInputRate::VERTEX, &[vk::Format::R32G32_SFLOAT]);
     }
     for (binding, input) in (0..).zip(&pipeline.vertex_inputs) {
-        let super::script::VertexInput { location, rate, format, offset, stride, .. } = *input;
+        let VertexInput { location, rate, format, offset, stride, .. } = *input;
         let attribute = vk::VertexInputAttributeDescription { location, binding, format, offset };
         state.vertex_attributes.push(attribute);
         state.vertex_bindings.push(vk::VertexInputBindingDescription {

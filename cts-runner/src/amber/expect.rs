@@ -6,7 +6,7 @@ use super::layout::{Field, Kind, Number};
 use super::memory::Memory;
 use super::pictures::{self, Color};
 use super::script::{Comparator, Expectation, Likeness, Tolerance};
-use crate::record::Picture;
+use crate::picture::Picture;
 
 /// Amber's defaults. The first is so small that it matters only for doubles.
 const VALUE_TOLERANCE: Tolerance = Tolerance::Percent(1e-6);

@@ -14,7 +14,7 @@ use super::layout::{Field, Layout, Number};
 use super::parse::parse_numbers;
 use super::requirements::{require, require_format};
 use super::script::{self, Contents, FileKind};
-use crate::lists;
+use crate::text::read_text;
 
 const MAX_BUFFER_BYTES: usize = 1 << 31;
 
@@ -227,7 +227,7 @@ fn load(
     extent: &mut Option<[u32; 3]>,
 ) -> Result<Vec<u8>> {
     let bytes = match kind {
-        FileKind::Text => layout.pack(&parse_numbers(&lists::read_text(path)?)?)?,
+        FileKind::Text => layout.pack(&parse_numbers(&read_text(path)?)?)?,
         FileKind::Binary => std::fs::read(path)?,
         FileKind::Png => {
             ensure!(layout.stride == 4, "a PNG file gives four bytes for each texel");

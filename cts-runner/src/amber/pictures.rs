@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::layout::{Kind, Layout};
-use crate::record::Picture;
+use crate::picture::Picture;
 
 pub type Color = [u8; 4];
 

@@ -7,26 +7,8 @@ use anyhow::{Context, Result, bail};
 use ash::vk;
 use cranepipe_harness::{Gpu, Options};
 
+use super::error::{MissingTool, Unsupported};
 use super::script::{Pipeline, Requirement, Script, SubgroupSize};
-use super::shaders::MissingTool;
-
-/// The error that makes a script a Skip.
-#[derive(Debug)]
-pub struct Unsupported(String);
-
-impl Unsupported {
-    pub fn because(reason: impl Into<String>) -> anyhow::Error {
-        Self(reason.into()).into()
-    }
-}
-
-impl fmt::Display for Unsupported {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Unsupported {}
 
 /// Skips the script unless the device has `what`.
 pub fn require(is_supported: bool, what: impl fmt::Display) -> Result<()> {

@@ -1,54 +1,28 @@
 //! Turns a script's shaders into SPIR-V with the installed glslang and SPIRV-Tools.
 
-use std::fmt;
 use std::io::ErrorKind;
 use std::path::{Component, Path};
 use std::process::Command;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use ash::vk;
 use cranepipe_harness::{Gpu, Source};
 
+use super::error::MissingTool;
 use super::requirements::require;
 use super::script::{Language, Script, Shader, ShaderSource};
-use crate::lists;
-use crate::options::ScriptOptions;
+use super::settings::{Settings, spirv_version};
+use crate::text::read_text;
 
 /// Tried in turn for a shader that names no target. Little needs the versions between them.
 const DEFAULT_TARGETS: [&str; 5] = ["spv1.0", "spv1.3", "spv1.4", "spv1.5", "spv1.6"];
-
-/// The error that ends the whole run: every other script would meet it too.
-#[derive(Debug)]
-pub struct MissingTool(pub String);
-
-impl fmt::Display for MissingTool {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for MissingTool {}
-
-/// The minor version of SPIR-V that a target environment gives.
-pub fn spirv_version(target: &str) -> Result<u32> {
-    Ok(match target {
-        "spv1.0" | "vulkan1.0" => 0,
-        "spv1.1" => 1,
-        "spv1.2" => 2,
-        "spv1.3" | "vulkan1.1" => 3,
-        "spv1.4" | "vulkan1.1spv1.4" => 4,
-        "spv1.5" | "vulkan1.2" => 5,
-        "spv1.6" | "vulkan1.3" | "vulkan1.4" => 6,
-        _ => bail!("`{target}` is not a target: use spv1.0 to spv1.6, or vulkan1.0 to vulkan1.4"),
-    })
-}
 
 pub struct Compiler<'a> {
     pub gpu: &'a Gpu,
     pub script: &'a Script,
     /// Where the script is, which its paths start from.
     pub folder: &'a Path,
-    pub options: &'a ScriptOptions,
+    pub settings: &'a Settings,
 }
 
 impl Compiler<'_> {
@@ -61,7 +35,7 @@ impl Compiler<'_> {
                 self.validated(cranepipe_harness::words(&bytes)?)?
             }
             (ShaderSource::File(path), _) => {
-                self.compile_text(shader, &lists::read_text(&self.folder.join(path))?)?
+                self.compile_text(shader, &read_text(&self.folder.join(path))?)?
             }
             (ShaderSource::Inline(text), _) => self.compile_text(shader, text)?,
         };
@@ -80,7 +54,7 @@ impl Compiler<'_> {
         if shader.language == Language::Hex {
             return self.validated(from_hex(text)?);
         }
-        if let Some(target) = shader.target.as_ref().or(self.options.target_env.as_ref()) {
+        if let Some(target) = shader.target.as_ref().or(self.settings.default_target.as_ref()) {
             return self.translate(shader, text, target);
         }
         let mut errors = Vec::new();
@@ -132,7 +106,7 @@ impl Compiler<'_> {
 
     /// Only SPIR-V that a person wrote is validated, by the rules that hold in any environment.
     fn validated(&self, words: Vec<u32>) -> Result<Vec<u32>> {
-        if !self.options.no_spirv_validation {
+        if self.settings.validate_spirv {
             let target = format!("spv1.{}", minor_version(&words));
             let layouts = ["--scalar-block-layout", "--workgroup-scalar-block-layout"];
             run_tool(

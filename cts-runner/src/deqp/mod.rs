@@ -11,10 +11,11 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use deqp_runner::RunnerStatus;
 
+use crate::lists;
 use crate::options::DeqpOptions;
 use crate::record::Record;
 use crate::session::{self, Job, Suite};
-use crate::{Verdict, lists};
+use crate::verdict::Verdict;
 use process::{Detail, Invocation};
 
 /// Enough batches that no job is left with much to do after the others have finished.

@@ -11,7 +11,7 @@ use base64::prelude::BASE64_STANDARD;
 use xml::attribute::OwnedAttribute;
 use xml::reader::{ParserConfig, XmlEvent};
 
-use crate::record::Picture;
+use crate::picture::Picture;
 
 const MAX_PICTURES: usize = 12;
 const SHADER_ELEMENTS: [&str; 2] = ["ShaderProgram", "SpirVAssemblySource"];

@@ -6,10 +6,11 @@ use std::io::{Result, Write};
 
 use deqp_runner::{RunnerStatus, TestStatus};
 
-use super::{by_group, counted, escape, is_notable};
-use crate::options::Shard;
-use crate::record::{self, Record};
-use crate::store::{Records, RunDescription};
+use super::shared::{by_group, escape, is_notable};
+use crate::description::RunDescription;
+use crate::record::{self, Record, Records};
+use crate::shard::Shard;
+use crate::terminal::counted;
 
 /// Passes and skips are named up to this many a heading; `results.csv` has them all.
 const MAX_NAMED_CASES: usize = 200;

@@ -4,9 +4,9 @@ use std::io::{Result, Write};
 
 use deqp_runner::RunnerStatus;
 
-use super::{by_group, escape, is_notable};
-use crate::record::Record;
-use crate::store::{Records, RunDescription};
+use super::shared::{by_group, escape, is_notable};
+use crate::description::RunDescription;
+use crate::record::{Record, Records};
 
 pub fn write(
     file: &mut impl Write,

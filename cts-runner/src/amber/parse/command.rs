@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use ash::vk;
 
-use super::{Kind, Parser, not_implemented, words};
+use super::parser::{Kind, Parser, not_implemented};
+use super::words;
 use crate::amber::script::{
     ClearValue, Command, Comparator, Draw, Expectation, Likeness, Tolerance, Work,
 };

@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 use ash::vk::{self, DescriptorType as Type};
 
-use super::{Kind, Parser, not_implemented, state};
+use super::parser::{Kind, Parser, not_implemented};
+use super::state;
 use crate::amber::layout::Layout;
 use crate::amber::script::{
     Buffer, ColorTarget, Descriptor, Descriptors, Pipeline, Stage, SubgroupSize, VertexInput,

@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 use ash::vk;
 
-use super::{Kind, Parser, not_implemented, words};
+use super::parser::{Kind, Parser, not_implemented};
+use super::words;
 use crate::amber::layout::Layout;
 use crate::amber::script::{Buffer, Contents, FileKind, Line, Sampler};
 

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use ash::vk;
 
-use super::{Parser, not_implemented};
+use super::parser::{Parser, not_implemented};
 use crate::amber::script::Pipeline;
 
 const DEFAULT_FRAMEBUFFER_SIZE: [u32; 2] = [250, 250];

@@ -1,18 +1,18 @@
-//! Runs one script in this process, and leaves its outcome in a file for the runner.
+//! Runs one script from its file to its outcome.
 
 use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::commands::Failures;
 use super::engine::Engine;
-use super::parse;
-use super::requirements::{self, Unsupported};
+use super::error::{MissingTool, Unsupported};
 use super::script::Line;
-use super::shaders::MissingTool;
-use crate::options::{RunScriptOptions, ScriptOptions};
-use crate::record::Picture;
-use crate::{Verdict, lists};
+use super::settings::Settings;
+use super::{parse, requirements};
+use crate::picture::Picture;
+use crate::text::read_text;
 
 #[derive(Serialize, Deserialize)]
 pub enum Outcome {
@@ -26,22 +26,10 @@ pub enum Outcome {
     CannotRun(String),
 }
 
-/// What went wrong in a script that may still be running.
-#[derive(Default)]
-pub struct Failures {
-    pub errors: Vec<anyhow::Error>,
-    pub pictures: Vec<Picture>,
-}
-
-pub fn run(options: &RunScriptOptions) -> Result<Verdict> {
-    let outcome = outcome(&options.script_file, &options.script);
-    std::fs::write(&options.outcome_file, serde_json::to_vec(&outcome)?)?;
-    Ok(Verdict::AsExpected)
-}
-
-fn outcome(path: &Path, options: &ScriptOptions) -> Outcome {
+/// `log` gets each line that the script asks to have printed.
+pub fn run(path: &Path, settings: &Settings, log: &dyn Fn(&str)) -> Outcome {
     let mut failures = Failures::default();
-    if let Err(error) = execute(path, options, &mut failures) {
+    if let Err(error) = execute(path, settings, log, &mut failures) {
         if error.is::<MissingTool>() {
             return Outcome::CannotRun(causes(&error));
         } else if error.is::<Unsupported>() && failures.errors.is_empty() {
@@ -62,20 +50,26 @@ fn outcome(path: &Path, options: &ScriptOptions) -> Outcome {
 
 /// The error without its line.
 fn causes(error: &anyhow::Error) -> String {
-    let causes = error.chain().skip(error.is::<Line>().into());
+    let lines = usize::from(error.is::<Line>());
+    let causes = error.chain().skip(lines);
     causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
-fn execute(path: &Path, options: &ScriptOptions, failures: &mut Failures) -> Result<()> {
-    let text = lists::read_text(path)?;
+fn execute(
+    path: &Path,
+    settings: &Settings,
+    log: &dyn Fn(&str),
+    failures: &mut Failures,
+) -> Result<()> {
+    let text = read_text(path)?;
     if parse::is_vkscript(&text) {
         return Err(Unsupported::because("it is in the older VkScript format"));
     }
     let script = parse::parse(&text)?;
-    let gpu = requirements::open_device(&script, options.validation)?;
+    let gpu = requirements::open_device(&script, settings.validation_layer)?;
     let messages = gpu.messages();
     let folder = path.parent().unwrap_or(Path::new(""));
-    let result = Engine::new(gpu, &script, folder, options)
+    let result = Engine::new(gpu, &script, folder, settings, log)
         .and_then(|mut engine| engine.run(&script.commands, failures));
     failures.errors.extend(messages.take().into_iter().map(anyhow::Error::msg));
     result
