@@ -21,6 +21,12 @@ pub struct Run {
     pub output: Vec<u8>,
 }
 
+impl Run {
+    pub fn peak_mebibytes(&self) -> u64 {
+        self.peak_bytes >> 20
+    }
+}
+
 /// Repeats the step for `duration` and gives its median time. `on_first_result` is called between
 /// the first step and the rest.
 pub fn run(
@@ -47,7 +53,8 @@ pub fn run(
     on_first_result();
     let mut busy_cores = 0.0;
     if workload.timing == Timing::Steady && !duration.is_zero() {
-        let (start, cpu_start) = (Instant::now(), cpu_time()?);
+        let start = Instant::now();
+        let cpu_start = cpu_time()?;
         let mut times = Vec::new();
         while times.is_empty() || start.elapsed() < duration {
             times.push(timed_step()?);

@@ -20,7 +20,8 @@ pub fn compare(
     let mut all_right = true;
     for group in workloads.chunk_by(|left, right| left.group == right.group) {
         let table = Table::start(headings(group[0].group, drivers));
-        let (mut all_ratios, mut notes) = (Vec::new(), Vec::new());
+        let mut all_ratios = Vec::new();
+        let mut notes = Vec::new();
         for workload in group {
             let runs = measure(workload, drivers, effort);
             let verdicts: Vec<_> =
@@ -28,11 +29,14 @@ pub fn compare(
             all_right &= !verdicts[0].is_wrong();
             let runs: Vec<_> = runs.iter().map(|run| run.as_ref().ok()).collect();
             for ((driver, verdict), run) in drivers.iter().zip(&verdicts).zip(&runs) {
-                if let (Verdict::Wrong(reason), true) = (verdict, driver.name != drivers[0].name) {
+                if let Verdict::Wrong(reason) = verdict
+                    && driver.name != drivers[0].name
+                {
                     notes.push(format!("{} on {}: {reason}", workload.name, driver.name));
                 }
-                if let (Some(folder), Some(run), Check::Picture(size)) =
-                    (pictures, run, workload.check)
+                if let Some(folder) = pictures
+                    && let Some(run) = run
+                    && let Check::Picture(size) = workload.check
                 {
                     picture::save(
                         &folder.join(format!("{}-{}.png", workload.name, driver.name)),
@@ -45,7 +49,7 @@ pub fn compare(
             let ratios = speed_ratios(&times);
             let memory: Vec<_> = runs
                 .iter()
-                .map(|run| run.map_or("-".into(), |run| (run.peak_bytes >> 20).to_string()))
+                .map(|run| run.map_or("-".into(), |run| run.peak_mebibytes().to_string()))
                 .collect();
             let mut cells = vec![workload.name.to_string()];
             cells.extend(times.iter().chain(&ratios).copied().map(figure));
@@ -65,7 +69,9 @@ pub fn compare(
             cells.extend((0..all_ratios[0].len()).map(mean));
             table.row(&cells);
         }
-        notes.iter().for_each(|note| println!("\n{note}"));
+        for note in notes {
+            println!("\n{note}");
+        }
     }
     Ok(all_right)
 }
@@ -74,7 +80,9 @@ fn headings(group: Group, drivers: &[Driver]) -> Vec<String> {
     let mut headings = vec![group.name().to_string()];
     headings.extend(drivers.iter().map(|driver| format!("{} ms", driver.name)));
     headings.extend(drivers[1..].iter().map(|peer| format!("x {}", peer.name)));
-    headings.extend((drivers.len() > 2).then(|| "x faster peer".into()));
+    if drivers.len() > 2 {
+        headings.push("x faster peer".into());
+    }
     headings.extend(["peak memory, MiB".into(), "result".into()]);
     headings
 }

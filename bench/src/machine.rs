@@ -29,7 +29,7 @@ fn best_seconds<Task: FnMut()>(threads: usize, prepare: impl Fn() -> Task + Sync
 
 /// The rate of `a * x + y` over three arrays that hold `bytes` between them.
 pub fn streaming_bytes_per_second(threads: usize, bytes: usize) -> f64 {
-    let count = bytes / 12 / threads;
+    let count = bytes / (3 * size_of::<f32>()) / threads;
     let seconds = best_seconds(threads, || {
         let [x, y, mut result] = [1.0f32, 2.0, 3.0].map(|value| vec![value; count]);
         move || {

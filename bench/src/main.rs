@@ -110,7 +110,8 @@ impl Arguments {
 
 /// Returns whether every result was right.
 fn run(arguments: &Arguments) -> Result<bool> {
-    let (effort, drivers) = (arguments.effort(), arguments.drivers()?);
+    let effort = arguments.effort();
+    let drivers = arguments.drivers()?;
     let subject = &drivers[0];
     let cores =
         || std::thread::available_parallelism().map(usize::from).context("counting the cores");
@@ -147,11 +148,13 @@ fn run(arguments: &Arguments) -> Result<bool> {
             println!(
                 "{name}: {} ms, {} MiB",
                 table::figure(Some(run.seconds * 1e3)),
-                run.peak_bytes >> 20
+                run.peak_mebibytes()
             );
         }
         Action::List => {
-            WORKLOADS.iter().for_each(|each| println!("{:16} {}", each.name, each.group.name()))
+            for workload in WORKLOADS {
+                println!("{:16} {}", workload.name, workload.group.name());
+            }
         }
         Action::Child { name } => child::serve(
             workloads::find(name)?,

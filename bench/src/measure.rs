@@ -11,6 +11,9 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::child::Run;
 use crate::workloads::{Timing, Workload};
 
+/// A start is short, and the first finds its files cold, so it is measured more often.
+const STARTS_PER_ROUND: u32 = 5;
+
 /// A driver, with settings for it.
 #[derive(Clone, Debug)]
 pub struct Driver {
@@ -53,8 +56,10 @@ pub struct Effort {
 
 /// For each driver, the least time and the most busy cores and memory of any round, or why it failed.
 pub fn measure(workload: &Workload, drivers: &[Driver], effort: Effort) -> Vec<Result<Run>> {
-    // A start is short, and the first finds its files cold.
-    let rounds = effort.rounds * if workload.timing == Timing::ProcessStart { 5 } else { 1 };
+    let rounds = match workload.timing {
+        Timing::ProcessStart => effort.rounds * STARTS_PER_ROUND,
+        _ => effort.rounds,
+    };
     let mut results: Vec<_> =
         drivers.iter().map(|driver| run_child(workload, driver, effort)).collect();
     for _ in 1..rounds {
@@ -89,7 +94,8 @@ fn run_child(workload: &Workload, driver: &Driver, effort: Effort) -> Result<Run
     let start = Instant::now();
     let mut child = command.stdout(Stdio::piped()).spawn()?;
     let mut reader = BufReader::new(child.stdout.take().context("no pipe")?);
-    let (mut figures, mut output) = (String::new(), Vec::new());
+    let mut figures = String::new();
+    let mut output = Vec::new();
     reader.skip_until(b'\n')?;
     let until_first_result = start.elapsed();
     reader.read_line(&mut figures)?;

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 /// The side in pixels of the squares among which the worst region is found.
 const REGION: usize = 64;
+/// The least likeness of a right picture, in decibels. An error of 1 in every value is 48.
 const LEAST_OVERALL: f64 = 46.0;
 const LEAST_IN_REGION: f64 = 36.0;
 
@@ -16,28 +17,43 @@ pub struct Likeness {
     pub worst_region: f64,
 }
 
+/// How far the colour channels of some pixels are from those of others.
+#[derive(Clone, Copy, Default)]
+struct Error {
+    sum_of_squares: u64,
+    values: u64,
+}
+
+impl Error {
+    fn add_pixel(&mut self, left: &[u8], right: &[u8]) {
+        for channel in 0..3 {
+            self.sum_of_squares += u64::from(left[channel].abs_diff(right[channel])).pow(2);
+            self.values += 1;
+        }
+    }
+
+    fn decibels(self) -> f64 {
+        let mean_square = self.sum_of_squares as f64 / self.values as f64;
+        10.0 * (f64::from(u8::MAX).powi(2) / mean_square).log10()
+    }
+}
+
 impl Likeness {
     pub fn between(left: &[u8], right: &[u8], width: u32) -> Self {
         let width = width as usize;
         let columns = width.div_ceil(REGION);
         let rows = (left.len() / 4 / width).div_ceil(REGION);
-        // The sum of squared errors and the number of values, for each region.
-        let mut regions = vec![(0u64, 0u64); columns * rows];
+        let mut regions = vec![Error::default(); columns * rows];
+        let mut overall = Error::default();
         for (index, (left, right)) in left.chunks(4).zip(right.chunks(4)).enumerate() {
-            let region = &mut regions[index / width / REGION * columns + index % width / REGION];
-            region.0 += (0..3)
-                .map(|channel| u64::from(left[channel].abs_diff(right[channel])).pow(2))
-                .sum::<u64>();
-            region.1 += 3;
+            let column = index % width / REGION;
+            let row = index / width / REGION;
+            regions[row * columns + column].add_pixel(left, right);
+            overall.add_pixel(left, right);
         }
-        let decibels = |(error, count): (u64, u64)| {
-            10.0 * (255.0 * 255.0 * count as f64 / error as f64).log10()
-        };
         Self {
-            overall: decibels(
-                regions.iter().fold((0, 0), |sum, region| (sum.0 + region.0, sum.1 + region.1)),
-            ),
-            worst_region: regions.into_iter().map(decibels).fold(f64::INFINITY, f64::min),
+            overall: overall.decibels(),
+            worst_region: regions.into_iter().map(Error::decibels).fold(f64::INFINITY, f64::min),
         }
     }
 

@@ -29,9 +29,10 @@ pub fn compile(name: &str, text: &str) -> Result<Shader> {
         Some("comp") => vk::ShaderStageFlags::COMPUTE,
         _ => bail!("{name} names no stage"),
     };
-    let text = (INCLUDES.iter()).fold(text.to_string(), |text, (file, contents)| {
-        text.replace(&format!("#include \"{file}\""), contents)
-    });
+    let mut text = text.to_owned();
+    for (file, contents) in INCLUDES {
+        text = text.replace(&format!("#include \"{file}\""), contents);
+    }
     Ok(Shader::new(
         stage,
         Source::glsl(stage, &text).compile_cached(&build_folder()?.join("spirv"))?,

@@ -13,6 +13,8 @@ use crate::workloads::{self, MATRIX_OPERATIONS, SAXPY_BYTES, TENFOLD, Workload};
 
 const THREADS: &str = "CRANEPIPE_THREADS";
 const SIMD: &str = "CRANEPIPE_SIMD";
+const WIDTHS: [usize; 3] = [128, 256, 512];
+const THREAD_COUNTS: [usize; 3] = [1, 2, 7];
 
 fn runs(workload: &Workload, drivers: &[Driver], effort: Effort) -> Result<Vec<Run>> {
     (measure(workload, drivers, effort).into_iter().zip(drivers))
@@ -58,10 +60,15 @@ pub fn threads(
 /// Returns whether every output is the same at each width and number of threads. Every other
 /// setting reads it after one step, and the rest after many, when specialised code has taken over.
 pub fn bits(workloads: &[&Workload], driver: &Driver, quick: bool, effort: Effort) -> Result<bool> {
-    let settings: Vec<_> = (0..9)
-        .filter(|index| !quick || index % 4 == 0)
-        .map(|index| ([128, 256, 512][index / 3], [1, 2, 7][index % 3]))
-        .collect();
+    let mut settings = Vec::new();
+    for (row, width) in WIDTHS.into_iter().enumerate() {
+        for (column, threads) in THREAD_COUNTS.into_iter().enumerate() {
+            // The diagonal has each width and each number of threads once.
+            if !quick || row == column {
+                settings.push((width, threads));
+            }
+        }
+    }
     let mut headings = vec!["bits/threads".to_string()];
     headings.extend(
         settings.iter().map(|(width, threads)| format!("{:>8}", format!("{width}/{threads}"))),
@@ -76,10 +83,11 @@ pub fn bits(workloads: &[&Workload], driver: &Driver, quick: bool, effort: Effor
             let drivers = [driver.with(SIMD, width).with(THREADS, threads)];
             let run =
                 measure(workload, &drivers, Effort { rounds: 1, duration, ..effort }).remove(0);
+            let run = run.with_context(|| {
+                format!("{} at {width} bits on {threads} threads", workload.name)
+            })?;
             let mut hasher = DefaultHasher::new();
-            run.with_context(|| format!("{} at {width} bits on {threads} threads", workload.name))?
-                .output
-                .hash(&mut hasher);
+            run.output.hash(&mut hasher);
             hashes.push(hasher.finish());
         }
         let same = hashes.iter().all(|&hash| hash == hashes[0]);
@@ -104,16 +112,11 @@ pub fn scaling(drivers: &[Driver], effort: Effort) -> Result<()> {
     for (quantity, [small, large]) in TENFOLD {
         let before = seconds(workloads::find(small)?, drivers, effort)?;
         let after = seconds(workloads::find(large)?, drivers, effort)?;
-        let figures = before
-            .iter()
-            .zip(after)
-            .flat_map(|(before, after)| [before * 1e3, after * 1e3, after / before]);
-        table.row(
-            &[quantity.to_string()]
-                .into_iter()
-                .chain(figures.map(Some).map(figure))
-                .collect::<Vec<_>>(),
-        );
+        let mut cells = vec![quantity.to_string()];
+        for (before, after) in before.into_iter().zip(after) {
+            cells.extend([before * 1e3, after * 1e3, after / before].map(Some).map(figure));
+        }
+        table.row(&cells);
     }
     Ok(())
 }

@@ -1,5 +1,9 @@
 //! Prints Markdown tables a row at a time, so that a long run shows its progress.
 
+const NAME_WIDTH: usize = 16;
+const FIGURE_WIDTH: usize = 7;
+const MAX_DECIMALS: f64 = 4.0;
+
 pub struct Table {
     widths: Vec<usize>,
 }
@@ -7,8 +11,9 @@ pub struct Table {
 impl Table {
     /// Prints the heading. The first column holds names, and the rest figures.
     pub fn start(headings: Vec<String>) -> Self {
-        let mut widths: Vec<_> = headings.iter().map(|heading| heading.len().max(7)).collect();
-        widths[0] = 16;
+        let mut widths: Vec<_> =
+            headings.iter().map(|heading| heading.len().max(FIGURE_WIDTH)).collect();
+        widths[0] = NAME_WIDTH;
         let table = Self { widths };
         println!();
         table.row(&headings);
@@ -35,7 +40,9 @@ impl Table {
 pub fn figure(value: Option<f64>) -> String {
     match value {
         Some(value) if value > 0.0 => {
-            format!("{value:.*}", (2.0 - value.log10().floor()).clamp(0.0, 4.0) as usize)
+            let leading_place = value.log10().floor();
+            let decimals = (2.0 - leading_place).clamp(0.0, MAX_DECIMALS) as usize;
+            format!("{value:.decimals$}")
         }
         Some(_) => "0".into(),
         None => "-".into(),

@@ -95,7 +95,9 @@ fn perform(action: Action) -> Result<ExitCode> {
         Action::Compile(arguments) => compile::compile(&arguments)?,
         Action::Info => info::print()?,
         Action::Install { prefix } => {
-            unpack::install(&prefix)?.iter().try_for_each(|path| print_path(path))?
+            for path in unpack::install(&prefix)? {
+                print_path(&path)?;
+            }
         }
     }
     Ok(ExitCode::SUCCESS)

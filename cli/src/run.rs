@@ -74,7 +74,7 @@ fn run_checked(mut command: Command) -> Result<ExitCode> {
         );
     }
     let code = status.code().or(status.signal().map(|signal| KILLED + signal)).unwrap_or(1);
-    Ok(ExitCode::from(if code == 0 { u8::from(reports > 0) } else { code as u8 }))
+    Ok(if code == 0 && reports > 0 { ExitCode::FAILURE } else { ExitCode::from(code as u8) })
 }
 
 fn not_started(error: &std::io::Error, program: &OsStr) -> ExitCode {

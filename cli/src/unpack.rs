@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use cranepipe_harness::{DRIVER_LIBRARY, driver_manifest};
 use rustix::fs::{Mode, StatVfsMountFlags};
+use rustix::process::Uid;
 
 use crate::embedded;
 
@@ -98,7 +99,7 @@ fn check_private(folder: &Path) -> Result<()> {
 }
 
 fn is_trusted(owner: u32) -> bool {
-    owner == 0 || owner == rustix::process::geteuid().as_raw()
+    owner == Uid::ROOT.as_raw() || owner == rustix::process::geteuid().as_raw()
 }
 
 fn is_shared(mode: u32) -> bool {

@@ -135,7 +135,8 @@ fn run_selects_this_driver_alone_and_passes_arguments_as_they_are() {
     let printed = stdout(
         command.env("VK_DRIVER_FILES", "other.json").env("VK_ADD_DRIVER_FILES", "other.json"),
     );
-    let (manifest, frames) = (manifest.to_str().unwrap(), sandbox.path("shots"));
+    let manifest = manifest.to_str().unwrap();
+    let frames = sandbox.path("shots");
     let expected = [manifest, manifest, "none", "1", frames.to_str().unwrap(), "--help", "$a b"];
     assert_eq!(printed.lines().collect::<Vec<_>>(), expected);
 }

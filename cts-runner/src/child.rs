@@ -14,6 +14,8 @@ use crate::record::shorten_log;
 
 /// How soon an interruption, or the death of a child whose output stays open, is noticed.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// How long to wait for the rest of a dead process's output, if something else holds its pipe open.
+const LAST_WORDS_LIMIT: Duration = Duration::from_secs(1);
 const MAX_LINE_BYTES: u64 = 64 * 1024;
 const BUFFERED_LINES: usize = 256;
 
@@ -98,7 +100,7 @@ impl Child {
                 Err(_) if self.has_exited()? => {
                     let status = self.stop()?;
                     // The last words may still be on their way from the pipe.
-                    return Ok(match self.lines.recv_timeout(10 * POLL_INTERVAL) {
+                    return Ok(match self.lines.recv_timeout(LAST_WORDS_LIMIT) {
                         Ok(line) => Event::Line(line),
                         Err(_) => Event::Ended(Ending::Exited(status)),
                     });

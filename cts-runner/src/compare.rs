@@ -22,7 +22,8 @@ enum Change {
 }
 
 pub fn run(options: &CompareOptions) -> Result<Verdict> {
-    let (mut before, mut after) = (read(&options.before)?, read(&options.after)?);
+    let mut before = read(&options.before)?;
+    let mut after = read(&options.after)?;
     if options.common {
         before.retain(|name, _| after.contains_key(name));
         after.retain(|name, _| before.contains_key(name));
@@ -31,10 +32,12 @@ pub fn run(options: &CompareOptions) -> Result<Verdict> {
     let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
     let mut changes = BTreeMap::<_, Vec<&Record>>::new();
     for &name in &names {
-        let (old, new) = (before.get(name), after.get(name));
+        let old = before.get(name);
+        let new = after.get(name);
         let statuses = [old, new].map(|record| record.map(|record| record.status));
         if statuses[0] != statuses[1] {
-            let [from, to] = statuses.map(|s| s.map_or("absent".to_owned(), |s| s.to_string()));
+            let [from, to] = statuses
+                .map(|status| status.map_or("absent".to_owned(), |status| status.to_string()));
             // A pass has no message, so the other side's says what the change is about.
             let telling = new.filter(|new| !new.message.is_empty()).or(old).or(new);
             let key = (classify(statuses), format!("{from} -> {to}"));
@@ -60,7 +63,8 @@ pub fn run(options: &CompareOptions) -> Result<Verdict> {
         say("");
     }
     let total = |wanted: Option<Change>| -> usize {
-        let chosen = (changes.iter()).filter(|(key, _)| wanted.is_none_or(|kind| key.0 == kind));
+        let chosen =
+            (changes.iter()).filter(|((change, _), _)| wanted.is_none_or(|kind| *change == kind));
         chosen.map(|(_, records)| records.len()).sum()
     };
     say(&format!("A: {}", record::count(before.values())));
@@ -124,17 +128,14 @@ fn classify(statuses: [Option<RunnerStatus>; 2]) -> Change {
 
 /// Reads our output folder, deqp-runner's, or a file of `name,Status` rows.
 fn read(path: &Path) -> Result<Records> {
-    let run = (path.is_dir().then(|| RunDescription::read(path))).transpose()?;
-    let records = if let Some(run) = run.flatten() {
+    let run = if path.is_dir() { RunDescription::read(path)? } else { None };
+    let records = if let Some(run) = run {
         if !run.finished {
             complain(&format!("note: {} is unfinished", path.display()));
         }
         store::read_records(path)?
     } else {
-        let file = match path.is_dir() {
-            true => path.join(output::RESULTS_FILE),
-            false => path.to_owned(),
-        };
+        let file = if path.is_dir() { path.join(output::RESULTS_FILE) } else { path.to_owned() };
         (lists::read_statuses(&[file])?.into_iter())
             .map(|(name, status)| (name.clone(), Record::new(&name, status, "")))
             .collect()

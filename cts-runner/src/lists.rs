@@ -17,10 +17,10 @@ fn entries(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(text.lines()).filter_map(|(number, line)| {
         // Joining two files can leave a byte order mark in the middle.
         let line = line.trim_start_matches('\u{feff}').trim();
-        let comment = line
-            .match_indices('#')
-            .map(|(position, _)| position)
-            .find(|&position| position == 0 || line[..position].ends_with(char::is_whitespace));
+        // A `#` within a word is part of it.
+        let starts_a_word =
+            |&position: &usize| position == 0 || line[..position].ends_with(char::is_whitespace);
+        let comment = line.match_indices('#').map(|(position, _)| position).find(starts_a_word);
         let entry = line[..comment.unwrap_or(line.len())].trim_end();
         (!entry.is_empty()).then_some((number, entry))
     })
@@ -90,8 +90,8 @@ struct Row<'a> {
 
 fn parse_row(entry: &str) -> Result<Row<'_>> {
     let mut fields = entry.split(',').map(|field| field.trim().trim_matches('"'));
-    let (Some(name), Some(status)) = (fields.next().filter(|name| !name.is_empty()), fields.next())
-    else {
+    let name = fields.next().filter(|name| !name.is_empty());
+    let Some((name, status)) = name.zip(fields.next()) else {
         bail!("expected `name,Status`, found {entry:?}");
     };
     let status = status.parse().map_err(|_| {

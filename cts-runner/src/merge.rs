@@ -31,7 +31,8 @@ pub fn run(options: &ReportOptions) -> Result<Verdict> {
 
     let mut shards = BTreeMap::new();
     for (folder, run) in &found {
-        let (one, other) = (first_folder.display(), folder.display());
+        let one = first_folder.display();
+        let other = folder.display();
         ensure!(
             (&run.selection, run.shard.count) == (&first.selection, first.shard.count),
             "{one} (shard {}) and {other} (shard {}) are not parts of one run: \
@@ -56,7 +57,8 @@ pub fn run(options: &ReportOptions) -> Result<Verdict> {
         };
         let results = store::read_records(folder)?;
         if !run.finished || results.len() != run.cases {
-            let (done, total) = (results.len(), run.cases);
+            let done = results.len();
+            let total = run.cases;
             gaps.push(format!("Shard {shard} is unfinished: it has {done} of {total} results."));
         }
         records.extend(results.into_values());

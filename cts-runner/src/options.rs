@@ -150,12 +150,17 @@ impl ScriptOptions {
 
     /// The same options, as the command line of a script's process.
     pub fn arguments(&self) -> Vec<String> {
-        let arguments = [
-            self.target_env.as_ref().map(|target| format!("--target-env={target}")),
-            self.validation.then(|| "--validation".to_owned()),
-            self.no_spirv_validation.then(|| "--no-spirv-validation".to_owned()),
-        ];
-        arguments.into_iter().flatten().collect()
+        let mut arguments = Vec::new();
+        if let Some(target) = &self.target_env {
+            arguments.push(format!("--target-env={target}"));
+        }
+        if self.validation {
+            arguments.push("--validation".to_owned());
+        }
+        if self.no_spirv_validation {
+            arguments.push("--no-spirv-validation".to_owned());
+        }
+        arguments
     }
 }
 
@@ -203,6 +208,7 @@ fn parse_target(text: &str) -> anyhow::Result<String> {
 }
 
 fn parse_seconds(text: &str) -> Result<Duration, String> {
+    // Longer than any run, and short enough to add to the clock without overflow.
     const YEAR: f64 = 365.0 * 24.0 * 3600.0;
     text.parse::<f64>()
         .ok()

@@ -39,7 +39,9 @@ impl Progress {
             start: Instant::now(),
             next_line: Self::FIRST_LINE,
         };
-        finished.for_each(|status| progress.count(status, None));
+        for status in finished {
+            progress.count(status, None);
+        }
         progress.done_at_start = progress.done;
         progress
     }
@@ -53,12 +55,13 @@ impl Progress {
     }
 
     fn tally(&mut self, status: RunnerStatus) -> &mut u32 {
-        let known = self.statuses.iter().position(|entry| entry.0 == status);
+        let known = self.statuses.iter().position(|&(counted, _)| counted == status);
         let index = known.unwrap_or_else(|| {
             self.statuses.push((status, 0));
             self.statuses.len() - 1
         });
-        &mut self.statuses[index].1
+        let (_, count) = &mut self.statuses[index];
+        count
     }
 
     /// Called several times a second, whether or not a case has finished.
@@ -75,7 +78,9 @@ impl Progress {
     fn line(&self) -> String {
         let mut counts = ResultCounts::new();
         for &(status, number) in &self.statuses {
-            (0..number).for_each(|_| counts.increment(status));
+            for _ in 0..number {
+                counts.increment(status);
+            }
         }
         let elapsed = self.start.elapsed();
         let mut times = FormattedDuration(elapsed).to_string();

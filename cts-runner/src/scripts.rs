@@ -98,7 +98,10 @@ impl Suite for Amber<'_> {
     }
 
     fn run_batch(&self, batch: &[String], job: &Job<'_>) -> Result<()> {
-        batch.iter().try_for_each(|name| job.report(self.run_script(name, job)?))
+        for name in batch {
+            job.report(self.run_script(name, job)?)?;
+        }
+        Ok(())
     }
 }
 

@@ -100,8 +100,10 @@ pub fn run<S: Suite>(suite: &S, listed: BTreeSet<String>, options: &RunOptions) 
     let work = Work { options, driver: &driver, expectations: &expectations };
     let outcome = work.run(suite, &pending, total, &mut store);
     let done = store.records().len();
-    let gap = format!("The run stopped after {done} of {total} cases.");
-    let gaps = Vec::from_iter(outcome.is_err().then_some(gap));
+    let mut gaps = Vec::new();
+    if outcome.is_err() {
+        gaps.push(format!("The run stopped after {done} of {total} cases."));
+    }
     let records = store.close(&gaps)?;
     let verdict = output::print_summary(&records, &options.output, options.summary.limit());
     outcome.map_err(|error| {
@@ -185,7 +187,10 @@ impl Work<'_> {
                 scratch: &std::path::absolute(scratch.path())?,
                 results,
             };
-            std::iter::from_fn(next_batch).try_for_each(|batch| suite.run_batch(batch, &job))
+            while let Some(batch) = next_batch() {
+                suite.run_batch(batch, &job)?;
+            }
+            Ok(())
         };
 
         let saved = store.records().values().map(|record| record.status);

@@ -81,7 +81,8 @@ impl Store {
 }
 
 pub fn read_records(folder: &Path) -> Result<Records> {
-    Ok(parse_journal(folder)?.0)
+    let (records, _) = parse_journal(folder)?;
+    Ok(records)
 }
 
 /// Also returns the length of the whole lines: a killed run may leave part of one after them.

@@ -29,12 +29,17 @@ pub fn check_mandelbrot(output: &[u8]) -> Result<()> {
     let steps = |index: u32| {
         let real = FRACTAL_CORNER[0] + (index % FRACTAL_SIDE) as f32 * FRACTAL_PITCH;
         let imaginary = FRACTAL_CORNER[1] + (index / FRACTAL_SIDE) as f32 * FRACTAL_PITCH;
-        let (mut x, mut y) = (0.0f32, 0.0f32);
-        let mut escapes = |_: &u32| {
-            (x, y) = (x * x - y * y + real, 2.0 * x * y + imaginary);
-            x * x + y * y > 4.0
-        };
-        (0..FRACTAL_LIMIT).find(&mut escapes).unwrap_or(FRACTAL_LIMIT)
+        let mut x = 0.0f32;
+        let mut y = 0.0f32;
+        for step in 0..FRACTAL_LIMIT {
+            let next_x = x * x - y * y + real;
+            y = 2.0 * x * y + imaginary;
+            x = next_x;
+            if x * x + y * y > 4.0 {
+                return step;
+            }
+        }
+        FRACTAL_LIMIT
     };
     let actual = bytemuck::pod_collect_to_vec::<u8, u32>(output);
     let count = FRACTAL_SIDE.pow(2);
@@ -61,6 +66,8 @@ pub fn hash(gpu: &Gpu) -> Result<Job> {
 }
 
 pub fn check_hash(output: &[u8]) -> Result<()> {
+    // Each round draws a word from the PCG generator, and mixes it in as MurmurHash3 does. The
+    // numbers are those two algorithms' own.
     let bucket = |mut key: u32| {
         let mut hash = 0x9747_b28c_u32;
         for _ in 0..HASH_ROUNDS {

@@ -113,7 +113,8 @@ impl Mesh {
         }
         let indices: Vec<u32> = (0..columns * rows)
             .flat_map(|quad| {
-                let (top, bottom) = (quad + quad / columns, quad + quad / columns + columns + 1);
+                let top = quad + quad / columns;
+                let bottom = quad + quad / columns + columns + 1;
                 [top, bottom, top + 1, top + 1, bottom, bottom + 1]
             })
             .collect();
@@ -123,15 +124,16 @@ impl Mesh {
     pub fn sphere(gpu: &Gpu, quads: [u32; 2]) -> Result<Self> {
         Self::new(gpu, quads, Vec2::new(2.0, 1.0), |at| {
             // Short of the poles, where a normal cannot be had from differences.
-            let (around, up) =
-                (Vec2::from_angle(at.x * TAU), Vec2::from_angle((0.001 + at.y * 0.998) * PI));
+            let around = Vec2::from_angle(at.x * TAU);
+            let up = Vec2::from_angle((0.001 + at.y * 0.998) * PI);
             Vec3::new(around.x * up.y, -up.x, around.y * up.y)
         })
     }
 
     pub fn torus(gpu: &Gpu, quads: [u32; 2]) -> Result<Self> {
         Self::new(gpu, quads, Vec2::new(3.0, 1.0), |at| {
-            let (around, tube) = (Vec2::from_angle(at.x * TAU), Vec2::from_angle(at.y * TAU) * 0.3);
+            let around = Vec2::from_angle(at.x * TAU);
+            let tube = Vec2::from_angle(at.y * TAU) * 0.3;
             Vec3::new(around.x * (0.75 + tube.x), tube.y, around.y * (0.75 + tube.x))
         })
     }

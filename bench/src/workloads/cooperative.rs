@@ -38,7 +38,9 @@ pub fn check_matmul(output: &[u8]) -> Result<()> {
     let mut product = vec![0.0; SIDE * SIDE];
     for (sums, factors) in product.chunks_mut(SIDE).zip(left.chunks(SIDE)) {
         for (factor, row) in factors.iter().zip(right.chunks(SIDE)) {
-            sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += factor * value);
+            for (sum, value) in sums.iter_mut().zip(row) {
+                *sum += factor * value;
+            }
         }
     }
     expect_near(output, &product, 1e-4)
@@ -56,7 +58,9 @@ fn per_workgroup(gpu: &Gpu, shader: Shader, count: usize) -> Result<Job> {
 
 fn check_per_workgroup(output: &[u8], count: usize, transform: fn(&mut [u32])) -> Result<()> {
     let mut words = random_words(13, count);
-    words.chunks_mut(WORKGROUP).for_each(transform);
+    for workgroup in words.chunks_mut(WORKGROUP) {
+        transform(workgroup);
+    }
     expect_equal(output, &words)
 }
 
@@ -81,6 +85,7 @@ pub fn check_sort(output: &[u8]) -> Result<()> {
 }
 
 const REDUCE_COUNT: usize = 4_000_000;
+const TERMS_PER_INVOCATION: usize = 8;
 
 pub fn reduce(gpu: &Gpu) -> Result<Job> {
     Kernel {
@@ -88,7 +93,7 @@ pub fn reduce(gpu: &Gpu) -> Result<Job> {
         inputs: &[gpu.buffer_with(&random_words(14, REDUCE_COUNT))?],
         output_words: 1,
         parameters: &[REDUCE_COUNT as u32],
-        groups: line(REDUCE_COUNT, WORKGROUP * 8),
+        groups: line(REDUCE_COUNT, WORKGROUP * TERMS_PER_INVOCATION),
     }
     .accumulating_job(gpu)
 }

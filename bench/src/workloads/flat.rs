@@ -147,17 +147,24 @@ pub fn text(gpu: &Gpu) -> Result<Job> {
     let texels = paint(512, |at| {
         let (cell, within) = locate(at, CELLS);
         let distance = |stroke: &[Vec2]| {
-            let (offset, along) = (within - stroke[0], stroke[1] - stroke[0]);
+            let offset = within - stroke[0];
+            let along = stroke[1] - stroke[0];
             offset.distance(
                 along * (offset.dot(along) / along.length_squared().max(1e-6)).clamp(0.0, 1.0),
             )
         };
-        [(0.7 - 1.7 * glyphs[cell as usize].windows(2).map(distance).fold(1.0, f32::min)).max(0.0)]
+        let nearest = glyphs[cell as usize].windows(2).map(distance).fold(1.0, f32::min);
+        // A distance field that crosses one half at the edge of a stroke.
+        [(0.7 - 1.7 * nearest).max(0.0)]
     });
     let atlas = gpu.image_with(&sampled(vk::Format::R8_UNORM, 512), &texels)?.view()?;
-    let rectangles: Vec<_> = (0..212 * 67)
+    // Characters are 9 by 16 pixels apart, inside a small margin.
+    const COLUMNS: usize = 212;
+    const ROWS: usize = 67;
+    let rectangles: Vec<_> = (0..COLUMNS * ROWS)
         .map(|index| {
-            let corner = Vec2::new((index % 212 * 9 + 4) as f32, (index / 212 * 16 + 2) as f32);
+            let corner =
+                Vec2::new((index % COLUMNS * 9 + 4) as f32, (index / COLUMNS * 16 + 2) as f32);
             let color =
                 [[230, 230, 220, 255], [130, 200, 255, 255], [255, 190, 110, 255]][index / 7 % 3];
             rectangle(corner, Vec2::new(12.0, 18.0), random.u32(..CELLS * CELLS), CELLS, color)
@@ -174,7 +181,9 @@ pub fn upload(gpu: &Gpu) -> Result<Job> {
     let band: Vec<u8> =
         patch.chunks(PATCH * 4).flat_map(|row| row.repeat(SIDE as usize / PATCH)).collect();
     let staging = gpu.buffer(SIDE.pow(2) as usize * 4)?;
-    (0..staging.size()).step_by(band.len()).for_each(|offset| staging.write(offset, &band));
+    for offset in (0..staging.size()).step_by(band.len()) {
+        staging.write(offset, &band);
+    }
 
     let texture = gpu.image(&sampled(RGBA8, SIDE).mipmapped())?;
     let rectangles: Vec<_> = (0..7)

@@ -10,6 +10,8 @@ use crate::shader;
 
 const SUN: Vec3 = Vec3::new(0.48, 0.8, 0.36);
 const MATERIALS: usize = 8;
+const DRAWS_PER_MATERIAL: usize = 4;
+const DRAWS_PER_PIPELINE: usize = 64;
 
 fn depth_tested_pass(gpu: &Gpu) -> Result<(ImageView, Pass)> {
     let output = assets::target(gpu, RGBA8, FULL_HD)?;
@@ -78,10 +80,8 @@ pub fn draws(gpu: &Gpu, count: usize) -> Result<Job> {
     let mut vector = || Vec3::new(random.f32(), random.f32(), random.f32());
     let objects: Vec<_> = (0..count)
         .map(|_| {
-            let (place, turn) = (
-                (vector() - 0.5) * Vec3::new(56.0, 31.0, 10.0),
-                Quat::from_scaled_axis(vector() * 4.0),
-            );
+            let place = (vector() - 0.5) * Vec3::new(56.0, 31.0, 10.0);
+            let turn = Quat::from_scaled_axis(vector() * 4.0);
             let model = Mat4::from_scale_rotation_translation(Vec3::splat(0.35), turn, place);
             object(
                 camera * model,
@@ -94,11 +94,15 @@ pub fn draws(gpu: &Gpu, count: usize) -> Result<Job> {
         commands.render(&pass, |commands| {
             pebble.bind(commands, None);
             for (index, constants) in objects.iter().enumerate() {
-                if index % 64 == 0 {
-                    commands.bind(&pipelines[index / 64 % 2], &[]);
+                if index % DRAWS_PER_PIPELINE == 0 {
+                    commands.bind(&pipelines[index / DRAWS_PER_PIPELINE % pipelines.len()], &[]);
                 }
-                if index % 4 == 0 {
-                    commands.bind_sets(0, &[&materials[index / 4 % MATERIALS]], &[]);
+                if index % DRAWS_PER_MATERIAL == 0 {
+                    commands.bind_sets(
+                        0,
+                        &[&materials[index / DRAWS_PER_MATERIAL % MATERIALS]],
+                        &[],
+                    );
                 }
                 commands.push_constants(constants);
                 pebble.draw(commands, 0..1);

@@ -11,7 +11,7 @@ use crate::shader;
 const SAXPY_COUNT: usize = 1 << 23;
 const SAXPY_FACTOR: f32 = 1.5;
 /// The bytes that one step of `saxpy` reads and writes.
-pub const SAXPY_BYTES: usize = SAXPY_COUNT * 12;
+pub const SAXPY_BYTES: usize = SAXPY_COUNT * 3 * size_of::<f32>();
 
 pub fn saxpy(gpu: &Gpu) -> Result<Job> {
     let input = |seed| gpu.buffer_with(&random_floats(seed, SAXPY_COUNT));
@@ -31,13 +31,15 @@ pub fn check_saxpy(output: &[u8]) -> Result<()> {
 }
 
 const PARTICLES: usize = 1_000_000;
+/// A position, an age, a velocity and a drag coefficient.
+const PARTICLE_WORDS: usize = 8;
 const TIME_STEP: f32 = 1.0 / 60.0;
 
 pub fn particles(gpu: &Gpu) -> Result<Job> {
     Kernel {
         shader: shader!("compute/particles.comp")?,
-        inputs: &[gpu.buffer_with(&random_floats(3, PARTICLES * 8))?],
-        output_words: PARTICLES * 8,
+        inputs: &[gpu.buffer_with(&random_floats(3, PARTICLES * PARTICLE_WORDS))?],
+        output_words: PARTICLES * PARTICLE_WORDS,
         parameters: &[PARTICLES as u32, TIME_STEP.to_bits()],
         groups: line(PARTICLES, 128),
     }
@@ -45,10 +47,10 @@ pub fn particles(gpu: &Gpu) -> Result<Job> {
 }
 
 pub fn check_particles(output: &[u8]) -> Result<()> {
-    let mut particles = random_floats(3, PARTICLES * 8);
-    for particle in particles.chunks_mut(8) {
-        let (mut position, mut velocity) =
-            (Vec3::from_slice(particle), Vec3::from_slice(&particle[4..]));
+    let mut particles = random_floats(3, PARTICLES * PARTICLE_WORDS);
+    for particle in particles.chunks_mut(PARTICLE_WORDS) {
+        let mut position = Vec3::from_slice(particle);
+        let mut velocity = Vec3::from_slice(&particle[4..]);
         velocity += (Vec3::NEG_Y * 9.81 - particle[7] * velocity.length() * velocity) * TIME_STEP;
         if position.y < 0.0 {
             position.y = -position.y;
@@ -75,6 +77,7 @@ fn sparse_product() -> SparseProduct {
     let mut row_starts = vec![0];
     let mut count = 0;
     for word in random_words(4, SPARSE_ROWS) {
+        // Rows have from 4 to 20 entries.
         count += 4 + word % 17;
         row_starts.push(count);
     }
@@ -119,7 +122,8 @@ const BLUR_WIDTH: usize = 1280;
 const BLUR_HEIGHT: usize = 720;
 
 pub fn blur(gpu: &Gpu) -> Result<Job> {
-    let (width, height) = (BLUR_WIDTH as u32, BLUR_HEIGHT as u32);
+    let width = BLUR_WIDTH as u32;
+    let height = BLUR_HEIGHT as u32;
     let description = ImageDescription {
         usage: vk::ImageUsageFlags::STORAGE,
         ..ImageDescription::new(vk::Format::R8G8B8A8_UNORM, width, height)
@@ -146,14 +150,13 @@ pub fn check_blur(output: &[u8]) -> Result<()> {
     for pixel in 0..source.len() {
         let mut sums = [0; 4];
         for index in 0..25 {
-            let (x, y) = (
-                tap(pixel % BLUR_WIDTH, index % 5, BLUR_WIDTH),
-                tap(pixel / BLUR_WIDTH, index / 5, BLUR_HEIGHT),
-            );
+            let x = tap(pixel % BLUR_WIDTH, index % 5, BLUR_WIDTH);
+            let y = tap(pixel / BLUR_WIDTH, index / 5, BLUR_HEIGHT);
             for (sum, channel) in sums.iter_mut().zip(source[y * BLUR_WIDTH + x].to_le_bytes()) {
                 *sum += u32::from(channel) * WEIGHTS[index % 5] * WEIGHTS[index / 5];
             }
         }
+        // The 25 weights add up to 256.
         expected.extend(sums.map(|sum| ((sum + 128) / 256) as u8));
     }
     expect(output, &expected, |actual, expected| actual.abs_diff(expected) <= 1)

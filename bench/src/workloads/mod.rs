@@ -77,7 +77,8 @@ pub struct Job {
 impl Job {
     /// Records and submits the commands anew at each step, as a program does for each frame.
     fn frame(gpu: &Gpu, target: &Image, record: impl Fn(&mut Commands) + 'static) -> Result<Self> {
-        let (gpu, target) = (gpu.clone(), target.clone());
+        let gpu = gpu.clone();
+        let target = target.clone();
         Ok(Self {
             step: Box::new(move || gpu.run(&record)),
             output: Box::new(move || target.read()),

@@ -18,6 +18,11 @@ use crate::shader;
 const ONE_SAMPLE: vk::SampleCountFlags = vk::SampleCountFlags::TYPE_1;
 const OBJECTS_PER_SIDE: u32 = 12;
 const OBJECTS: u32 = OBJECTS_PER_SIDE * OBJECTS_PER_SIDE;
+const SPACING: f32 = 2.4;
+/// From the middle of the grid of objects to its outermost row.
+const HALF_SPAN: f32 = 13.2;
+/// The length of the array in `frame.glsl`.
+const MAX_LIGHTS: u32 = 8;
 
 struct Scene {
     /// Each mesh, and its range of `instances`.
@@ -90,8 +95,8 @@ fn instances() -> Vec<f32> {
     let mut words = Vec::new();
     for place in places {
         let cell = Vec2::new((place % OBJECTS_PER_SIDE) as f32, (place / OBJECTS_PER_SIDE) as f32)
-            * 2.4
-            - 13.2;
+            * SPACING
+            - HALF_SPAN;
         let size = 0.7 + 0.4 * random.f32();
         let turn =
             Quat::from_rotation_y(random.f32() * 6.0) * Quat::from_rotation_x(random.f32() * 1.5);
@@ -110,13 +115,15 @@ fn instances() -> Vec<f32> {
 
 /// The `Frame` block of `frame.glsl`.
 fn frame_uniforms(light_count: u32) -> Vec<f32> {
-    let (eye, sun) = (Vec3::new(5.0, 8.0, 16.0), Vec3::new(0.6, 0.7, 0.3).normalize());
+    let eye = Vec3::new(5.0, 8.0, 16.0);
+    let sun = Vec3::new(0.6, 0.7, 0.3).normalize();
     let sun_projection = vulkan::orthographic(-24.0, 24.0, -24.0, 24.0, 1.0, 100.0)
         * view::look_at_mat4(sun * 50.0, Vec3::ZERO, Vec3::Y);
     let mut words = assets::camera(eye, Vec3::new(0.0, 0.0, 3.0)).to_cols_array().to_vec();
     words.extend(sun_projection.to_cols_array());
     words.extend([eye, sun].iter().flat_map(|vector| vector.extend(0.0).to_array()));
-    for light in 0..8 {
+    for light in 0..MAX_LIGHTS {
+        // Steps of the golden angle spread any number of lights evenly.
         let angle = light as f32 * 2.4;
         words.extend([angle.cos() * 7.0, 4.0, angle.sin() * 7.0 + 2.0, 1.0]);
         words.extend([0.0, 2.0, 4.0, 0.0].map(|phase: f32| 25.0 + 20.0 * (angle + phase).cos()));
@@ -154,6 +161,7 @@ pub fn shadowed(gpu: &Gpu) -> Result<Job> {
     let shadow_map = target(gpu, DEPTH, [2048, 2048])?;
     let shadow_pass = gpu.pass(&[], Some(Attachment::clear_depth(&shadow_map, 1.0, 0)))?;
     let mut state = Scene::state(&shadow_pass);
+    // Depth needs only the position and the four columns of the model matrix.
     state.vertex_attributes.retain(|attribute| matches!(attribute.location, 0 | 3..=6));
     state.rasterization = state.rasterization.depth_bias_enable(true).depth_bias_slope_factor(1.5);
     let shadow_pipeline = gpu.graphics_pipeline(
@@ -186,9 +194,10 @@ pub fn shadowed(gpu: &Gpu) -> Result<Job> {
 }
 
 pub fn deferred(gpu: &Gpu) -> Result<Job> {
-    let scene = Scene::new(gpu, 8)?;
+    let scene = Scene::new(gpu, MAX_LIGHTS)?;
     let nearest = gpu.simple_sampler(vk::Filter::NEAREST, vk::SamplerAddressMode::CLAMP_TO_EDGE)?;
-    let (mut attachments, mut bindings) = (Vec::new(), Vec::new());
+    let mut attachments = Vec::new();
+    let mut bindings = Vec::new();
     for (number, format) in (0..).zip([vk::Format::R32G32B32A32_SFLOAT, RGBA16F, RGBA16F]) {
         let view = target(gpu, format, FULL_HD)?;
         attachments.push(Attachment::clear(&view, [0.0; 4]));

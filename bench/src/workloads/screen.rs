@@ -73,7 +73,8 @@ pub fn post_process(gpu: &Gpu) -> Result<Job> {
     gpu.run(|commands| source.draw(commands, &[]))?;
 
     let half = FULL_HD.map(|side| side / 2);
-    let (streaks, bloom) = (target(gpu, RGBA16F, half)?, target(gpu, RGBA16F, half)?);
+    let streaks = target(gpu, RGBA16F, half)?;
+    let bloom = target(gpu, RGBA16F, half)?;
     let output = target(gpu, RGBA8, FULL_HD)?;
     let clamp = vk::SamplerAddressMode::CLAMP_TO_EDGE;
     let across = filter(clamp, &[&frame], shader!("render/bloom.frag")?, &streaks)?;

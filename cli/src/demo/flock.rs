@@ -8,10 +8,16 @@ pub type Crane = [f32; 8];
 /// Corners of triangles, three at a time. The head points along x and the wings spread along z.
 pub fn folded_crane() -> Vec<Point> {
     let back = [0.0, 0.36, 0.0];
-    let (collar, shoulder, armpit) = ([0.23, 0.10, 0.0], [0.25, 0.04, 0.11], [0.0, 0.02, 0.17]);
-    let (keel, belly) = ([0.15, -0.27, 0.05], [0.0, -0.24, 0.12]);
-    let (wrist, crease, wing_tip) = ([0.40, 0.15, 0.48], [0.0, 0.06, 0.50], [0.0, 0.26, 1.50]);
-    let (breast, throat) = ([0.38, -0.06, 0.075], [0.42, -0.12, 0.0]);
+    let collar = [0.23, 0.10, 0.0];
+    let shoulder = [0.25, 0.04, 0.11];
+    let armpit = [0.0, 0.02, 0.17];
+    let keel = [0.15, -0.27, 0.05];
+    let belly = [0.0, -0.24, 0.12];
+    let wrist = [0.40, 0.15, 0.48];
+    let crease = [0.0, 0.06, 0.50];
+    let wing_tip = [0.0, 0.26, 1.50];
+    let breast = [0.38, -0.06, 0.075];
+    let throat = [0.42, -0.12, 0.0];
     // The front right quarter. The tail is folded like the neck, but has no head.
     let quarter = |top: Point, under: Point| {
         [
@@ -30,7 +36,9 @@ pub fn folded_crane() -> Vec<Point> {
             [breast, throat, under],
         ]
     };
-    let (crown, cheek, beak) = ([0.90, 0.80, 0.0], [0.90, 0.68, 0.035], [1.19, 0.58, 0.0]);
+    let crown = [0.90, 0.80, 0.0];
+    let cheek = [0.90, 0.68, 0.035];
+    let beak = [1.19, 0.58, 0.0];
     let tail_tip = [1.12, 0.88, 0.0];
     let front = quarter(crown, cheek).into_iter().chain([[crown, cheek, beak]]).flatten();
     let rear = quarter(tail_tip, tail_tip).into_iter().flatten().map(|[x, y, z]| [-x, y, z]);
@@ -53,7 +61,8 @@ pub fn flock() -> Vec<Crane> {
         let progress = index as f32 / STREAM as f32;
         let depth = 13.0 + 26.0 * progress.powf(1.3);
         let bearing = 0.42 - 0.42 * (-progress * 2.2).exp();
-        let (x, y) = (bearing * depth + jitter(1.6), 4.6 + progress * 7.0 + jitter(1.7));
+        let x = bearing * depth + jitter(1.6);
+        let y = 4.6 + progress * 7.0 + jitter(1.7);
         cranes.push([
             x,
             y,

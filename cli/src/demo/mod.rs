@@ -19,6 +19,7 @@ const PAPER_SIDE: u32 = 256;
 const PAPER_DYES: u32 = 4;
 const ARCHES: u32 = 3;
 const PIPES_PER_ARCH: u32 = 8;
+const VERTICES_PER_QUAD: u32 = 6;
 /// How many quads a pipe has along its length and around it.
 const PIPE_QUADS: [u32; 2] = [192, 12];
 
@@ -38,7 +39,8 @@ pub fn render(gpu: &Gpu, [width, height]: [u32; 2]) -> Result<Vec<u8>> {
     let pass_into = |view: &ImageView| {
         gpu.pass(&[samples.clone().resolved_to(&first_level(view)?)], Some(depth.clone()))
     };
-    let (reflection_pass, main_pass) = (pass_into(&reflection)?, pass_into(&radiance)?);
+    let reflection_pass = pass_into(&reflection)?;
+    let main_pass = pass_into(&radiance)?;
     let objects = Objects::new(gpu, &main_pass)?;
 
     let backdrop_set = gpu.descriptor_set(&[Binding::texture(0, &reflection, &clamped)])?;
@@ -135,6 +137,7 @@ impl Objects {
         commands.bind_vertex_buffers(&[&self.corners, &self.flock]);
         commands.draw(0..corners as u32, 0..cranes as u32);
         commands.bind(&self.pipes, &[]);
-        commands.draw(0..PIPE_QUADS[0] * PIPE_QUADS[1] * 6, 0..ARCHES * PIPES_PER_ARCH);
+        let [along, around] = PIPE_QUADS;
+        commands.draw(0..along * around * VERTICES_PER_QUAD, 0..ARCHES * PIPES_PER_ARCH);
     }
 }

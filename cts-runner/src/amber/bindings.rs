@@ -38,11 +38,13 @@ impl Engine<'_> {
         let mut sets: Vec<Vec<Binding>> = Vec::new();
         let mut dynamic_offsets = Vec::new();
         for descriptors in &pipeline.descriptors {
-            let (kind, elements) = (descriptors.kind, descriptors.elements.iter());
+            let kind = descriptors.kind;
+            let elements = descriptors.elements.iter();
             if matches!(kind, Type::UNIFORM_BUFFER_DYNAMIC | Type::STORAGE_BUFFER_DYNAMIC) {
                 dynamic_offsets.extend(elements.clone().map(|element| element.dynamic_offset));
             }
-            let resources = elements.map(|it| self.resource(kind, it)).collect::<Result<_>>()?;
+            let resources =
+                elements.map(|element| self.resource(kind, element)).collect::<Result<_>>()?;
             let set = descriptors.set as usize;
             sets.resize_with(sets.len().max(set + 1), Vec::new);
             sets[set].push(Binding::array(descriptors.binding, kind, resources));

@@ -77,14 +77,17 @@ impl Engine<'_> {
     }
 
     fn copy(&mut self, from: usize, to: usize) -> Result<()> {
-        let (source, target) = (&self.memory[from], &self.memory[to]);
-        let (one, other) = (source.name(), target.name());
+        let source = &self.memory[from];
+        let target = &self.memory[to];
+        let one = source.name();
+        let other = target.name();
         ensure!(source.layout() == target.layout(), "`{one}` and `{other}` differ in type");
         // An image has a fixed size, and any other buffer takes that of the source.
         let has_same_size = target.bytes.len() == source.bytes.len()
             && source.extent.is_none_or(|_| source.extent == target.extent);
         ensure!(target.extent.is_none() || has_same_size, "`{one}` and `{other}` differ in size");
-        let (bytes, extent) = (source.bytes.clone(), source.extent);
+        let bytes = source.bytes.clone();
+        let extent = source.extent;
         self.memory[to].replace(bytes, extent);
         Ok(())
     }

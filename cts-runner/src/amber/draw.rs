@@ -57,8 +57,10 @@ impl Engine<'_> {
 
     fn fetch_targets(&mut self, pipeline: &Pipeline) -> Result<()> {
         let colors = pipeline.colors.iter().map(|color| &color.buffer);
-        let mut targets = colors.chain(&pipeline.resolves).chain(&pipeline.depth_target);
-        targets.try_for_each(|&buffer| self.memory[buffer].fetch_image())
+        for &buffer in colors.chain(&pipeline.resolves).chain(&pipeline.depth_target) {
+            self.memory[buffer].fetch_image()?;
+        }
+        Ok(())
     }
 
     fn pass(&mut self, pipeline: &Pipeline, clear: Option<ClearValues>) -> Result<Pass> {
@@ -132,8 +134,11 @@ impl Engine<'_> {
                 }
             }
             Draw::Array { topology, indexed, first, count, first_instance, instances } => {
-                let indices = indexed.then(|| pipeline.indices.context("INDEXED needs INDEX_DATA"));
-                let indices = indices.transpose()?;
+                let indices = if indexed {
+                    Some(pipeline.indices.context("INDEXED needs INDEX_DATA")?)
+                } else {
+                    None
+                };
                 let available = self.vertex_count(pipeline, indices);
                 let count = count.or(available.and_then(|all| all.checked_sub(first)));
                 let count = count.context("the draw needs a COUNT, or data past its START_IDX")?;

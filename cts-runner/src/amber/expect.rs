@@ -101,18 +101,21 @@ fn check_values(
     tolerances: &[Tolerance],
     values: &[Number],
 ) -> Result<Option<Mismatch>> {
-    let (name, layout) = (memory.name(), memory.layout());
+    let name = memory.name();
+    let layout = memory.layout();
     let per_element = layout.values.len();
-    let first =
-        layout.values.iter().position(|field| field.first_bit == offset % layout.stride * 8);
-    let first = first.with_context(|| {
-        format!("IDX counts bytes, and no value of `{name}` starts at byte {offset}")
-    })? + offset / layout.stride * per_element;
+    let bit_in_element = offset % layout.stride * 8;
+    let first_component =
+        (layout.values.iter()).position(|field| field.first_bit == bit_in_element).with_context(
+            || format!("IDX counts bytes, and no value of `{name}` starts at byte {offset}"),
+        )?;
+    let first = offset / layout.stride * per_element + first_component;
 
     let mut first_wrong = None;
     let mut wrong = 0;
     for (index, &written) in (first..).zip(values) {
-        let (element, component) = (index / per_element, index % per_element);
+        let element = index / per_element;
+        let component = index % per_element;
         let field = layout.values[component];
         let byte = element * layout.stride + field.first_bit / 8;
         let actual = field.read(memory.elements().nth(element).with_context(|| {
@@ -159,9 +162,11 @@ fn check_pixels(
     color: &[u8],
     tolerances: &[Tolerance],
 ) -> Result<Option<Mismatch>> {
-    let (name, layout) = (memory.name(), memory.layout());
+    let name = memory.name();
+    let layout = memory.layout();
     let [width, height, _] = memory.extent.with_context(|| format!("`{name}` is not an image"))?;
-    let (right, bottom) = (left.saturating_add(size[0]), top.saturating_add(size[1]));
+    let right = left.saturating_add(size[0]);
+    let bottom = top.saturating_add(size[1]);
     ensure!(
         right <= width && bottom <= height,
         "the rectangle ends at ({right}, {bottom}), outside `{name}`, which is {width}x{height}"
@@ -172,12 +177,13 @@ fn check_pixels(
     ensure!(!channels.is_empty(), "`{name}` has no colour; check its values with EXPECT IDX");
 
     let texel = |x: u32, y: u32| {
-        &memory.bytes[(y as usize * width as usize + x as usize) * layout.stride..][..layout.stride]
+        let start = (y as usize * width as usize + x as usize) * layout.stride;
+        &memory.bytes[start..start + layout.stride]
     };
     let is_wrong = |x: u32, y: u32| {
         channels.iter().any(|&(index, field)| {
-            let (actual, expected) =
-                (field.normalised(texel(x, y)), f64::from(color[index]) / 255.0);
+            let actual = field.normalised(texel(x, y));
+            let expected = f64::from(color[index]) / 255.0;
             let tolerance = Tolerance::pick(tolerances, index).unwrap_or(COLOR_TOLERANCE);
             // For a colour, Amber takes the percentage of the actual value.
             !tolerance.allows(actual - expected, actual)
@@ -188,6 +194,7 @@ fn check_pixels(
     let Some((x, y)) = wrong.next() else {
         return Ok(None);
     };
+    // Each channel on the scale of 0 to 255, to two decimal places.
     let list = |value: &dyn Fn(usize, Field) -> f64| {
         let values = channels.iter().map(|&(index, field)| value(index, field));
         values
@@ -219,7 +226,9 @@ fn check_buffers(
     expected: &Memory,
     likeness: Likeness,
 ) -> Result<Option<Mismatch>> {
-    let (name, other, layout) = (actual.name(), expected.name(), actual.layout());
+    let name = actual.name();
+    let other = expected.name();
+    let layout = actual.layout();
     ensure!(layout == expected.layout(), "`{name}` and `{other}` differ in type");
     ensure!(
         actual.bytes.len() == expected.bytes.len()
@@ -236,14 +245,16 @@ fn check_buffers(
     let measure = match likeness {
         Likeness::Equal => None,
         Likeness::RootMeanSquare(limit) => {
-            let squares =
-                values().map(|(it, (one, other))| difference(it.read(one), it.read(other)).powi(2));
+            let squares = values().map(|(field, (one, other))| {
+                difference(field.read(one), field.read(other)).powi(2)
+            });
             let mean = squares.sum::<f64>() / values().count() as f64;
             Some(("root mean square error", mean.sqrt(), limit))
         }
         Likeness::EarthMoversDistance(limit) => {
-            let is_byte =
-                |it: &Field| it.bits == 8 && !matches!(it.kind, Kind::Signed | Kind::Snorm);
+            let is_byte = |field: &Field| {
+                field.bits == 8 && !matches!(field.kind, Kind::Signed | Kind::Snorm)
+            };
             ensure!(channels().all(is_byte), "histograms need unsigned 8-bit channels");
             let distances = channels().map(|&field| earth_movers_distance(field, actual, expected));
             Some(("earth mover's distance", distances.fold(0.0, f64::max), limit))
@@ -260,7 +271,8 @@ fn check_buffers(
     let element = index / channels().count();
     let place = match extent {
         Some([width, ..]) => {
-            let (x, y) = (element % width as usize, element / width as usize);
+            let x = element % width as usize;
+            let y = element / width as usize;
             format!("pixel ({x}, {y}), channel {}", field.channel)
         }
         None => format!("byte {}", element * layout.stride + field.first_bit / 8),
@@ -298,7 +310,8 @@ fn earth_movers_distance(field: Field, one: &Memory, other: &Memory) -> f64 {
         surplus[field.load(left) as usize] += 1;
         surplus[field.load(right) as usize] -= 1;
     }
-    let (mut carried, mut moved) = (0, 0);
+    let mut carried = 0;
+    let mut moved = 0;
     for bin in surplus {
         carried += bin;
         moved += carried.abs();

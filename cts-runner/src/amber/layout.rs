@@ -64,7 +64,7 @@ pub struct Field {
 }
 
 impl Field {
-    fn mask(self) -> u64 {
+    pub fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits)
     }
 
@@ -98,8 +98,10 @@ impl Field {
             Number::Float(value) if value.fract() == 0.0 => value as i128,
             Number::Float(_) => bail!("{number} is not an integer, which this type needs"),
         };
+        let least_signed = -(1 << (self.bits - 1));
+        let most_unsigned = (1 << self.bits) - 1;
         ensure!(
-            (-(1 << (self.bits - 1))..1 << self.bits).contains(&value),
+            (least_signed..=most_unsigned).contains(&value),
             "{number} does not fit in {} bits",
             self.bits
         );
@@ -133,8 +135,7 @@ impl Field {
         let value = self.read(element).as_float();
         let fraction = value / self.mask() as f64;
         match self.kind {
-            Kind::Srgb if self.channel != 'A' && fraction <= 0.04045 => fraction / 12.92,
-            Kind::Srgb if self.channel != 'A' => ((fraction + 0.055) / 1.055).powf(2.4),
+            Kind::Srgb if self.channel != 'A' => srgb_to_linear(fraction),
             Kind::Srgb | Kind::Unorm => fraction,
             Kind::Snorm => (value / (self.mask() >> 1) as f64).max(-1.0),
             _ => value,
@@ -153,6 +154,9 @@ pub struct Layout {
     /// Matrices have none.
     pub format: Option<vk::Format>,
 }
+
+/// std140 aligns the elements of an array, and the columns of a matrix, as a `vec4`.
+const STD140_ALIGNMENT_BITS: usize = 128;
 
 const SCALARS: [(&str, Kind, usize); 11] = [
     ("int8", Kind::Signed, 8),
@@ -203,10 +207,10 @@ impl Layout {
                 }
             },
         };
-        let &(_, kind, bits) = SCALARS.iter().find(|entry| entry.0 == scalar)?;
+        let &(_, kind, bits) = SCALARS.iter().find(|&&(known, ..)| known == scalar)?;
         let mut column_bits = rows.next_power_of_two() * bits;
         if std140 && (is_array || columns > 1) {
-            column_bits = column_bits.next_multiple_of(128);
+            column_bits = column_bits.next_multiple_of(STD140_ALIGNMENT_BITS);
         }
         let field = |index: usize| Field {
             channel: ['R', 'G', 'B', 'A'][index % rows],
@@ -215,8 +219,8 @@ impl Layout {
             first_bit: index / rows * column_bits + index % rows * bits,
         };
         let values: Vec<Field> = (0..columns * rows).map(field).collect();
-        let letters = values.iter().map(|v| format!("{}{bits}", v.channel));
-        let (numeric, _) = NUMERIC_FORMATS.iter().find(|entry| entry.1 == kind)?;
+        let letters = values.iter().map(|field| format!("{}{bits}", field.channel));
+        let (numeric, _) = NUMERIC_FORMATS.iter().find(|&&(_, known)| known == kind)?;
         Some(Self {
             format: format_named(&format!("{}_{numeric}", letters.collect::<String>())),
             channels: values.clone(),
@@ -229,15 +233,20 @@ impl Layout {
     pub fn of_format(name: &str) -> Result<Self> {
         let format = format_named(name).with_context(|| format!("`{name}` is not a format"))?;
         let mut channels: Vec<Field> = Vec::new();
-        let (mut total_bits, mut typed) = (0, 0);
+        let mut total_bits = 0;
+        let mut typed = 0;
         for part in name.split('_').filter(|part| !part.starts_with("PACK")) {
-            if let Some(&(_, kind)) = NUMERIC_FORMATS.iter().find(|entry| entry.0 == part) {
-                channels[typed..].iter_mut().for_each(|c| c.kind = kind);
+            if let Some(&(_, kind)) = NUMERIC_FORMATS.iter().find(|&&(known, _)| known == part) {
+                // A numeric format is that of all the channels since the last one.
+                for channel in &mut channels[typed..] {
+                    channel.kind = kind;
+                }
                 typed = channels.len();
                 continue;
             }
             let widths = part.split(char::is_alphabetic).skip(1);
-            for (channel, width) in part.chars().filter(|c| c.is_alphabetic()).zip(widths) {
+            for (channel, width) in part.chars().filter(|letter| letter.is_alphabetic()).zip(widths)
+            {
                 let bits = width.parse()?;
                 channels.push(Field { channel, kind: Kind::Unsigned, bits, first_bit: total_bits });
                 total_bits += bits;
@@ -256,7 +265,7 @@ impl Layout {
     }
 
     pub fn channel(&self, letter: char) -> Option<Field> {
-        self.channels.iter().copied().find(|c| c.channel == letter)
+        self.channels.iter().copied().find(|field| field.channel == letter)
     }
 
     /// Lays numbers out as whole elements.
@@ -275,6 +284,11 @@ impl Layout {
         }
         Ok(bytes)
     }
+}
+
+/// The transfer function of the sRGB standard.
+fn srgb_to_linear(encoded: f64) -> f64 {
+    if encoded <= 0.04045 { encoded / 12.92 } else { ((encoded + 0.055) / 1.055).powf(2.4) }
 }
 
 /// Amber makes a half by cutting digits off a single, and the tolerances of existing scripts count on it.

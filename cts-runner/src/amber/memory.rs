@@ -33,7 +33,7 @@ impl<'a> Memory<'a> {
         let layout = &declared.layout;
         let mut extent = declared.extent;
         let texels = |extent: [u32; 3]| {
-            extent.iter().fold(1_usize, |all, &it| all.saturating_mul(it as usize))
+            extent.iter().fold(1_usize, |all, &size| all.saturating_mul(size as usize))
         };
         let length = |elements: usize| {
             let length = elements.saturating_mul(layout.stride);
@@ -82,8 +82,10 @@ impl<'a> Memory<'a> {
     }
 
     pub fn replace(&mut self, bytes: Vec<u8>, extent: Option<[u32; 3]>) {
-        (self.bytes, self.extent) = (bytes, extent.or(self.extent));
-        (self.buffer, self.image_is_current) = (None, false);
+        self.bytes = bytes;
+        self.extent = extent.or(self.extent);
+        self.buffer = None;
+        self.image_is_current = false;
     }
 
     pub fn device_buffer(&mut self, gpu: &Gpu) -> Result<harness::Buffer> {
@@ -101,7 +103,8 @@ impl<'a> Memory<'a> {
         usage: vk::FormatFeatureFlags,
         level: u32,
     ) -> Result<ImageView> {
-        let (format, levels) = (self.texel_format()?, self.declared.levels);
+        let format = self.texel_format()?;
+        let levels = self.declared.levels;
         require_format(gpu.format_properties(format).optimal_tiling_features, format, usage)?;
         ensure!(level < levels, "`{}` has no mip level {level}", self.name());
         let image = self.device_image(gpu)?;
@@ -147,8 +150,9 @@ impl<'a> Memory<'a> {
         ensure!(description.levels <= most, "`{name}` can have at most {most} mip levels");
         let image = gpu.image(&description);
         let refusal = image.as_ref().err().and_then(|error| error.downcast_ref());
-        let ([width, height, depth], format, samples) =
-            (extent, description.format, self.declared.samples);
+        let [width, height, depth] = extent;
+        let format = description.format;
+        let samples = self.declared.samples;
         require(
             refusal != Some(&vk::Result::ERROR_FORMAT_NOT_SUPPORTED),
             format_args!("{format:?} images of {width}x{height}x{depth} with SAMPLES {samples}"),
@@ -212,7 +216,7 @@ fn series(layout: &Layout, start: Number, step: Number, length: usize) -> Result
                 Number::Float(_) => Number::Float(next.as_float() + step.as_float()),
                 Number::Integer(_) => {
                     let sum = bits.wrapping_add(field.encode(step)?);
-                    Number::Integer((sum & u64::MAX >> (64 - field.bits)).into())
+                    Number::Integer((sum & field.mask()).into())
                 }
             };
         }
@@ -255,7 +259,8 @@ fn decode_png(file: &[u8]) -> Result<([u32; 3], Vec<u8>)> {
     let texels = match frame.color_type {
         png::ColorType::Rgba => pixels,
         png::ColorType::GrayscaleAlpha => {
-            pixels.chunks_exact(2).flat_map(|it| [it[0], it[0], it[0], it[1]]).collect()
+            let (pairs, _) = pixels.as_chunks();
+            pairs.iter().flat_map(|&[grey, alpha]| [grey, grey, grey, alpha]).collect()
         }
         other => bail!("the colour type {other:?} cannot be read"),
     };

@@ -35,10 +35,11 @@ pub fn comparison(size: [u32; 2], pixel: impl Fn(u32, u32) -> Pixel) -> Result<V
     for y in 0..size[1] {
         for x in 0..size[0] {
             let Pixel { expected, actual, is_wrong } = pixel(x, y);
+            // Half the mean of the three colour channels.
             let grey = actual[..3].iter().map(|channel| channel / 6).sum();
             let difference = if is_wrong { WRONG } else { [grey, grey, grey, u8::MAX] };
-            for (plane, color) in planes.iter_mut().zip([expected, actual, difference]) {
-                plane.1.extend(color);
+            for ((_, bytes), color) in planes.iter_mut().zip([expected, actual, difference]) {
+                bytes.extend(color);
             }
         }
     }

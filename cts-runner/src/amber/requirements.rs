@@ -12,9 +12,10 @@ use super::script::{Pipeline, Requirement, Script, SubgroupSize};
 
 /// Skips the script unless the device has `what`.
 pub fn require(is_supported: bool, what: impl fmt::Display) -> Result<()> {
-    match is_supported {
-        true => Ok(()),
-        false => Err(Unsupported::because(format!("the device lacks {what}"))),
+    if is_supported {
+        Ok(())
+    } else {
+        Err(Unsupported::because(format!("the device lacks {what}")))
     }
 }
 
@@ -68,16 +69,19 @@ pub fn open_device(script: &Script, validation: bool) -> Result<Gpu> {
 
 fn implied_extension(script: &Script) -> Option<CString> {
     let mut blends = script.pipelines.iter().map(|pipeline| pipeline.blend);
-    let is_advanced = blends.any(|it| it.color_blend_op.max(it.alpha_blend_op) > vk::BlendOp::MAX);
+    let is_advanced =
+        blends.any(|blend| blend.color_blend_op.max(blend.alpha_blend_op) > vk::BlendOp::MAX);
     is_advanced.then(|| ash::ext::blend_operation_advanced::NAME.into())
 }
 
 /// Many scripts leave out what their pipelines imply, and would otherwise be invalid Vulkan.
 fn check_pipeline(gpu: &Gpu, pipeline: &Pipeline) -> Result<()> {
     use vk::{PipelineShaderStageCreateFlags as Flags, ShaderStageFlags as Stage};
-    let has_stage = |wanted: Stage| pipeline.stages.iter().any(|it| wanted.contains(it.stage));
-    let has_flag = |flag| pipeline.stages.iter().any(|it| it.flags.contains(flag));
-    let (rasterization, blend) = (&pipeline.rasterization, &pipeline.blend);
+    let has_stage =
+        |wanted: Stage| pipeline.stages.iter().any(|shader| wanted.contains(shader.stage));
+    let has_flag = |flag| pipeline.stages.iter().any(|shader| shader.flags.contains(flag));
+    let rasterization = &pipeline.rasterization;
+    let blend = &pipeline.blend;
     let last_factor = (blend.src_color_blend_factor.max(blend.dst_color_blend_factor))
         .max(blend.src_alpha_blend_factor.max(blend.dst_alpha_blend_factor));
     let tessellation = Stage::TESSELLATION_CONTROL | Stage::TESSELLATION_EVALUATION;
@@ -91,8 +95,10 @@ fn check_pipeline(gpu: &Gpu, pipeline: &Pipeline) -> Result<()> {
         ("computeFullSubgroups", has_flag(Flags::REQUIRE_FULL_SUBGROUPS)),
         ("subgroupSizeControl", has_flag(Flags::ALLOW_VARYING_SUBGROUP_SIZE)),
     ];
-    for (feature, _) in needs.into_iter().filter(|need| need.1) {
-        require_capability(gpu, feature)?;
+    for (feature, is_needed) in needs {
+        if is_needed {
+            require_capability(gpu, feature)?;
+        }
     }
 
     let limits = &gpu.properties().limits;
@@ -151,7 +157,8 @@ fn has_capability(gpu: &Gpu, name: &str) -> Result<bool> {
     };
     let is_set = |structure: String| {
         let mut fields = structure.split([',', '{', '}']).filter_map(|field| field.split_once(':'));
-        fields.find(|field| plain(field.0) == plain(member)).map(|field| field.1.trim() == "1")
+        let (_, value) = fields.find(|(name, _)| plain(name) == plain(member))?;
+        Some(value.trim() == "1")
     };
     let features = gpu.features();
     let answer = match group {
@@ -161,7 +168,8 @@ fn has_capability(gpu: &Gpu, name: &str) -> Result<bool> {
         }
         "SubgroupSupportedStages" => {
             // One at a time, since ash also has names for several stages together.
-            let stages = (0..6).map(|bit| vk::ShaderStageFlags::from_raw(1 << bit));
+            let bits = 0..=vk::ShaderStageFlags::COMPUTE.as_raw().ilog2();
+            let stages = bits.map(|bit| vk::ShaderStageFlags::from_raw(1 << bit));
             let stage = stages.into_iter().find(|stage| plain(&text(stage)) == plain(member));
             stage.map(|stage| subgroups().supported_stages.contains(stage))
         }

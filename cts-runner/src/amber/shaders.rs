@@ -16,6 +16,8 @@ use crate::text::read_text;
 
 /// Tried in turn for a shader that names no target. Little needs the versions between them.
 const DEFAULT_TARGETS: [&str; 5] = ["spv1.0", "spv1.3", "spv1.4", "spv1.5", "spv1.6"];
+/// The first minor version of Vulkan that takes each minor version of SPIR-V.
+const VULKAN_FOR_SPIRV: [u32; 7] = [0, 1, 1, 1, 2, 2, 3];
 
 pub struct Compiler<'a> {
     pub gpu: &'a Gpu,
@@ -78,7 +80,7 @@ impl Compiler<'_> {
             let target = format!("spv1.{version}");
             return self.validated(run_compiler(Source::assembly(stage, text).target(&target))?);
         }
-        let vulkan = [0, 1, 1, 1, 2, 2, 3][version as usize];
+        let vulkan = VULKAN_FOR_SPIRV[version as usize];
         let target = format!("vulkan1.{vulkan}spv1.{version}");
         let source = Source::glsl(stage, text).target(&target);
         if shader.language == Language::Glsl {
@@ -126,6 +128,7 @@ pub fn optimize(words: &[u32], passes: &[String]) -> Result<Vec<u32>> {
     cranepipe_harness::words(&run_tool(command.args(passes).args(["-o", "-"]), words)?)
 }
 
+/// A module's second word is its version, with the minor number in the second byte.
 fn minor_version(words: &[u32]) -> u32 {
     words.get(1).map_or(0, |version| version >> 8 & 0xff)
 }

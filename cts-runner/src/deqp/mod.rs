@@ -28,7 +28,7 @@ const TRIVIAL_CASE: &str = "dEQP-VK.info.build";
 
 pub fn run(options: &DeqpOptions) -> Result<Verdict> {
     ensure!(options.deqp.is_file(), "there is no deqp-vk at {}", options.deqp.display());
-    if let Some(argument) = options.arguments.iter().find(|a| process::is_reserved(a)) {
+    if let Some(argument) = options.arguments.iter().find(|given| process::is_reserved(given)) {
         bail!("{argument} cannot be passed to deqp-vk: the runner chooses its cases and output");
     }
     let cases = lists::read_cases(&options.caselist)?;
@@ -72,13 +72,16 @@ impl Suite for Deqp<'_> {
         let mut batches = Vec::new();
         while cases.len() > size {
             let group = |index: usize| cases[index].split('.').nth(1);
+            // Ending with a group is worth a batch as small as a third of the size.
             let mut ends = (size.div_ceil(3)..=size).rev();
             let end = ends.find(|&end| group(end - 1) != group(end));
             let (batch, rest) = cases.split_at(end.unwrap_or(size));
             batches.push(batch);
             cases = rest;
         }
-        batches.extend((!cases.is_empty()).then_some(cases));
+        if !cases.is_empty() {
+            batches.push(cases);
+        }
         batches
     }
 
@@ -119,11 +122,10 @@ impl Suite for Deqp<'_> {
             let Some((first, again)) = failures.get(name).zip(recovered.get(name)) else {
                 return Ok(());
             };
-            let (status, story) = match third.status.is_success() {
-                true => {
-                    (RunnerStatus::Flake, format!("{}, then {again} when run again", first.status))
-                }
-                false => (first.status, "only after other cases of its batch".to_owned()),
+            let (status, story) = if third.status.is_success() {
+                (RunnerStatus::Flake, format!("{}, then {again} when run again", first.status))
+            } else {
+                (first.status, "only after other cases of its batch".to_owned())
             };
             let message = format!("{story}: {}", first.message);
             job.report(Record { status, message, unconfirmed: false, ..first.clone() })
@@ -149,10 +151,10 @@ impl Deqp<'_> {
                 continue;
             }
             if exit.completed {
-                return remaining.iter().try_for_each(|name| {
-                    let message = "deqp-vk has no such case";
-                    report(Record::new(name, RunnerStatus::Missing, message))
-                });
+                for name in &remaining {
+                    report(Record::new(name, RunnerStatus::Missing, "deqp-vk has no such case"))?;
+                }
+                return Ok(());
             }
             // It died before its first case. Unless it always does, halving finds the culprits.
             self.check_that_it_starts(job)?;
@@ -190,7 +192,8 @@ fn confirm(first: &Record, second: Record) -> Record {
     if second.status == first.status {
         return second;
     }
-    let (status, again) = (first.status, second.status);
+    let status = first.status;
+    let again = second.status;
     let message = format!("{status}, then {again} when run again: {}", first.message);
     Record { message, pictures: second.pictures, unconfirmed: false, ..first.clone() }
 }

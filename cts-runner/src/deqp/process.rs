@@ -75,14 +75,20 @@ pub struct Exit {
 impl Exit {
     /// The result of a case that the process died trying to reach.
     pub fn blame(self, name: &str, job: &Job<'_>) -> Record {
-        let status = match self.ending.code() {
-            Some(0 | 1) => RunnerStatus::Missing,
-            _ => job.expectations.judge(name, fatal_status(self.ending)),
+        let status = if is_orderly(self.ending) {
+            RunnerStatus::Missing
+        } else {
+            job.expectations.judge(name, fatal_status(self.ending))
         };
         let cause = format!("deqp-vk {} before the case began", self.ending.describe());
         let message = quote(&cause, self.output.lines().last());
         Record { log: self.output, ..Record::new(name, status, message) }
     }
+}
+
+/// Whether `deqp-vk` ended of its own accord: with 0 if every case passed, and else with 1.
+fn is_orderly(ending: Ending) -> bool {
+    matches!(ending.code(), Some(0 | 1))
 }
 
 fn fatal_status(ending: Ending) -> TestStatus {
@@ -141,10 +147,7 @@ impl Invocation<'_> {
                 finish(self.record(&case, status, message, &output))?;
                 output.clear();
                 last = Some(case);
-                let limit = match remaining.len() {
-                    0 => self.job.timeout,
-                    _ => between_cases,
-                };
+                let limit = if remaining.is_empty() { self.job.timeout } else { between_cases };
                 deadline = Instant::now() + limit;
             } else if line == "DONE!" && running.is_none() {
                 completed = true;
@@ -158,7 +161,7 @@ impl Invocation<'_> {
             let message = format!("deqp-vk {}", ending.describe());
             finish(self.record(&case, fatal_status(ending), &message, &output))?;
         } else if let Some(case) = last
-            && !matches!(ending.code(), Some(0 | 1))
+            && !is_orderly(ending)
         {
             // A crash between cases must not be lost, and the last case is the best suspect.
             let message = format!("deqp-vk {} after this case", ending.describe());
@@ -239,6 +242,6 @@ fn started_case(line: &str) -> Option<&str> {
 
 fn parse_result(line: &str) -> Option<(TestStatus, &str)> {
     let (_, [code, message]) = RESULT_LINE.captures(line)?.extract();
-    let &(_, status) = RESULT_CODES.iter().find(|entry| entry.0 == code)?;
+    let &(_, status) = RESULT_CODES.iter().find(|&&(known, _)| known == code)?;
     Some((status, message))
 }

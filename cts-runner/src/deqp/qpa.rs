@@ -32,19 +32,27 @@ pub fn read(path: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<(String
         let begun = line.strip_prefix("#beginTestCaseResult ").map(str::trim);
         let ends = ["#endTestCaseResult", "#terminateTestCaseResult"];
         if begun.is_some() || ends.iter().any(|end| line.starts_with(end)) {
-            logs.extend(current.take().map(|(name, xml)| (name, parse(&xml))));
-            current = (begun.filter(|name| is_wanted(name))).map(|name| (name.into(), "".into()));
+            if let Some((name, xml)) = current.take() {
+                logs.push((name, parse(&xml)));
+            }
+            if let Some(name) = begun
+                && is_wanted(name)
+            {
+                current = Some((name.to_owned(), String::new()));
+            }
         } else if let Some((_, xml)) = &mut current {
             xml.push_str(&line);
             xml.push('\n');
         }
     }
-    logs.extend(current.map(|(name, xml)| (name, parse(&xml))));
+    if let Some((name, xml)) = current {
+        logs.push((name, parse(&xml)));
+    }
     Ok(logs)
 }
 
 fn attribute<'a>(attributes: &'a [OwnedAttribute], name: &str) -> &'a str {
-    let found = attributes.iter().find(|a| a.name.local_name == name);
+    let found = attributes.iter().find(|attribute| attribute.name.local_name == name);
     found.map_or("", |attribute| &attribute.value)
 }
 

@@ -41,7 +41,7 @@ fn class(status: RunnerStatus) -> &'static str {
 }
 
 fn unexpected(records: &[&Record]) -> usize {
-    records.iter().filter(|r| !r.status.is_success()).count()
+    records.iter().filter(|record| !record.status.is_success()).count()
 }
 
 pub fn write(
@@ -95,7 +95,7 @@ fn write_table(
     everything: &[&Record],
 ) -> Result<()> {
     let totals = record::count(everything.iter().copied());
-    let columns = || COLUMNS.iter().filter(|c| totals.get_count(c.1) > 0);
+    let columns = || COLUMNS.iter().filter(|&&(_, status)| totals.get_count(status) > 0);
     let cells = |records: &[&Record]| -> String {
         let counts = record::count(records.iter().copied());
         let cells = columns().map(|&(_, status)| match counts.get_count(status) {
@@ -104,10 +104,11 @@ fn write_table(
         });
         cells.chain([format!("<td>{}", counts.total)]).collect()
     };
-    let headings: String = columns().flat_map(|column| ["<th>", column.0]).collect();
+    let headings: String = columns().flat_map(|&(heading, _)| ["<th>", heading]).collect();
     writeln!(file, "<table><thead><tr><th>Group{headings}<th>Total<tbody>")?;
     for (index, (name, records)) in groups.iter().enumerate() {
-        let (name, cells) = (escape(name), cells(records));
+        let name = escape(name);
+        let cells = cells(records);
         writeln!(file, r##"<tr><th><a href="#g{index}">{name}</a>{cells}"##)?;
     }
     writeln!(file, "<tfoot><tr><th>All{}</table>", cells(everything))
@@ -118,13 +119,14 @@ fn write_group(file: &mut impl Write, index: usize, name: &str, records: &[&Reco
     let name = escape(name);
     writeln!(file, r#"<section id="g{index}"><h2>{name} <small>{counts}</small></h2>"#)?;
     let unfold = unexpected(records) <= MAX_UNFOLDED_CASES;
-    let mut notable: Vec<_> = records.iter().filter(|r| is_notable(r)).collect();
+    let mut notable: Vec<_> = records.iter().filter(|record| is_notable(record)).collect();
     notable.sort_by_key(|record| record.status.is_success());
     for record in notable {
         write_case(file, record, unfold && !record.status.is_success())?;
     }
 
-    let with_status = |status| records.iter().copied().filter(move |it| it.status == status);
+    let with_status =
+        |status| records.iter().copied().filter(move |record| record.status == status);
     let passes = Vec::from_iter(with_status(RunnerStatus::Pass));
     if !passes.is_empty() {
         let cases = counted(passes.len(), "case");
@@ -135,7 +137,8 @@ fn write_group(file: &mut impl Write, index: usize, name: &str, records: &[&Reco
         reasons.entry(record.reason()).or_default().push(record);
     }
     if !reasons.is_empty() {
-        let (badge, cases) = (badge(RunnerStatus::Skip), counted(counts.skip as usize, "case"));
+        let badge = badge(RunnerStatus::Skip);
+        let cases = counted(counts.skip as usize, "case");
         writeln!(file, "<details><summary>{badge} {cases}</summary>")?;
         let mut reasons = Vec::from_iter(reasons);
         reasons.sort_by_key(|(_, records)| Reverse(records.len()));
@@ -173,7 +176,8 @@ fn write_case(file: &mut impl Write, record: &Record, unfolded: bool) -> Result<
         escape(&record.message),
     )?;
     for picture in &record.pictures {
-        let (title, png) = (escape(&picture.title), escape(&picture.png));
+        let title = escape(&picture.title);
+        let png = escape(&picture.png);
         writeln!(
             file,
             r#"<figure><img alt="{title}" src="data:image/png;base64,{png}"><figcaption>{title}</figcaption></figure>"#

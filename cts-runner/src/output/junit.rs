@@ -48,19 +48,21 @@ fn marker(status: RunnerStatus) -> Option<&'static str> {
 
 fn totals(records: &[&Record]) -> String {
     let markers = records.iter().map(|record| marker(record.status));
-    let count = |wanted| markers.clone().filter(|m| *m == Some(wanted)).count();
-    let seconds: f64 = records.iter().map(|r| f64::from(r.seconds)).sum();
+    let count = |wanted| markers.clone().filter(|marker| *marker == Some(wanted)).count();
+    let seconds: f64 = records.iter().map(|record| f64::from(record.seconds)).sum();
     format!(
         r#"tests="{}" failures="{}" errors="0" skipped="{}" time="{:.3}""#,
         records.len(),
         count("failure"),
         count("skipped"),
+        // The sum of no numbers is -0.
         seconds.abs(),
     )
 }
 
 fn write_case(file: &mut impl Write, group: &str, record: &Record) -> Result<()> {
-    let [name, message, log] = [&record.name, &record.message, &record.log].map(|t| escape(t));
+    let [name, message, log] =
+        [&record.name, &record.message, &record.log].map(|text| escape(text));
     let Record { status, seconds, .. } = record;
     let content = match marker(*status) {
         Some("skipped") => format!(r#"<skipped message="{message}"/>"#),

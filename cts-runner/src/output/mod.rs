@@ -58,7 +58,9 @@ pub fn write_reports(
 
 fn write_logs(file: &mut impl Write, records: &Records) -> std::io::Result<()> {
     for record in records.values().filter(|record| is_notable(record)) {
-        let (status, name, message) = (record.status, &record.name, &record.message);
+        let status = record.status;
+        let name = &record.name;
+        let message = &record.message;
         writeln!(file, "=== {status} {name}: {message}\n{}", record.log)?;
     }
     Ok(())

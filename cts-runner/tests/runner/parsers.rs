@@ -65,7 +65,8 @@ fn a_damaged_script_is_parsed_or_refused_with_its_line() {
         .collect();
     scripts.sort();
     let mut random = Rng::with_seed(3);
-    let (mut accepted, mut refused) = (0, 0);
+    let mut accepted = 0;
+    let mut refused = 0;
     for script in scripts.iter().cycle().take(mutations(10_000)) {
         match amber::parse(&mutate(script, &mut random)) {
             Ok(_) => accepted += 1,

@@ -100,10 +100,14 @@ impl Parser<'_> {
 
     fn array(&mut self) -> Result<Draw> {
         let words = &mut self.words;
-        let topologies = (0..=10).map(vk::PrimitiveTopology::from_raw);
+        let topologies =
+            (0..=vk::PrimitiveTopology::PATCH_LIST.as_raw()).map(vk::PrimitiveTopology::from_raw);
         let topology = words.keyword("AS")?.vulkan("a topology", topologies)?;
-        let (mut indexed, mut first, mut count) = (false, 0, None);
-        let (mut first_instance, mut instances) = (0, 1);
+        let mut indexed = false;
+        let mut first = 0;
+        let mut count = None;
+        let mut first_instance = 0;
+        let mut instances = 1;
         while let Some(word) = words.next() {
             match word {
                 "INDEXED" => indexed = true,
@@ -173,9 +177,10 @@ impl Parser<'_> {
             words.next();
             let amount = Some(number.as_float()).filter(|&amount| amount >= 0.0);
             let amount = amount.with_context(|| format!("`{word}` is not a tolerance"))?;
-            tolerances.push(match word.ends_with('%') || words.accept("%") {
-                true => Tolerance::Percent(amount),
-                false => Tolerance::Absolute(amount),
+            tolerances.push(if word.ends_with('%') || words.accept("%") {
+                Tolerance::Percent(amount)
+            } else {
+                Tolerance::Absolute(amount)
             });
         }
         ensure!((1..=most).contains(&tolerances.len()), "TOLERANCE takes 1 to {most} numbers");

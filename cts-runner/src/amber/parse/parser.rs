@@ -26,10 +26,10 @@ impl Parser<'_> {
     fn names(&self, kind: Kind) -> Vec<&str> {
         let script = &self.script;
         match kind {
-            Kind::Shader => script.shaders.iter().map(|it| &*it.name).collect(),
-            Kind::Buffer => script.buffers.iter().map(|it| &*it.name).collect(),
-            Kind::Sampler => script.samplers.iter().map(|it| &*it.name).collect(),
-            Kind::Pipeline => script.pipelines.iter().map(|it| &*it.name).collect(),
+            Kind::Shader => script.shaders.iter().map(|shader| &*shader.name).collect(),
+            Kind::Buffer => script.buffers.iter().map(|buffer| &*buffer.name).collect(),
+            Kind::Sampler => script.samplers.iter().map(|sampler| &*sampler.name).collect(),
+            Kind::Pipeline => script.pipelines.iter().map(|pipeline| &*pipeline.name).collect(),
         }
     }
 

@@ -63,15 +63,16 @@ impl Parser<'_> {
             }
             self.words.end_statement()?;
         }
-        let needed = match pipeline.is_compute {
-            true => (vk::ShaderStageFlags::COMPUTE, "compute"),
-            false => (vk::ShaderStageFlags::VERTEX, "vertex"),
+        let (needed, noun) = if pipeline.is_compute {
+            (vk::ShaderStageFlags::COMPUTE, "compute")
+        } else {
+            (vk::ShaderStageFlags::VERTEX, "vertex")
         };
         ensure!(
-            pipeline.stages.iter().any(|stage| stage.stage == needed.0),
+            pipeline.stages.iter().any(|stage| stage.stage == needed),
             "`{}` has no {} shader",
             pipeline.name,
-            needed.1
+            noun
         );
         if !pipeline.is_compute {
             self.add_default_targets(&mut pipeline)?;
@@ -84,9 +85,10 @@ impl Parser<'_> {
     fn attach(&mut self, pipeline: &mut Pipeline) -> Result<()> {
         let shader = self.find(Kind::Shader)?;
         let declared = self.script.shaders[shader].stage;
-        let stage = match self.words.accept("TYPE") {
-            true => self.stage()?,
-            false => declared.context("a `multi` shader needs a TYPE")?,
+        let stage = if self.words.accept("TYPE") {
+            self.stage()?
+        } else {
+            declared.context("a `multi` shader needs a TYPE")?
         };
         ensure!(
             declared.is_none_or(|declared| declared == stage),
@@ -97,15 +99,16 @@ impl Parser<'_> {
             "`{}` is of the wrong stage for this type of pipeline",
             self.script.shaders[shader].name
         );
-        let entry_point = match self.words.accept("ENTRY_POINT") {
-            true => self.c_string("an entry point")?,
-            false => c"main".into(),
+        let entry_point = if self.words.accept("ENTRY_POINT") {
+            self.c_string("an entry point")?
+        } else {
+            c"main".into()
         };
         let mut constants = Vec::<(u32, Vec<u8>)>::new();
         while self.words.accept("SPECIALIZE") {
             let id = self.words.integer()?;
             let layout = Layout::of_type(self.words.keyword("AS")?.word("a data type")?, false)?;
-            constants.retain(|constant| constant.0 != id);
+            constants.retain(|&(earlier, _)| earlier != id);
             constants.push((id, layout.pack(&[self.words.number()?])?));
         }
         pipeline.stages.retain(|earlier| earlier.stage != stage);
@@ -123,7 +126,8 @@ impl Parser<'_> {
 
     fn attached_stages<'p>(&mut self, pipeline: &'p mut Pipeline) -> Result<Vec<&'p mut Stage>> {
         let shader = self.find(Kind::Shader)?;
-        let stages = Vec::from_iter(pipeline.stages.iter_mut().filter(|s| s.shader == shader));
+        let stages =
+            Vec::from_iter(pipeline.stages.iter_mut().filter(|stage| stage.shader == shader));
         let name = &self.script.shaders[shader].name;
         ensure!(!stages.is_empty(), "`{name}` is not attached to this pipeline");
         Ok(stages)
@@ -149,7 +153,8 @@ impl Parser<'_> {
     fn subgroup(&mut self, pipeline: &mut Pipeline) -> Result<()> {
         use vk::PipelineShaderStageCreateFlags as Flags;
         let stages = self.attached_stages(pipeline)?;
-        let (mut flags, mut size) = (Flags::empty(), None);
+        let mut flags = Flags::empty();
+        let mut size = None;
         let words = &mut self.words;
         while let Some(word) = words.next_in("SUBGROUP")? {
             match word {
@@ -167,7 +172,8 @@ impl Parser<'_> {
             }
         }
         for stage in stages {
-            (stage.flags, stage.subgroup_size) = (flags, size);
+            stage.flags = flags;
+            stage.subgroup_size = size;
         }
         Ok(())
     }
@@ -184,17 +190,17 @@ impl Parser<'_> {
         while is_array && self.words.peek() != Some(terminator) {
             bound.push(self.find(kind)?);
         }
-        let mut elements = vec![UNBOUND; bound.len()];
-        let pairs = elements.iter_mut().zip(&bound);
         if let Kind::Sampler = kind {
-            pairs.for_each(|(element, &sampler)| element.sampler = Some(sampler));
-            return self.descriptors(Type::SAMPLER, elements, pipeline);
+            let elements =
+                bound.iter().map(|&sampler| Descriptor { sampler: Some(sampler), ..UNBOUND });
+            return self.descriptors(Type::SAMPLER, elements.collect(), pipeline);
         }
-        pairs.for_each(|(element, &buffer)| element.buffer = Some(buffer));
 
         let role = self.words.keyword("AS")?.word("a use for the buffer")?;
-        if let Some(&(_, kind)) = DESCRIPTOR_TYPES.iter().find(|entry| entry.0 == role) {
-            return self.descriptors(kind, elements, pipeline);
+        if let Some(&(_, kind)) = DESCRIPTOR_TYPES.iter().find(|&&(name, _)| name == role) {
+            let elements =
+                bound.iter().map(|&buffer| Descriptor { buffer: Some(buffer), ..UNBOUND });
+            return self.descriptors(kind, elements.collect(), pipeline);
         }
         let [buffer] = bound[..] else {
             bail!("an array cannot be bound as `{role}`");
@@ -205,10 +211,8 @@ impl Parser<'_> {
             "resolve" => pipeline.resolves.push(buffer),
             "color" => {
                 let location = self.words.keyword("LOCATION")?.integer()?;
-                let level = match self.words.accept("BASE_MIP_LEVEL") {
-                    true => self.words.integer()?,
-                    false => 0,
-                };
+                let level =
+                    if self.words.accept("BASE_MIP_LEVEL") { self.words.integer()? } else { 0 };
                 pipeline.colors.retain(|color| color.location != location);
                 pipeline.colors.push(ColorTarget { buffer, location, level });
             }
@@ -226,7 +230,9 @@ impl Parser<'_> {
         if kind == Type::COMBINED_IMAGE_SAMPLER {
             self.words.keyword("SAMPLER")?;
             let sampler = Some(self.find(Kind::Sampler)?);
-            elements.iter_mut().for_each(|it| it.sampler = sampler);
+            for element in &mut elements {
+                element.sampler = sampler;
+            }
         }
         let words = &mut self.words;
         let set = words.keyword("DESCRIPTOR_SET")?.integer()?;
@@ -234,7 +240,9 @@ impl Parser<'_> {
         while let Some(word) = words.next() {
             if word == "BASE_MIP_LEVEL" {
                 let level = words.integer()?;
-                elements.iter_mut().for_each(|it| it.base_level = level);
+                for element in &mut elements {
+                    element.base_level = level;
+                }
                 continue;
             }
             for element in &mut elements {
@@ -260,11 +268,17 @@ impl Parser<'_> {
         let words = &mut self.words;
         let location = words.keyword("LOCATION")?.integer()?;
         let mut layout = self.script.buffers[buffer].layout.clone();
-        let (mut rate, mut offset, mut stride) = (vk::VertexInputRate::VERTEX, 0, None);
+        let mut rate = vk::VertexInputRate::VERTEX;
+        let mut offset = 0;
+        let mut stride = None;
         while let Some(word) = words.next() {
             match word {
                 "RATE" => {
-                    rate = words.vulkan("a rate", (0..=1).map(vk::VertexInputRate::from_raw))?
+                    rate = words.vulkan(
+                        "a rate",
+                        (0..=vk::VertexInputRate::INSTANCE.as_raw())
+                            .map(vk::VertexInputRate::from_raw),
+                    )?
                 }
                 "FORMAT" => layout = Layout::of_format(words.word("a format")?)?,
                 "OFFSET" => offset = words.integer()?,
@@ -315,19 +329,19 @@ impl Parser<'_> {
     ) -> Result<usize> {
         let buffers = &mut self.script.buffers;
         let fits = |buffer: &Buffer| buffer.extent.is_none_or(|size| size == [width, height, 1]);
-        let shared =
-            (buffers.iter()).position(|b| b.name == name && b.samples == samples && fits(b));
-        if shared.is_none() {
-            let empty =
-                Buffer::empty(name.to_owned(), self.words.line(), Layout::of_format(format)?);
-            buffers.push(Buffer { samples, ..empty });
+        let is_shared =
+            |buffer: &Buffer| buffer.name == name && buffer.samples == samples && fits(buffer);
+        if let Some(index) = buffers.iter().position(is_shared) {
+            return Ok(index);
         }
-        Ok(shared.unwrap_or(buffers.len() - 1))
+        let empty = Buffer::empty(name.to_owned(), self.words.line(), Layout::of_format(format)?);
+        buffers.push(Buffer { samples, ..empty });
+        Ok(buffers.len() - 1)
     }
 
     /// An attachment takes its size from the framebuffer, whatever it was declared with.
     fn size_targets(&mut self, pipeline: &Pipeline) -> Result<()> {
-        let colors = pipeline.colors.iter().map(|it| (it.buffer, it.level));
+        let colors = pipeline.colors.iter().map(|color| (color.buffer, color.level));
         let others = pipeline.resolves.iter().chain(&pipeline.depth_target);
         for (index, level) in colors.chain(others.map(|&buffer| (buffer, 0))) {
             let buffer = &mut self.script.buffers[index];

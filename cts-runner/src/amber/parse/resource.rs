@@ -138,9 +138,9 @@ impl Parser<'_> {
                     ("TEXT", FileKind::Text),
                     ("PNG", FileKind::Png),
                 ];
-                let kind = kinds.into_iter().find(|kind| self.words.accept(kind.0));
+                let kind = kinds.into_iter().find(|(keyword, _)| self.words.accept(keyword));
                 let path = self.words.word("a path")?.to_owned();
-                Contents::File(kind.map_or(FileKind::Png, |kind| kind.1), path)
+                Contents::File(kind.map_or(FileKind::Png, |(_, kind)| kind), path)
             }
             other => return Err(not_implemented("a buffer option", other)),
         })
@@ -149,9 +149,13 @@ impl Parser<'_> {
     pub(super) fn sampler(&mut self) -> Result<()> {
         let name = self.declare(Kind::Sampler)?;
         let mut info = vk::SamplerCreateInfo::default().max_lod(1.0);
-        let filters = || (0..=1).map(vk::Filter::from_raw);
-        let modes = || (0..=4).map(vk::SamplerAddressMode::from_raw);
-        let borders = || (0..=5).map(vk::BorderColor::from_raw);
+        let filters = || (0..=vk::Filter::LINEAR.as_raw()).map(vk::Filter::from_raw);
+        let modes = || {
+            (0..=vk::SamplerAddressMode::MIRROR_CLAMP_TO_EDGE.as_raw())
+                .map(vk::SamplerAddressMode::from_raw)
+        };
+        let borders =
+            || (0..=vk::BorderColor::INT_OPAQUE_WHITE.as_raw()).map(vk::BorderColor::from_raw);
         while let Some(word) = self.words.next() {
             let words = &mut self.words;
             info = match word {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use ash::vk::ShaderStageFlags as Stage;
 
 use super::parser::{Kind, Parser, not_implemented};
-use crate::amber::script::{Language, Shader, ShaderSource};
+use crate::amber::script::{Language, Line, Shader, ShaderSource};
 use crate::amber::settings::spirv_version;
 
 const PASS_THROUGH: &str = "#version 450
@@ -25,7 +25,7 @@ impl Parser<'_> {
     pub(super) fn virtual_file(&mut self) -> Result<()> {
         let path = self.words.word("a path")?.to_owned();
         ensure!(
-            self.script.virtual_files.iter().all(|file| file.0 != path),
+            self.script.virtual_files.iter().all(|(name, _)| *name != path),
             "there is already a virtual file named `{path}`"
         );
         let text = self.words.text_block("VIRTUAL_FILE")?;
@@ -35,10 +35,7 @@ impl Parser<'_> {
 
     pub(super) fn shader(&mut self) -> Result<()> {
         let line = self.words.line();
-        let stage = match self.words.accept("multi") {
-            true => None,
-            false => Some(self.stage()?),
-        };
+        let stage = if self.words.accept("multi") { None } else { Some(self.stage()?) };
         let name = self.declare(Kind::Shader)?;
         let format = self.words.word("a shader format")?;
         let language = match format {
@@ -68,18 +65,19 @@ impl Parser<'_> {
             bail!("SPIRV-BIN needs a FILE");
         } else if self.words.accept("VIRTUAL_FILE") {
             let path = self.words.word("a path")?;
-            let file = self.script.virtual_files.iter().find(|file| file.0 == path);
+            let file = self.script.virtual_files.iter().find(|(name, _)| name == path);
             let (_, text) = file.with_context(|| format!("there is no virtual file `{path}`"))?;
             ShaderSource::Inline(text.clone())
         } else {
-            let first_line = self.words.line().0;
+            let Line(first_line) = self.words.line();
             let text = self.words.text_block("SHADER")?;
             // Blank lines in front make the compiler count lines as the script does. GLSL for
             // OpenGL ES may have nothing before its version.
             let is_es = |line: &str| line.contains("#version") && line.contains(" es");
-            ShaderSource::Inline(match text.lines().any(is_es) {
-                true => text.trim_start().to_owned(),
-                false => "\n".repeat(first_line) + &text,
+            ShaderSource::Inline(if text.lines().any(is_es) {
+                text.trim_start().to_owned()
+            } else {
+                "\n".repeat(first_line) + &text
             })
         };
         self.script.shaders.push(Shader { name, line, stage, language, target, source });

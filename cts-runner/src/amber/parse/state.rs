@@ -41,7 +41,7 @@ impl Parser<'_> {
             }
             "PATCH_CONTROL_POINTS" => pipeline.patch_control_points = words.positive()?,
             "POLYGON_MODE" => {
-                let modes = (0..=2).map(vk::PolygonMode::from_raw);
+                let modes = (0..=vk::PolygonMode::POINT.as_raw()).map(vk::PolygonMode::from_raw);
                 pipeline.rasterization.polygon_mode = words.vulkan("a polygon mode", modes)?;
             }
             "VIEWPORT" => pipeline.viewport = Some(self.viewport()?),
@@ -54,7 +54,10 @@ impl Parser<'_> {
     }
 
     pub(super) fn compare_op(&mut self) -> Result<vk::CompareOp> {
-        (self.words).vulkan("a comparison", (0..=7).map(vk::CompareOp::from_raw))
+        (self.words).vulkan(
+            "a comparison",
+            (0..=vk::CompareOp::ALWAYS.as_raw()).map(vk::CompareOp::from_raw),
+        )
     }
 
     fn viewport(&mut self) -> Result<vk::Viewport> {
@@ -77,7 +80,8 @@ impl Parser<'_> {
     }
 
     fn depth(&mut self, pipeline: &mut Pipeline) -> Result<()> {
-        let (depth, rasterization) = (&mut pipeline.depth_stencil, &mut pipeline.rasterization);
+        let depth = &mut pipeline.depth_stencil;
+        let rasterization = &mut pipeline.rasterization;
         while let Some(word) = self.words.next_in("DEPTH")? {
             let words = &mut self.words;
             match word {
@@ -106,7 +110,8 @@ impl Parser<'_> {
         let sides =
             [("front", [true, false]), ("back", [false, true]), ("front_and_back", [true, true])];
         let chosen = self.words.choice("a face", &sides)?;
-        let operations = || (0..=7).map(vk::StencilOp::from_raw);
+        let operations =
+            || (0..=vk::StencilOp::DECREMENT_AND_WRAP.as_raw()).map(vk::StencilOp::from_raw);
         while let Some(word) = self.words.next_in("STENCIL")? {
             if word == "TEST" {
                 state.stencil_test_enable = self.words.switch()?.into();
@@ -138,10 +143,13 @@ impl Parser<'_> {
         &mut self,
         mut blend: vk::PipelineColorBlendAttachmentState,
     ) -> Result<vk::PipelineColorBlendAttachmentState> {
-        let factors = || (0..=18).map(vk::BlendFactor::from_raw);
+        let factors =
+            || (0..=vk::BlendFactor::ONE_MINUS_SRC1_ALPHA.as_raw()).map(vk::BlendFactor::from_raw);
         let advanced = || vk::BlendOp::ZERO_EXT.as_raw()..=vk::BlendOp::BLUE_EXT.as_raw();
-        let operations = || (0..=4).chain(advanced()).map(vk::BlendOp::from_raw);
-        let (factor, operation) = ("a blend factor", "a blend operation");
+        let operations =
+            || (0..=vk::BlendOp::MAX.as_raw()).chain(advanced()).map(vk::BlendOp::from_raw);
+        let factor = "a blend factor";
+        let operation = "a blend operation";
         let words = &mut self.words;
         while let Some(word) = words.next_in("BLEND")? {
             blend = match word {

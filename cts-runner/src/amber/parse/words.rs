@@ -51,14 +51,15 @@ impl<'a> Words<'a> {
             self.rest = rest;
             return Some(word);
         }
-        let end = self.rest.find(|c: char| c.is_whitespace() || c == '#');
+        let end = self.rest.find(|letter: char| letter.is_whitespace() || letter == '#');
         let (word, rest) = self.rest.split_at(end.unwrap_or(self.rest.len()));
         self.rest = rest;
         (!word.is_empty()).then_some(word)
     }
 
     pub fn peek(&self) -> Option<&'a str> {
-        { *self }.next()
+        let mut ahead = *self;
+        ahead.next()
     }
 
     /// The next word, on this line or a later one.
@@ -152,11 +153,11 @@ impl<'a> Words<'a> {
 
     pub fn choice<T: Copy>(&mut self, what: &str, choices: &[(&str, T)]) -> Result<T> {
         let word = self.word(what)?;
-        let found = choices.iter().find(|choice| choice.0 == word);
-        found.map(|choice| choice.1).with_context(|| {
-            let names: Vec<&str> = choices.iter().map(|choice| choice.0).collect();
-            format!("`{word}` is not {what}: use one of {}", names.join(", "))
-        })
+        if let Some(&(_, value)) = choices.iter().find(|&&(name, _)| name == word) {
+            return Ok(value);
+        }
+        let names: Vec<&str> = choices.iter().map(|&(name, _)| name).collect();
+        bail!("`{word}` is not {what}: use one of {}", names.join(", "))
     }
 
     pub fn switch(&mut self) -> Result<bool> {
@@ -172,8 +173,10 @@ impl<'a> Words<'a> {
         ];
         let plain = |name: &str| name.to_lowercase().replace('_', "");
         let word = self.word(what)?;
-        let wanted =
-            (SPELLINGS.iter()).fold(plain(word), |name, (from, to)| name.replace(from, to));
+        let mut wanted = plain(word);
+        for (amber, vulkan) in SPELLINGS {
+            wanted = wanted.replace(amber, vulkan);
+        }
         let mut names = Vec::new();
         for value in values {
             let name = format!("{value:?}").trim_end_matches("_EXT").to_lowercase();
