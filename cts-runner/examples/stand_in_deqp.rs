@@ -5,6 +5,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -51,6 +52,22 @@ fn main() -> Result<()> {
                 println!("still busy");
                 std::thread::sleep(Duration::from_millis(50));
             },
+            "spawn" => {
+                // Like a wrapper script, which waits for the program that it has started.
+                let mut sleeper = Command::new("sleep").arg("600").spawn()?;
+                fs::write(
+                    state.join("processes.txt"),
+                    format!("{} {}\n", std::process::id(), sleeper.id()),
+                )?;
+                sleeper.wait()?;
+                "Pass (Pass)"
+            }
+            "cramped" if !state.join("open").exists() => {
+                // Taking the folder away stops even root from writing in it, as a full disk would.
+                let log_path = option("--deqp-log-filename").context("no log")?;
+                fs::remove_dir_all(Path::new(&log_path).parent().context("no folder")?)?;
+                "ResourceError (Writing to test log failed)"
+            }
             "gate" => {
                 while !state.join("open").exists() {
                     std::thread::sleep(Duration::from_millis(10));

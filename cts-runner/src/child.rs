@@ -1,15 +1,15 @@
 //! Runs a child process under a deadline, and reads its output line by line.
 
 use std::io::{BufRead, BufReader, Read};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use crate::interrupt;
+use crate::process_group::ProcessGroup;
 use crate::record::shorten_log;
 
 /// How soon an interruption, or the death of a child whose output stays open, is noticed.
@@ -57,7 +57,7 @@ impl Ending {
 pub struct Child {
     process: std::process::Child,
     lines: Receiver<String>,
-    reaped: Option<ExitStatus>,
+    group: ProcessGroup,
 }
 
 impl Child {
@@ -65,11 +65,12 @@ impl Child {
     pub fn spawn(mut command: Command) -> Result<Self> {
         let (reader, writer) = std::io::pipe()?;
         // In a group of its own, the child does not take our Ctrl-C for a crash.
+        let group = ProcessGroup::new()?;
+        group.admit(&mut command);
         let process = command
             .stdin(Stdio::null())
             .stdout(writer.try_clone()?)
             .stderr(writer)
-            .process_group(0)
             .spawn()
             .with_context(|| format!("cannot start {}", command.get_program().display()))?;
         let (sender, lines) = sync_channel(BUFFERED_LINES);
@@ -84,7 +85,7 @@ impl Child {
                 }
             }
         });
-        Ok(Self { process, lines, reaped: None })
+        Ok(Self { process, lines, group })
     }
 
     /// Waits for the next line or the end. Fails if the run is interrupted.
@@ -97,7 +98,7 @@ impl Child {
             };
             match self.lines.recv_timeout(remaining.min(POLL_INTERVAL)) {
                 Ok(line) => return Ok(Event::Line(line)),
-                Err(_) if self.has_exited()? => {
+                Err(_) if self.process.try_wait()?.is_some() => {
                     let status = self.stop()?;
                     // The last words may still be on their way from the pipe.
                     return Ok(match self.lines.recv_timeout(LAST_WORDS_LIMIT) {
@@ -124,24 +125,11 @@ impl Child {
         }
     }
 
-    /// Does not reap the process, so that its id still names its group.
-    fn has_exited(&self) -> Result<bool> {
-        if self.reaped.is_some() {
-            return Ok(true);
-        }
-        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        let id = WaitId::Pid(Pid::from_child(&self.process));
-        Ok(rustix::process::waitid(id, options)?.is_some())
-    }
-
     fn stop(&mut self) -> Result<ExitStatus> {
-        if let Some(status) = self.reaped {
-            return Ok(status);
-        }
-        // Either call fails only when there is nothing left to kill.
-        let _ = rustix::process::kill_process_group(Pid::from_child(&self.process), Signal::KILL);
+        self.group.kill();
+        // In case it has left the group. This fails only when it has already ended.
         let _ = self.process.kill();
-        Ok(*self.reaped.insert(self.process.wait()?))
+        Ok(self.process.wait()?)
     }
 }
 

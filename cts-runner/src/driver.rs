@@ -1,6 +1,7 @@
 //! Finds the driver under test, checks that it loads, and selects it for child processes.
 
 use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -85,7 +86,7 @@ fn cranepipe_manifest() -> Result<PathBuf> {
         program.display(),
         String::from_utf8_lossy(&output.stderr).trim_end()
     );
-    Ok(String::from_utf8(output.stdout)?.trim_end().into())
+    Ok(OsStr::from_bytes(output.stdout.trim_ascii_end()).into())
 }
 
 /// The child's half of [`Driver::load`].

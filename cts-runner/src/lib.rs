@@ -2,7 +2,8 @@
 //!
 //! The modules form layers, and each uses only those before it:
 //!
-//! 1. `text`, `picture`, `terminal`, `verdict`, `shard` and `interrupt`, which stand alone;
+//! 1. `text`, `picture`, `terminal`, `verdict`, `shard`, `interrupt`, `process_group` and `scratch`,
+//!    which stand alone;
 //! 2. `amber`, which parses and runs one script, and `lists`;
 //! 3. `record`, `description`, `output` and `store`: results, and the folder that holds them;
 //! 4. `options`, `child`, `driver`, `expectations`, `progress` and `session`: a run of any suite;
@@ -23,8 +24,10 @@ mod merge;
 mod options;
 mod output;
 mod picture;
+mod process_group;
 mod progress;
 mod record;
+mod scratch;
 mod script_process;
 mod scripts;
 mod session;

@@ -14,6 +14,7 @@ use crate::options::{AmberOptions, ScriptOptions};
 use crate::record::Record;
 use crate::session::{self, Job, Suite};
 use crate::verdict::Verdict;
+use crate::{scratch, script_process, text};
 
 pub fn run(options: &AmberOptions) -> Result<Verdict> {
     let mut files = Vec::new();
@@ -68,13 +69,17 @@ fn find_scripts(
     Ok(())
 }
 
-/// The script's path, with whatever would break a row of `results.csv` written as in a URL.
+/// The script's path, with whatever would break a row of `results.csv` or is not UTF-8 written as
+/// in a URL. No two paths have the same name.
 fn case_name(path: &Path) -> String {
-    let escape = |letter: char| match letter {
-        ',' | '#' | '"' | '%' | '\0'..'\x20' => format!("%{:02X}", u32::from(letter)),
-        _ => letter.to_string(),
-    };
-    path.to_string_lossy().chars().map(escape).collect()
+    let mut escaped = Vec::new();
+    for &byte in path.as_os_str().as_encoded_bytes() {
+        match byte {
+            b',' | b'#' | b'"' | b'%' | ..b' ' => escaped.extend(text::escape(byte).bytes()),
+            _ => escaped.push(byte),
+        }
+    }
+    text::decode(&escaped)
 }
 
 struct Amber<'a> {
@@ -107,15 +112,20 @@ impl Suite for Amber<'_> {
 
 impl Amber<'_> {
     fn run_script(&self, name: &str, job: &Job<'_>) -> Result<Record> {
-        let outcome_file = tempfile::NamedTempFile::new_in(job.scratch)?;
+        let outcome_file =
+            tempfile::NamedTempFile::new_in(job.scratch.path()).with_context(scratch::unusable)?;
         let mut command = job.driver.command(std::env::current_exe()?);
         command.arg("run-script").args(self.options.arguments());
         command.arg("--").arg(&self.scripts[name]).arg(outcome_file.path());
         // What a killed child leaves behind then goes with the job's own folder.
-        command.env("TMPDIR", job.scratch);
+        command.env("TMPDIR", job.scratch.path());
 
         let start = Instant::now();
         let (ending, output) = Child::run(command, job.timeout)?;
+        if let Some(obstacle) = script_process::obstacle(&output) {
+            job.scratch.check_room()?;
+            bail!("{obstacle}");
+        }
         let outcome = serde_json::from_reader(std::io::BufReader::new(&outcome_file)).ok();
         let (status, message, log, pictures) = match outcome.filter(|_| ending.code() == Some(0)) {
             Some(Outcome::Pass) => (TestStatus::Pass, String::new(), output, Vec::new()),
@@ -125,7 +135,7 @@ impl Amber<'_> {
                 let message = quote(first.unwrap_or_default(), output.lines().next());
                 (TestStatus::Fail, message, format!("{}\n{output}", messages.join("\n")), pictures)
             }
-            Some(Outcome::CannotRun(cause)) => bail!(cause),
+
             None => {
                 let status = match ending {
                     Ending::TimedOut => TestStatus::Timeout,
@@ -135,6 +145,9 @@ impl Amber<'_> {
                 (status, quote(&cause, output.lines().next()), output, Vec::new())
             }
         };
+        if !matches!(status, TestStatus::Pass | TestStatus::Skip) {
+            job.scratch.check_room()?;
+        }
         let status = job.expectations.judge(name, status);
         let seconds = start.elapsed().as_secs_f32();
         Ok(Record { seconds, log, pictures, ..Record::new(name, status, message) })

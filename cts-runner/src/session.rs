@@ -2,7 +2,7 @@
 //! jobs, save each result as it comes, and report.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -16,6 +16,7 @@ use crate::expectations::Expectations;
 use crate::options::RunOptions;
 use crate::progress::Progress;
 use crate::record::Record;
+use crate::scratch::Scratch;
 use crate::shard::Shard;
 use crate::store::Store;
 use crate::terminal::{counted, say};
@@ -44,7 +45,7 @@ pub struct Job<'a> {
     pub expectations: &'a Expectations,
     pub timeout: Duration,
     /// A folder of this job's own, removed at the end of the run.
-    pub scratch: &'a Path,
+    pub scratch: Scratch,
     results: Sender<Record>,
 }
 
@@ -179,12 +180,11 @@ impl Work<'_> {
             interrupt::request();
         };
         let run_job = |results| -> Result<()> {
-            let scratch = tempfile::Builder::new().prefix("cts-runner-").tempdir()?;
             let job = Job {
                 driver: self.driver,
                 expectations: self.expectations,
                 timeout: self.options.timeout,
-                scratch: &std::path::absolute(scratch.path())?,
+                scratch: Scratch::new()?,
                 results,
             };
             while let Some(batch) = next_batch() {

@@ -20,14 +20,21 @@ impl fmt::Display for Unsupported {
 
 impl std::error::Error for Unsupported {}
 
-/// The error that ends the whole run: every other script would meet it too.
+/// The machine lacks a tool, a library or room for a file. This ends the whole run, as it is no
+/// fault of the script or the driver.
 #[derive(Debug)]
-pub struct MissingTool(pub String);
+pub struct CannotRun(String);
 
-impl fmt::Display for MissingTool {
+impl CannotRun {
+    pub fn because(cause: anyhow::Error) -> anyhow::Error {
+        Self(format!("{cause:#}")).into()
+    }
+}
+
+impl fmt::Display for CannotRun {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.0)
     }
 }
 
-impl std::error::Error for MissingTool {}
+impl std::error::Error for CannotRun {}

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::commands::Failures;
 use super::engine::Engine;
-use super::error::{MissingTool, Unsupported};
+use super::error::{CannotRun, Unsupported};
 use super::script::Line;
 use super::settings::Settings;
 use super::{parse, requirements};
@@ -18,34 +18,29 @@ use crate::text::read_text;
 pub enum Outcome {
     Pass,
     Skip(String),
-    Fail {
-        messages: Vec<String>,
-        pictures: Vec<Picture>,
-    },
-    /// This machine lacks something that is no fault of the script or the driver.
-    CannotRun(String),
+    Fail { messages: Vec<String>, pictures: Vec<Picture> },
 }
 
-/// `log` gets each line that the script asks to have printed.
-pub fn run(path: &Path, settings: &Settings, log: &dyn Fn(&str)) -> Outcome {
+/// `log` gets each line that the script asks to have printed. An error is the machine's fault.
+pub fn run(path: &Path, settings: &Settings, log: &dyn Fn(&str)) -> Result<Outcome> {
     let mut failures = Failures::default();
     if let Err(error) = execute(path, settings, log, &mut failures) {
-        if error.is::<MissingTool>() {
-            return Outcome::CannotRun(causes(&error));
+        if error.is::<CannotRun>() {
+            bail!(causes(&error));
         } else if error.is::<Unsupported>() && failures.errors.is_empty() {
-            return Outcome::Skip(causes(&error));
+            return Ok(Outcome::Skip(causes(&error)));
         }
         failures.errors.push(error);
     }
     if failures.errors.is_empty() {
-        return Outcome::Pass;
+        return Ok(Outcome::Pass);
     }
     let describe = |error: &anyhow::Error| match error.downcast_ref() {
         Some(Line(line)) => format!("{}:{line}: {}", path.display(), causes(error)),
         None => format!("{}: {}", path.display(), causes(error)),
     };
     let messages = failures.errors.iter().map(describe).collect();
-    Outcome::Fail { messages, pictures: failures.pictures }
+    Ok(Outcome::Fail { messages, pictures: failures.pictures })
 }
 
 /// The error without its line.

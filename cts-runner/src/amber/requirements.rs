@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use ash::vk;
 use cranepipe_harness::{Gpu, Options};
 
-use super::error::{MissingTool, Unsupported};
+use super::error::{CannotRun, Unsupported};
 use super::script::{Pipeline, Requirement, Script, SubgroupSize};
 
 /// Skips the script unless the device has `what`.
@@ -46,7 +46,7 @@ pub fn open_device(script: &Script, validation: bool) -> Result<Gpu> {
         }
         Some(_) => error,
         // Not the driver's answer, so it is the loader or the layer that is absent.
-        None => MissingTool(format!("{error:#}")).into(),
+        None => CannotRun::because(error),
     })?;
 
     for (line, requirement) in &script.requirements {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use ash::vk;
 use cranepipe_harness::{Gpu, Source};
 
-use super::error::MissingTool;
+use super::error::CannotRun;
 use super::requirements::require;
 use super::script::{Language, Script, Shader, ShaderSource};
 use super::settings::{Settings, spirv_version};
@@ -62,7 +62,7 @@ impl Compiler<'_> {
         let mut errors = Vec::new();
         for target in DEFAULT_TARGETS {
             match self.translate(shader, text, target) {
-                Err(error) if !error.is::<MissingTool>() => errors.push(error),
+                Err(error) if !error.is::<CannotRun>() => errors.push(error),
                 result => return result,
             }
         }
@@ -94,14 +94,15 @@ impl Compiler<'_> {
     }
 
     fn write_virtual_files(&self) -> Result<tempfile::TempDir> {
-        let folder = tempfile::tempdir()?;
+        let folder = tempfile::tempdir().map_err(|error| tool_error(error.into()))?;
         for (name, text) in &self.script.virtual_files {
             let mut parts = Path::new(name).components();
             ensure!(
                 parts.all(|part| matches!(part, Component::Normal(_) | Component::CurDir)),
                 "the virtual file `{name}` must have a relative path without `..`"
             );
-            cranepipe_harness::write_atomically(&folder.path().join(name), text.as_bytes())?;
+            cranepipe_harness::write_atomically(&folder.path().join(name), text.as_bytes())
+                .map_err(tool_error)?;
         }
         Ok(folder)
     }
@@ -149,8 +150,7 @@ fn run_compiler(source: Source<'_>) -> Result<Vec<u32>> {
 /// Runs one of SPIRV-Tools on a module, and returns what it prints.
 fn run_tool(command: &mut Command, words: &[u32]) -> Result<Vec<u8>> {
     let tool = command.get_program().display().to_string();
-    let module = tempfile::NamedTempFile::new()?;
-    std::fs::write(&module, Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes())))?;
+    let module = save(words).context("cannot save a module").map_err(CannotRun::because)?;
     let output = (command.arg(module.path()).output())
         .with_context(|| format!("cannot run {tool} (in Debian's spirv-tools)"))
         .map_err(tool_error)?;
@@ -159,11 +159,25 @@ fn run_tool(command: &mut Command, words: &[u32]) -> Result<Vec<u8>> {
     Ok(output.stdout)
 }
 
-/// Tells a tool that is absent from one that complains, whose first complaint joins the first line.
+fn save(words: &[u32]) -> std::io::Result<tempfile::NamedTempFile> {
+    let file = tempfile::NamedTempFile::new()?;
+    std::fs::write(&file, Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes())))?;
+    Ok(file)
+}
+
+/// Tells a machine that cannot start a tool, or store its files, from a tool that complains. The
+/// first complaint joins the first line.
 fn tool_error(error: anyhow::Error) -> anyhow::Error {
+    use ErrorKind::{
+        NotFound, OutOfMemory, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull,
+        WouldBlock,
+    };
     let text = format!("{error:#}");
-    match error.downcast_ref::<std::io::Error>() {
-        Some(cause) if cause.kind() == ErrorKind::NotFound => MissingTool(text).into(),
+    match error.downcast_ref().map(std::io::Error::kind) {
+        Some(
+            NotFound | PermissionDenied | OutOfMemory | WouldBlock | StorageFull | QuotaExceeded
+            | ReadOnlyFilesystem,
+        ) => CannotRun::because(error),
         _ => anyhow!(text.replace("stdin:", "line ").replacen('\n', " ", 1).trim_end().to_owned()),
     }
 }

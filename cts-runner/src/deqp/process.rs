@@ -13,6 +13,7 @@ use regex::Regex;
 use super::qpa;
 use crate::child::{Child, Ending, Event, append_line, quote};
 use crate::record::{Record, shorten_log};
+use crate::scratch;
 use crate::session::Job;
 
 /// Between cases `deqp-vk` builds whole groups of tests, which is no one case's time.
@@ -110,10 +111,13 @@ impl Invocation<'_> {
         remaining: &mut BTreeSet<String>,
         report: &mut dyn FnMut(Record) -> Result<()>,
     ) -> Result<Exit> {
-        let log_path = self.job.scratch.join("log.qpa");
+        let log_path = self.job.scratch.path().join("log.qpa");
         let mut child = Child::spawn(self.command(remaining, &log_path)?)?;
         let mut explained: HashMap<String, Record> = HashMap::new();
         let mut finish = |record: Record| {
+            if !matches!(record.status, RunnerStatus::Pass | RunnerStatus::Skip) {
+                self.job.scratch.check_room()?;
+            }
             if record.status.should_save_logs(true) || record.status == RunnerStatus::Warn {
                 explained.insert(record.name.clone(), record.clone());
             }
@@ -168,6 +172,10 @@ impl Invocation<'_> {
             finish(self.record(&case, fatal_status(ending), &message, &output))?;
         }
 
+        if !completed {
+            self.job.scratch.check_room()?;
+        }
+
         // The log is whole only now, so the cases that need it are reported again.
         let is_wanted = |name: &str| explained.contains_key(name);
         let logs = if explained.is_empty() { Vec::new() } else { qpa::read(&log_path, is_wanted)? };
@@ -200,18 +208,18 @@ impl Invocation<'_> {
     }
 
     fn command(&self, cases: &BTreeSet<String>, log_path: &Path) -> Result<Command> {
-        let list_path = self.job.scratch.join("cases.txt");
+        let list_path = self.job.scratch.path().join("cases.txt");
         let list: String = cases.iter().flat_map(|name| [name, "\n"]).collect();
         std::fs::write(&list_path, list)
             .and_then(|()| std::fs::write(log_path, ""))
-            .with_context(|| format!("cannot write in {}", self.job.scratch.display()))?;
+            .with_context(scratch::unusable)?;
 
         let detailed = match self.detail {
             Detail::Brief => "disable",
             Detail::Full => "enable",
         };
         // The cache of compiled shaders cannot be shared by processes that run at once.
-        let cache_path = self.job.scratch.join("shaders.cache");
+        let cache_path = self.job.scratch.path().join("shaders.cache");
         let defaults = [
             ("--deqp-caselist-file", list_path.as_os_str()),
             ("--deqp-log-filename", log_path.as_os_str()),

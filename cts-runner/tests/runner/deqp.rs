@@ -1,12 +1,11 @@
 //! The `deqp` command, with a stand-in `deqp-vk` that crashes, hangs and flakes.
 
 use std::process::Stdio;
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use xml::reader::XmlEvent;
 
-use crate::support::{Folder, MANIFEST, Ran, stand_in, table, untidy};
+use crate::support::{Folder, MANIFEST, Ran, stand_in, table, untidy, wait_until};
 
 fn list_rows(folder: &Folder, rows: &[(&str, &str)]) {
     folder.list(&Vec::from_iter(rows.iter().map(|row| row.0)));
@@ -115,13 +114,9 @@ fn an_interrupted_run_keeps_what_it_finished_and_resumes() {
         list_rows(&folder, &rows);
         let mut command = folder.deqp_command("-o out -j 1");
         let mut runner = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        let deadline = Instant::now() + Duration::from_secs(60);
-        while folder.starts("a.2.gate") == 0
-            || !folder.read("out/journal.jsonl").contains("a.1.fail")
-        {
-            assert!(Instant::now() < deadline, "the run does not reach its gate");
-            std::thread::sleep(Duration::from_millis(10));
-        }
+        wait_until("the run reaches its gate", || {
+            folder.starts("a.2.gate") > 0 && folder.read("out/journal.jsonl").contains("a.1.fail")
+        });
         folder.deqp("-o out --overwrite").expect(2, &["another cts-runner is writing"]);
         kill_process(Pid::from_child(&runner), signal).unwrap();
         let code = runner.wait().unwrap().code();

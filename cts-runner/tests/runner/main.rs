@@ -2,6 +2,8 @@
 
 mod amber;
 mod deqp;
+mod machine;
 mod parsers;
 mod shards;
 mod support;
+mod version_1;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 /// Our driver, or the one that `CRANEPIPE_TEST_ICD` names.
 pub static MANIFEST: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -110,6 +111,16 @@ impl Folder {
     /// How often the stand-in has started a case.
     pub fn starts(&self, case: &str) -> usize {
         self.read("started.txt").lines().filter(|line| *line == format!("dEQP-VK.{case}")).count()
+    }
+}
+
+/// Waits for another process to do something. The limit only turns a hang into a failure.
+#[track_caller]
+pub fn wait_until(what: &str, has_happened: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !has_happened() {
+        assert!(Instant::now() < deadline, "still waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
     }
 }
 

@@ -1,0 +1,53 @@
+//! A group of processes that cannot outlive the runner, even if the runner is killed.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal};
+
+/// Waits for the end of its input, and then kills its own group. Only the runner holds the other
+/// end of that pipe, and the system closes it however the runner ends. A parent-death signal would
+/// reach the child alone, and not the compilers or wrapped programs that the child has started.
+const GUARD_SCRIPT: &str = "read -r nothing; kill -s KILL 0";
+
+/// Dropping it kills its members.
+pub struct ProcessGroup {
+    /// The group's leader. Until it is waited for, its id cannot come to name another group.
+    guard: Child,
+}
+
+impl ProcessGroup {
+    pub fn new() -> Result<Self> {
+        let guard = Command::new("/bin/sh")
+            .args(["-c", GUARD_SCRIPT])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .context("cannot start /bin/sh")?;
+        Ok(Self { guard })
+    }
+
+    /// Makes the command's process a member.
+    pub fn admit(&self, command: &mut Command) {
+        command.process_group(self.id().as_raw_pid());
+    }
+
+    pub fn kill(&self) {
+        // This fails only when there is nothing left to kill.
+        let _ = rustix::process::kill_process_group(self.id(), Signal::KILL);
+    }
+
+    fn id(&self) -> Pid {
+        Pid::from_child(&self.guard)
+    }
+}
+
+impl Drop for ProcessGroup {
+    fn drop(&mut self) {
+        self.kill();
+        let _ = self.guard.wait();
+    }
+}
