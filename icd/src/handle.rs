@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_device as device;
-use parking_lot::Mutex;
+use cranepipe_host::sync::Mutex;
 
 use crate::boundary::{FromC, required};
 use crate::host_memory::Allocator;

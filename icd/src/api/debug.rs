@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use ash::prelude::VkResult;
 use ash::vk::{self, Handle as _};
-use parking_lot::Mutex;
+use cranepipe_host::sync::Mutex;
 
 use super::instance::Instance;
 use super::{Allocator, hand_out};

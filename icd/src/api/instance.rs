@@ -42,7 +42,7 @@ pub unsafe fn create(
     allocator: Allocator,
     out: &mut vk::Instance,
 ) -> VkResult<()> {
-    cranepipe_codegen::check_settings();
+    cranepipe_host::check_settings();
     cranepipe_shader::check::enabled();
     let names = array(info.pp_enabled_extension_names, info.enabled_extension_count);
     let instance_extensions = find_extensions(INSTANCE_EXTENSIONS, names)?;

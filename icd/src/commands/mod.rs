@@ -6,9 +6,9 @@ mod presentation;
 mod recording;
 
 use std::ffi::{CStr, c_char};
-use std::sync::OnceLock;
 
 use ash::vk;
+use cranepipe_host::sync::Lazy;
 use rustc_hash::FxHashMap;
 
 use crate::api::device::Device;
@@ -92,8 +92,7 @@ unsafe fn find(
     wants: impl Fn(Level) -> bool,
     is_enabled: impl Fn(&Provider) -> bool,
 ) -> vk::PFN_vkVoidFunction {
-    static BY_STEM: OnceLock<FxHashMap<&[u8], (&Group, &Command)>> = OnceLock::new();
-    let by_stem = BY_STEM.get_or_init(|| {
+    static BY_STEM: Lazy<FxHashMap<&[u8], (&Group, &Command)>> = Lazy::new(|| {
         let groups = [instance::GROUPS, objects::GROUPS, recording::GROUPS, presentation::GROUPS]
             .into_iter()
             .flatten();
@@ -104,7 +103,7 @@ unsafe fn find(
     });
     // SAFETY: passed on to the caller.
     let (stem, suffix) = split_suffix(unsafe { string(name) }.to_bytes());
-    let (group, command) = by_stem.get(stem)?;
+    let (group, command) = BY_STEM.get(stem)?;
     let provides = |provider: &Provider| provider.suffix() == suffix && is_enabled(provider);
     (wants(group.level) && group.providers.iter().any(provides)).then_some(command.entry_point)
 }

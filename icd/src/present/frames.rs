@@ -4,10 +4,10 @@ use std::fs;
 use std::io::{self, BufWriter};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cranepipe_host::setting;
+use cranepipe_host::sync::Lazy;
+use cranepipe_host::{path_setting, setting};
 
 use super::Frame;
 
@@ -17,8 +17,8 @@ struct Request {
     chosen: Option<Vec<RangeInclusive<u64>>>,
 }
 
-static REQUEST: LazyLock<Option<Request>> = LazyLock::new(|| {
-    let folder = std::env::var_os("CRANEPIPE_FRAMES").filter(|folder| !folder.is_empty())?.into();
+static REQUEST: Lazy<Option<Request>> = Lazy::new(|| {
+    let folder = path_setting("CRANEPIPE_FRAMES")?;
     let valid = "frame numbers and ranges, such as 0,10-20,100-";
     Some(Request { folder, chosen: setting("CRANEPIPE_FRAME_LIST", valid, parse_list) })
 });

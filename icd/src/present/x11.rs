@@ -1,10 +1,10 @@
 //! X11 windows, through an XCB library that is loaded only when a program asks for one.
 
 use std::ffi::{c_int, c_void};
-use std::sync::LazyLock;
 
 use ash::prelude::VkResult;
 use ash::vk;
+use cranepipe_host::sync::Lazy;
 use libloading::Library;
 
 use super::Frame;
@@ -41,7 +41,7 @@ macro_rules! library {
 
         impl $name {
             fn get() -> VkResult<&'static Self> {
-                static LOADED: LazyLock<Option<$name>> = LazyLock::new(|| {
+                static LOADED: Lazy<Option<$name>> = Lazy::new(|| {
                     let report = |error: &_| cranepipe_host::print_message(format_args!("cannot use {}: {error}", $file));
                     $name::load().inspect_err(report).ok()
                 });

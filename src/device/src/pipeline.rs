@@ -203,8 +203,7 @@ impl Pipeline {
                     return Err(PipelineError::UnsupportedStage(stage.stage));
                 }
                 let shader = stage.translate(layout)?;
-                request.require_compiler()?;
-                let program = guarded(|| ComputeProgram::new(shader))??;
+                let program = guarded(|| ComputeProgram::new(shader, request))??;
                 if !pool.can_have_scratch(program.scratch_bytes()) {
                     return Err(jit::Error::OutOfScratch(program.scratch_bytes()).into());
                 }

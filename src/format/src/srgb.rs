@@ -1,6 +1,6 @@
 //! The sRGB transfer function for 8-bit channels, exactly, by table.
 
-use std::sync::LazyLock;
+use cranepipe_host::sync::Lazy;
 
 /// Buckets of linear values are narrower than the steepest step, 1 / (255 * 12.92).
 const BUCKETS: usize = 4096;
@@ -19,7 +19,7 @@ pub fn exact_to_linear(encoded: f64) -> f64 {
 }
 
 pub fn tables() -> &'static Tables {
-    static TABLES: LazyLock<Tables> = LazyLock::new(|| {
+    static TABLES: Lazy<Tables> = Lazy::new(|| {
         let at = |code: f64| exact_to_linear(code / 255.0) as f32;
         let thresholds: [f32; 256] = std::array::from_fn(|code| at(code as f64 + 0.5));
         let encode = |value: f32| thresholds.partition_point(|&threshold| threshold <= value) as u8;

@@ -1,9 +1,8 @@
 //! The format table. Vulkan numbers the formats of one bit layout consecutively, so a row here
 //! gives the first of them and the numeric types that follow.
 
-use std::sync::LazyLock;
-
 use ash::vk::{self, Format as Vk};
+use cranepipe_host::sync::Lazy;
 
 use crate::Numeric::{
     Sfloat, SharedExponent, Sint, Snorm, Srgb, Sscaled, Ufloat, Uint, Unorm, Uscaled,
@@ -11,7 +10,7 @@ use crate::Numeric::{
 use crate::{Channel, Compression, Format, Kind, Numeric};
 
 /// Sorted by Vulkan's number.
-static TABLE: LazyLock<Vec<Format>> = LazyLock::new(|| {
+static TABLE: Lazy<Vec<Format>> = Lazy::new(|| {
     let mut table = Table::default();
     table.add_colors();
     table.add_depth_and_stencil();

@@ -48,10 +48,4 @@ impl<'a> Worker<'a> {
         }
         self.scratch.as_ref().map(Pages::start)
     }
-
-    /// What generated code takes as its first argument, with [`Worker::scratch`] of `size` bytes.
-    pub fn context(&mut self, size: usize) -> Option<cranepipe_abi::Worker> {
-        let scratch = self.scratch(size)?.as_ptr() as u64;
-        Some(cranepipe_abi::Worker { cancel: self.cancel.as_ptr() as u64, scratch })
-    }
 }

@@ -8,6 +8,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use cranepipe_host::Pages;
 
 /// The largest allocation. Every offset into one fits a signed 32-bit gather index.
 pub const MAX_ALLOCATION_SIZE: u64 = 1 << 31;
@@ -30,6 +31,8 @@ pub struct OutOfMemory;
 pub struct Allocation {
     start: NonNull<u8>,
     size: usize,
+    /// `None` for a small block, which is on the heap.
+    pages: Option<Pages>,
 }
 
 // SAFETY: the block is plain bytes, reached only through raw pointers; Vulkan makes the
@@ -44,14 +47,17 @@ impl Allocation {
             return Err(OutOfMemory);
         }
         let size = size as usize;
-        let start = if size < MAPPING_THRESHOLD {
+        if size < MAPPING_THRESHOLD {
             // SAFETY: the slack makes the layout's size non-zero.
-            unsafe { std::alloc::alloc_zeroed(heap_layout(size)) }
-        } else {
-            map_pages(size + ALLOCATION_SLACK)
-        };
-        let start = NonNull::new(start).ok_or(OutOfMemory)?;
-        Ok(Arc::new(Self { start, size }))
+            let start = unsafe { std::alloc::alloc_zeroed(heap_layout(size)) };
+            let start = NonNull::new(start).ok_or(OutOfMemory)?;
+            return Ok(Arc::new(Self { start, size, pages: None }));
+        }
+        let pages = Pages::new(size + ALLOCATION_SLACK).ok_or(OutOfMemory)?;
+        if pages.size() >= HUGE_PAGE_THRESHOLD {
+            pages.prefer_huge();
+        }
+        Ok(Arc::new(Self { start: pages.start(), size, pages: Some(pages) }))
     }
 
     pub fn as_ptr(&self) -> *mut u8 {
@@ -65,29 +71,17 @@ impl Allocation {
     /// Gives the pages back to the system, for memory that was freed while a stale descriptor or
     /// command still names it. They stay safe to use, and read as zeros.
     pub fn discard(&self) {
-        if self.size >= MAPPING_THRESHOLD {
-            // SAFETY: the range is our own private mapping, of which no slice exists.
-            unsafe { libc::madvise(self.as_ptr().cast(), self.size, libc::MADV_DONTNEED) };
+        if let Some(pages) = &self.pages {
+            pages.discard();
         }
     }
 }
 
-/// The machine's physical memory, in bytes.
-pub fn system_memory_size() -> u64 {
-    // SAFETY: `sysconf` only reads.
-    let [pages, page_size] =
-        [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
-    pages.max(0) as u64 * page_size.max(0) as u64
-}
-
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if self.size < MAPPING_THRESHOLD {
+        if self.pages.is_none() {
             // SAFETY: `new` allocated this block with the same layout.
             unsafe { std::alloc::dealloc(self.as_ptr(), heap_layout(self.size)) };
-        } else {
-            // SAFETY: `new` mapped exactly this range, and no range refers to it any more.
-            unsafe { libc::munmap(self.as_ptr().cast(), self.size + ALLOCATION_SLACK) };
         }
     }
 }
@@ -95,22 +89,6 @@ impl Drop for Allocation {
 fn heap_layout(size: usize) -> Layout {
     Layout::from_size_align(size + ALLOCATION_SLACK, ALLOCATION_ALIGNMENT)
         .expect("a small size with a power-of-two alignment")
-}
-
-/// Maps zero pages, or returns null.
-fn map_pages(size: usize) -> *mut u8 {
-    let protection = libc::PROT_READ | libc::PROT_WRITE;
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-    // SAFETY: an anonymous mapping at an address that the kernel picks disturbs nothing.
-    let start = unsafe { libc::mmap(ptr::null_mut(), size, protection, flags, -1, 0) };
-    if start == libc::MAP_FAILED {
-        return ptr::null_mut();
-    }
-    if size >= HUGE_PAGE_THRESHOLD {
-        // SAFETY: this is advice about our own mapping, and a refusal changes nothing.
-        unsafe { libc::madvise(start, size, libc::MADV_HUGEPAGE) };
-    }
-    start.cast()
 }
 
 /// What an empty range points at, so that it too has readable slack.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ash::vk::DescriptorType as Type;
 use cranepipe_abi::{BufferSlot, ImageSlot, MAX_RANGE_BYTES};
-use parking_lot::Mutex;
+use cranepipe_host::sync::Mutex;
 
 use crate::set_layout::Place;
 use crate::set_memory::SetMemory;

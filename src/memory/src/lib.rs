@@ -10,7 +10,7 @@ mod view;
 
 pub use allocation::{
     ALLOCATION_ALIGNMENT, ALLOCATION_SLACK, Allocation, MAX_ALLOCATION_SIZE, MemoryRange,
-    OutOfMemory, system_memory_size,
+    OutOfMemory,
 };
 pub use descriptor_set::{Descriptor, DescriptorSet};
 pub use image::{Image, Surface};

@@ -1,8 +1,9 @@
 //! The device's identity, its properties by Vulkan version, its queues and its memory.
 
 use ash::vk;
-use cranepipe_host::setting;
-use cranepipe_memory::{MAX_ALLOCATION_SIZE, system_memory_size};
+use cranepipe_host::sync::Lazy;
+use cranepipe_host::{build_id, setting, system_memory_size};
+use cranepipe_memory::MAX_ALLOCATION_SIZE;
 use cranepipe_queue::QUEUE_COUNT;
 
 use super::limits::*;
@@ -25,7 +26,7 @@ fn driver_version() -> u32 {
 
 /// Names this build of the driver.
 pub fn build_uuid() -> [u8; vk::UUID_SIZE] {
-    cranepipe_codegen::digest((VERSION, cranepipe_codegen::build_id())).to_le_bytes()
+    cranepipe_codegen::digest((VERSION, build_id())).to_le_bytes()
 }
 
 fn c_string<const N: usize>(text: &str) -> [std::ffi::c_char; N] {
@@ -35,14 +36,15 @@ fn c_string<const N: usize>(text: &str) -> [std::ffi::c_char; N] {
 /// 0.0.0.0, as the driver is not certified, unless the user chooses otherwise for a program that
 /// hides such drivers.
 fn conformance_version() -> vk::ConformanceVersion {
-    static VERSION: std::sync::OnceLock<[u8; 4]> = std::sync::OnceLock::new();
-    let parse = |text: &str| {
-        let parts: Option<Vec<u8>> = text.split('.').map(|part| part.parse().ok()).collect();
-        parts?.try_into().ok()
-    };
-    let valid = "four numbers up to 255, such as 1.3.0.0";
-    let read = || setting("CRANEPIPE_CONFORMANCE_VERSION", valid, parse).unwrap_or_default();
-    let [major, minor, subminor, patch] = *VERSION.get_or_init(read);
+    static VERSION: Lazy<[u8; 4]> = Lazy::new(|| {
+        let parse = |text: &str| {
+            let parts: Option<Vec<u8>> = text.split('.').map(|part| part.parse().ok()).collect();
+            parts?.try_into().ok()
+        };
+        let valid = "four numbers up to 255, such as 1.3.0.0";
+        setting("CRANEPIPE_CONFORMANCE_VERSION", valid, parse).unwrap_or_default()
+    });
+    let [major, minor, subminor, patch] = *VERSION;
     vk::ConformanceVersion { major, minor, subminor, patch }
 }
 

@@ -3,8 +3,8 @@
 //! Many programs make and free a command buffer for each frame. The allocator would hand its pages back
 //! to the system each time, and faulting them in again costs more than the recording does.
 
+use cranepipe_host::sync::Mutex;
 use cranepipe_queue::CommandList;
-use parking_lot::Mutex;
 
 /// Lists of up to this many commands are cheap to grow.
 const SHORT_LIST: usize = 256;

@@ -4,9 +4,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use cranepipe_abi::Bindings;
-use cranepipe_codegen::stats::{self, Activity};
 use cranepipe_compute::ComputeProgram;
 use cranepipe_host::Pool;
+use cranepipe_host::stats::{self, Activity};
 use cranepipe_shader::Error;
 
 use crate::Named;
@@ -26,7 +26,9 @@ pub(crate) fn dispatch(
     let failure = OnceLock::new();
     pool.for_each(dispatch.chunks(), |worker, chunk| {
         // SAFETY: the context is this worker's own, and has the scratch that is asked for.
-        if let Err(error) = unsafe { dispatch.run(chunk, |bytes| worker.context(bytes)) } {
+        if let Err(error) =
+            unsafe { dispatch.run(chunk, |bytes| cranepipe_codegen::context(worker, bytes)) }
+        {
             failure.get_or_init(|| error);
         }
     });

@@ -40,10 +40,7 @@ impl Totals {
 
 /// The device's clock, in nanoseconds of `CLOCK_MONOTONIC`.
 pub fn timestamp() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer is to a local.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    cranepipe_host::monotonic_nanoseconds()
 }
 
 pub struct QueryPool {

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
 
 use cranepipe_draw::Renderer;
+use cranepipe_host::sync::{Condvar, Mutex};
 use cranepipe_host::{spawn_thread, spin_until};
-use parking_lot::{Condvar, Mutex};
 use smallvec::SmallVec;
 
 use crate::replay::replay;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ash::vk;
-use cranepipe_codegen::stats::{self, Activity};
 use cranepipe_draw::{Draw, DrawError, PlanArena, RenderPass, Renderer, Rendering};
+use cranepipe_host::stats::{self, Activity};
 use cranepipe_shader::check;
 use parking_lot::Mutex;
 use smallvec::SmallVec;

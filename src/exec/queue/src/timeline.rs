@@ -5,8 +5,8 @@ use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use cranepipe_host::sync::{Condvar, Mutex};
 use cranepipe_host::{Pool, spin_until};
-use parking_lot::{Condvar, Mutex};
 
 use crate::transfer::DecodedImages;
 use crate::watchdog::{Verdict, Watchdog};

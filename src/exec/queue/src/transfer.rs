@@ -4,9 +4,9 @@ use std::sync::{Arc, Weak};
 
 use ash::vk;
 use cranepipe_host::Pool;
+use cranepipe_host::sync::Mutex;
 use cranepipe_memory::{Image, MemoryRange};
 use cranepipe_transfer as transfer;
-use parking_lot::Mutex;
 
 /// The compressed images whose blocks shaders can write, behind the back of their decoded copies.
 #[derive(Default)]

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use cranepipe_host::sync::Mutex;
 use cranepipe_host::{Pool, setting};
-use parking_lot::Mutex;
 
 use crate::QUEUE_COUNT;
 

@@ -1,8 +1,8 @@
 //! Averages squares of four texels with linear byte channels, as making mipmaps does.
 
-use crate::instruction_set;
 use crate::resolve_planes::average_words;
 use crate::rows::Row;
+use cranepipe_raster::InstructionSet;
 
 /// Writes as many of `width` texels as lie in all three ranges. It works on the images' own memory,
 /// so that the arithmetic is hidden in the wait for it.
@@ -17,7 +17,7 @@ pub(crate) fn halve_rows(
     let width = width.min(texels(halved)).min(texels(upper).min(texels(lower)) / 2);
     let rows =
         [upper, lower, halved].map(|(memory, start)| memory.as_ptr().wrapping_add(start as usize));
-    instruction_set().vectorise(
+    InstructionSet::host().vectorise(
         #[inline(always)]
         // SAFETY: `width` was clamped to the ranges.
         || unsafe {

@@ -22,5 +22,5 @@ pub use resolve_planes::{PIXEL_GROUP, SamplePlanes, resolve_planes};
 
 /// For the driver's own loops, as wide as the generated code.
 pub fn instruction_set() -> cranepipe_raster::InstructionSet {
-    cranepipe_raster::InstructionSet::within(cranepipe_codegen::host_width().bytes())
+    cranepipe_raster::InstructionSet::host()
 }

@@ -3,7 +3,7 @@
 use ash::vk;
 use cranepipe_format::{Format, Numeric};
 
-use crate::instruction_set;
+use cranepipe_raster::InstructionSet;
 
 /// Pixels are compared this many at a time, one for each bit of a mask.
 pub const PIXEL_GROUP: usize = u32::BITS as usize;
@@ -88,7 +88,7 @@ impl SamplePlanes<'_> {
     fn average_bytes<const SAMPLES: usize>(&mut self) {
         let Self { pitch, pixels, .. } = *self;
         let words = &mut *self.words;
-        instruction_set().vectorise(
+        InstructionSet::host().vectorise(
             #[inline(always)]
             || {
                 for start in (0..pixels).step_by(PIXEL_GROUP) {
@@ -138,7 +138,7 @@ impl SamplePlanes<'_> {
 
     /// Decodes and averages only the pixels whose samples differ.
     fn average_texels<const BYTES: usize>(&mut self, format: &Format) {
-        let edges = instruction_set().vectorise(
+        let edges = InstructionSet::host().vectorise(
             #[inline(always)]
             || self.find_edges(BYTES.div_ceil(WORD_BYTES)),
         );

@@ -13,7 +13,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use cranelift_codegen::ir;
-use cranepipe_host::{add_to_perf_map, debug_settings, print_message, print_text};
+use cranepipe_host::{
+    DriverFloatMode, add_to_perf_map, debug_settings, print_message, print_text, stats,
+};
 use cranepipe_ir::Function;
 
 use generated::Generated;
@@ -21,7 +23,6 @@ use generated::Generated;
 pub use archive::Archive;
 pub use cache::Cache;
 pub use code::{Code, context};
-pub use cranepipe_host::{DriverFloatMode, build_id, check_settings, stats};
 pub use cranepipe_simd::{Target, Width};
 pub use digest::digest;
 pub use request::{CodeCache, LazyCode, Request};

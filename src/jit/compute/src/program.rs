@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use cranepipe_codegen::{Cache, Code, Target, guarded, host_width};
+use cranepipe_codegen::{Cache, Code, CodeCache, Request, Target, guarded, host_width};
+use cranepipe_host::sync::Mutex;
 use cranepipe_ir::SUBGROUP_SIZE;
-use parking_lot::Mutex;
 
 use crate::stage::{self, Traversal};
 use crate::tallies::Tally;
@@ -19,12 +19,13 @@ use cranepipe_shader::{Error, Shader, Variant};
 const CACHED_PROGRAMS: usize = 512;
 const MAX_VARIANTS: usize = 8;
 
-static PROGRAMS: Cache<u128, Result<Arc<ComputeProgram>, Error>> = Cache::new(CACHED_PROGRAMS);
+static QUICK_CODE: CodeCache<u128> = Cache::new(CACHED_PROGRAMS);
+static PROGRAMS: Cache<u128, Arc<ComputeProgram>> = Cache::new(CACHED_PROGRAMS);
 
 pub struct ComputeProgram {
     shader: Arc<Shader>,
     pub(crate) traversal: Traversal,
-    pub(crate) quick: Code,
+    pub(crate) quick: Arc<Code>,
     tally: OnceLock<Option<Tally>>,
     /// Running time that `quick` may still use up before a tuned variant is worth compiling.
     patience_nanos: u64,
@@ -41,12 +42,14 @@ pub(crate) struct Tuned {
 }
 
 impl ComputeProgram {
-    pub fn new(shader: Arc<Shader>) -> Result<Arc<Self>, Error> {
-        PROGRAMS.get_or_insert_with(shader.key, || {
-            let started = Instant::now();
-            let traversal = Traversal::of(&shader);
-            let quick = compile(&shader, traversal, quick_lanes(&shader), None, None)?;
-            Ok(Arc::new(Self {
+    pub fn new(shader: Arc<Shader>, request: &Request<'_>) -> Result<Arc<Self>, Error> {
+        let started = Instant::now();
+        let traversal = Traversal::of(&shader);
+        let lanes = quick_lanes(&shader);
+        let build = || stage::build(&shader, traversal, lanes, None, None);
+        let quick = QUICK_CODE.code(shader.key, request, target(lanes), build)?;
+        Ok(PROGRAMS.get_or_insert_with(shader.key, || {
+            Arc::new(Self {
                 shader,
                 traversal,
                 quick,
@@ -54,8 +57,8 @@ impl ComputeProgram {
                 patience_nanos: 3 * started.elapsed().as_nanos() as u64,
                 spent_nanos: AtomicU64::new(0),
                 tuned: Mutex::default(),
-            }))
-        })
+            })
+        }))
     }
 
     /// About how much scratch each worker needs.
@@ -118,7 +121,11 @@ fn compile(
 ) -> Result<Code, Error> {
     let tally = tally.map(|tally| tally.binding);
     let function = guarded(|| stage::build(shader, traversal, lanes, variant, tally))?;
-    Ok(cranepipe_codegen::compile(function, Target { width: host_width(), lanes })?)
+    Ok(cranepipe_codegen::compile(function, target(lanes))?)
+}
+
+fn target(lanes: u32) -> Target {
+    Target { width: host_width(), lanes }
 }
 
 fn quick_lanes(shader: &Shader) -> u32 {

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use cranepipe_abi::{Bindings, BufferSlot};
+use cranepipe_host::sync::Mutex;
 use cranepipe_ir::{AtomicOp, Binding, Block, Bounds, Dimension, Node, Op, ShaderOp, Value};
-use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use cranepipe_shader::{DescriptorKind, Shader};
