@@ -75,7 +75,7 @@ unsafe fn describe(info: &vk::GraphicsPipelineCreateInfo<'_>) -> GraphicsDescrip
     let stages = array(info.p_stages, info.stage_count).iter();
     let stages =
         stages.filter(|info| may_rasterize || info.stage != vk::ShaderStageFlags::FRAGMENT);
-    let stages = stages.map(|info| stage(info)).collect();
+    let stages = stages.map(|each| stage(each, info.p_next)).collect();
     GraphicsDescription { layout: info.layout.get().clone(), stages, state, dynamic, formats }
 }
 

@@ -10,6 +10,7 @@ use cranepipe_device::{
     Pipeline, PipelineCache, PipelineDescription, PipelineError, PipelineLayout, ShaderCode,
     StageDescription,
 };
+use cranepipe_shader::check::StageRobustness;
 
 use super::device::Device;
 use super::{Allocator, hand_out};
@@ -84,7 +85,25 @@ pub unsafe fn merge_caches(
     Ok(())
 }
 
-pub unsafe fn stage(info: &vk::PipelineShaderStageCreateInfo<'_>) -> StageDescription {
+fn robustness(info: &vk::PipelineRobustnessCreateInfoEXT<'_>) -> StageRobustness {
+    use vk::{
+        PipelineRobustnessBufferBehaviorEXT as Buffers,
+        PipelineRobustnessImageBehaviorEXT as Images,
+    };
+    let buffers = |asked| (asked != Buffers::DEVICE_DEFAULT).then_some(asked != Buffers::DISABLED);
+    let images = |asked| (asked != Images::DEVICE_DEFAULT).then_some(asked != Images::DISABLED);
+    StageRobustness {
+        storage_buffers: buffers(info.storage_buffers),
+        uniform_buffers: buffers(info.uniform_buffers),
+        images: images(info.images),
+    }
+}
+
+/// `pipeline_next` is the `pNext` chain of the pipeline that the stage is part of.
+pub unsafe fn stage(
+    info: &vk::PipelineShaderStageCreateInfo<'_>,
+    pipeline_next: *const c_void,
+) -> StageDescription {
     let constants = info.p_specialization_info.as_ref().copied().unwrap_or_default();
     let data = bytes(constants.p_data, constants.data_size);
     let constant = |entry: &vk::SpecializationMapEntry| {
@@ -97,7 +116,9 @@ pub unsafe fn stage(info: &vk::PipelineShaderStageCreateInfo<'_>) -> StageDescri
         Some(code) => Ok(code.clone()),
         None => find(info.p_next).map_or(Err(PipelineError::NoModule), |inline| parse(inline)),
     };
+    let robustness_info = find(info.p_next).or_else(|| find(pipeline_next));
     StageDescription {
+        robustness: robustness_info.map(robustness).unwrap_or_default(),
         stage: info.stage,
         code,
         entry_point: string(info.p_name).to_string_lossy().into_owned(),
@@ -215,8 +236,10 @@ pub unsafe fn create_compute(
     out: *mut vk::Pipeline,
 ) -> VkResult<()> {
     let requests = array(infos, count).iter().map(|info| {
-        let description =
-            PipelineDescription::Compute(Arc::clone(info.layout.get()), stage(&info.stage));
+        let description = PipelineDescription::Compute(
+            Arc::clone(info.layout.get()),
+            stage(&info.stage, info.p_next),
+        );
         Request::new(info.p_next, info.flags, description)
     });
     create_pipelines(device, cache, requests.collect(), allocator, out)

@@ -10,6 +10,7 @@ use cranepipe_draw::{DrawError, GraphicsProgram, GraphicsState};
 use cranepipe_host::Pool;
 use cranepipe_memory::SetLayout;
 use cranepipe_queue::{Checking, Named};
+use cranepipe_shader::check::StageRobustness;
 use cranepipe_shader::{self as jit, DescriptorKind, Shader, ShaderModule, Stage};
 
 use crate::DynamicStates;
@@ -120,6 +121,8 @@ pub struct StageDescription {
     pub entry_point: String,
     /// Each constant's ID and bits.
     pub specialisation: Vec<(u32, u64)>,
+    /// Only check mode reads it, since every access is robust anyway.
+    pub robustness: StageRobustness,
 }
 
 impl StageDescription {
@@ -203,11 +206,12 @@ impl Pipeline {
                     return Err(PipelineError::UnsupportedStage(stage.stage));
                 }
                 let shader = stage.translate(layout)?;
+                let robustness = vec![(Stage::Compute, stage.robustness)];
                 let program = guarded(|| ComputeProgram::new(shader, request))??;
                 if !pool.can_have_scratch(program.scratch_bytes()) {
                     return Err(jit::Error::OutOfScratch(program.scratch_bytes()).into());
                 }
-                let program = Named::new(program, checking);
+                let program = Named::new(program, checking, robustness);
                 Ok(Self::Compute(Arc::new(ComputePipeline { program, layout: layout.clone() })))
             }
             PipelineDescription::Graphics(description) => Ok(Self::Graphics(Arc::new(
@@ -235,6 +239,9 @@ impl GraphicsPipeline {
         let GraphicsDescription { layout, stages, state, dynamic, formats } = description;
         let shaders = pool.map(stages.len(), |index| stages[index].translate(layout));
         let shaders = shaders.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let robustness = shaders.iter().zip(stages);
+        let robustness =
+            robustness.map(|(shader, stage)| (shader.ir.stage, stage.robustness)).collect();
         let shader = |stage| {
             let index = stages.iter().position(|each| each.stage == stage)?;
             Some(shaders[index].clone())
@@ -257,7 +264,7 @@ impl GraphicsPipeline {
             Ok::<_, DrawError>(program)
         })??;
         Ok(Self {
-            program: Named::new(program, checking),
+            program: Named::new(program, checking, robustness),
             layout: layout.clone(),
             state: state.clone(),
             dynamic: dynamic.clone(),

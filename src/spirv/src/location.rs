@@ -3,7 +3,7 @@
 use std::fmt;
 
 use cranepipe_ir::Binding;
-use rspirv::spirv::{Decoration, NonsemanticShaderDebuginfo100Op as DebugOp, Op};
+use rspirv::spirv::{Decoration, NonsemanticShaderDebuginfo100Op as DebugOp, Op, StorageClass};
 
 use crate::instruction::{HEADER_WORDS, Instruction, Opcode, instructions, string, take};
 use crate::module::{InstructionSet, Module};
@@ -59,20 +59,42 @@ impl Module {
 
     /// The name of the variable at a binding, or of its block if the variable has none.
     pub fn binding_name(&self, binding: Binding) -> Option<String> {
-        let variable = self.all().find(|instruction| {
-            let (Op::Variable, &[_, id, ..]) = (instruction.op, instruction.operands) else {
-                return false;
-            };
-            let decorations = self.decorations.of(id);
-            decorations.get(Decoration::Binding) == Some(binding.binding)
-                && decorations.get(Decoration::DescriptorSet).unwrap_or(0) == binding.set
-        })?;
+        let variable = self.variable_at(binding)?;
         let name = |id| self.text(Op::Name, id).filter(|name| !name.is_empty());
         let [pointer_type, id] = take(variable.operands).ok()?;
         name(id).or_else(|| {
             let [_storage_class, block] =
                 take(self.find(Op::TypePointer, 0, pointer_type)?).ok()?;
             name(block)
+        })
+    }
+
+    /// Whether the shader declares a uniform buffer there, as against a storage buffer or an image.
+    pub fn is_uniform_buffer(&self, binding: Binding) -> bool {
+        let uniform_block = || {
+            let [pointer_type, _id] = take(self.variable_at(binding)?.operands).ok()?;
+            let [storage_class, pointee] =
+                take(self.find(Op::TypePointer, 0, pointer_type)?).ok()?;
+            let array = self.find(Op::TypeArray, 0, pointee);
+            let block = match array.or_else(|| self.find(Op::TypeRuntimeArray, 0, pointee)) {
+                Some(operands) => *operands.first()?,
+                None => pointee,
+            };
+            (storage_class == StorageClass::Uniform as u32).then_some(block)
+        };
+        // Older modules put storage buffers in the same storage class, and mark their blocks.
+        uniform_block()
+            .is_some_and(|block| !self.decorations.of(block).has(Decoration::BufferBlock))
+    }
+
+    fn variable_at(&self, binding: Binding) -> Option<Instruction<'_>> {
+        self.all().find(|instruction| {
+            let (Op::Variable, &[_, id, ..]) = (instruction.op, instruction.operands) else {
+                return false;
+            };
+            let decorations = self.decorations.of(id);
+            decorations.get(Decoration::Binding) == Some(binding.binding)
+                && decorations.get(Decoration::DescriptorSet).unwrap_or(0) == binding.set
         })
     }
 

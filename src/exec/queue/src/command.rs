@@ -9,7 +9,8 @@ use cranepipe_abi::{Bindings, Descriptors, READABLE_PUSH_CONSTANT_BYTES};
 use cranepipe_compute::ComputeProgram;
 use cranepipe_draw::{AttachmentClear, GraphicsProgram, GraphicsState, Rendering};
 use cranepipe_memory::{DescriptorSet, MemoryRange};
-use cranepipe_shader::check::{Message, Observer, Robustness};
+use cranepipe_shader::Stage;
+use cranepipe_shader::check::{Message, Observer, Robustness, StageRobustness};
 use parking_lot::Mutex;
 
 use crate::{Flag, QueryPool, ResultRequest, Transfer};
@@ -33,12 +34,17 @@ pub struct Named<Program> {
 }
 
 impl<Program> Named<Program> {
-    pub fn new(program: Program, checking: Option<&Checking>) -> Arc<Self> {
+    pub fn new(
+        program: Program,
+        checking: Option<&Checking>,
+        stages: Vec<(Stage, StageRobustness)>,
+    ) -> Arc<Self> {
         let name = Arc::<Mutex<String>>::default();
         let observer = checking.cloned().map(|Checking { robustness, send }| {
             let name = name.clone();
             Arc::new(Observer {
                 robustness,
+                stages,
                 pipeline_name: Box::new(move || name.lock().clone()),
                 send: Box::new(move |kind, text| send(kind, text)),
             })

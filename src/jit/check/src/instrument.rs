@@ -9,7 +9,7 @@ use cranepipe_ir::{
 };
 use cranepipe_spirv::Module;
 use rspirv::spirv::Op as SpirvOp;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::checker::{Checker, pack};
 use crate::shadow::Shadow;
@@ -34,6 +34,7 @@ pub fn instrument(
         descriptor_count,
         checker: Checker::new(&builder, module.clone(), shader),
         origins: Shadow::new(&builder, Type::I32),
+        binding_origins: FxHashMap::default(),
         taints: Shadow::new(&builder, Type::I64),
         tainted_loads: loads_that_may_be_tainted(&shader.function),
         workgroup: (shader.stage == Stage::Compute).then(|| WorkgroupChecks::new(&builder, shader)),
@@ -77,6 +78,8 @@ struct Instrumenter<'a, 'b> {
     checker: Checker<'b>,
     /// The [`Origin`] of each base address and handle.
     origins: Shadow<'b>,
+    /// Spares searching the module at every use of a binding.
+    binding_origins: FxHashMap<Binding, u32>,
     /// For a value that depends on an undefined result, the site of that result plus one in the high
     /// word, and the word to report in the low one. Zero for any other value.
     taints: Shadow<'b>,
@@ -149,7 +152,12 @@ impl<'b> Instrumenter<'_, 'b> {
             Op::Shader(
                 ShaderOp::Buffer(binding) | ShaderOp::Image(binding) | ShaderOp::Sampler(binding),
             ) => {
-                let origin = builder.u32(Origin::of(binding));
+                let module = &self.checker.module;
+                let origin = self.binding_origins.entry(binding).or_insert_with(|| {
+                    let kind = if module.is_uniform_buffer(binding) { Origin::UNIFORM } else { 0 };
+                    Origin::of(binding) | kind
+                });
+                let origin = builder.u32(*origin);
                 let Some(count) = (self.descriptor_count)(binding) else {
                     return self.origins.set(results[0], origin);
                 };
@@ -319,6 +327,9 @@ impl<'b> Instrumenter<'_, 'b> {
         }
         let origin = self.origins.of(operands.image);
         if image.dimension == Dimension::Buffer {
+            // Only a uniform texel buffer is fetched from.
+            let origin =
+                if image.kind == ImageOp::Fetch { origin | Origin::UNIFORM } else { origin };
             return self.checker.report(
                 is_outside & exists,
                 Fault::TexelBufferOutOfBounds(verb),

@@ -9,6 +9,7 @@ mod instrument;
 mod intervals;
 mod print;
 mod report;
+mod robustness;
 mod shadow;
 mod site;
 mod taint_flow;
@@ -19,7 +20,8 @@ use cranepipe_host::sync::Lazy;
 
 pub use addresses::AddressRange;
 pub use instrument::instrument;
-pub use report::{Message, Observer, Robustness, flush};
+pub use report::{Message, Observer, flush};
+pub use robustness::{Robustness, StageRobustness};
 
 /// Whether `CRANEPIPE_CHECK` is on.
 pub fn enabled() -> bool {

@@ -5,16 +5,10 @@ use std::sync::Arc;
 
 use cranepipe_host::sync::{Mutex, PerProcess};
 use cranepipe_host::{append_line, path_setting, print_text};
+use cranepipe_ir::Stage;
 
-use crate::site::{Fault, Origin, Purpose, Site};
-
-/// The features by which a program defines what would otherwise be a fault.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Robustness {
-    pub buffers: bool,
-    pub images: bool,
-    pub null_descriptors: bool,
-}
+use crate::site::{Fault, Purpose, Site};
+use crate::{Robustness, StageRobustness};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Message {
@@ -27,6 +21,7 @@ pub enum Message {
 /// [`Arc::as_ptr`] of a live one.
 pub struct Observer {
     pub robustness: Robustness,
+    pub stages: Vec<(Stage, StageRobustness)>,
     /// Empty if the pipeline has no name.
     pub pipeline_name: Box<dyn Fn() -> String + Send + Sync>,
     /// Passes a message to the program's debug messengers.
@@ -63,15 +58,11 @@ pub(crate) unsafe fn observer_at(address: u64) -> Option<Arc<Observer>> {
     })
 }
 
-impl Robustness {
-    fn defines(self, fault: Fault, origin: u32) -> bool {
-        match fault {
-            Fault::OutOfBounds(_) => self.buffers && Origin::binding(origin).is_some(),
-            Fault::TexelOutOfBounds(_) => self.images,
-            Fault::TexelBufferOutOfBounds(_) => self.buffers,
-            Fault::NullDescriptor => self.null_descriptors,
-            _ => false,
-        }
+impl Observer {
+    fn defines(&self, stage: Stage, fault: Fault, origin: u32) -> bool {
+        let asked = self.stages.iter().find(|(each, _)| *each == stage);
+        let asked = asked.map(|&(_, robustness)| robustness).unwrap_or_default();
+        asked.defines(self.robustness, fault, origin)
     }
 }
 
@@ -94,9 +85,9 @@ pub(crate) unsafe extern "C" fn record(
     let [second, third] = unpack(second_and_third_words);
     // SAFETY: the caller's promise.
     let observer = unsafe { observer_at(observer) };
-    let robustness = observer.as_ref().map(|observer| observer.robustness).unwrap_or_default();
-    let is_fault = |site: Arc<Site>| matches!(site.purpose, Purpose::Check(fault) if !robustness.defines(fault, third));
-    if !Site::find(index).is_some_and(is_fault) {
+    let Some(site) = Site::find(index) else { return 0 };
+    let Purpose::Check(fault) = site.purpose else { return 0 };
+    if observer.as_ref().is_some_and(|observer| observer.defines(site.stage, fault, third)) {
         return 0;
     }
     let findings = &mut *FINDINGS.lock();

@@ -53,17 +53,22 @@ impl Origin {
     pub const WORKGROUP: u32 = 2;
     pub const TABLE: u32 = 3;
     const DESCRIPTOR: u32 = 1 << 31;
+    /// Marks a uniform buffer or a uniform texel buffer.
+    pub const UNIFORM: u32 = 1 << 30;
     const SET_SHIFT: u32 = 24;
 
     pub fn of(binding: Binding) -> u32 {
-        Self::DESCRIPTOR
-            | (binding.set << Self::SET_SHIFT)
-            | (binding.binding % (1 << Self::SET_SHIFT))
+        let set = (binding.set << Self::SET_SHIFT) % Self::UNIFORM;
+        Self::DESCRIPTOR | set | (binding.binding % (1 << Self::SET_SHIFT))
     }
 
     pub fn binding(origin: u32) -> Option<Binding> {
-        let place = origin.checked_sub(Self::DESCRIPTOR)?;
+        let place = origin.checked_sub(Self::DESCRIPTOR)? % Self::UNIFORM;
         Some(Binding { set: place >> Self::SET_SHIFT, binding: place % (1 << Self::SET_SHIFT) })
+    }
+
+    pub fn is_uniform(origin: u32) -> bool {
+        origin & Self::UNIFORM != 0
     }
 }
 
