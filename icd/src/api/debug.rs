@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use ash::prelude::VkResult;
 use ash::vk::{self, Handle as _};
-use cranepipe_host::sync::Mutex;
+use cranepipe_host::sync::{Mutex, without_fork};
 
 use super::instance::Instance;
 use super::{Allocator, hand_out};
@@ -23,7 +23,8 @@ pub struct Messenger {
     user_data: usize,
 }
 
-/// An instance's messengers.
+/// An instance's messengers. A forked child may make its device from its parent's instance, so the
+/// lock is never held across a fork.
 #[derive(Default)]
 pub struct Messengers(Mutex<Vec<Weak<Messenger>>>);
 
@@ -34,7 +35,8 @@ impl Messengers {
         types: MessageType,
         data: &vk::DebugUtilsMessengerCallbackDataEXT<'_>,
     ) {
-        let live: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
+        let live: Vec<_> =
+            without_fork(|| self.0.lock().iter().filter_map(Weak::upgrade).collect());
         for messenger in live {
             let wants =
                 messenger.severities.intersects(severity) && messenger.types.intersects(types);
@@ -71,9 +73,11 @@ pub unsafe fn create_messenger(
         callback: info.pfn_user_callback,
         user_data: info.p_user_data as usize,
     });
-    let mut messengers = instance.messengers.0.lock();
-    messengers.retain(|messenger| messenger.strong_count() > 0);
-    messengers.push(Arc::downgrade(&messenger));
+    without_fork(|| {
+        let mut messengers = instance.messengers.0.lock();
+        messengers.retain(|messenger| messenger.strong_count() > 0);
+        messengers.push(Arc::downgrade(&messenger));
+    });
     hand_out(out, allocator, messenger)
 }
 

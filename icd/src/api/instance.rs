@@ -42,6 +42,10 @@ pub unsafe fn create(
     allocator: Allocator,
     out: &mut vk::Instance,
 ) -> VkResult<()> {
+    if let Err(complaint) = cranepipe_host::check_cpu() {
+        cranepipe_host::print_message(complaint);
+        return Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER);
+    }
     cranepipe_host::check_settings();
     cranepipe_shader::check::enabled();
     let names = array(info.pp_enabled_extension_names, info.enabled_extension_count);

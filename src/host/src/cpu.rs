@@ -3,6 +3,16 @@
 use crate::sync::Lazy;
 use crate::{arch, setting};
 
+/// Says why no code can be generated for this CPU, if that is so.
+pub fn check_cpu() -> Result<(), String> {
+    match arch::missing_feature() {
+        Some(feature) => Err(format!(
+            "this CPU lacks {feature}, which the driver needs; under QEMU, pass `-cpu host` or `-cpu max`"
+        )),
+        None => Ok(()),
+    }
+}
+
 /// The size of this CPU's widest vectors, whatever the settings say: 16, 32 or 64.
 ///
 /// On x86-64, 32 promises AVX2, FMA, F16C, BMI 1 and 2, LZCNT and POPCNT. 64 promises those, and

@@ -6,6 +6,7 @@
 #[cfg_attr(target_arch = "x86_64", path = "arch/x86_64.rs")]
 mod arch;
 mod cpu;
+mod current;
 mod float_mode;
 mod helpers;
 #[cfg_attr(target_os = "linux", path = "os/linux.rs")]
@@ -21,7 +22,8 @@ mod thread;
 mod untimed;
 mod worker;
 
-pub use cpu::{cpu_vector_bytes, vector_bytes};
+pub use cpu::{check_cpu, cpu_vector_bytes, vector_bytes};
+pub use current::{fail_work, is_work_cancelled, untimed};
 pub use float_mode::DriverFloatMode;
 pub use os::{monotonic_nanoseconds, system_memory_size};
 pub use output::{add_to_perf_map, append_line, print_message, print_text};
@@ -30,5 +32,4 @@ pub use pool::Pool;
 pub use process::{build_id, process_id};
 pub use settings::{DebugSettings, check_settings, debug_settings, path_setting, setting};
 pub use thread::{spawn_thread, spin_until};
-pub use untimed::untimed;
 pub use worker::Worker;

@@ -1,14 +1,14 @@
 //! A parallel loop over chunks, in which the caller works beside the worker threads.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::helpers::{Helpers, Job};
 use crate::sync::Mutex;
 use crate::untimed::UntimedClock;
 use crate::worker::{MIN_SCRATCH_SIZE, Scratch};
-use crate::{DriverFloatMode, Pages, Worker};
+use crate::{DriverFloatMode, Pages, Worker, current};
 
 /// One device's handle on the process's worker threads, with that device's cancel flag.
 ///
@@ -19,7 +19,8 @@ pub struct Pool {
     pub(crate) cancel: AtomicU32,
     /// Scratch for the threads that call in, which have none of their own.
     spare_scratch: Mutex<Vec<Scratch>>,
-    untimed: UntimedClock,
+    pub(crate) untimed: UntimedClock,
+    failure: OnceLock<String>,
 }
 
 impl Pool {
@@ -39,6 +40,7 @@ impl Pool {
             cancel: AtomicU32::new(0),
             spare_scratch: Mutex::default(),
             untimed: UntimedClock::default(),
+            failure: OnceLock::new(),
         }
     }
 
@@ -85,9 +87,10 @@ impl Pool {
         trial.is_some()
     }
 
-    /// Runs a submission, in which [`untimed`](crate::untimed) adds to this pool's total.
+    /// Runs a submission, in which [`untimed`](crate::untimed) adds to this pool's total, and
+    /// [`fail_work`](crate::fail_work) cancels this pool.
     pub fn timed<T>(&self, submission: impl FnOnce() -> T) -> T {
-        self.untimed.lend(submission)
+        current::work_for(self, submission)
     }
 
     /// All the time so far that this pool's submissions and helpers spent inside [`untimed`](crate::untimed).
@@ -98,6 +101,18 @@ impl Pool {
     /// Makes generated code leave its loops, and skips all further chunks. It is never undone.
     pub fn cancel(&self) {
         self.cancel.store(1, Ordering::Relaxed);
+    }
+
+    pub(crate) fn fail(&self, cause: String) {
+        self.failure.get_or_init(|| cause);
+        // Whoever sees the cancellation must see its cause too.
+        self.cancel.store(1, Ordering::Release);
+    }
+
+    /// Why the pool's own work cancelled it, if it did.
+    pub fn failure(&self) -> Option<&str> {
+        std::sync::atomic::fence(Ordering::Acquire);
+        self.failure.get().map(String::as_str)
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -181,6 +196,25 @@ mod tests {
         pause();
         Pool::with_threads(1).timed(pause);
         assert_eq!(pool.untimed_total(), before);
+    }
+
+    #[test]
+    fn a_failure_on_any_worker_cancels_its_pool_and_no_other() {
+        let bystander = Pool::with_threads(1);
+        for index in [0, 1] {
+            let pool = Pool::with_threads(2);
+            let barrier = Barrier::new(2);
+            let task = |worker: &mut Worker<'_>, _| {
+                barrier.wait();
+                if worker.index() == index {
+                    crate::fail_work("the cause");
+                }
+            };
+            bystander.timed(|| pool.timed(|| pool.for_each(2, task)));
+            assert!(pool.is_cancelled());
+            assert_eq!(pool.failure(), Some("the cause"));
+        }
+        assert!(!bystander.is_cancelled());
     }
 
     #[test]

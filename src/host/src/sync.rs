@@ -6,11 +6,14 @@
 //! - A lock keeps all its state in itself, and shares no table of waiting threads with other locks.
 //! - A `static` that changes is a [`PerProcess`], which the child starts afresh.
 //! - A `static` that is computed once is a [`Lazy`], which the child computes if the parent had not.
+//! - What fits none of these is done inside [`without_fork`].
 //!
 //! A `OnceLock` is fine as a field of an object, but not as a `static`.
 
+mod fork;
 mod globals;
 mod locks;
 
+pub use fork::without_fork;
 pub use globals::{Lazy, PerProcess};
 pub use locks::{Condvar, Mutex, MutexGuard, RwLock};

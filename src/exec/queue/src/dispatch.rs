@@ -25,10 +25,9 @@ pub(crate) fn dispatch(
     let dispatch = unsafe { pipeline.program.dispatch(bindings, base, count) };
     let failure = OnceLock::new();
     pool.for_each(dispatch.chunks(), |worker, chunk| {
+        let context = |bytes| cranepipe_codegen::context(worker, bytes);
         // SAFETY: the context is this worker's own, and has the scratch that is asked for.
-        if let Err(error) =
-            unsafe { dispatch.run(chunk, |bytes| cranepipe_codegen::context(worker, bytes)) }
-        {
+        if let Err(error) = unsafe { dispatch.run(chunk, context) } {
             failure.get_or_init(|| error);
         }
     });

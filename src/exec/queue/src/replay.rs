@@ -42,6 +42,7 @@ pub(crate) fn replay(
     if check::enabled() {
         check::flush();
     }
+    let outcome = engine.pool.failure().map_or(outcome, |cause| Err(Stop::Failed(cause.into())));
     match outcome {
         Err(Stop::Failed(cause)) => engine.lose(format_args!("{cause}{}", replay.whereabouts())),
         Err(Stop::Cancelled) => {

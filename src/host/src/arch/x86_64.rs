@@ -30,6 +30,11 @@ macro_rules! has {
     ($($feature:tt)*) => { $(is_x86_feature_detected!($feature))&&* };
 }
 
+/// What even the narrowest code needs, if this CPU lacks it.
+pub fn missing_feature() -> Option<&'static str> {
+    (!has!("ssse3" "sse4.1")).then_some("SSE4.1")
+}
+
 pub fn widest_vector_bytes() -> u32 {
     if !has!("avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "popcnt") {
         16

@@ -36,10 +36,10 @@ pub fn with_signals_blocked<T>(task: impl FnOnce() -> T) -> T {
     task()
 }
 
-/// Has `handler` called in the child of every later `fork`.
-pub fn after_fork_in_child(handler: extern "C" fn()) {
-    // SAFETY: the handler is a plain function, and the library is never unloaded.
-    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+/// Has these called at every later `fork`.
+pub fn around_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) {
+    // SAFETY: the handlers are plain functions, and the library is never unloaded.
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
 }
 
 pub fn at_exit(handler: extern "C" fn()) {

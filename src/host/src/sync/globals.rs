@@ -5,26 +5,9 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicPtr, Ordering};
 
-use super::Mutex;
-use crate::os;
-
-/// Differs from its value in every ancestor of this process. Reading the process's id would do the
-/// same, at the price of a system call.
-static GENERATION: AtomicU64 = AtomicU64::new(0);
-
-fn watch_for_forks() {
-    extern "C" fn start_generation() {
-        GENERATION.fetch_add(1, Ordering::Relaxed);
-    }
-    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
-    // Threads that race here each add a handler, which is harmless. Waiting for one another is not.
-    if !IS_WATCHING.load(Ordering::Acquire) {
-        os::after_fork_in_child(start_generation);
-        IS_WATCHING.store(true, Ordering::Release);
-    }
-}
+use super::{Mutex, fork};
 
 /// A pointer to a value that is never freed, or null.
 struct Published<T> {
@@ -77,8 +60,8 @@ impl<T> PerProcess<T> {
 
     #[cold]
     fn start_afresh(&self, inherited: Option<&Stamped<T>>) -> &T {
-        watch_for_forks();
-        let generation = GENERATION.load(Ordering::Relaxed);
+        fork::watch();
+        let generation = fork::generation();
         &self.current.replace(inherited, Stamped { generation, value: (self.make)() }).value
     }
 }
@@ -89,7 +72,7 @@ impl<T> Deref for PerProcess<T> {
     #[inline]
     fn deref(&self) -> &T {
         match self.current.get() {
-            Some(own) if own.generation == GENERATION.load(Ordering::Relaxed) => &own.value,
+            Some(own) if own.generation == fork::generation() => &own.value,
             inherited => self.start_afresh(inherited),
         }
     }

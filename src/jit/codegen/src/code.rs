@@ -48,6 +48,12 @@ impl ExecutablePages {
     }
 }
 
+/// Takes cranelift-jit through all that installing code does.
+pub(crate) fn install_a_trial_page() {
+    // If this fails then so will installing real code, whose caller can report it.
+    let _ = ExecutablePages::new(&[0]);
+}
+
 impl Drop for ExecutablePages {
     fn drop(&mut self) {
         if let Some(module) = self.0.get_mut().take() {

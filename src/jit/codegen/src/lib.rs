@@ -11,8 +11,10 @@ mod width;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use cranelift_codegen::ir;
+use cranepipe_host::sync::{Lazy, without_fork};
 use cranepipe_host::{
     DriverFloatMode, add_to_perf_map, debug_settings, print_message, print_text, stats,
 };
@@ -58,6 +60,18 @@ pub fn compile(function: Function, target: Target) -> Result<Code, Error> {
     })?
 }
 
+/// Compiles a faster form of code that already works. The first failure in a process gets a message.
+pub fn compile_faster(target: Target, build: impl FnOnce() -> Function) -> Option<Code> {
+    static HAS_COMPLAINED: AtomicBool = AtomicBool::new(false);
+    let outcome = guarded(build).and_then(|function| compile(function, target));
+    if let Err(error) = &outcome
+        && !HAS_COMPLAINED.swap(true, Ordering::Relaxed)
+    {
+        print_message(format_args!("a shader keeps its slower code: {error}"));
+    }
+    outcome.ok()
+}
+
 /// Generates and installs the code of Cranelift IR such as the lane builder writes.
 pub fn compile_lowered(
     name: &str,
@@ -72,13 +86,33 @@ pub fn compile_lowered(
 /// time as compiling and not towards the time-out, and turns a panic into an error.
 pub fn guarded<T>(task: impl FnOnce() -> T) -> Result<T, Error> {
     let _mode = DriverFloatMode::enter();
-    let on_large_stack = || stacker::maybe_grow(STACK_NEEDED, STACK_BORROWED, task);
+    let prepared_task = || {
+        prepare_libraries();
+        task()
+    };
+    let on_large_stack = || stacker::maybe_grow(STACK_NEEDED, STACK_BORROWED, prepared_task);
     let outcome = || cranepipe_host::untimed(|| catch_unwind(AssertUnwindSafe(on_large_stack)));
     stats::timed(stats::Activity::Compiling, outcome).map_err(|panic| {
         let formatted = panic.downcast_ref::<String>().map(String::as_str);
         let literal = panic.downcast_ref::<&str>().copied();
         Error::Internal(formatted.or(literal).unwrap_or("panic").into())
     })
+}
+
+/// iced-x86 and cranelift-jit set up globals at first use, and make other threads wait meanwhile.
+/// A child that was forked just then would wait for ever, so this is done while no fork can happen.
+fn prepare_libraries() {
+    static PREPARED: Lazy<()> = Lazy::new(|| {
+        let needs_wide = host_width() > Width::Bits128;
+        let wants_listings = debug_settings().asm;
+        without_fork(|| {
+            if needs_wide {
+                cranepipe_wide::build_tables(wants_listings);
+            }
+            code::install_a_trial_page();
+        });
+    });
+    *PREPARED
 }
 
 fn generate(mut function: Function, target: Target) -> Result<Generated, Error> {

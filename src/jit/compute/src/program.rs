@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use cranepipe_codegen::{Cache, Code, CodeCache, Request, Target, guarded, host_width};
+use cranepipe_codegen::{Cache, Code, CodeCache, Request, Target, compile_faster, host_width};
 use cranepipe_host::sync::Mutex;
 use cranepipe_ir::SUBGROUP_SIZE;
 
@@ -103,25 +103,16 @@ impl ComputeProgram {
         self.spent_nanos.store(0, Relaxed);
         let lanes = tuned_lanes(&self.shader, self.traversal);
         let tally = self.tally().filter(|_| tuned.uses_copies);
-        if (lanes != quick_lanes(&self.shader) || tally.is_some() || self.shader.has_variants())
-            && let Ok(code) =
-                compile(&self.shader, self.traversal, lanes, Some(&tuned.variant), tally)
-        {
+        if lanes == quick_lanes(&self.shader) && tally.is_none() && !self.shader.has_variants() {
+            return;
+        }
+        let binding = tally.map(|tally| tally.binding);
+        let build =
+            || stage::build(&self.shader, self.traversal, lanes, Some(&tuned.variant), binding);
+        if let Some(code) = compile_faster(target(lanes), build) {
             tuned.code.get_or_init(|| code);
         }
     }
-}
-
-fn compile(
-    shader: &Shader,
-    traversal: Traversal,
-    lanes: u32,
-    variant: Option<&Variant>,
-    tally: Option<Tally>,
-) -> Result<Code, Error> {
-    let tally = tally.map(|tally| tally.binding);
-    let function = guarded(|| stage::build(shader, traversal, lanes, variant, tally))?;
-    Ok(cranepipe_codegen::compile(function, target(lanes))?)
 }
 
 fn target(lanes: u32) -> Target {

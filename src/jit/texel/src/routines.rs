@@ -3,11 +3,12 @@
 
 use std::cell::Cell;
 use std::hash::BuildHasher;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use cranepipe_abi::{Entry, Worker};
-use cranepipe_codegen::{Code, Target, compile, guarded, host_width};
+use cranepipe_codegen::{Error, LazyCode, Request, Target, host_width};
 use cranepipe_host::sync::{Mutex, PerProcess};
+use cranepipe_host::{fail_work, is_work_cancelled};
 use cranepipe_ir::{
     Alu, Builder, Function, ImageInstruction, ImageOp, ImageOperands, Int, LaneOp, Op, Reduction,
     Type, Typed, Value, Values,
@@ -26,25 +27,23 @@ struct Signature {
     results: usize,
 }
 
-/// Empty until it is compiled, and `None` if that failed.
-type Routine = Arc<OnceLock<Option<Code>>>;
-
-/// The routines of one signature, by keys and lane count. Running code holds bare addresses, so neither is ever freed.
+/// The routines of one signature, by keys and lane count. Running code holds the bare addresses of
+/// the family and of its routines, so they are never freed.
 struct Family {
     signature: Signature,
-    routines: Mutex<FxHashMap<(ImageKeys, u32), Routine>>,
+    routines: Mutex<FxHashMap<(ImageKeys, u32), Arc<LazyCode>>>,
 }
 
 static FAMILIES: PerProcess<Mutex<FxHashMap<Signature, &'static Family>>> =
     PerProcess::new(Mutex::default);
 
 /// The family's address, the two keys and the lane count.
-type Request = [u64; 4];
+type Query = [u64; 4];
 const RECENT_ROUTINES: usize = 64;
 
 thread_local! {
     /// Spares most look-ups the lock.
-    static RECENT: [Cell<(Request, u64)>; RECENT_ROUTINES] = const { [const { Cell::new(([0; 4], 0)) }; RECENT_ROUTINES] };
+    static RECENT: [Cell<(Query, u64)>; RECENT_ROUTINES] = const { [const { Cell::new(([0; 4], 0)) }; RECENT_ROUTINES] };
 }
 
 /// Emits a look-up of the routine, which can be hoisted, and a call to it.
@@ -94,34 +93,40 @@ fn lane_count(builder: &Builder) -> Int<'_> {
     Int(builder, builder.emit_one(Op::Lane(sum), &[builder.u32(1).1; 2], Type::I32)).first()
 }
 
+/// A routine that cannot be compiled fails the work that needs it, which loses the device.
 extern "C" fn find_routine(family: &'static Family, view: u64, sampler: u64, lanes: u64) -> u64 {
-    let request = [std::ptr::from_ref(family) as u64, view, sampler, lanes];
+    let query = [std::ptr::from_ref(family) as u64, view, sampler, lanes];
     RECENT.with(|recent| {
-        let slot = &recent[FxBuildHasher.hash_one(request) as usize % RECENT_ROUTINES];
-        if slot.get().0 != request {
-            let keys = ImageKeys { view: bytemuck::cast(view), sampler: bytemuck::cast(sampler) };
-            slot.set((request, family.routine(keys, lanes as u32)));
+        let slot = &recent[FxBuildHasher.hash_one(query) as usize % RECENT_ROUTINES];
+        let (known_query, known_address) = slot.get();
+        if known_query == query {
+            return known_address;
         }
-        slot.get().1
+        // Cancelled work gets here again and again until it notices, and must not compile each time.
+        if !is_work_cancelled() {
+            let keys = ImageKeys { view: bytemuck::cast(view), sampler: bytemuck::cast(sampler) };
+            match family.routine(keys, lanes as u32) {
+                Ok(address) => {
+                    slot.set((query, address));
+                    return address;
+                }
+                Err(error) => fail_work(format_args!("cannot compile an image operation: {error}")),
+            }
+        }
+        do_nothing as Entry as usize as u64
     })
 }
 
 impl Family {
-    fn routine(&self, keys: ImageKeys, lanes: u32) -> u64 {
+    fn routine(&self, keys: ImageKeys, lanes: u32) -> Result<u64, Error> {
         let keys = keys.for_instruction(&self.signature.instruction);
         let routine = self.routines.lock().entry((keys, lanes)).or_default().clone();
-        let code = routine.get_or_init(|| {
-            let built = guarded(|| self.signature.build(keys));
-            let code =
-                built.and_then(|function| compile(function, Target { width: host_width(), lanes }));
-            code.inspect_err(|error| eprintln!("cranepipe: an image operation is skipped: {error}"))
-                .ok()
-        });
-        code.as_ref().map_or(do_nothing as Entry as usize as u64, Code::address)
+        let target = Target { width: host_width(), lanes };
+        Ok(routine.get(&Request::default(), target, || self.signature.build(keys))?.address())
     }
 }
 
-/// Stands in for a routine that could not be compiled. Its results are its arguments.
+/// Stands in for a routine in work that has been cancelled. Its results are its arguments.
 extern "C" fn do_nothing(_: *const Worker, _: *mut u32, _: u64, _: u64, _: u64, _: u64) {}
 
 impl Signature {

@@ -66,6 +66,15 @@ impl MachineCode {
     }
 }
 
+/// Has iced-x86 build now the tables that it would build at first use.
+pub fn build_tables(for_listings_too: bool) {
+    let _ = iced_x86::Encoder::new(encode::BITNESS);
+    if for_listings_too {
+        let _ = Decoder::new(encode::BITNESS, &[], DecoderOptions::NONE);
+        let _ = FastFormatter::new();
+    }
+}
+
 /// `width` is 256 or 512 bits, and is the size of every vector in `function`.
 ///
 /// `scratch_bytes` is how much of the worker's scratch it uses itself. A huge function's spills go
