@@ -11,11 +11,13 @@ use crate::{
 };
 use memory::Regions;
 
-const MOST_LANES: usize = 32;
+const MOST_LANES: usize = crate::MOST_LANES as usize;
 const DEFAULT_STEPS: u64 = 1 << 32;
 
 /// A value's bits in each lane.
 type Lanes = [u64; MOST_LANES];
+/// A bit for each lane.
+type Mask = u64;
 type HostFunction<'m> = Box<dyn FnMut(&[u64]) -> u64 + 'm>;
 
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
@@ -79,7 +81,11 @@ impl<'m> Machine<'m> {
 
     pub fn run(&mut self, function: &Function, parameters: [u64; 4]) -> Result<(), Fault> {
         let function = without_math(function);
-        Run::new(&function, parameters, u32::MAX >> (32 - self.lanes)).finish(self)
+        Run::new(&function, parameters, self.all_lanes()).finish(self)
+    }
+
+    fn all_lanes(&self) -> Mask {
+        Mask::MAX >> (MOST_LANES - self.lanes)
     }
 }
 
@@ -99,7 +105,7 @@ fn without_math(function: &Function) -> Function {
 }
 
 /// The lanes whose bits are set.
-fn each(mask: u32) -> impl Iterator<Item = usize> {
+fn each(mask: Mask) -> impl Iterator<Item = usize> {
     (0..MOST_LANES).filter(move |lane| mask >> lane & 1 != 0)
 }
 
@@ -111,9 +117,9 @@ struct Frame<'f> {
     block: &'f Block,
     next: usize,
     /// The lanes that have yet to run an if's second arm.
-    waiting: u32,
+    waiting: Mask,
     /// The lanes that have finished the construct.
-    finished: u32,
+    finished: Mask,
 }
 
 impl<'f> Frame<'f> {
@@ -133,12 +139,12 @@ struct Run<'f> {
     arrays: Vec<Vec<[u32; MOST_LANES]>>,
     /// A routine's arguments and results.
     slots: Vec<Lanes>,
-    active: u32,
+    active: Mask,
     frames: Vec<Frame<'f>>,
 }
 
 impl<'f> Run<'f> {
-    fn new(function: &'f Function, parameters: [u64; 4], active: u32) -> Self {
+    fn new(function: &'f Function, parameters: [u64; 4], active: Mask) -> Self {
         Self {
             function,
             parameters,
@@ -181,7 +187,7 @@ impl<'f> Run<'f> {
     }
 
     /// Copies all values at once. A loop's parameters are set in every lane, as arithmetic is done.
-    fn assign(&mut self, targets: &[Value], sources: &[Value], lanes: u32) {
+    fn assign(&mut self, targets: &[Value], sources: &[Value], lanes: Mask) {
         let sources: Vec<Lanes> =
             sources.iter().map(|source| self.values[source.index()]).collect();
         for (target, source) in targets.iter().zip(sources) {
@@ -202,7 +208,7 @@ impl<'f> Run<'f> {
             }
             Node::Scope { body, .. } => self.frames.push(Frame::new(Some(node), body)),
             Node::Loop { parameters, initial, body, .. } => {
-                self.assign(parameters, initial, u32::MAX);
+                self.assign(parameters, initial, Mask::MAX);
                 self.frames.push(Frame::new(Some(node), body));
             }
             Node::Batches { count, index, body } => {
@@ -227,7 +233,7 @@ impl<'f> Run<'f> {
             _ if self.active == 0 => {}
             (Exit::Unreachable, _) => return Err(Fault::Unreachable),
             (Exit::Yield(values), Some(Node::Loop { parameters, .. })) => {
-                self.assign(parameters, values, u32::MAX);
+                self.assign(parameters, values, Mask::MAX);
                 self.frames.push(Frame { next: 0, ..frame });
                 return Ok(());
             }

@@ -33,7 +33,7 @@ pub use function::{
 };
 pub use image::*;
 pub use math::Math;
-pub use op::{Access, AtomicOp, Bounds, LaneOp, LanePattern, Op, Reduction, Sharing};
+pub use op::{Access, AtomicOp, Bounds, LaneOp, LanePattern, MOST_LANES, Op, Reduction, Sharing};
 pub use rewrite::{Expansion, rewrite};
 pub use shader::*;
 pub use typed::{Bool, Float, Int, Memory, Operand, Typed, Var};

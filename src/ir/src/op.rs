@@ -118,7 +118,9 @@ pub enum AtomicOp {
     FMax,
 }
 
-/// Operations that see other lanes. A batch has 4, 8, 16 or 32 lanes.
+pub const MOST_LANES: u32 = 64;
+
+/// Operations that see other lanes. A batch has a power of two of lanes, from 4 to [`MOST_LANES`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LaneOp {
     /// The lane's index, as an `I32`.
@@ -132,9 +134,10 @@ pub enum LaneOp {
     Shuffle,
     /// `(value)` from the lowest active lane. Uniform.
     First,
-    /// `(Bool)` gives a uniform `I32` with a bit for each active lane in which it is true.
+    /// `(Bool)` gives a uniform `I32` or `I64` with a bit for each active lane in which it is true.
+    /// An `I32` tells only of the first 32 lanes.
     Ballot,
-    /// `(I32)` gives whether this lane's bit is set.
+    /// `(I32)` gives whether this lane's bit is set, which is false past the first 32 lanes.
     FromBallot,
     /// `(Bool)`, over the active lanes. Uniform.
     Any,

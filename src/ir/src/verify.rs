@@ -295,7 +295,7 @@ fn lane_op_is_well_typed(op: LaneOp, operands: &[Type], result: Type) -> bool {
         LaneOp::Index | LaneOp::Pattern(_) => operands.is_empty() && result == I32,
         LaneOp::Permute(_) | LaneOp::First => operands == [result],
         LaneOp::Shuffle => operands == [result, I32],
-        LaneOp::Ballot => operands == [Bool] && result == I32,
+        LaneOp::Ballot => operands == [Bool] && matches!(result, I32 | Type::I64),
         LaneOp::FromBallot => operands == [I32] && result == Bool,
         LaneOp::Any | LaneOp::All => operands == [Bool] && result == Bool,
         LaneOp::Reduce { op, cluster, .. } => {

@@ -1,13 +1,13 @@
 //! Operations that see other lanes: votes, shuffles, reductions and scans.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Opcode, Value};
+use cranelift_codegen::ir::{Opcode, Value, types};
 use cranepipe_ir::{Alu, LaneOp, Reduction, Type};
 use smallvec::smallvec;
 
 use crate::analysis::Shape;
 use crate::emit::{Emitter, Registers};
-use crate::value::{Lanes, Parts};
+use crate::value::{Lanes, Parts, scalar_type};
 use crate::{Intrinsic, Width};
 
 impl Emitter<'_> {
@@ -58,9 +58,11 @@ impl Emitter<'_> {
                 self.lanes_from(ty, shape, self.shuffle(&visible, &self.vectors(&args[1])))
             }
             LaneOp::First => self.first_active(&args[0], mask),
-            LaneOp::Ballot => uniform(self.bits(&votes())),
+            LaneOp::Ballot => uniform(self.resize(self.bits(&votes()), scalar_type(ty))),
             LaneOp::FromBallot
-                if self.is_uniform(args[0].shape) && self.target.width == Width::Bits512 =>
+                if self.is_uniform(args[0].shape)
+                    && self.target.width == Width::Bits512
+                    && lanes <= u32::BITS =>
             {
                 each_part(&|first| {
                     let bits = self.scalar_with(Opcode::Ushr, args[0].scalars[0], first.into());
@@ -72,7 +74,7 @@ impl Emitter<'_> {
                 each_part(&|first| {
                     self.is_set(self.and(
                         bits[(first / width) as usize],
-                        self.vector_from(|lane| 1 << (first + lane)),
+                        self.vector_from(|lane| 1u32.unbounded_shl(first + lane)),
                     ))
                 })
             }
@@ -141,6 +143,7 @@ impl Emitter<'_> {
 
     /// The value in the lane that a scalar names, as a uniform value.
     fn in_lane(&self, value: &Lanes, lane: Value) -> Lanes {
+        let lane = self.resize(lane, types::I32);
         let parts = self.shuffle(value, &smallvec![[self.splat(lane); 2]]);
         self.lanes_from(value.ty, Shape::groups_of(self.target.lanes), parts)
     }
@@ -160,9 +163,10 @@ impl Emitter<'_> {
         if self.is_uniform(value.shape) {
             return value.clone();
         }
-        // For a count below 32, `count ^ 31` is `31 - count`.
         let leading_zeros = self.unary(Opcode::Clz, self.bits(mask));
-        self.in_lane(value, self.scalar_with(Opcode::Bxor, leading_zeros, 31))
+        // The top bit's index is all ones, so subtracting from it is an exclusive or.
+        let top_bit = self.type_of(leading_zeros).bits() - 1;
+        self.in_lane(value, self.scalar_with(Opcode::Bxor, leading_zeros, top_bit.into()))
     }
 
     /// See [`Reduction`] for the order of combining.

@@ -183,6 +183,16 @@ impl<'f> Emitter<'f> {
         }
     }
 
+    /// A scalar as an `i32` or an `i64`: truncated, or extended with zeros.
+    pub fn resize(&self, scalar: Value, ty: Type) -> Value {
+        match self.integer_of(scalar) {
+            _ if self.type_of(scalar) == ty => scalar,
+            Some(bits) => self.integer(ty, bits),
+            None if ty == types::I64 => self.unary_to(Opcode::Uextend, ty, scalar),
+            None => self.unary_to(Opcode::Ireduce, ty, scalar),
+        }
+    }
+
     /// `base` plus the extended `offset`.
     pub fn address(&self, base: Value, extension: Opcode, offset: Value) -> Value {
         let key = (base, offset, extension);

@@ -1,7 +1,7 @@
 //! Operations on one vector register of 32-bit lanes, and on the masks that cover a batch.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{InstBuilder, InstructionData, Opcode, Value};
+use cranelift_codegen::ir::{InstBuilder, InstructionData, Opcode, Value, types};
 use smallvec::SmallVec;
 
 use crate::emit::{Emitter, Registers};
@@ -182,13 +182,24 @@ impl Emitter<'_> {
         self.all(&excused.collect::<Registers>())
     }
 
-    /// An `i32` with a bit for each lane.
+    /// A scalar with a bit for each lane: an `i32`, or an `i64` if the batch needs one.
     pub fn bits(&self, mask: &[Value]) -> Value {
+        let lanes = self.target.lanes;
         if self.is_all_on(mask) {
-            return self.word(u32::MAX >> (32 - self.target.lanes));
+            let ty = if lanes > u32::BITS { types::I64 } else { types::I32 };
+            return self.integer(ty, u64::MAX >> (u64::BITS - lanes));
         }
-        let bits = |part: usize| self.intrinsic(Intrinsic::MaskToBits, &[mask[part]]);
-        (1..mask.len()).fold(bits(0), |all, part| {
+        if lanes <= u32::BITS {
+            return self.word_of_bits(mask);
+        }
+        let (low, high) = mask.split_at(mask.len() / 2);
+        self.join_words(self.word_of_bits(low), self.word_of_bits(high))
+    }
+
+    /// An `i32` with a bit for each lane of these parts, which have at most 32 between them.
+    fn word_of_bits(&self, parts: &[Value]) -> Value {
+        let bits = |part: usize| self.intrinsic(Intrinsic::MaskToBits, &[parts[part]]);
+        (1..parts.len()).fold(bits(0), |all, part| {
             let shift = part as u64 * u64::from(self.target.width.lanes());
             self.scalar(Opcode::Bor, all, self.scalar_with(Opcode::Ishl, bits(part), shift))
         })

@@ -63,7 +63,7 @@ impl Emitter<'_> {
         let end = self.block([]);
         self.require(self.compare_with(IntCC::NotEqual, bits, 0), end, &[]);
         self.repeat(&[bits], |bits| {
-            let lane = self.unary_to(Opcode::Uextend, types::I64, self.unary(Opcode::Ctz, bits[0]));
+            let lane = self.resize(self.unary(Opcode::Ctz, bits[0]), types::I64);
             let offset = self.scalar_with(Opcode::Ishl, lane, 2);
             body(Pointer { address: self.scalar(Opcode::Iadd, rows.address, offset), ..rows });
             // `bits & (bits - 1)` clears the lowest bit that is set.

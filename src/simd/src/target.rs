@@ -55,7 +55,7 @@ pub struct Target {
 }
 
 impl Target {
-    pub const MAX_LANES: u32 = 32;
+    pub const MAX_LANES: u32 = cranepipe_ir::MOST_LANES;
 
     /// How many registers a varying 32-bit value takes.
     pub const fn parts(self) -> usize {

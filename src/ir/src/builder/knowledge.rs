@@ -6,7 +6,6 @@ use super::{Builder, State};
 use crate::facts::Facts;
 use crate::{Alu, LaneOp, Op, Type, Value};
 
-const MOST_LANES: u32 = 32;
 /// A fold may build operations that fold in turn. This bounds that recursion.
 const DEEPEST_FOLD: u32 = 8;
 
@@ -100,10 +99,10 @@ impl Knowledge {
 impl State {
     /// The range of the result of an operation that is not an `Alu` one, where it is limited.
     pub(super) fn facts_of(&self, op: Op, ty: Type) -> Option<Facts> {
-        let lanes = self.function.lane_count.unwrap_or(MOST_LANES);
+        let lanes = self.function.lane_count.unwrap_or(crate::MOST_LANES);
         let max = match op {
             Op::Lane(LaneOp::Index) => u64::from(lanes) - 1,
-            Op::Lane(LaneOp::Ballot) => (1 << lanes) - 1,
+            Op::Lane(LaneOp::Ballot) => u64::MAX >> (u64::BITS - lanes.min(ty.bits())),
             Op::Lane(LaneOp::Pattern(pattern)) => {
                 let entries = (0..lanes).map(|lane| Facts::exactly(pattern.entry(lane).into()));
                 return entries.reduce(Facts::or);

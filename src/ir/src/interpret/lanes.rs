@@ -2,14 +2,20 @@
 
 use std::array::from_fn;
 
-use super::{Lanes, each};
+use super::{Lanes, Mask, each};
 use crate::{Alu, LaneOp, Reduction, Type, evaluate};
 
-pub(super) fn ballot(truths: &Lanes, active: u32) -> u32 {
-    each(active).map(|lane| (truths[lane] as u32) << lane).sum()
+pub(super) fn ballot(truths: &Lanes, active: Mask) -> Mask {
+    each(active).map(|lane| truths[lane] << lane).sum()
 }
 
-pub(super) fn apply(op: LaneOp, ty: Type, [a, b]: [&Lanes; 2], active: u32, count: usize) -> Lanes {
+pub(super) fn apply(
+    op: LaneOp,
+    ty: Type,
+    [a, b]: [&Lanes; 2],
+    active: Mask,
+    count: usize,
+) -> Lanes {
     let if_active =
         |lane: usize, otherwise| if active >> lane & 1 != 0 { a[lane] } else { otherwise };
     match op {
@@ -20,7 +26,7 @@ pub(super) fn apply(op: LaneOp, ty: Type, [a, b]: [&Lanes; 2], active: u32, coun
         }
         LaneOp::Shuffle => from_fn(|lane| if_active(b[lane] as usize % count, 0)),
         LaneOp::First => from_fn(|_| a[active.trailing_zeros() as usize]),
-        LaneOp::Ballot => [ballot(a, active).into(); _],
+        LaneOp::Ballot => [ballot(a, active) & ty.mask(); _],
         LaneOp::FromBallot => from_fn(|lane| a[lane] >> lane & 1),
         LaneOp::Any => [(ballot(a, active) != 0).into(); _],
         LaneOp::All => [(ballot(a, active) == active).into(); _],

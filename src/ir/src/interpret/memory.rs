@@ -53,7 +53,7 @@ impl Run<'_> {
         let elements = if results.is_empty() { &args[3..] } else { &results[..] };
         // A trusted load reads in every lane, which checks that promise.
         let is_unmasked = matches!(op, Op::Load(_)) && access.bounds == Bounds::Trusted;
-        let lanes = if is_unmasked { u32::MAX >> (32 - machine.lanes) } else { self.active };
+        let lanes = if is_unmasked { machine.all_lanes() } else { self.active };
         for lane in each(lanes) {
             let operand =
                 |index: usize| args.get(index).map_or(0, |arg| self.values[arg.index()][lane]);

@@ -113,8 +113,16 @@ impl<'b> Bool<'b> {
         self.across_lanes(LaneOp::All, Type::Bool)
     }
 
+    /// For batches of up to 32 lanes.
     pub fn ballot(self) -> Int<'b> {
         self.across_lanes(LaneOp::Ballot, Type::I32)
+    }
+
+    /// In how many active lanes it is true, in a batch of any size.
+    pub fn count_lanes(self) -> Int<'b> {
+        let ballot: Int<'b> = self.across_lanes(LaneOp::Ballot, Type::I64);
+        let high: Int<'b> = ballot.convert(Alu::HighWord, Type::I32);
+        ballot.resize(Type::I32).unary(Alu::PopCount) + high.unary(Alu::PopCount)
     }
 }
 

@@ -100,7 +100,7 @@ impl<'b> Checker<'b> {
 
     pub fn record(&self, site: Int<'b>, words: &[Int<'b>]) {
         let builder = self.builder;
-        let lanes = builder.bool(true).ballot().unary(Alu::PopCount);
+        let lanes = builder.bool(true).count_lanes();
         let word = |index: usize| words.get(index).copied().unwrap_or(builder.u32(0));
         let [x, y, z] = self.invocation();
         let pairs = [[site, lanes], [x, y], [z, word(0)], [word(1), word(2)]];

@@ -50,9 +50,9 @@ fn program(seed: u64, way: Way, pruned: &Pruned) -> (Case, Vec<u64>) {
     let choice = seed as usize / 2;
     let lanes = match way {
         Way::Compiled(width) => {
-            width.lanes() * [1, 1, 2, 1, 1, 2, 1, 4, 1, 1, 2, 1, 1, 1, 1, 8][choice % 16]
+            width.lanes() * [1, 1, 2, 1, 1, 2, 1, 4, 1, 1, 2, 1, 1, 1, 16, 8][choice % 16]
         }
-        _ => 4 << (choice % 4),
+        _ => 4 << (choice % 5),
     };
     generate::program(seed, lanes.min(Target::MAX_LANES), pruned)
 }

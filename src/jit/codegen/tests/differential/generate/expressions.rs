@@ -1,6 +1,8 @@
 //! Random expressions.
 
-use cranepipe_ir::{Alu, Float, Int, LaneOp, LanePattern, Math, Op, Reduction, Type, Value};
+use cranepipe_ir::{
+    Alu, Float, Int, LaneOp, LanePattern, MOST_LANES, Math, Op, Reduction, Type, Value,
+};
 use fastrand::Rng;
 
 use super::{EDGES, Generator, Place, SIGNATURES, pick};
@@ -172,7 +174,7 @@ impl<'b> Generator<'b> {
             (2, _) if place.converged => {
                 (LaneOp::Permute(self.pattern(rng)), vec![operand(rng, ty)])
             }
-            (3, Type::I32) => (LaneOp::Ballot, vec![operand(rng, Type::Bool)]),
+            (3, Type::I32 | Type::I64) => (LaneOp::Ballot, vec![operand(rng, Type::Bool)]),
             (3, Type::Bool) => (LaneOp::FromBallot, vec![operand(rng, Type::I32)]),
             (4, Type::Bool) => (pick(rng, &[LaneOp::Any, LaneOp::All]), vec![operand(rng, ty)]),
             _ => {
@@ -180,7 +182,7 @@ impl<'b> Generator<'b> {
                 let kind =
                     pick(rng, &[Reduction::Total, Reduction::Inclusive, Reduction::Exclusive]);
                 (
-                    LaneOp::Reduce { op, kind, cluster: 1 << rng.u32(0..5) },
+                    LaneOp::Reduce { op, kind, cluster: 1 << rng.u32(0..=MOST_LANES.ilog2()) },
                     vec![operand(rng, ty), identity],
                 )
             }

@@ -1,16 +1,16 @@
 //! Random loads, stores and atomics. The output is cut into regions, each used in one race-free way.
 
-use cranepipe_ir::{Alu, AtomicOp, Bounds, Int, Memory, Op, Sharing, Type, Value};
+use cranepipe_ir::{Alu, AtomicOp, Bounds, Int, MOST_LANES, Memory, Op, Sharing, Type, Value};
 use fastrand::Rng;
 
 use super::{EDGES, Generator, MOST_BATCHES, Place, pick};
 
-const INVOCATIONS: u32 = MOST_BATCHES * 32;
+const INVOCATIONS: u32 = MOST_BATCHES * MOST_LANES;
 /// The input has a table for each type, and then a word for each lane, all equal.
-const TABLE_BYTES: u32 = 1024;
+const TABLE_BYTES: u32 = 2048;
 const EQUAL_WORDS: u32 = TABLE_BYTES * Type::ALL.len() as u32;
 
-const REGION_BYTES: u32 = 4096;
+const REGION_BYTES: u32 = 8192;
 /// In each of the first regions every invocation owns a slot of this size.
 const SLOT_BYTES: [u32; 12] = [1, 2, 4, 8, 12, 16, 20, 32, 4, 16, 8, 4];
 const WORKGROUP_REGION: u32 = SLOT_BYTES.len() as u32;
@@ -44,7 +44,7 @@ pub fn input(rng: &mut Rng) -> Vec<u8> {
             bytes.extend(&bits.to_le_bytes()[..ty.bytes() as usize]);
         }
     }
-    bytes.extend(rng.u32(0..4).to_le_bytes().repeat(32));
+    bytes.extend(rng.u32(0..4).to_le_bytes().repeat(MOST_LANES as usize));
     bytes
 }
 
