@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use cranepipe_harness::{build_folder, write_atomically};
 
-/// The values of `CRANEPIPE_SIMD`. It is a cap, so a narrower CPU repeats its widest.
-pub const WIDTHS: [u32; 3] = [128, 256, 512];
+/// Each value of `CRANEPIPE_SIMD`, with the number of threads that it is tried with.
+const WIDTHS_AND_THREADS: [(u32, u32); 3] = [(128, 1), (256, 2), (512, 7)];
 
 /// Marks a process as a child, and names the file for what its body returns.
 const RESULT_VARIABLE: &str = "CRANEPIPE_TEST_RESULT";
@@ -74,10 +74,38 @@ pub struct Outcome {
     pub stderr: String,
 }
 
+/// Whether the CPU has vectors of this width. If not, the test is reported as not run at it.
+fn can_run(bits: u32) -> bool {
+    let is_present = bits <= cranepipe_host::cpu_vector_bytes() * u8::BITS;
+    if !is_present && std::env::var_os(RESULT_VARIABLE).is_none() {
+        let thread = std::thread::current();
+        let test = thread.name().unwrap_or("a test");
+        // The test runner hides what a passing test prints with `eprintln!`, but not this.
+        cranepipe_host::print_text(&format!(
+            "NOT RUN at {bits} bits, which this CPU lacks: {test}\n"
+        ));
+    }
+    is_present
+}
+
+/// The values of `CRANEPIPE_SIMD` that this CPU can run.
+pub fn widths() -> impl Iterator<Item = u32> {
+    WIDTHS_AND_THREADS.into_iter().map(|(bits, _)| bits).filter(|&bits| can_run(bits))
+}
+
+/// Settings that between them have each width that this CPU can run, and 1, 2 and 7 threads.
+pub fn widths_and_threads() -> [Settings; 3] {
+    WIDTHS_AND_THREADS.map(|(bits, threads)| {
+        let settings = Settings::default().threads(threads);
+        if can_run(bits) { settings.width(bits) } else { settings }
+    })
+}
+
 /// Runs `body` at each vector width.
 #[track_caller]
 pub fn at_each_width(body: impl FnOnce()) {
-    in_children(&WIDTHS.map(|bits| Settings::default().width(bits)), without_result(body));
+    let settings: Vec<_> = widths().map(|bits| Settings::default().width(bits)).collect();
+    in_children(&settings, without_result(body));
 }
 
 /// Runs `body` with each number of threads.
@@ -90,12 +118,16 @@ pub fn at_thread_counts(counts: &[u32], body: impl FnOnce()) {
 /// Checks that `body` returns the same bytes at each width and with 1, 2 and 7 threads.
 #[track_caller]
 pub fn assert_same_bits_everywhere(body: impl FnOnce() -> Vec<u8>) {
-    let settings = [(128, 1), (256, 2), (512, 7)]
-        .map(|(bits, threads)| Settings::default().width(bits).threads(threads));
-    let outcomes = in_children(&settings, body);
+    let settings = widths_and_threads();
+    assert_same_bytes(&settings, &in_children(&settings, body));
+}
+
+/// Checks that the children that ran with `settings` all returned the same bytes.
+#[track_caller]
+pub fn assert_same_bytes(settings: &[Settings], outcomes: &[Outcome]) {
     let first = &outcomes[0].bytes;
     assert!(!first.is_empty(), "the body returned nothing to compare");
-    for (other, outcome) in settings.iter().zip(&outcomes) {
+    for (other, outcome) in settings.iter().zip(outcomes) {
         let common =
             first.iter().zip(&outcome.bytes).take_while(|(left, right)| left == right).count();
         assert!(outcome.bytes == *first, "{other} differs from {} at byte {common}", settings[0]);

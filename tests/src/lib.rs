@@ -11,8 +11,8 @@ mod picture;
 mod shaders;
 
 pub use child::{
-    Outcome, Settings, WIDTHS, assert_same_bits_everywhere, at_each_width, at_thread_counts,
-    in_child, in_children,
+    Outcome, Settings, assert_same_bits_everywhere, assert_same_bytes, at_each_width,
+    at_thread_counts, in_child, in_children, widths, widths_and_threads,
 };
 pub use cranepipe_harness::*;
 pub use device::{Data, TestGpu, gpu, gpu_with, gpu_without_validation, manifest};

@@ -30,6 +30,6 @@ pub use output::{add_to_perf_map, append_line, print_message, print_text};
 pub use pages::Pages;
 pub use pool::Pool;
 pub use process::{build_id, process_id};
-pub use settings::{DebugSettings, check_settings, debug_settings, path_setting, setting};
+pub use settings::{DebugSettings, Tuning, check_settings, debug_settings, path_setting, setting};
 pub use thread::{spawn_thread, spin_until};
 pub use worker::Worker;

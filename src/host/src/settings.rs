@@ -49,6 +49,17 @@ pub(crate) fn thread_count() -> usize {
     setting("CRANEPIPE_THREADS", &valid, parse).unwrap_or_else(|| usable_cores().min(MAX_THREADS))
 }
 
+/// When a shader is compiled a second time, for speed. Its results are the same in each case.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tuning {
+    /// Once it has done enough work to repay the effort.
+    #[default]
+    WhenHot,
+    /// Before it first runs.
+    AtOnce,
+    Never,
+}
+
 /// The words of `CRANEPIPE_DEBUG`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct DebugSettings {
@@ -62,6 +73,7 @@ pub struct DebugSettings {
     pub perf: bool,
     /// Print where the time went, at exit.
     pub stats: bool,
+    pub tuning: Tuning,
 }
 
 impl DebugSettings {
@@ -74,6 +86,8 @@ impl DebugSettings {
                 "asm" => settings.asm = true,
                 "perf" => settings.perf = true,
                 "stats" => settings.stats = true,
+                "tuned" => settings.tuning = Tuning::AtOnce,
+                "untuned" => settings.tuning = Tuning::Never,
                 _ => return None,
             }
         }
@@ -83,7 +97,7 @@ impl DebugSettings {
 
 #[inline]
 pub fn debug_settings() -> DebugSettings {
-    const VALID: &str = "a comma-separated list of ir, clif, asm, perf and stats";
+    const VALID: &str = "a comma-separated list of ir, clif, asm, perf, stats, tuned and untuned";
     static SETTINGS: Lazy<DebugSettings> =
         Lazy::new(|| setting("CRANEPIPE_DEBUG", VALID, DebugSettings::parse).unwrap_or_default());
     *SETTINGS

@@ -1,4 +1,4 @@
-//! The process-wide times that `CRANEPIPE_DEBUG=stats` prints at exit.
+//! The process-wide times and counts that `CRANEPIPE_DEBUG=stats` prints at exit.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -20,6 +20,27 @@ pub enum Activity {
 
 const ACTIVITY_NAMES: [&str; 6] =
     ["compiling", "compute", "vertex work", "rasterising", "shading", "transfers"];
+
+/// Which of a shader's functions ran. A run is a chunk of a dispatch, or a list of fragments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    GeneralCompute,
+    TunedCompute,
+    /// Tuned code that accumulates into each worker's own copy of a buffer.
+    TallyingCompute,
+    GeneralFragment,
+    TunedQuads,
+    TunedBlocks,
+}
+
+const CODE_NAMES: [&str; 6] = [
+    "general compute code",
+    "tuned compute code",
+    "tuned compute code with private tallies",
+    "general fragment code",
+    "tuned fragment code for quads",
+    "tuned fragment code for blocks",
+];
 const PIPELINES_SHOWN: usize = 10;
 
 static TOTALS: PerProcess<Totals> = PerProcess::new(Totals::default);
@@ -28,6 +49,8 @@ static TOTALS: PerProcess<Totals> = PerProcess::new(Totals::default);
 struct Totals {
     /// By [`Activity`].
     nanoseconds: [AtomicU64; ACTIVITY_NAMES.len()],
+    /// By [`Code`].
+    runs: [AtomicU64; CODE_NAMES.len()],
     functions: AtomicU64,
     code_bytes: AtomicU64,
     pipelines: Mutex<BTreeMap<String, Duration>>,
@@ -56,6 +79,14 @@ pub fn timed<T>(activity: Activity, task: impl FnOnce() -> T) -> T {
         add(activity, start.elapsed());
     }
     result
+}
+
+/// Counts a run of `code`, if statistics are on.
+#[inline]
+pub fn count_run(code: Code) {
+    if enabled() {
+        TOTALS.runs[code as usize].fetch_add(1, Ordering::Relaxed);
+    }
 }
 
 /// Counts a function that has been installed.
@@ -88,6 +119,9 @@ impl Totals {
         let functions = self.functions.load(Ordering::Relaxed);
         let bytes = self.code_bytes.load(Ordering::Relaxed);
         text += &format!("cranepipe: compiled {functions} functions into {bytes} bytes\n");
+        for (name, runs) in CODE_NAMES.iter().zip(&self.runs) {
+            text += &format!("  {:>8} runs  {name}\n", runs.load(Ordering::Relaxed));
+        }
 
         let pipelines = self.pipelines.lock();
         let mut pipelines: Vec<_> = pipelines.iter().collect();

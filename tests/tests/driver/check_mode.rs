@@ -57,7 +57,7 @@ fn assert_one_report(text: &str, stderr: &str, phrases: &[&str]) {
 
 #[track_caller]
 fn assert_finds(text: &str, phrases: &[&str]) {
-    let settings = WIDTHS.map(|width| checked().width(width));
+    let settings: Vec<_> = widths().map(|width| checked().width(width)).collect();
     let outcomes = in_children(&settings, || {
         run_compute(text);
         Vec::new()

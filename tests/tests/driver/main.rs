@@ -8,3 +8,4 @@ mod images;
 mod sampling;
 mod shader;
 mod tallies;
+mod tuning;

@@ -3,6 +3,8 @@
 use cranepipe_tests::*;
 use vk::SamplerAddressMode as Mode;
 
+use crate::tuning::*;
+
 type Color = [f64; 4];
 
 const RGBA8: vk::Format = vk::Format::R8G8B8A8_UNORM;
@@ -402,25 +404,21 @@ fn a_compressed_image_is_sampled_through_a_swizzle() {
 }
 
 #[test]
-fn a_hot_shader_samples_the_same_bits_everywhere() {
-    assert_same_bits_everywhere(|| {
+fn a_tuned_shader_samples_the_same_bits_everywhere() {
+    assert_tuning_keeps_the_bits(&[TUNED_COMPUTE], || {
         let gpu = gpu();
         let texture = Texture::new(&gpu, &ImageDescription::new(RGBA8, 61, 37).mipmapped());
         let sampler = gpu.simple_sampler(vk::Filter::LINEAR, Mode::REPEAT).unwrap();
         let expression = "textureGrad(t, p.xy / 3, p.zw / 20, p.wx / 30)";
-        let run = |count| {
-            evaluate(&gpu, "sampler2D", (&texture.view, &sampler), expression, &points(count))
-        };
-        // So much work is specialised, and so little is not.
-        let (few, many) = (run(100), run(1 << 19));
-        assert_eq!(few, many[..100]);
-        bytemuck::cast_slice(&many[..4096]).to_vec()
+        let results =
+            evaluate(&gpu, "sampler2D", (&texture.view, &sampler), expression, &points(4096));
+        bytemuck::cast_slice(&results).to_vec()
     });
 }
 
 #[test]
 fn magnified_images_give_the_same_bits_with_and_without_wide_permutes() {
-    assert_same_bits_everywhere(|| {
+    assert_tuning_keeps_the_bits(&[TUNED_BLOCKS], || {
         let gpu = gpu();
         let mut random = fastrand::Rng::with_seed(11);
         let bytes: Vec<u8> = (0..97 * 45 * 16).map(|_| random.u8(..) & 0xbb).collect();
@@ -457,9 +455,6 @@ fn magnified_images_give_the_same_bits_with_and_without_wide_permutes() {
                     + texture(e, at) + textureGather(c, at, 2);
             }",
         );
-        // The first picture makes the shader hot.
-        let [cold, hot] = [(); 2].map(|()| gpu.shade(&fragment, [1024, 768], &bindings).pixels);
-        assert!(cold == hot);
-        bytemuck::cast_slice(&hot).to_vec()
+        bytemuck::cast_slice(&gpu.shade(&fragment, [1024, 768], &bindings).pixels).to_vec()
     });
 }

@@ -2,10 +2,11 @@
 
 use cranepipe_tests::*;
 
-const INVOCATIONS: u32 = 1 << 20;
+use crate::tuning::*;
+
+const INVOCATIONS: u32 = 1 << 16;
 const BINS: usize = 200;
-/// Enough work for the driver to change over to its tuned code.
-const DISPATCHES: u32 = 12;
+const DISPATCHES: u32 = 2;
 
 fn key(index: u32) -> u32 {
     index.wrapping_mul(2_654_435_761)
@@ -44,13 +45,21 @@ fn expected(initial: u32, update: impl Fn(u32, u32) -> u32) -> Vec<u32> {
 
 #[test]
 fn sums_add_to_what_the_buffer_held() {
-    assert_eq!(accumulate("uint", "atomicAdd", 7), expected(7, u32::wrapping_add));
+    assert_tuning_keeps_the_bits(&[PRIVATE_TALLIES], || {
+        let bins = accumulate("uint", "atomicAdd", 7);
+        assert_eq!(bins, expected(7, u32::wrapping_add));
+        bytemuck::cast_slice(&bins).to_vec()
+    });
 }
 
 #[test]
 fn signed_minimums_keep_their_sign() {
     let minimum = |a: u32, b: u32| (a as i32).min(b as i32) as u32;
-    assert_eq!(accumulate("int", "atomicMin", 5), expected(5, minimum));
+    assert_tuning_keeps_the_bits(&[PRIVATE_TALLIES], || {
+        let bins = accumulate("int", "atomicMin", 5);
+        assert_eq!(bins, expected(5, minimum));
+        bytemuck::cast_slice(&bins).to_vec()
+    });
 }
 
 #[test]
@@ -66,10 +75,11 @@ fn a_counter_whose_old_values_are_used_hands_out_each_once() {
             tickets[index] = atomicAdd(counters[index % 2], 1) * 2 + index % 2;
         }",
     );
-    let (gpu, mut tickets) = (gpu(), vec![0u32; INVOCATIONS as usize]);
-    for _ in 0..DISPATCHES {
-        gpu.compute(&shader, [INVOCATIONS / 256, 1, 1], &mut [&mut vec![0u32; 2], &mut tickets]);
-    }
-    tickets.sort_unstable();
-    assert!(tickets.into_iter().eq(0..INVOCATIONS));
+    assert_tuning_keeps_the_bits(&[TUNED_COMPUTE], || {
+        let mut tickets = vec![0u32; INVOCATIONS as usize];
+        gpu().compute(&shader, [INVOCATIONS / 256, 1, 1], &mut [&mut vec![0u32; 2], &mut tickets]);
+        tickets.sort_unstable();
+        assert!(tickets.iter().copied().eq(0..INVOCATIONS));
+        bytemuck::cast_slice(&tickets).to_vec()
+    });
 }

@@ -1,9 +1,11 @@
 //! The compute stage: a shader's code, and the dispatches that run it.
 
 mod dispatch;
+mod grid;
 mod program;
 mod stage;
 mod tallies;
 
-pub use dispatch::{Dispatch, MAX_WORKGROUP_COUNT};
+pub use dispatch::Dispatch;
+pub use grid::MAX_WORKGROUP_COUNT;
 pub use program::ComputeProgram;

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use cranepipe_codegen::{Cache, Code, CodeCache, Request, Target, compile_faster, host_width};
 use cranepipe_host::sync::Mutex;
-use cranepipe_ir::SUBGROUP_SIZE;
+use cranepipe_host::{Tuning, debug_settings};
 
 use crate::stage::{self, Traversal};
 use crate::tallies::Tally;
@@ -18,6 +18,8 @@ use cranepipe_shader::{Error, Shader, Variant};
 
 const CACHED_PROGRAMS: usize = 512;
 const MAX_VARIANTS: usize = 8;
+/// The quick code runs for this many times as long as it took to compile, before it is tuned.
+const PATIENCE: u64 = 3;
 
 static QUICK_CODE: CodeCache<u128> = Cache::new(CACHED_PROGRAMS);
 static PROGRAMS: Cache<u128, Arc<ComputeProgram>> = Cache::new(CACHED_PROGRAMS);
@@ -38,7 +40,14 @@ pub(crate) struct Tuned {
     /// Whether the code accumulates into a worker's own copy of the program's tally.
     uses_copies: bool,
     pub is_claimed: AtomicBool,
-    pub code: OnceLock<Code>,
+    /// `None` if it would be the same as the quick code, or failed to compile.
+    code: OnceLock<Option<Code>>,
+}
+
+impl Tuned {
+    pub fn ready(&self) -> Option<&Code> {
+        self.code.get()?.as_ref()
+    }
 }
 
 impl ComputeProgram {
@@ -54,7 +63,7 @@ impl ComputeProgram {
                 traversal,
                 quick,
                 tally: OnceLock::new(),
-                patience_nanos: 3 * started.elapsed().as_nanos() as u64,
+                patience_nanos: PATIENCE * started.elapsed().as_nanos() as u64,
                 spent_nanos: AtomicU64::new(0),
                 tuned: Mutex::default(),
             })
@@ -74,7 +83,18 @@ impl ComputeProgram {
         *self.tally.get_or_init(|| Tally::find(&self.shader))
     }
 
+    /// The place for this variant's tuned code, which may be empty yet. `None` if it is to have none.
     pub(crate) fn tuned_for(&self, variant: Variant, uses_copies: bool) -> Option<Arc<Tuned>> {
+        match debug_settings().tuning {
+            Tuning::WhenHot => self.place_for(variant, uses_copies),
+            Tuning::AtOnce => {
+                self.place_for(variant, uses_copies).inspect(|tuned| self.tune(tuned))
+            }
+            Tuning::Never => None,
+        }
+    }
+
+    fn place_for(&self, variant: Variant, uses_copies: bool) -> Option<Arc<Tuned>> {
         let mut tuned = self.tuned.lock();
         if let Some(found) =
             tuned.iter().find(|tuned| tuned.variant == variant && tuned.uses_copies == uses_copies)
@@ -83,35 +103,44 @@ impl ComputeProgram {
         }
         // A variant that never became hot gives up its place.
         tuned.retain(|tuned| tuned.is_claimed.load(Relaxed));
-        (tuned.len() < MAX_VARIANTS).then(|| {
-            tuned.push(Arc::new(Tuned {
-                variant,
-                uses_copies,
-                is_claimed: false.into(),
-                code: OnceLock::new(),
-            }));
-            tuned[tuned.len() - 1].clone()
-        })
+        if tuned.len() >= MAX_VARIANTS {
+            return None;
+        }
+        let place = Arc::new(Tuned {
+            variant,
+            uses_copies,
+            is_claimed: false.into(),
+            code: OnceLock::new(),
+        });
+        tuned.push(place.clone());
+        Some(place)
     }
 
     /// Counts time spent in the quick code. The worker that uses up the patience compiles `tuned`.
     pub(crate) fn spend(&self, nanos: u64, tuned: &Tuned) {
         let spent = self.spent_nanos.fetch_add(nanos, Relaxed) + nanos;
-        if spent < self.patience_nanos || tuned.is_claimed.swap(true, Relaxed) {
-            return;
+        if spent >= self.patience_nanos && !tuned.is_claimed.swap(true, Relaxed) {
+            self.spent_nanos.store(0, Relaxed);
+            self.tune(tuned);
         }
-        self.spent_nanos.store(0, Relaxed);
-        let lanes = tuned_lanes(&self.shader, self.traversal);
-        let tally = self.tally().filter(|_| tuned.uses_copies);
-        if lanes == quick_lanes(&self.shader) && tally.is_none() && !self.shader.has_variants() {
-            return;
-        }
-        let binding = tally.map(|tally| tally.binding);
-        let build =
-            || stage::build(&self.shader, self.traversal, lanes, Some(&tuned.variant), binding);
-        if let Some(code) = compile_faster(target(lanes), build) {
-            tuned.code.get_or_init(|| code);
-        }
+    }
+
+    /// Compiles `tuned`, or waits for the thread that is doing so.
+    fn tune(&self, tuned: &Tuned) {
+        tuned.is_claimed.store(true, Relaxed);
+        tuned.code.get_or_init(|| {
+            let lanes = tuned_lanes(&self.shader, self.traversal);
+            let tally = self.tally().filter(|_| tuned.uses_copies);
+            let would_differ =
+                lanes != quick_lanes(&self.shader) || tally.is_some() || self.shader.has_variants();
+            if !would_differ {
+                return None;
+            }
+            let binding = tally.map(|tally| tally.binding);
+            let build =
+                || stage::build(&self.shader, self.traversal, lanes, Some(&tuned.variant), binding);
+            compile_faster(target(lanes), build)
+        });
     }
 }
 
@@ -120,7 +149,7 @@ fn target(lanes: u32) -> Target {
 }
 
 fn quick_lanes(shader: &Shader) -> u32 {
-    if shader.ir.observes_subgroup { SUBGROUP_SIZE } else { host_width().lanes() }
+    if shader.ir.observes_subgroup { cranepipe_ir::SUBGROUP_SIZE } else { host_width().lanes() }
 }
 
 fn tuned_lanes(shader: &Shader, traversal: Traversal) -> u32 {

@@ -11,7 +11,7 @@ use cranepipe_codegen::{
     Cache, Code, CodeCache, Error, LazyCode, Request, Target, compile, guarded, host_width,
 };
 use cranepipe_ir::{Function, SUBGROUP_SIZE};
-use cranepipe_shader::{Shader, Variant};
+use cranepipe_shader::{Shader, Tuning, Variant, debug_settings, stats};
 
 use crate::fragment::Recipe;
 use crate::{
@@ -95,6 +95,27 @@ impl Optional {
     fn ready(&self) -> Option<&Code> {
         self.code.get()?.as_deref()
     }
+
+    /// Whether the caller, who has `quads` to shade, is to compile it now.
+    fn is_due(&self, quads: u32) -> bool {
+        match debug_settings().tuning {
+            // One worker compiles while the others carry on with what there is.
+            Tuning::WhenHot => {
+                !self.is_claimed.load(Ordering::Relaxed)
+                    && self.quads_missed.fetch_add(quads, Ordering::Relaxed) >= HOT_QUADS
+                    && !self.is_claimed.swap(true, Ordering::Relaxed)
+            }
+            Tuning::AtOnce => true,
+            Tuning::Never => false,
+        }
+    }
+}
+
+fn count_tuned_run(packing: Packing) {
+    stats::count_run(match packing {
+        Packing::Quads => stats::Code::TunedQuads,
+        Packing::Blocks => stats::Code::TunedBlocks,
+    });
 }
 
 /// The functions for one [`Variant`], or for any.
@@ -164,24 +185,22 @@ impl FragmentStage {
             Packing::Blocks => (&functions.blocks, (&functions.quads, Packing::Quads)),
         };
         let is_general = best == Packing::Quads && functions.variant.is_none();
-        // One worker compiles while the others carry on with what there is.
-        if !is_general
-            && !wanted.is_claimed.load(Ordering::Relaxed)
-            && wanted.quads_missed.fetch_add(workload.quads, Ordering::Relaxed) >= HOT_QUADS
-            && !wanted.is_claimed.swap(true, Ordering::Relaxed)
-        {
+        if !is_general && wanted.is_due(workload.quads) {
             wanted.code.get_or_init(|| self.generate(functions.variant.as_ref(), best).ok());
         }
 
         if let Some(code) = wanted.ready() {
+            count_tuned_run(best);
             return Ok((code, best));
         }
         // Specialised sampling gains more than the wrong packing loses.
         if functions.variant.is_some()
             && let Some(code) = other.0.ready()
         {
+            count_tuned_run(other.1);
             return Ok((code, other.1));
         }
+        stats::count_run(stats::Code::GeneralFragment);
         Ok((self.general(&Request::default())?, Packing::Quads))
     }
 

@@ -6,6 +6,7 @@ mod shader;
 mod variant;
 
 pub use cranepipe_check as check;
+pub use cranepipe_host::{Tuning, debug_settings, stats};
 pub use cranepipe_ir::{Binding, Stage};
 pub use layout::{BindingLayout, DescriptorKind, PipelineLayout};
 pub use resources::StageInterface;

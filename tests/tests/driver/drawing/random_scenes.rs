@@ -1,5 +1,5 @@
-//! Seeded random scenes give the same bytes at any thread count and vector width, and before and after
-//! specialised code is compiled. `CRANEPIPE_TEST_SCENES` sets how many there are.
+//! Seeded random scenes give the same bytes at any thread count and vector width, and with and without
+//! tuned code. `CRANEPIPE_TEST_SCENES` sets how many there are.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -7,6 +7,7 @@ use cranepipe_tests::*;
 use fastrand::Rng;
 
 use super::canvas::*;
+use crate::tuning::*;
 
 const BODIES: [&str; 5] = [
     "",
@@ -51,7 +52,7 @@ fn random_layer(canvas: &Canvas, random: &mut Rng) -> Layer {
 
 #[test]
 fn random_scenes_are_the_same_everywhere() {
-    assert_same_bits_everywhere(|| {
+    assert_tuning_keeps_the_bits(&[TUNED_QUADS, TUNED_BLOCKS], || {
         let scenes =
             std::env::var("CRANEPIPE_TEST_SCENES").map_or(12, |count| count.parse().unwrap());
         let targets =
@@ -70,20 +71,24 @@ fn random_scenes_are_the_same_everywhere() {
 }
 
 #[test]
-fn a_scene_keeps_its_bytes_as_its_code_gets_hot() {
-    for (samples, body) in [1, 4, 1, 4].into_iter().zip(&BODIES[1..]) {
-        let canvas = Canvas::new([400, 300], BYTES, samples);
-        let mut random = Rng::with_seed(4);
-        let mut backdrop =
-            canvas.additive(canvas.rectangle([0.0, 0.0, 400.0, 300.0], 0.2, [0.3; 4]));
-        for vertex in &mut backdrop.vertices {
-            vertex.color = [(); 4].map(|()| random.f32());
+fn large_primitives_keep_their_bytes_in_tuned_code() {
+    assert_tuning_keeps_the_bits(&[TUNED_BLOCKS], || {
+        let mut bytes = Vec::new();
+        for (samples, body) in [1, 4, 1, 4].into_iter().zip(&BODIES[1..]) {
+            let canvas = Canvas::new([400, 300], BYTES, samples);
+            let mut random = Rng::with_seed(4);
+            let mut backdrop =
+                canvas.additive(canvas.rectangle([0.0, 0.0, 400.0, 300.0], 0.2, [0.3; 4]));
+            for vertex in &mut backdrop.vertices {
+                vertex.color = [(); 4].map(|()| random.f32());
+            }
+            backdrop.shaders[1] = fragment("", body);
+            backdrop.state.depth_stencil.depth_test_enable = vk::TRUE;
+            let layers = [backdrop, random_layer(&canvas, &mut random)];
+            let pixels = canvas.draw::<u8>(&layers).pixels;
+            assert!(pixels.iter().any(|&byte| byte != 0));
+            bytes.extend(pixels);
         }
-        backdrop.shaders[1] = fragment("", body);
-        backdrop.state.depth_stencil.depth_test_enable = vk::TRUE;
-        let layers = [backdrop, random_layer(&canvas, &mut random)];
-        let cold = canvas.draw::<u8>(&layers);
-        assert!(cold.pixels.iter().any(|&byte| byte != 0));
-        assert!((0..6).all(|_| canvas.draw::<u8>(&layers) == cold), "{body}");
-    }
+        bytes
+    });
 }
