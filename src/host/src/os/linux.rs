@@ -1,5 +1,8 @@
 //! What is particular to Linux: every call to its C library.
 
+#[path = "cgroup.rs"]
+mod cgroup;
+
 use std::io::{Error, ErrorKind};
 use std::mem::MaybeUninit;
 use std::path::PathBuf;
@@ -80,6 +83,11 @@ pub fn system_memory_size() -> u64 {
     // SAFETY: `sysconf` only reads.
     let read = |name| unsafe { libc::sysconf(name) }.max(0) as u64;
     read(libc::_SC_PHYS_PAGES) * read(libc::_SC_PAGESIZE)
+}
+
+/// The bytes of memory past which the system stops this process, if it has such a limit.
+pub fn memory_limit() -> Option<u64> {
+    cgroup::memory_limit(&|path| std::fs::read_to_string(path).ok())
 }
 
 pub fn prefer_huge_pages(mapping: &MmapRaw) {
