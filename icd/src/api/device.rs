@@ -21,6 +21,8 @@ use crate::pointers::{array, chain};
 pub struct Device {
     pub engine: Arc<Engine>,
     pub api_version: u32,
+    /// Of a stage that requires none.
+    pub subgroup_size: u32,
     /// Those enabled on the device, and on its instance.
     pub extensions: Vec<&'static CStr>,
     pub messengers: Arc<Messengers>,
@@ -87,6 +89,7 @@ pub unsafe fn create(
         Device {
             engine,
             api_version,
+            subgroup_size: physical_device.subgroup_size,
             extensions,
             messengers,
             checking,

@@ -25,13 +25,16 @@ pub unsafe fn create(
     out: *mut vk::Pipeline,
 ) -> VkResult<()> {
     let requests = array(infos, count).iter().map(|info| {
-        let description = PipelineDescription::Graphics(Box::new(describe(info)));
+        let description = PipelineDescription::Graphics(Box::new(describe(device, info)));
         Request::new(info.p_next, info.flags, description)
     });
     create_pipelines(device, cache, requests.collect(), allocator, out)
 }
 
-unsafe fn describe(info: &vk::GraphicsPipelineCreateInfo<'_>) -> GraphicsDescription {
+unsafe fn describe(
+    device: &Device,
+    info: &vk::GraphicsPipelineCreateInfo<'_>,
+) -> GraphicsDescription {
     let dynamic = info.p_dynamic_state.as_ref();
     let dynamic =
         dynamic.map_or(&[][..], |info| array(info.p_dynamic_states, info.dynamic_state_count));
@@ -75,7 +78,7 @@ unsafe fn describe(info: &vk::GraphicsPipelineCreateInfo<'_>) -> GraphicsDescrip
     let stages = array(info.p_stages, info.stage_count).iter();
     let stages =
         stages.filter(|info| may_rasterize || info.stage != vk::ShaderStageFlags::FRAGMENT);
-    let stages = stages.map(|each| stage(each, info.p_next)).collect();
+    let stages = stages.map(|each| stage(device, each, info.p_next)).collect();
     GraphicsDescription { layout: info.layout.get().clone(), stages, state, dynamic, formats }
 }
 

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use ash::prelude::VkResult;
 use ash::vk;
-use cranepipe_device::physical::{API_VERSION, DEVICE_EXTENSIONS, Extension, INSTANCE_EXTENSIONS};
+use cranepipe_device::physical::{
+    API_VERSION, DEVICE_EXTENSIONS, Extension, INSTANCE_EXTENSIONS, default_subgroup_size,
+};
 
 use super::debug::Messengers;
 use super::{Allocator, hand_out};
@@ -22,6 +24,8 @@ pub struct Instance {
 pub struct PhysicalDevice {
     /// The newest version of Vulkan that the application may use.
     pub api_version: u32,
+    /// The size that it reports, and that a stage gets unless it requires another.
+    pub subgroup_size: u32,
     pub instance_extensions: Vec<&'static CStr>,
     pub messengers: Arc<Messengers>,
 }
@@ -50,11 +54,12 @@ pub unsafe fn create(
     cranepipe_shader::check::enabled();
     let names = array(info.pp_enabled_extension_names, info.enabled_extension_count);
     let instance_extensions = find_extensions(INSTANCE_EXTENSIONS, names)?;
-    let requested = info.p_application_info.as_ref().map_or(0, |about| about.api_version);
+    let application = info.p_application_info.as_ref().copied().unwrap_or_default();
     let messengers = Arc::<Messengers>::default();
     let mut handles = Children::new(allocator);
     let physical_device = handles.add(PhysicalDevice {
-        api_version: requested.max(vk::API_VERSION_1_0),
+        api_version: application.api_version.max(vk::API_VERSION_1_0),
+        subgroup_size: default_subgroup_size(string(application.p_application_name)),
         instance_extensions,
         messengers: messengers.clone(),
     })?;

@@ -101,6 +101,7 @@ fn robustness(info: &vk::PipelineRobustnessCreateInfoEXT<'_>) -> StageRobustness
 
 /// `pipeline_next` is the `pNext` chain of the pipeline that the stage is part of.
 pub unsafe fn stage(
+    device: &Device,
     info: &vk::PipelineShaderStageCreateInfo<'_>,
     pipeline_next: *const c_void,
 ) -> StageDescription {
@@ -117,9 +118,11 @@ pub unsafe fn stage(
         None => find(info.p_next).map_or(Err(PipelineError::NoModule), |inline| parse(inline)),
     };
     let robustness_info = find(info.p_next).or_else(|| find(pipeline_next));
+    let required = find::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>(info.p_next);
     StageDescription {
         robustness: robustness_info.map(robustness).unwrap_or_default(),
         stage: info.stage,
+        subgroup_size: required.map_or(device.subgroup_size, |size| size.required_subgroup_size),
         code,
         entry_point: string(info.p_name).to_string_lossy().into_owned(),
         specialisation: array(constants.p_map_entries, constants.map_entry_count)
@@ -238,7 +241,7 @@ pub unsafe fn create_compute(
     let requests = array(infos, count).iter().map(|info| {
         let description = PipelineDescription::Compute(
             Arc::clone(info.layout.get()),
-            stage(&info.stage, info.p_next),
+            stage(device, &info.stage, info.p_next),
         );
         Request::new(info.p_next, info.flags, description)
     });

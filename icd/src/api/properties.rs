@@ -5,16 +5,17 @@ use std::ffi::c_void;
 use ash::vk::{self, TaggedStructure};
 use cranepipe_device::physical;
 
+use super::instance::PhysicalDevice;
 use crate::pointers::chain;
 
 pub fn properties(_: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceProperties) {
     *out = physical::properties();
 }
 
-pub unsafe fn properties2(_: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceProperties2<'_>) {
+pub unsafe fn properties2(device: &PhysicalDevice, out: &mut vk::PhysicalDeviceProperties2<'_>) {
     out.properties = physical::properties();
     for (structure, start) in chain(out.p_next) {
-        fill(structure, start);
+        fill(device, structure, start);
     }
 }
 
@@ -40,15 +41,15 @@ macro_rules! fill_structure {
     (@value $source:ident $field:ident $value:expr) => { $value };
 }
 
-unsafe fn fill(structure: vk::StructureType, start: *mut c_void) {
+unsafe fn fill(device: &PhysicalDevice, structure: vk::StructureType, start: *mut c_void) {
     use vk::PipelineRobustnessBufferBehaviorEXT as BufferRobustness;
     let subgroup = physical::properties_1_1();
     fill_structure! { structure, start;
-        PhysicalDeviceVulkan11Properties { ..properties_1_1 }
+        PhysicalDeviceVulkan11Properties { subgroup_size: device.subgroup_size, ..properties_1_1 }
         PhysicalDeviceVulkan12Properties { ..properties_1_2 }
         PhysicalDeviceVulkan13Properties { ..properties_1_3 }
         PhysicalDeviceSubgroupProperties {
-            subgroup_size: subgroup.subgroup_size,
+            subgroup_size: device.subgroup_size,
             supported_stages: subgroup.subgroup_supported_stages,
             supported_operations: subgroup.subgroup_supported_operations,
             quad_operations_in_all_stages: subgroup.subgroup_quad_operations_in_all_stages,

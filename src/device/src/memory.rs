@@ -25,9 +25,7 @@ impl DeviceMemory {
     pub fn new(size: u64) -> VkResult<Self> {
         let memory = Self(Allocation::new(size).map_err(|_| OUT_OF_MEMORY)?);
         let usage = HEAP_USAGE.fetch_add(size, Ordering::Relaxed) + size;
-        // Every heap holds one allocation of the largest size, which spares asking the system.
-        let fits = usage <= MAX_ALLOCATION_SIZE || usage <= heap_size();
-        fits.then_some(memory).ok_or(OUT_OF_MEMORY)
+        (usage <= heap_size()).then_some(memory).ok_or(OUT_OF_MEMORY)
     }
 
     pub fn range(&self, offset: u64, size: u64) -> MemoryRange {

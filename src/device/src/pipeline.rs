@@ -31,6 +31,8 @@ pub enum PipelineError {
     NoVertexShader,
     #[error("{0:?} shaders are not supported")]
     UnsupportedStage(vk::ShaderStageFlags),
+    #[error("a stage requires subgroups of {0}, which is not one of {sizes:?}", sizes = jit::SUBGROUP_SIZES)]
+    UnsupportedSubgroupSize(u32),
 }
 
 impl PipelineError {
@@ -121,6 +123,7 @@ pub struct StageDescription {
     pub entry_point: String,
     /// Each constant's ID and bits.
     pub specialisation: Vec<(u32, u64)>,
+    pub subgroup_size: u32,
     /// Only check mode reads it, since every access is robust anyway.
     pub robustness: StageRobustness,
 }
@@ -133,9 +136,19 @@ impl StageDescription {
             vk::ShaderStageFlags::COMPUTE => Stage::Compute,
             other => return Err(PipelineError::UnsupportedStage(other)),
         };
+        if !jit::SUBGROUP_SIZES.contains(&self.subgroup_size) {
+            return Err(PipelineError::UnsupportedSubgroupSize(self.subgroup_size));
+        }
         let ShaderCode(module) = self.code.clone()?;
         let layout = layout.bindings();
-        Ok(Shader::new(&module, stage, &self.entry_point, &self.specialisation, layout)?)
+        Ok(Shader::new(
+            &module,
+            stage,
+            &self.entry_point,
+            &self.specialisation,
+            self.subgroup_size,
+            layout,
+        )?)
     }
 }
 

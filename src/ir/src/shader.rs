@@ -2,8 +2,13 @@
 
 use crate::{Function, ImageInstruction};
 
-/// The same on every CPU. A shader that can observe its subgroup runs this many lanes at a time.
-pub const SUBGROUP_SIZE: u32 = 16;
+/// The subgroup size unless the user or the application chooses another. The same on every CPU.
+pub const DEFAULT_SUBGROUP_SIZE: u32 = 16;
+pub const SUBGROUP_SIZES: [u32; 5] = [4, 8, 16, 32, 64];
+/// A shader that observes its subgroup runs in batches of this many lanes, on every CPU. A batch is
+/// then several small subgroups, or one subgroup, or the active first part of a large one. The shader's
+/// code is also right for any longer batch that is no longer than one subgroup.
+pub const SUBGROUP_LANES: u32 = 16;
 
 #[derive(Clone, Debug)]
 pub struct Shader {
@@ -13,6 +18,8 @@ pub struct Shader {
     pub workgroup_memory_bytes: u32,
     /// It reads no push constant past this offset.
     pub push_constant_bytes: u32,
+    /// One of [`SUBGROUP_SIZES`].
+    pub subgroup_size: u32,
     /// Whether results may depend on which invocations share a subgroup.
     pub observes_subgroup: bool,
     pub early_fragment_tests: bool,
@@ -37,6 +44,7 @@ impl Shader {
             workgroup_size: [1; 3],
             workgroup_memory_bytes: 0,
             push_constant_bytes: 0,
+            subgroup_size: DEFAULT_SUBGROUP_SIZE,
             observes_subgroup: false,
             early_fragment_tests: false,
             sample_shading: false,
@@ -46,6 +54,13 @@ impl Shader {
             synchronises_by_atomics: false,
             print_formats: Vec::new(),
         }
+    }
+
+    /// The lanes in a batch of a stage with workgroups, if the shader observes its subgroup. There the
+    /// subgroups must be full, so a batch is long enough for one, or for the whole workgroup.
+    pub fn workgroup_subgroup_lanes(&self) -> u32 {
+        let invocations: u32 = self.workgroup_size.iter().product();
+        self.subgroup_size.min(invocations.next_power_of_two()).max(SUBGROUP_LANES)
     }
 }
 

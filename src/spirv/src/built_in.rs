@@ -1,12 +1,12 @@
 //! Built-in inputs and outputs: which stage has each, its type, and those derived from the lane index.
 
-use cranepipe_ir::{self as ir, BuiltInOutput, SUBGROUP_SIZE, ShaderOp, Stage, Type, Typed, Value};
+use cranepipe_ir::{self as ir, BuiltInOutput, ShaderOp, Stage, Type, Typed, Value};
 use rspirv::spirv::BuiltIn;
 
 use crate::conversion::resize;
 use crate::error::{Outcome, Problem, require};
 use crate::limits;
-use crate::subgroup::ALL_LANES;
+use crate::subgroup::ballot_words;
 use crate::translator::Translator;
 
 const WRONG_TYPE: Problem = Problem::Invalid("gives a built-in the wrong type");
@@ -100,8 +100,9 @@ impl Translator<'_> {
     /// A built-in that needs nothing from the stage: a constant, or a function of the lane's index.
     fn derived_built_in(&mut self, built_in: BuiltIn, component: u32) -> Option<Value> {
         let builder = self.builder;
-        let own = || builder.u32(1) << builder.lane_index();
-        let word = match built_in {
+        let subgroup = self.subgroup();
+        let own = || subgroup.bit_at_lane(1);
+        let number = match built_in {
             BuiltIn::HelperInvocation => return Some(builder.bool(false).value()),
             BuiltIn::DeviceIndex => return Some(builder.u32(0).value()),
             BuiltIn::WorkgroupSize => {
@@ -109,17 +110,18 @@ impl Translator<'_> {
                     builder.u32(*self.shader.workgroup_size.get(component as usize)?).value(),
                 );
             }
-            BuiltIn::SubgroupSize => return Some(builder.u32(SUBGROUP_SIZE).value()),
-            BuiltIn::SubgroupLocalInvocationId => builder.lane_index(),
+            BuiltIn::SubgroupSize => return Some(builder.u32(subgroup.size).value()),
+            BuiltIn::SubgroupLocalInvocationId => subgroup.lane(),
             BuiltIn::SubgroupEqMask => own(),
             BuiltIn::SubgroupLtMask => own() - 1,
             BuiltIn::SubgroupLeMask => (own() << 1) - 1,
-            BuiltIn::SubgroupGeMask => -own() & ALL_LANES,
-            BuiltIn::SubgroupGtMask => -(own() << 1) & ALL_LANES,
+            BuiltIn::SubgroupGeMask => -own() & subgroup.all_lanes(),
+            BuiltIn::SubgroupGtMask => -(own() << 1) & subgroup.all_lanes(),
             _ => return None,
         };
         self.shader.observes_subgroup = true;
-        Some(if component == 0 { word.value() } else { builder.u32(0).value() })
+        let words = ballot_words(number);
+        Some(words.get(component as usize).copied().unwrap_or(builder.u32(0).value()))
     }
 
     pub fn write_built_in(&mut self, number: u32, component: u32, value: Value) -> Outcome {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cranepipe_ir::{Shader, Stage};
+use cranepipe_ir::{DEFAULT_SUBGROUP_SIZE, Shader, Stage};
 use rspirv::spirv::{AddressingModel, ExecutionModel, MAGIC_NUMBER, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -84,19 +84,31 @@ impl Module {
         entries.filter_map(|entry| Some((entry.stage?, entry.name.as_str())))
     }
 
-    /// `specialisation` pairs a constant's id with its bits, extended with zeros.
+    /// As [`Self::translate_for_subgroups`], with subgroups of the default size.
     pub fn translate(
         &self,
         stage: Stage,
         entry_point: &str,
         specialisation: &[(u32, u64)],
     ) -> Result<Shader, Error> {
+        self.translate_for_subgroups(stage, entry_point, specialisation, DEFAULT_SUBGROUP_SIZE)
+    }
+
+    /// `specialisation` pairs a constant's id with its bits, extended with zeros. `subgroup_size` is one
+    /// of [`cranepipe_ir::SUBGROUP_SIZES`].
+    pub fn translate_for_subgroups(
+        &self,
+        stage: Stage,
+        entry_point: &str,
+        specialisation: &[(u32, u64)],
+        subgroup_size: u32,
+    ) -> Result<Shader, Error> {
         let entry = self
             .entry_points
             .iter()
             .find(|entry| entry.stage == Some(stage) && entry.name == entry_point)
             .ok_or_else(|| Error::NoEntryPoint { stage, name: entry_point.into() })?;
-        translator::translate(self, stage, entry, specialisation)
+        translator::translate(self, stage, entry, specialisation, subgroup_size)
     }
 
     fn from_header(words: &[u32]) -> Result<Self, Error> {

@@ -1,8 +1,9 @@
-//! Subgroup operations. A shader that uses one runs a whole subgroup in each batch.
+//! Subgroup operations: votes, ballots, shuffles, reductions and scans.
+
+mod layout;
 
 use cranepipe_ir::{
-    self as ir, Alu, Bool, Float, Int, LaneOp, LanePattern, Reduction, SUBGROUP_SIZE, Type, Typed,
-    Value, Values,
+    self as ir, Alu, Bool, Float, Int, LaneOp, LanePattern, Reduction, Type, Typed, Value, Values,
 };
 use rspirv::spirv::{GroupOperation, Op};
 
@@ -11,15 +12,8 @@ use crate::error::{Outcome, Problem};
 use crate::instruction::{split, take};
 use crate::operands::Class;
 use crate::translator::{Operation, Translator};
-
-/// The bits of a ballot's first word that stand for invocations.
-pub const ALL_LANES: u32 = (1 << SUBGROUP_SIZE) - 1;
-
-/// A ballot as its four words.
-pub fn ballot_words(first: Int<'_>) -> [Value; 4] {
-    let zero = first.0.u32(0).1;
-    [first.1, zero, zero, zero]
-}
+use layout::Subgroup;
+pub use layout::ballot_words;
 
 fn combining_operation(op: Op) -> Option<(Alu, Class)> {
     Some(match op {
@@ -57,6 +51,10 @@ fn identity(builder: &ir::Builder, op: Alu, ty: Type) -> Value {
 }
 
 impl<'a> Translator<'a> {
+    pub fn subgroup(&self) -> Subgroup<'a> {
+        Subgroup { builder: self.builder, size: self.shader.subgroup_size }
+    }
+
     pub fn subgroup_operation(&mut self, operation: Operation<'_>) -> Outcome<Option<Values>> {
         let Operation { op, args, .. } = operation;
         // The instructions of the older extensions have no scope operand.
@@ -91,20 +89,20 @@ impl<'a> Translator<'a> {
         let builder = self.builder;
         self.each(&[id], class, &|[value]| match builder.type_of(value) {
             Type::Bool => {
-                Int(builder, exchange(Bool(builder, value).select(builder.i32(-1), 0).1, Type::I32))
-                    .ne(0)
-                    .1
+                let word = Bool::new(builder, value).select(builder.i32(-1), 0);
+                Int::new(builder, exchange(word.value(), Type::I32)).ne(0).value()
             }
             ty => exchange(value, ty),
         })
     }
 
     fn cluster_size(&self, id: Option<&u32>) -> Outcome<u32> {
-        let size = id.map_or(Ok(SUBGROUP_SIZE.into()), |&id| self.literal(id))?;
+        let whole = u64::from(self.shader.subgroup_size);
+        let size = id.map_or(Ok(whole), |&id| self.literal(id))?;
         if !size.is_power_of_two() {
             return Err(Problem::Invalid("has a cluster size that is not a power of two"));
         }
-        Ok(size.min(SUBGROUP_SIZE.into()) as u32)
+        Ok(size.min(whole) as u32)
     }
 
     fn combine(&self, op: Alu, class: Class, args: &[u32]) -> Outcome<Values> {
@@ -131,38 +129,40 @@ impl<'a> Translator<'a> {
 
     fn vote(&self, op: Op, args: &[u32], operation: Operation<'_>) -> Outcome<Values> {
         let builder = self.builder;
-        let predicate = || Ok(Bool(builder, self.scalar(take::<1>(args)?[0], Class::Bool)?));
+        let subgroup = self.subgroup();
+        let predicate = || Ok(Bool::new(builder, self.scalar(take::<1>(args)?[0], Class::Bool)?));
         let ballot = |position: usize| -> Outcome<Int<'a>> {
             let &id = args.get(position).ok_or(Problem::MissingOperand)?;
-            Ok(Int(builder, self.vector::<4>(id, Class::Integer)?[0]).resize(Type::I32) & ALL_LANES)
+            Ok(subgroup.ballot_from(self.vector::<4>(id, Class::Integer)?))
         };
         let number = |word: Int<'a>| {
-            Ok(word.signed_resize(self.result_component(operation, Class::Integer)?).1)
+            Ok(word.signed_resize(self.result_component(operation, Class::Integer)?).value())
         };
         let result: Outcome<Value> = match op {
-            Op::GroupNonUniformElect => Ok(builder.lane_index().eq(builder.lane_index().first()).1),
-            Op::GroupNonUniformAll => predicate().map(|predicate| predicate.all().1),
-            Op::GroupNonUniformAny => predicate().map(|predicate| predicate.any().1),
+            Op::GroupNonUniformElect => Ok(subgroup.lane().eq(subgroup.first_lane()).value()),
+            Op::GroupNonUniformAll => predicate().map(|predicate| subgroup.all(predicate).value()),
+            Op::GroupNonUniformAny => predicate().map(|predicate| subgroup.any(predicate).value()),
             Op::GroupNonUniformAllEqual => self.all_equal(take::<1>(args)?[0]),
             Op::GroupNonUniformBallot => {
-                return Ok(Values::from_slice(&ballot_words(predicate()?.ballot())));
+                return Ok(Values::from_slice(&ballot_words(subgroup.ballot(predicate()?))));
             }
             Op::GroupNonUniformInverseBallot => {
-                Ok(((ballot(0)? >> builder.lane_index()) & 1).ne(0).1)
+                Ok(((ballot(0)? >> subgroup.lane()) & 1).ne(0).value())
             }
             Op::GroupNonUniformBallotBitExtract => {
                 let index = self.word(take::<2>(args)?[1])?;
-                Ok((((ballot(0)? >> index) & 1).ne(0) & index.lt(SUBGROUP_SIZE)).1)
+                Ok((((ballot(0)? >> index) & 1).ne(0) & index.lt(subgroup.size)).value())
             }
             Op::GroupNonUniformBallotFindLSB => number(lowest_bit(ballot(0)?)),
             Op::GroupNonUniformBallotFindMSB => number(highest_bit(ballot(0)?)),
             Op::GroupNonUniformBallotBitCount => {
                 let [group_operation] = take(args)?;
-                let up_to = |first: u32| (builder.u32(first) << builder.lane_index()) - 1;
+                let lanes_below = || subgroup.bit_at_lane(1) - 1;
+                let lanes_up_to_own = || subgroup.bit_at_lane(2) - 1;
                 number(count_ones(match GroupOperation::from_u32(group_operation) {
                     Some(GroupOperation::Reduce) => ballot(1)?,
-                    Some(GroupOperation::InclusiveScan) => ballot(1)? & up_to(2),
-                    Some(GroupOperation::ExclusiveScan) => ballot(1)? & up_to(1),
+                    Some(GroupOperation::InclusiveScan) => ballot(1)? & lanes_up_to_own(),
+                    Some(GroupOperation::ExclusiveScan) => ballot(1)? & lanes_below(),
                     _ => return Err(Problem::Unsupported("group operation", group_operation)),
                 }))
             }
@@ -173,29 +173,36 @@ impl<'a> Translator<'a> {
 
     fn all_equal(&self, id: u32) -> Outcome<Value> {
         let builder = self.builder;
-        let matches_first = |value| match builder.type_of(value) {
-            Type::Bool => Bool(builder, value).all() | !Bool(builder, value).any(),
-            ty if ty.is_float() => Float(builder, value).eq(Float(builder, value).first()),
-            _ => Int(builder, value).eq(Int(builder, value).first()),
-        };
-        let components = self.components(id, Class::Any)?.into_iter().map(matches_first);
-        Ok(components.fold(builder.bool(true), |all, equal| all & equal).all().1)
+        let subgroup = self.subgroup();
+        let mut all_match = builder.bool(true);
+        for value in self.components(id, Class::Any)? {
+            let matches_first = match builder.type_of(value) {
+                Type::Bool => {
+                    let truth = Bool::new(builder, value);
+                    subgroup.all(truth) | !subgroup.any(truth)
+                }
+                ty if ty.is_float() => {
+                    Float::new(builder, value).eq(Float::new(builder, subgroup.first(value)))
+                }
+                _ => Int::new(builder, value).eq(Int::new(builder, subgroup.first(value))),
+            };
+            all_match = all_match & matches_first;
+        }
+        Ok(subgroup.all(all_match).value())
     }
 
     fn exchange(&self, op: Op, args: &[u32]) -> Outcome<Values> {
         let builder = self.builder;
         let ([value], rest) = split(args)?;
-        let from_lanes = |op: LaneOp, source: Option<Int<'a>>| {
-            self.each_across_lanes(value, Class::Any, |value, ty| {
-                let args: Values =
-                    [value].into_iter().chain(source.map(|source| source.1)).collect();
-                builder.emit_one(ir::Op::Lane(op), &args, ty)
-            })
+        let subgroup = self.subgroup();
+        let each_component = |exchange: &dyn Fn(Value, Type) -> Value| {
+            self.each_across_lanes(value, Class::Any, exchange)
         };
         if op == Op::GroupNonUniformBroadcastFirst {
-            return from_lanes(LaneOp::First, None);
+            return each_component(&|value, _| subgroup.first(value));
         }
-        let (lane, operand) = (builder.lane_index(), self.word(take::<1>(rest)?[0])?);
+        let lane = subgroup.lane();
+        let operand = self.word(take::<1>(rest)?[0])?;
         let source = match op {
             Op::GroupNonUniformShuffleXor => lane ^ operand,
             Op::GroupNonUniformShuffleUp => lane - operand,
@@ -206,22 +213,20 @@ impl<'a> Translator<'a> {
             }
             Op::GroupNonUniformQuadBroadcast => (lane & !3) | (operand & 3),
             Op::GroupNonUniformQuadSwap => {
-                let direction = self.literal(rest[0])? as u32 % 3;
-                return from_lanes(
-                    LaneOp::Permute(LanePattern::from_fn(|lane| lane ^ (direction + 1))),
-                    None,
-                );
+                // Horizontal, vertical and diagonal swaps flip bit 0, bit 1 and both.
+                let flipped = self.literal(rest[0])? as u32 % 3 + 1;
+                let swap =
+                    ir::Op::Lane(LaneOp::Permute(LanePattern::from_fn(|lane| lane ^ flipped)));
+                return each_component(&|value, ty| builder.emit_one(swap, &[value], ty));
             }
             // Every lane names the same one, so the result is uniform.
             Op::GroupNonUniformBroadcast => {
-                return self.each_across_lanes(value, Class::Any, |value, ty| {
-                    let shuffled =
-                        builder.emit_one(ir::Op::Lane(LaneOp::Shuffle), &[value, operand.1], ty);
-                    builder.emit_one(ir::Op::Lane(LaneOp::First), &[shuffled], ty)
+                return each_component(&|value, _| {
+                    subgroup.first(subgroup.shuffle(value, operand))
                 });
             }
             _ => operand,
         };
-        from_lanes(LaneOp::Shuffle, Some(source))
+        each_component(&|value, _| subgroup.shuffle(value, source))
     }
 }

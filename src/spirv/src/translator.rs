@@ -83,13 +83,14 @@ pub fn translate(
     stage: Stage,
     entry: &EntryPoint,
     specialisation: &[(u32, u64)],
+    subgroup_size: u32,
 ) -> Result<Shader, Error> {
     let builder = Builder::new(&entry.name);
     let mut translator = Translator {
         module,
         builder: &builder,
         specialisation: specialisation.iter().copied().collect(),
-        shader: Shader::new(stage, Function::default()),
+        shader: Shader { subgroup_size, ..Shader::new(stage, Function::default()) },
         types: Types::default(),
         slots: vec![0; module.id_bound as usize],
         objects: Vec::new(),

@@ -7,5 +7,6 @@ mod first_use;
 mod images;
 mod sampling;
 mod shader;
+mod subgroups;
 mod tallies;
 mod tuning;

@@ -3,8 +3,10 @@
 use ash::vk;
 use cranepipe_abi::{self as abi, MAX_BOUND_SETS, MAX_DYNAMIC_BUFFERS, MAX_PUSH_CONSTANT_BYTES};
 use cranepipe_format as format;
+use cranepipe_shader::SUBGROUP_SIZES;
 
-pub const SUBGROUP_SIZE: u32 = 16;
+pub const MIN_SUBGROUP_SIZE: u32 = SUBGROUP_SIZES[0];
+pub const MAX_SUBGROUP_SIZE: u32 = SUBGROUP_SIZES[SUBGROUP_SIZES.len() - 1];
 /// Of any one type, in a stage or a pipeline layout, and of all types in a set.
 pub const MAX_DESCRIPTORS: u32 = 1 << 20;
 pub const MAX_PUSH_DESCRIPTORS: u32 = 32;

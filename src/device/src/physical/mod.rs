@@ -1,10 +1,12 @@
 //! What the one physical device says about itself.
 
+mod defaults;
 mod extensions;
 mod features;
 mod limits;
 mod properties;
 
+pub use defaults::default_subgroup_size;
 pub use extensions::{DEVICE_EXTENSIONS, Extension, INSTANCE_EXTENSIONS};
 pub use features::{Feature, features_of};
 pub use limits::*;

@@ -2,7 +2,7 @@
 
 use ash::vk;
 use cranepipe_host::sync::Lazy;
-use cranepipe_host::{build_id, setting, system_memory_size};
+use cranepipe_host::{build_id, memory_limit, setting, system_memory_size};
 use cranepipe_memory::MAX_ALLOCATION_SIZE;
 use cranepipe_queue::QUEUE_COUNT;
 
@@ -62,12 +62,12 @@ pub fn properties() -> vk::PhysicalDeviceProperties {
     }
 }
 
+/// All but `subgroup_size`, which is each instance's own: see [`super::default_subgroup_size`].
 pub fn properties_1_1() -> vk::PhysicalDeviceVulkan11Properties<'static> {
     use vk::SubgroupFeatureFlags as Subgroup;
     vk::PhysicalDeviceVulkan11Properties {
         device_uuid: *b"cranepipe device",
         driver_uuid: build_uuid(),
-        subgroup_size: SUBGROUP_SIZE,
         subgroup_supported_stages: vk::ShaderStageFlags::VERTEX
             | vk::ShaderStageFlags::FRAGMENT
             | vk::ShaderStageFlags::COMPUTE,
@@ -140,9 +140,9 @@ pub fn properties_1_2() -> vk::PhysicalDeviceVulkan12Properties<'static> {
 
 pub fn properties_1_3() -> vk::PhysicalDeviceVulkan13Properties<'static> {
     vk::PhysicalDeviceVulkan13Properties {
-        min_subgroup_size: SUBGROUP_SIZE,
-        max_subgroup_size: SUBGROUP_SIZE,
-        max_compute_workgroup_subgroups: MAX_WORKGROUP_INVOCATIONS / SUBGROUP_SIZE,
+        min_subgroup_size: MIN_SUBGROUP_SIZE,
+        max_subgroup_size: MAX_SUBGROUP_SIZE,
+        max_compute_workgroup_subgroups: MAX_WORKGROUP_INVOCATIONS / MIN_SUBGROUP_SIZE,
         required_subgroup_size_stages: properties_1_1().subgroup_supported_stages,
         max_inline_uniform_block_size: MAX_INLINE_UNIFORM_BLOCK_SIZE,
         max_per_stage_descriptor_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
@@ -168,9 +168,17 @@ pub fn queue_family() -> vk::QueueFamilyProperties {
     }
 }
 
-/// The machine's memory, less a quarter for everything else.
+/// The memory that the process may have, less a quarter for everything else.
 pub fn heap_size() -> u64 {
-    (system_memory_size() / 4 * 3).max(MAX_ALLOCATION_SIZE)
+    static SIZE: Lazy<u64> = Lazy::new(|| heap_size_within(system_memory_size(), memory_limit()));
+    *SIZE
+}
+
+fn heap_size_within(machine: u64, limit: Option<u64>) -> u64 {
+    let share = |bytes: u64| bytes / 4 * 3;
+    // A small machine can swap to hold one allocation of the largest size. A limit kills the process.
+    let unlimited = share(machine).max(MAX_ALLOCATION_SIZE);
+    limit.map_or(unlimited, |limit| unlimited.min(share(limit)))
 }
 
 pub fn memory_properties() -> vk::PhysicalDeviceMemoryProperties {
@@ -181,4 +189,20 @@ pub fn memory_properties() -> vk::PhysicalDeviceMemoryProperties {
     vk::PhysicalDeviceMemoryProperties::default()
         .memory_types(&[vk::MemoryType { property_flags, heap_index: 0 }])
         .memory_heaps(&[heap])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GIB: u64 = 1 << 30;
+
+    #[test]
+    fn the_heap_is_three_quarters_of_the_machine_or_of_a_lower_limit() {
+        assert_eq!(heap_size_within(16 * GIB, None), 12 * GIB);
+        assert_eq!(heap_size_within(16 * GIB, Some(64 * GIB)), 12 * GIB);
+        assert_eq!(heap_size_within(16 * GIB, Some(4 * GIB)), 3 * GIB);
+        assert_eq!(heap_size_within(16 * GIB, Some(GIB)), 768 << 20);
+        assert_eq!(heap_size_within(GIB, None), MAX_ALLOCATION_SIZE);
+    }
 }

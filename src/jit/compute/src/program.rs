@@ -149,7 +149,11 @@ fn target(lanes: u32) -> Target {
 }
 
 fn quick_lanes(shader: &Shader) -> u32 {
-    if shader.ir.observes_subgroup { cranepipe_ir::SUBGROUP_SIZE } else { host_width().lanes() }
+    if shader.ir.observes_subgroup {
+        shader.ir.workgroup_subgroup_lanes()
+    } else {
+        host_width().lanes()
+    }
 }
 
 fn tuned_lanes(shader: &Shader, traversal: Traversal) -> u32 {

@@ -3,14 +3,14 @@
 use std::mem::offset_of;
 
 use cranepipe_ir::{
-    Binding, Builder, BuiltIn, Function, Int, Memory, Op, SUBGROUP_SIZE, ShaderOp, Sharing, Type,
+    Binding, Builder, BuiltIn, Function, Int, MOST_LANES, Memory, Op, ShaderOp, Sharing, Type,
     Value, Values,
 };
 
 use cranepipe_shader::{Shader, StageInterface, Variant};
 
-/// Workgroup memory is cleared this many bytes at a time, so its size is rounded up to a multiple.
-pub const CLEAR_STEP: u32 = 256;
+/// Workgroup memory is cleared a word for each lane at a time, so its size is rounded up to this.
+pub const CLEAR_STEP: u32 = 4 * MOST_LANES;
 
 // The function's parameters.
 const BINDINGS: u8 = 0;
@@ -52,6 +52,7 @@ struct ComputeStage<'b> {
     builder: &'b Builder,
     span: Memory<'b>,
     size: [u32; 3],
+    subgroup_size: u32,
     workgroup: [Int<'b>; 3],
     local: [Int<'b>; 3],
     global: [Int<'b>; 3],
@@ -77,9 +78,9 @@ impl StageInterface for ComputeStage<'_> {
                 self.global[axis as usize]
             }
             ShaderOp::BuiltIn(BuiltIn::LocalInvocationIndex, _) => self.local_index,
-            ShaderOp::BuiltIn(BuiltIn::SubgroupId, _) => self.local_index / SUBGROUP_SIZE,
+            ShaderOp::BuiltIn(BuiltIn::SubgroupId, _) => self.local_index / self.subgroup_size,
             ShaderOp::BuiltIn(BuiltIn::NumSubgroups, _) => {
-                builder.u32(self.size.iter().product::<u32>().div_ceil(SUBGROUP_SIZE))
+                builder.u32(self.size.iter().product::<u32>().div_ceil(self.subgroup_size))
             }
             _ => return types.iter().map(|&ty| builder.constant(ty, 0)).collect(),
         };
@@ -107,6 +108,7 @@ pub fn build(
             builder,
             span,
             size,
+            subgroup_size: shader.ir.subgroup_size,
             workgroup,
             local,
             global,

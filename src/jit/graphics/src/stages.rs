@@ -10,7 +10,7 @@ use cranepipe_abi::{BLOCK_PIXELS, Bindings};
 use cranepipe_codegen::{
     Cache, Code, CodeCache, Error, LazyCode, Request, Target, compile, guarded, host_width,
 };
-use cranepipe_ir::{Function, SUBGROUP_SIZE};
+use cranepipe_ir::{Function, SUBGROUP_LANES};
 use cranepipe_shader::{Shader, Tuning, Variant, debug_settings, stats};
 
 use crate::fragment::Recipe;
@@ -59,7 +59,7 @@ fn target(lanes: u32) -> Target {
 }
 
 fn natural_lanes(shader: &Shader) -> u32 {
-    if shader.ir.observes_subgroup { SUBGROUP_SIZE } else { host_width().lanes() }
+    if shader.ir.observes_subgroup { SUBGROUP_LANES } else { host_width().lanes() }
 }
 
 /// Its parameters are as [`cranepipe_abi::VertexCall`] says.

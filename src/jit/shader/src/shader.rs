@@ -44,12 +44,18 @@ impl Shader {
         stage: Stage,
         entry_point: &str,
         specialisation: &[(u32, u64)],
+        subgroup_size: u32,
         layout: &PipelineLayout,
     ) -> Result<Arc<Self>, Error> {
-        let source = digest((module.digest, stage, entry_point, specialisation));
+        let source = digest((module.digest, stage, entry_point, specialisation, subgroup_size));
         SHADERS.get_or_insert_with(digest((source, layout)), || {
             guarded(|| {
-                let mut shader = module.module.translate(stage, entry_point, specialisation)?;
+                let mut shader = module.module.translate_for_subgroups(
+                    stage,
+                    entry_point,
+                    specialisation,
+                    subgroup_size,
+                )?;
                 if cranepipe_check::enabled() {
                     let count = |binding| layout.get(&binding).map(|layout| layout.count);
                     cranepipe_check::instrument(&mut shader, &module.module, &count);
