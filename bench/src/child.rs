@@ -1,17 +1,22 @@
 //! Runs one workload on one driver in this process, for a parent or a profiler.
 
+use std::ffi::CString;
 use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use cranepipe_harness::{Gpu, Options};
 use rustix::time::{ClockId, clock_gettime};
 
+use crate::need::{Need, Skipped};
 use crate::workloads::{Timing, Workload};
 
 /// How long a child may overrun before its driver counts as hung.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The exit status of a child whose driver lacks what the workload needs, as in Automake.
+pub const SKIPPED_STATUS: i32 = 77;
 
 pub struct Run {
     pub seconds: f64,
@@ -42,8 +47,14 @@ pub fn run(
         validation,
         robustness: false,
         known_extensions: false,
+        extensions: Vec::from_iter(workload.need.and_then(Need::extension).map(CString::from)),
         ..Options::default()
     })?;
+    if let Some(need) = workload.need
+        && !need.is_met(&gpu)
+    {
+        bail!(Skipped(need));
+    }
     let job = (workload.prepare)(&gpu)?;
     let timed_step = || {
         let start = Instant::now();
@@ -85,7 +96,10 @@ pub fn serve(
         eprintln!("no result after {PATIENCE:?}");
         std::process::exit(1);
     });
-    let run = run(workload, manifest, duration, validation, || println!())?;
+    let run = match run(workload, manifest, duration, validation, || println!()) {
+        Err(error) if error.is::<Skipped>() => std::process::exit(SKIPPED_STATUS),
+        result => result?,
+    };
     println!("{} {} {}", run.seconds, run.busy_cores, run.peak_bytes);
     let mut stdout = std::io::stdout().lock();
     stdout.write_all(&run.output)?;

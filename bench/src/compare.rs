@@ -29,10 +29,15 @@ pub fn compare(
             all_right &= !verdicts[0].is_wrong();
             let runs: Vec<_> = runs.iter().map(|run| run.as_ref().ok()).collect();
             for ((driver, verdict), run) in drivers.iter().zip(&verdicts).zip(&runs) {
-                if let Verdict::Wrong(reason) = verdict
+                let note = match verdict {
+                    Verdict::Wrong(reason) => Some(reason.clone()),
+                    Verdict::Skipped(skipped) => Some(skipped.to_string()),
+                    _ => None,
+                };
+                if let Some(note) = note
                     && driver.name != drivers[0].name
                 {
-                    notes.push(format!("{} on {}: {reason}", workload.name, driver.name));
+                    notes.push(format!("{} on {}: {note}", workload.name, driver.name));
                 }
                 if let Some(folder) = pictures
                     && let Some(run) = run
@@ -57,7 +62,7 @@ pub fn compare(
             table.row(&cells);
             all_ratios.push(ratios);
         }
-        if matches!(group[0].group, Group::Compute | Group::Render)
+        if matches!(group[0].group, Group::Compute | Group::Render | Group::Stages)
             && drivers.len() > 1
             && group.len() > 1
         {

@@ -6,6 +6,7 @@ mod child;
 mod compare;
 mod machine;
 mod measure;
+mod need;
 mod picture;
 mod shaders;
 mod studies;
@@ -21,7 +22,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Parser, Subcommand};
 
 use measure::{Driver, Effort};
-use workloads::Group::{Compute, Latency, Render};
+use workloads::Group::{Compute, Latency, Render, Stages};
 use workloads::{WORKLOADS, select};
 
 /// Runs the same workloads on several Vulkan drivers.
@@ -55,7 +56,7 @@ struct Arguments {
 enum Action {
     /// Times, speed ratios to the peers, peak memory and a check of each result
     Compare {
-        /// Workloads or groups [default: compute, render and latency]
+        /// Workloads or groups [default: compute, render, stages and latency]
         names: Vec<String>,
         /// Saves each driver's pictures in this folder
         #[arg(long, value_name = "FOLDER")]
@@ -118,7 +119,7 @@ fn run(arguments: &Arguments) -> Result<bool> {
     match &arguments.action {
         Action::Compare { names, save } => {
             return compare::compare(
-                &select(names, &[Compute, Render, Latency])?,
+                &select(names, &[Compute, Render, Stages, Latency])?,
                 &drivers,
                 effort,
                 save.as_deref(),
@@ -126,15 +127,18 @@ fn run(arguments: &Arguments) -> Result<bool> {
         }
         Action::Bits { names } => {
             return studies::bits(
-                &select(names, &[Compute, Render])?,
+                &select(names, &[Compute, Render, Stages])?,
                 subject,
                 arguments.quick,
                 effort,
             );
         }
-        Action::Threads { names } => {
-            studies::threads(&select(names, &[Compute, Render])?, subject, cores()?.max(2), effort)?
-        }
+        Action::Threads { names } => studies::threads(
+            &select(names, &[Compute, Render, Stages])?,
+            subject,
+            cores()?.max(2),
+            effort,
+        )?,
         Action::Scaling => studies::scaling(&drivers, effort)?,
         Action::Limits => studies::limits(&drivers, cores()?, effort)?,
         Action::Profile { name } => {

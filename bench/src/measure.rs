@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::child::Run;
+use crate::child::{Run, SKIPPED_STATUS};
+use crate::need::Skipped;
 use crate::workloads::{Timing, Workload};
 
 /// A start is short, and the first finds its files cold, so it is measured more often.
@@ -101,6 +102,11 @@ fn run_child(workload: &Workload, driver: &Driver, effort: Effort) -> Result<Run
     reader.read_line(&mut figures)?;
     reader.read_to_end(&mut output)?;
     let status = child.wait()?;
+    if let Some(need) = workload.need
+        && status.code() == Some(SKIPPED_STATUS)
+    {
+        bail!(Skipped(need));
+    }
     ensure!(status.success(), "its process ended with {status}");
 
     let [seconds, busy_cores, peak_bytes] = figures.split_whitespace().collect::<Vec<_>>()[..]

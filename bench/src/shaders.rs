@@ -3,11 +3,16 @@
 use anyhow::{Result, bail};
 use cranepipe_harness::{Shader, Source, build_folder, vk};
 
-const INCLUDES: [(&str, &str); 4] = [
+const INCLUDES: [(&str, &str); 9] = [
     ("frame.glsl", include_str!("../shaders/render/frame.glsl")),
     ("lighting.glsl", include_str!("../shaders/render/lighting.glsl")),
     ("surface.glsl", include_str!("../shaders/render/surface.glsl")),
     ("effects.glsl", include_str!("../shaders/latency/effects.glsl")),
+    ("frustum.glsl", include_str!("../shaders/stages/frustum.glsl")),
+    ("lamp.glsl", include_str!("../shaders/stages/lamp.glsl")),
+    ("meshlet.glsl", include_str!("../shaders/stages/meshlet.glsl")),
+    ("particle.glsl", include_str!("../shaders/stages/particle.glsl")),
+    ("terrain.glsl", include_str!("../shaders/stages/terrain.glsl")),
 ];
 
 /// Compiles a file of `bench/shaders`.
@@ -25,6 +30,11 @@ macro_rules! shader {
 pub fn compile(name: &str, text: &str) -> Result<Shader> {
     let stage = match name.rsplit('.').next() {
         Some("vert") => vk::ShaderStageFlags::VERTEX,
+        Some("tesc") => vk::ShaderStageFlags::TESSELLATION_CONTROL,
+        Some("tese") => vk::ShaderStageFlags::TESSELLATION_EVALUATION,
+        Some("geom") => vk::ShaderStageFlags::GEOMETRY,
+        Some("task") => vk::ShaderStageFlags::TASK_EXT,
+        Some("mesh") => vk::ShaderStageFlags::MESH_EXT,
         Some("frag") => vk::ShaderStageFlags::FRAGMENT,
         Some("comp") => vk::ShaderStageFlags::COMPUTE,
         _ => bail!("{name} names no stage"),

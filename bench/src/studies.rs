@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use crate::child::Run;
 use crate::machine;
 use crate::measure::{Driver, Effort, measure};
+use crate::need::Skipped;
 use crate::table::{Table, figure};
 use crate::workloads::{self, MATRIX_OPERATIONS, SAXPY_BYTES, TENFOLD, Workload};
 
@@ -24,6 +25,17 @@ fn runs(workload: &Workload, drivers: &[Driver], effort: Effort) -> Result<Vec<R
 
 fn seconds(workload: &Workload, drivers: &[Driver], effort: Effort) -> Result<Vec<f64>> {
     Ok(runs(workload, drivers, effort)?.iter().map(|run| run.seconds).collect())
+}
+
+/// Gives a skipped workload its row, and passes on any other error.
+fn unless_skipped<T>(result: Result<T>, workload: &Workload, table: &Table) -> Result<Option<T>> {
+    if let Err(error) = &result
+        && let Some(skipped) = error.downcast_ref::<Skipped>()
+    {
+        table.row(&[workload.name.to_string(), skipped.to_string()]);
+        return Ok(None);
+    }
+    result.map(Some)
 }
 
 /// The serial share of some work that `count` threads do `gain` times as fast, by Amdahl's law.
@@ -44,7 +56,8 @@ pub fn threads(
         ["workload", "1 thread ms", &many, "speed-up", "serial %", "busy cores", "serial %"];
     let table = Table::start(headings.map(String::from).into());
     for workload in workloads {
-        let runs = runs(workload, &[driver.with(THREADS, 1), driver.with(THREADS, count)], effort)?;
+        let runs = runs(workload, &[driver.with(THREADS, 1), driver.with(THREADS, count)], effort);
+        let Some(runs) = unless_skipped(runs, workload, &table)? else { continue };
         let speed_up = runs[0].seconds / runs[1].seconds;
         let busy_cores = Some(runs[1].busy_cores).filter(|&cores| cores > 0.0);
         let mut cells = vec![workload.name.to_string()];
@@ -57,8 +70,7 @@ pub fn threads(
     Ok(())
 }
 
-/// Returns whether every output is the same at each width and number of threads. Every other
-/// setting reads it after one step, and the rest after many, when specialised code has taken over.
+/// Returns whether every output is the same at each width and number of threads.
 pub fn bits(workloads: &[&Workload], driver: &Driver, quick: bool, effort: Effort) -> Result<bool> {
     let mut settings = Vec::new();
     for (row, width) in WIDTHS.into_iter().enumerate() {
@@ -77,19 +89,8 @@ pub fn bits(workloads: &[&Workload], driver: &Driver, quick: bool, effort: Effor
     let table = Table::start(headings);
     let mut all_same = true;
     for workload in workloads {
-        let mut hashes = Vec::new();
-        for (index, &(width, threads)) in settings.iter().enumerate() {
-            let duration = if index % 2 == 0 { effort.duration } else { Duration::ZERO };
-            let drivers = [driver.with(SIMD, width).with(THREADS, threads)];
-            let run =
-                measure(workload, &drivers, Effort { rounds: 1, duration, ..effort }).remove(0);
-            let run = run.with_context(|| {
-                format!("{} at {width} bits on {threads} threads", workload.name)
-            })?;
-            let mut hasher = DefaultHasher::new();
-            run.output.hash(&mut hasher);
-            hashes.push(hasher.finish());
-        }
+        let hashes = output_hashes(workload, driver, &settings, effort);
+        let Some(hashes) = unless_skipped(hashes, workload, &table)? else { continue };
         let same = hashes.iter().all(|&hash| hash == hashes[0]);
         all_same &= same;
         let mut cells = vec![workload.name.to_string()];
@@ -98,6 +99,28 @@ pub fn bits(workloads: &[&Workload], driver: &Driver, quick: bool, effort: Effor
         table.row(&cells);
     }
     Ok(all_same)
+}
+
+/// A hash of the output at each width and number of threads. Every other setting reads it after one
+/// step, and the rest after many, when specialised code has taken over.
+fn output_hashes(
+    workload: &Workload,
+    driver: &Driver,
+    settings: &[(usize, usize)],
+    effort: Effort,
+) -> Result<Vec<u64>> {
+    let mut hashes = Vec::new();
+    for (index, &(width, threads)) in settings.iter().enumerate() {
+        let duration = if index % 2 == 0 { effort.duration } else { Duration::ZERO };
+        let drivers = [driver.with(SIMD, width).with(THREADS, threads)];
+        let run = measure(workload, &drivers, Effort { rounds: 1, duration, ..effort }).remove(0);
+        let run =
+            run.with_context(|| format!("{} at {width} bits on {threads} threads", workload.name))?;
+        let mut hasher = DefaultHasher::new();
+        run.output.hash(&mut hasher);
+        hashes.push(hasher.finish());
+    }
+    Ok(hashes)
 }
 
 /// What ten times the shader, triangles, draws or pixels costs on each driver.

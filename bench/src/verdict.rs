@@ -5,6 +5,7 @@ use std::fmt;
 use anyhow::Result;
 
 use crate::child::Run;
+use crate::need::Skipped;
 use crate::picture::Likeness;
 use crate::workloads::Check;
 
@@ -15,13 +16,14 @@ pub enum Verdict {
     Picture(Likeness),
     /// A picture with nothing to compare it to.
     Unchecked,
+    Skipped(Skipped),
     Wrong(String),
 }
 
 impl Verdict {
     pub fn is_wrong(&self) -> bool {
         match self {
-            Self::Right | Self::Unchecked => false,
+            Self::Right | Self::Unchecked | Self::Skipped(_) => false,
             Self::Picture(likeness) => likeness.margin() < 0.0,
             Self::Wrong(_) => true,
         }
@@ -37,6 +39,7 @@ impl fmt::Display for Verdict {
                 write!(formatter, "{warning}{overall:.1} dB, worst region {worst_region:.1}")
             }
             Self::Unchecked => write!(formatter, "unchecked: no peer"),
+            Self::Skipped(skipped) => write!(formatter, "{skipped}"),
             Self::Wrong(reason) => write!(formatter, "WRONG: {reason}"),
         }
     }
@@ -46,7 +49,12 @@ impl fmt::Display for Verdict {
 pub fn judge(check: Check, runs: &[Result<Run>], index: usize) -> Verdict {
     let output = match &runs[index] {
         Ok(run) => &run.output,
-        Err(error) => return Verdict::Wrong(format!("{error:#}")),
+        Err(error) => {
+            return match error.downcast_ref() {
+                Some(&skipped) => Verdict::Skipped(skipped),
+                None => Verdict::Wrong(format!("{error:#}")),
+            };
+        }
     };
     match check {
         Check::Reference(check) => check(output)

@@ -30,6 +30,15 @@ fn pictures_are_the_same_at_each_width_and_thread_count() {
 }
 
 #[test]
+fn each_stage_workload_is_valid_and_repeatable_or_says_what_it_lacks() {
+    let printed = report("bits stages --quick --validate");
+    for name in ["terrain", "cube-shadow", "feedback", "meshlets", "msaa8"] {
+        let row = printed.lines().find(|line| line.starts_with(&format!("| {name} "))).unwrap();
+        assert!(row.ends_with(" same |") || row.contains("skipped: no "), "{row}");
+    }
+}
+
+#[test]
 fn an_unknown_workload_is_named() {
     let output = bench("compare saxpie");
     assert_eq!(output.status.code(), Some(2));

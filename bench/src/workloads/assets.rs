@@ -10,11 +10,16 @@ use cranepipe_harness::{
 use glam::camera::rh::{proj::vulkan, view};
 use glam::{Mat4, Vec2, Vec3};
 
+use super::FULL_HD;
+
 pub const RGBA8: vk::Format = vk::Format::R8G8B8A8_UNORM;
 pub const SRGB8: vk::Format = vk::Format::R8G8B8A8_SRGB;
 pub const RGBA16F: vk::Format = vk::Format::R16G16B16A16_SFLOAT;
 pub const DEPTH: vk::Format = vk::Format::D32_SFLOAT;
 pub const SKY: [f32; 4] = [0.3, 0.45, 0.7, 1.0];
+
+/// From the top of the frame to the bottom, in radians.
+pub const FIELD_OF_VIEW: f32 = 0.8;
 
 /// An image to draw to and sample.
 pub fn target(gpu: &Gpu, format: vk::Format, size: [u32; 2]) -> Result<ImageView> {
@@ -44,6 +49,14 @@ pub fn depth_buffer(
         .transient())
 }
 
+/// A frame, and a pass that clears it to the sky and tests depth.
+pub fn depth_tested_pass(gpu: &Gpu, format: vk::Format) -> Result<(ImageView, Pass)> {
+    let output = target(gpu, format, FULL_HD)?;
+    let depth = depth_buffer(gpu, FULL_HD, vk::SampleCountFlags::TYPE_1)?;
+    let pass = gpu.pass(&[Attachment::clear(&output, SKY)], Some(depth))?;
+    Ok((output, pass))
+}
+
 pub fn linear_sampler(gpu: &Gpu, address: vk::SamplerAddressMode) -> Result<Sampler> {
     gpu.simple_sampler(vk::Filter::LINEAR, address)
 }
@@ -55,13 +68,16 @@ pub fn sampled(format: vk::Format, side: u32) -> ImageDescription {
     }
 }
 
-/// The texels of a square, from a function of each one's centre in 0..1.
+/// The centre of each texel of a square in 0..1, in rows.
+pub fn texel_centres(side: u32) -> impl Iterator<Item = Vec2> {
+    (0..side * side).map(move |index| {
+        (Vec2::new((index % side) as f32, (index / side) as f32) + 0.5) / side as f32
+    })
+}
+
+/// The texels of a square, from a function of each one's centre.
 pub fn paint<const N: usize>(side: u32, color: impl Fn(Vec2) -> [f32; N]) -> Vec<u8> {
-    let centre =
-        |index: u32| (Vec2::new((index % side) as f32, (index / side) as f32) + 0.5) / side as f32;
-    (0..side * side)
-        .flat_map(|index| color(centre(index)).map(|value| (value * 255.0 + 0.5) as u8))
-        .collect()
+    texel_centres(side).flat_map(|at| color(at).map(|value| (value * 255.0 + 0.5) as u8)).collect()
 }
 
 /// Soft-edged tiles with veins, which repeat seamlessly. The `hue` tells textures apart.
@@ -75,14 +91,67 @@ pub fn tiles(at: Vec2, hue: f32) -> [f32; 4] {
 
 /// A mipmapped texture of [`tiles`].
 pub fn tiled_texture(gpu: &Gpu, format: vk::Format, side: u32, hue: f32) -> Result<ImageView> {
-    let image =
-        gpu.image_with(&sampled(format, side).mipmapped(), &paint(side, |at| tiles(at, hue)))?;
+    mipmapped_texture(gpu, format, side, &paint(side, |at| tiles(at, hue)))
+}
+
+pub fn mipmapped_texture(
+    gpu: &Gpu,
+    format: vk::Format,
+    side: u32,
+    texels: &[u8],
+) -> Result<ImageView> {
+    let image = gpu.image_with(&sampled(format, side).mipmapped(), texels)?;
     gpu.run(|commands| commands.generate_mipmaps(&image))?;
     image.view()
 }
 
 pub fn camera(eye: Vec3, centre: Vec3) -> Mat4 {
-    vulkan::perspective(0.8, 16.0 / 9.0, 0.5, 200.0) * view::look_at_mat4(eye, centre, Vec3::Y)
+    vulkan::perspective(FIELD_OF_VIEW, 16.0 / 9.0, 0.5, 200.0)
+        * view::look_at_mat4(eye, centre, Vec3::Y)
+}
+
+/// The corners of a grid of quads on `surface`, a function of two coordinates in 0..1, in rows. Each
+/// has a position, a normal and a texture coordinate.
+pub fn grid_vertices(
+    [columns, rows]: [u32; 2],
+    repeats: Vec2,
+    surface: impl Fn(Vec2) -> Vec3,
+) -> Vec<[f32; 8]> {
+    let mut vertices = Vec::new();
+    for row in 0..=rows {
+        for column in 0..=columns {
+            let at = Vec2::new(column as f32 / columns as f32, row as f32 / rows as f32);
+            let [along, across] = [Vec2::X, Vec2::Y]
+                .map(|axis| surface(at + axis * 1e-3) - surface(at - axis * 1e-3));
+            let position = surface(at);
+            let normal = across.cross(along).normalize_or(Vec3::Y);
+            let uv = at * repeats;
+            vertices.push([
+                position.x, position.y, position.z, normal.x, normal.y, normal.z, uv.x, uv.y,
+            ]);
+        }
+    }
+    vertices
+}
+
+/// Two triangles for each quad of such a grid.
+pub fn grid_triangles([columns, rows]: [u32; 2]) -> Vec<[u32; 3]> {
+    let mut triangles = Vec::new();
+    for row in 0..rows {
+        for column in 0..columns {
+            let top = row * (columns + 1) + column;
+            let bottom = top + columns + 1;
+            triangles.extend([[top, bottom, top + 1], [top + 1, bottom, bottom + 1]]);
+        }
+    }
+    triangles
+}
+
+/// A point of the unit sphere. It stops short of the poles, where a normal cannot be had from differences.
+pub fn on_sphere(at: Vec2) -> Vec3 {
+    let around = Vec2::from_angle(at.x * TAU);
+    let up = Vec2::from_angle((0.001 + at.y * 0.998) * PI);
+    Vec3::new(around.x * up.y, -up.x, around.y * up.y)
 }
 
 /// Indexed triangles whose vertices have a position, a normal and a texture coordinate.
@@ -92,42 +161,21 @@ pub struct Mesh {
 }
 
 impl Mesh {
-    /// A grid of quads on `surface`, a function of two coordinates in 0..1.
+    /// The mesh of [`grid_vertices`].
     pub fn new(
         gpu: &Gpu,
-        [columns, rows]: [u32; 2],
+        quads: [u32; 2],
         repeats: Vec2,
         surface: impl Fn(Vec2) -> Vec3,
     ) -> Result<Self> {
-        let mut vertices = Vec::new();
-        for index in 0..(columns + 1) * (rows + 1) {
-            let at = Vec2::new(
-                (index % (columns + 1)) as f32 / columns as f32,
-                (index / (columns + 1)) as f32 / rows as f32,
-            );
-            let [along, across] = [Vec2::X, Vec2::Y]
-                .map(|axis| surface(at + axis * 1e-3) - surface(at - axis * 1e-3));
-            vertices.extend(surface(at).to_array());
-            vertices.extend(across.cross(along).normalize_or(Vec3::Y).to_array());
-            vertices.extend((at * repeats).to_array());
-        }
-        let indices: Vec<u32> = (0..columns * rows)
-            .flat_map(|quad| {
-                let top = quad + quad / columns;
-                let bottom = quad + quad / columns + columns + 1;
-                [top, bottom, top + 1, top + 1, bottom, bottom + 1]
-            })
-            .collect();
-        Ok(Self { vertices: gpu.buffer_with(&vertices)?, indices: gpu.buffer_with(&indices)? })
+        Ok(Self {
+            vertices: gpu.buffer_with(&grid_vertices(quads, repeats, surface))?,
+            indices: gpu.buffer_with(&grid_triangles(quads))?,
+        })
     }
 
     pub fn sphere(gpu: &Gpu, quads: [u32; 2]) -> Result<Self> {
-        Self::new(gpu, quads, Vec2::new(2.0, 1.0), |at| {
-            // Short of the poles, where a normal cannot be had from differences.
-            let around = Vec2::from_angle(at.x * TAU);
-            let up = Vec2::from_angle((0.001 + at.y * 0.998) * PI);
-            Vec3::new(around.x * up.y, -up.x, around.y * up.y)
-        })
+        Self::new(gpu, quads, Vec2::new(2.0, 1.0), on_sphere)
     }
 
     pub fn torus(gpu: &Gpu, quads: [u32; 2]) -> Result<Self> {

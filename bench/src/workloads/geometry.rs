@@ -1,24 +1,17 @@
 //! Workloads that are bound by the number of triangles or of draws.
 
 use anyhow::Result;
-use cranepipe_harness::{Attachment, Binding, Gpu, ImageView, Pass, vk};
+use cranepipe_harness::{Binding, Gpu, vk};
 use glam::{Mat4, Quat, Vec2, Vec3};
 
-use super::assets::{self, Mesh, RGBA8, SKY};
-use super::{FULL_HD, Job};
+use super::Job;
+use super::assets::{self, Mesh, RGBA8, depth_tested_pass};
 use crate::shader;
 
 const SUN: Vec3 = Vec3::new(0.48, 0.8, 0.36);
 const MATERIALS: usize = 8;
 const DRAWS_PER_MATERIAL: usize = 4;
 const DRAWS_PER_PIPELINE: usize = 64;
-
-fn depth_tested_pass(gpu: &Gpu) -> Result<(ImageView, Pass)> {
-    let output = assets::target(gpu, RGBA8, FULL_HD)?;
-    let depth = assets::depth_buffer(gpu, FULL_HD, vk::SampleCountFlags::TYPE_1)?;
-    let pass = gpu.pass(&[Attachment::clear(&output, SKY)], Some(depth))?;
-    Ok((output, pass))
-}
 
 /// The `Object` block of `object.vert`.
 fn object(transform: Mat4, tint: [f32; 4], sun: Vec3) -> Vec<f32> {
@@ -35,7 +28,7 @@ pub fn triangles(gpu: &Gpu, quads: [u32; 2]) -> Result<Job> {
             y,
         )
     })?;
-    let (output, pass) = depth_tested_pass(gpu)?;
+    let (output, pass) = depth_tested_pass(gpu, RGBA8)?;
     let shaders = [shader!("render/object.vert")?, shader!("render/color.frag")?];
     let pipeline = gpu.graphics_pipeline(&pass, &shaders, &[], &Mesh::state(&pass))?;
     let constants =
@@ -63,7 +56,7 @@ pub fn draws(gpu: &Gpu, count: usize) -> Result<Job> {
         )])
     };
     let materials = (0..MATERIALS).map(material).collect::<Result<Vec<_>>>()?;
-    let (output, pass) = depth_tested_pass(gpu)?;
+    let (output, pass) = depth_tested_pass(gpu, RGBA8)?;
     let pipeline = |fragment| {
         gpu.graphics_pipeline(
             &pass,

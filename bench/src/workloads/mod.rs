@@ -3,16 +3,22 @@
 mod arithmetic;
 mod assets;
 mod cooperative;
+mod cube_shadow;
+mod feedback;
 mod flat;
 mod geometry;
 mod kernel;
 mod latency;
 mod memory;
+mod meshlets;
 mod scene;
 mod screen;
+mod terrain;
 
 use anyhow::Result;
-use cranepipe_harness::{Commands, Gpu, Image};
+use cranepipe_harness::{Commands, Gpu, Image, vk};
+
+use crate::need::Need;
 
 pub use cooperative::MATRIX_OPERATIONS;
 pub use memory::SAXPY_BYTES;
@@ -21,18 +27,22 @@ pub use memory::SAXPY_BYTES;
 pub enum Group {
     Compute,
     Render,
+    /// Rendering with optional features. These have a mean of their own, since not every driver can run them.
+    Stages,
     Latency,
     /// A tenth or ten times another workload. Only `scaling` runs these unasked.
     Scaling,
 }
 
 impl Group {
-    pub const ALL: [Self; 4] = [Self::Compute, Self::Render, Self::Latency, Self::Scaling];
+    pub const ALL: [Self; 5] =
+        [Self::Compute, Self::Render, Self::Stages, Self::Latency, Self::Scaling];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Compute => "compute",
             Self::Render => "render",
+            Self::Stages => "stages",
             Self::Latency => "latency",
             Self::Scaling => "scaling",
         }
@@ -63,6 +73,7 @@ pub struct Workload {
     pub name: &'static str,
     pub group: Group,
     pub timing: Timing,
+    pub need: Option<Need>,
     pub prepare: fn(&Gpu) -> Result<Job>,
     pub check: Check,
 }
@@ -99,6 +110,7 @@ const fn compute(
         name,
         group: Group::Compute,
         timing: Timing::Steady,
+        need: None,
         prepare,
         check: Check::Reference(check),
     }
@@ -109,9 +121,14 @@ const fn render(name: &'static str, prepare: fn(&Gpu) -> Result<Job>) -> Workloa
         name,
         group: Group::Render,
         timing: Timing::Steady,
+        need: None,
         prepare,
         check: Check::Picture(FULL_HD),
     }
+}
+
+const fn stages(name: &'static str, need: Need, prepare: fn(&Gpu) -> Result<Job>) -> Workload {
+    Workload { group: Group::Stages, need: Some(need), ..render(name, prepare) }
 }
 
 const fn compilation(
@@ -123,6 +140,7 @@ const fn compilation(
         name,
         group,
         timing: Timing::FirstStep,
+        need: None,
         prepare,
         check: Check::Picture(latency::SHEET),
     }
@@ -155,6 +173,11 @@ pub const WORKLOADS: &[Workload] = &[
     render("draws", |gpu| geometry::draws(gpu, 5000)),
     render("raymarch", |gpu| screen::raymarch(gpu, FULL_HD)),
     render("post", screen::post_process),
+    stages("terrain", Need::Tessellation, terrain::terrain),
+    stages("cube-shadow", Need::Geometry, cube_shadow::cube_shadow),
+    stages("feedback", Need::TransformFeedback, feedback::fountain),
+    stages("meshlets", Need::MeshShaders, meshlets::meshlets),
+    stages("msaa8", Need::EightSamples, |gpu| scene::forward_with(gpu, vk::SampleCountFlags::TYPE_8)),
     Workload { group: Group::Latency, timing: Timing::ProcessStart, ..compute("startup", latency::tiny, latency::check_tiny) },
     compilation("pipelines", Group::Latency, latency::pipelines),
     Workload { group: Group::Latency, ..compute("submit", latency::tiny, latency::check_tiny) },

@@ -24,19 +24,19 @@ const HALF_SPAN: f32 = 13.2;
 /// The length of the array in `frame.glsl`.
 const MAX_LIGHTS: u32 = 8;
 
-struct Scene {
+pub struct Scene {
     /// Each mesh, and its range of `instances`.
     meshes: [(Mesh, Range<u32>); 3],
     instances: Buffer,
-    set: DescriptorSet,
+    pub set: DescriptorSet,
 }
 
 impl Scene {
-    fn new(gpu: &Gpu, light_count: u32) -> Result<Self> {
+    pub fn new(gpu: &Gpu, light_count: u32) -> Result<Self> {
         let ground = Mesh::new(gpu, [16, 16], Vec2::splat(10.0), |at| {
             Vec3::new(at.x - 0.5, 0.0, at.y - 0.5) * 60.0
         })?;
-        let sampler = assets::linear_sampler(gpu, vk::SamplerAddressMode::REPEAT)?;
+
         Ok(Self {
             meshes: [
                 (Mesh::sphere(gpu, [32, 16])?, 0..OBJECTS / 2),
@@ -44,10 +44,7 @@ impl Scene {
                 (ground, OBJECTS..OBJECTS + 1),
             ],
             instances: gpu.buffer_with(&instances())?,
-            set: gpu.descriptor_set(&[
-                Binding::uniform_buffer(0, &gpu.buffer_with(&frame_uniforms(light_count))?),
-                Binding::texture(1, &assets::tiled_texture(gpu, SRGB8, 512, 0.0)?, &sampler),
-            ])?,
+            set: frame_set(gpu, Vec3::new(5.0, 8.0, 16.0), Vec3::new(0.0, 0.0, 3.0), light_count)?,
         })
     }
 
@@ -56,7 +53,17 @@ impl Scene {
             .vertex_buffer(vk::VertexInputRate::INSTANCE, &[vk::Format::R32G32B32A32_SFLOAT; 5])
     }
 
-    fn pipeline(
+    /// The state that draws only depth, pushed back so that a surface does not shadow itself.
+    pub fn shadow_state(pass: &Pass) -> GraphicsState<'static> {
+        let mut state = Self::state(pass);
+        // Depth needs only the position and the four columns of the model matrix.
+        state.vertex_attributes.retain(|attribute| matches!(attribute.location, 0 | 3..=6));
+        state.rasterization =
+            state.rasterization.depth_bias_enable(true).depth_bias_slope_factor(1.5);
+        state
+    }
+
+    pub fn pipeline(
         gpu: &Gpu,
         pass: &Pass,
         fragment: Shader,
@@ -70,7 +77,7 @@ impl Scene {
         )
     }
 
-    fn draw(
+    pub fn draw(
         &self,
         commands: &mut Commands,
         pass: &Pass,
@@ -87,16 +94,24 @@ impl Scene {
     }
 }
 
-/// A model matrix, a tint and a roughness for each object in no order of depth, then the ground.
+/// The objects, then the ground.
 fn instances() -> Vec<f32> {
+    let mut words = scatter(OBJECTS_PER_SIDE, HALF_SPAN);
+    words.extend(Mat4::IDENTITY.to_cols_array());
+    words.extend([0.7, 0.7, 0.7, 0.8]);
+    words
+}
+
+/// A model matrix, a tint and a roughness for each object of a square grid, in no order of depth.
+/// The first row and column are `half_span` before the origin.
+pub fn scatter(per_side: u32, half_span: f32) -> Vec<f32> {
     let mut random = fastrand::Rng::with_seed(20);
-    let mut places: Vec<u32> = (0..OBJECTS).collect();
+    let mut places: Vec<u32> = (0..per_side * per_side).collect();
     random.shuffle(&mut places);
     let mut words = Vec::new();
     for place in places {
-        let cell = Vec2::new((place % OBJECTS_PER_SIDE) as f32, (place / OBJECTS_PER_SIDE) as f32)
-            * SPACING
-            - HALF_SPAN;
+        let cell =
+            Vec2::new((place % per_side) as f32, (place / per_side) as f32) * SPACING - half_span;
         let size = 0.7 + 0.4 * random.f32();
         let turn =
             Quat::from_rotation_y(random.f32() * 6.0) * Quat::from_rotation_x(random.f32() * 1.5);
@@ -108,18 +123,24 @@ fn instances() -> Vec<f32> {
         words.extend(model.to_cols_array());
         words.extend([0.3, 0.3, 0.3, 0.4].map(|least| least + 0.6 * random.f32()));
     }
-    words.extend(Mat4::IDENTITY.to_cols_array());
-    words.extend([0.7, 0.7, 0.7, 0.8]);
     words
 }
 
+/// The set of `frame.glsl` and `surface.glsl`, for a camera at `eye` that looks at `centre`.
+pub fn frame_set(gpu: &Gpu, eye: Vec3, centre: Vec3, light_count: u32) -> Result<DescriptorSet> {
+    let sampler = assets::linear_sampler(gpu, vk::SamplerAddressMode::REPEAT)?;
+    gpu.descriptor_set(&[
+        Binding::uniform_buffer(0, &gpu.buffer_with(&frame_uniforms(eye, centre, light_count))?),
+        Binding::texture(1, &assets::tiled_texture(gpu, SRGB8, 512, 0.0)?, &sampler),
+    ])
+}
+
 /// The `Frame` block of `frame.glsl`.
-fn frame_uniforms(light_count: u32) -> Vec<f32> {
-    let eye = Vec3::new(5.0, 8.0, 16.0);
+fn frame_uniforms(eye: Vec3, centre: Vec3, light_count: u32) -> Vec<f32> {
     let sun = Vec3::new(0.6, 0.7, 0.3).normalize();
     let sun_projection = vulkan::orthographic(-24.0, 24.0, -24.0, 24.0, 1.0, 100.0)
         * view::look_at_mat4(sun * 50.0, Vec3::ZERO, Vec3::Y);
-    let mut words = assets::camera(eye, Vec3::new(0.0, 0.0, 3.0)).to_cols_array().to_vec();
+    let mut words = assets::camera(eye, centre).to_cols_array().to_vec();
     words.extend(sun_projection.to_cols_array());
     words.extend([eye, sun].iter().flat_map(|vector| vector.extend(0.0).to_array()));
     for light in 0..MAX_LIGHTS {
@@ -140,7 +161,7 @@ pub fn multisampled(gpu: &Gpu) -> Result<Job> {
     forward_with(gpu, vk::SampleCountFlags::TYPE_4)
 }
 
-fn forward_with(gpu: &Gpu, samples: vk::SampleCountFlags) -> Result<Job> {
+pub fn forward_with(gpu: &Gpu, samples: vk::SampleCountFlags) -> Result<Job> {
     let scene = Scene::new(gpu, 2)?;
     let output = target(gpu, SRGB8, FULL_HD)?;
     let color = match samples {
@@ -160,10 +181,7 @@ pub fn shadowed(gpu: &Gpu) -> Result<Job> {
     let scene = Scene::new(gpu, 0)?;
     let shadow_map = target(gpu, DEPTH, [2048, 2048])?;
     let shadow_pass = gpu.pass(&[], Some(Attachment::clear_depth(&shadow_map, 1.0, 0)))?;
-    let mut state = Scene::state(&shadow_pass);
-    // Depth needs only the position and the four columns of the model matrix.
-    state.vertex_attributes.retain(|attribute| matches!(attribute.location, 0 | 3..=6));
-    state.rasterization = state.rasterization.depth_bias_enable(true).depth_bias_slope_factor(1.5);
+    let state = Scene::shadow_state(&shadow_pass);
     let shadow_pipeline = gpu.graphics_pipeline(
         &shadow_pass,
         &[shader!("render/shadow.vert")?],
@@ -182,9 +200,7 @@ pub fn shadowed(gpu: &Gpu) -> Result<Job> {
             .compare_op(vk::CompareOp::LESS_OR_EQUAL),
     )?;
     let shadow_set = gpu.descriptor_set(&[Binding::texture(0, &shadow_map, &comparison)])?;
-    let output = target(gpu, SRGB8, FULL_HD)?;
-    let pass = gpu
-        .pass(&[Attachment::clear(&output, SKY)], Some(depth_buffer(gpu, FULL_HD, ONE_SAMPLE)?))?;
+    let (output, pass) = assets::depth_tested_pass(gpu, SRGB8)?;
     let pipeline =
         Scene::pipeline(gpu, &pass, shader!("render/shadowed.frag")?, &[&scene.set, &shadow_set])?;
     Job::frame(gpu, output.image(), move |commands| {

@@ -1,0 +1,73 @@
+//! The optional parts of Vulkan that a workload needs. A driver that lacks one skips the workload.
+
+use std::ffi::CStr;
+use std::fmt;
+
+use cranepipe_harness::ash::ext;
+use cranepipe_harness::{Gpu, vk};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    Tessellation,
+    Geometry,
+    TransformFeedback,
+    MeshShaders,
+    EightSamples,
+}
+
+impl Need {
+    /// The extension that the device must be created with, where it is supported.
+    pub fn extension(self) -> Option<&'static CStr> {
+        match self {
+            Self::TransformFeedback => Some(ext::transform_feedback::NAME),
+            Self::MeshShaders => Some(ext::mesh_shader::NAME),
+            Self::Tessellation | Self::Geometry | Self::EightSamples => None,
+        }
+    }
+
+    pub fn is_met(self, gpu: &Gpu) -> bool {
+        if self.extension().is_some_and(|name| !gpu.has_extension(name)) {
+            return false;
+        }
+        match self {
+            Self::Tessellation => gpu.features().core.tessellation_shader == vk::TRUE,
+            Self::Geometry => gpu.features().core.geometry_shader == vk::TRUE,
+            Self::TransformFeedback => {
+                let feedback: vk::PhysicalDeviceTransformFeedbackPropertiesEXT =
+                    gpu.query_properties();
+                feedback.transform_feedback_draw == vk::TRUE
+            }
+            Self::MeshShaders => {
+                let mesh: vk::PhysicalDeviceMeshShaderFeaturesEXT = gpu.query_features();
+                mesh.task_shader == vk::TRUE && mesh.mesh_shader == vk::TRUE
+            }
+            Self::EightSamples => {
+                let limits = &gpu.properties().limits;
+                let counts = limits.framebuffer_color_sample_counts
+                    & limits.framebuffer_depth_sample_counts
+                    & limits.sampled_image_color_sample_counts
+                    & limits.sampled_image_depth_sample_counts;
+                counts.contains(vk::SampleCountFlags::TYPE_8)
+            }
+        }
+    }
+}
+
+/// The error of a run whose driver does not meet the workload's need.
+#[derive(Clone, Copy, Debug)]
+pub struct Skipped(pub Need);
+
+impl fmt::Display for Skipped {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lacking = match self.0 {
+            Need::Tessellation => "tessellation shaders",
+            Need::Geometry => "geometry shaders",
+            Need::TransformFeedback => "transform feedback",
+            Need::MeshShaders => "task and mesh shaders",
+            Need::EightSamples => "8x multisampling",
+        };
+        write!(formatter, "skipped: no {lacking}")
+    }
+}
+
+impl std::error::Error for Skipped {}
