@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::evaluate::from_f64;
+use crate::function::TableContents;
 use crate::{
     Alu, Block, Exit, Function, Instruction, Label, Node, Op, PrivateArray, Table, Type, Typing,
     Value, ValueData, Values, Variable, fold,
@@ -239,9 +240,25 @@ impl Builder {
     }
 
     pub fn table(&self, words: Arc<[u32]>) -> Table {
+        self.add_table(TableContents::Words(words))
+    }
+
+    pub(crate) fn add_table(&self, contents: TableContents) -> Table {
         let tables = &mut self.state.borrow_mut().function.tables;
-        tables.push(words);
+        tables.push(contents);
         Table(tables.len() as u32 - 1)
+    }
+
+    /// An `I64` that differs between processes, such as the address of one of the driver's own
+    /// functions. As a constant it would keep the code out of use in any other process.
+    pub fn host_address(&self, address: u64) -> Value {
+        let is_same = |contents: &TableContents| matches!(contents, TableContents::Host { address: known } if *known == address);
+        let known = self.state.borrow().function.tables.iter().position(is_same);
+        let table = match known {
+            Some(index) => Table(index as u32),
+            None => self.add_table(TableContents::Host { address }),
+        };
+        self.emit_one(Op::Table(table), &[], Type::I64)
     }
 
     /// Any operation but a conversion, whose result type does not follow from its operands.

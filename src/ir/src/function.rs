@@ -1,10 +1,12 @@
 //! A function: a tree of blocks whose values are visible only inside the block that defines them.
 
-use std::sync::Arc;
+mod table;
 
 use smallvec::SmallVec;
 
 use crate::{Op, Type};
+
+pub use table::TableContents;
 
 macro_rules! indices {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -30,7 +32,7 @@ indices! {
     Variable;
     /// An array of 32-bit words of each invocation, for data that is indexed at run time.
     PrivateArray;
-    /// Constant words that belong to the function.
+    /// Something outside the code whose address the function uses: see [`TableContents`].
     Table;
 }
 
@@ -51,8 +53,7 @@ pub struct Function {
     pub variables: Vec<Type>,
     /// The length of each private array, in words.
     pub private_arrays: Vec<u32>,
-    /// Optimising builds their addresses in, so the function's code must keep them alive.
-    pub tables: Vec<Arc<[u32]>>,
+    pub tables: Vec<TableContents>,
     pub label_count: u32,
     /// A routine is entered through [`Op::Call`], on the caller's active lanes, and has neither
     /// private arrays nor batches. Any other function starts with every lane active.

@@ -38,7 +38,7 @@ impl Builder {
             values: vec![None; function.values.len()],
             labels: vec![Label(0); function.label_count as usize],
             variables: function.variables.iter().map(|&ty| self.variable(ty)).collect(),
-            tables: function.tables.iter().map(|words| self.table(words.clone())).collect(),
+            tables: function.tables.iter().map(|table| self.add_table(table.clone())).collect(),
             arrays: arrays.map(|&words| self.private_array(words)).collect(),
         }
         .block(&function.body);

@@ -27,7 +27,8 @@
 //!   `umin`, `umax`, `smin`, `smax`, `clz`, `ctz`, `popcnt`, `icmp`, `select`, `uextend`, `sextend`,
 //!   `ireduce`, `load`, `uload8`, `uload16`, `store`, `istore8`, `istore16`, `stack_addr`,
 //!   `atomic_rmw` (add and exchange), `atomic_cas`, `fence`, `call_indirect` (System V, up to six
-//!   `i64` arguments and one result), `jump`, `brif`, `br_table` and `return`.
+//!   `i64` arguments and one result), `symbol_value` (see [`table_named`]), `jump`, `brif`,
+//!   `br_table` and `return`.
 //! - Vectors fill one register. Opcodes: `vconst`, `splat` (of an `i32`, often just loaded),
 //!   `extractlane` (of an `i32`), `bitcast`, `load`, `store`, `select` (on a scalar), `band`, `bor`,
 //!   `bxor`, `bnot`, `band_not`, `iadd`, `isub`, `imul` (32 and 16-bit lanes), `uadd_sat` (8-bit),
@@ -53,9 +54,11 @@ mod memory;
 mod narrow;
 mod register;
 mod rows;
+mod table;
 mod target;
 mod value;
 
 pub use intrinsic::Intrinsic;
 pub use lower::{Lowered, lower};
+pub use table::table_named;
 pub use target::{Target, Width};

@@ -12,6 +12,7 @@ use crate::batches::Scratch;
 use crate::control::Frame;
 use crate::emit::{Emitter, Pointer, Registers};
 use crate::memory::{ADDRESS_OPERANDS, Location};
+use crate::table::table_address;
 use crate::value::{Lanes, Part, has_scalars};
 
 /// The parameters of [`cranepipe_abi::Entry`]: the worker, a routine's rows, and the function's own four.
@@ -203,6 +204,11 @@ impl Lowering<'_, '_> {
                 self.parameters[FIRST_OWN_PARAMETER + usize::from(index)],
             )),
             Op::Worker => one(emitter.uniform(ty, shape, self.worker().address)),
+            Op::Table(table) => one(emitter.uniform(
+                ty,
+                shape,
+                emitter.with(|builder| table_address(builder, table)),
+            )),
             Op::Argument(index) => one(self.read_row(self.routine_rows(), u32::from(index), ty)),
             Op::Call { .. } => self.call_routine(args, results),
             Op::CallHost { .. } => {

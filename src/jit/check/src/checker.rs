@@ -9,12 +9,13 @@ use cranepipe_ir::{
 use cranepipe_spirv::Module;
 use rustc_hash::FxHashMap;
 
-use crate::site::{Fault, Purpose, Site};
+use crate::site::{Fault, Purpose, Site, SiteName, register_shader};
 use crate::{addresses, print, report};
 
 pub struct Checker<'b> {
     pub builder: &'b Builder,
     pub module: Arc<Module>,
+    shader_number: u32,
     stage: Stage,
     by_subgroup: bool,
     /// An inlined function's copies share their sites.
@@ -25,7 +26,14 @@ impl<'b> Checker<'b> {
     pub fn new(builder: &'b Builder, module: Arc<Module>, shader: &Shader) -> Self {
         let stage = shader.stage;
         let by_subgroup = shader.observes_subgroup;
-        Self { builder, module, stage, by_subgroup, sites: FxHashMap::default() }
+        Self {
+            builder,
+            module,
+            shader_number: register_shader(),
+            stage,
+            by_subgroup,
+            sites: FxHashMap::default(),
+        }
     }
 
     fn new_site(&self, purpose: Purpose) -> u32 {
@@ -37,7 +45,7 @@ impl<'b> Checker<'b> {
             purpose,
             by_subgroup,
         }
-        .register()
+        .register(self.shader_number)
     }
 
     pub fn site(&mut self, fault: Fault) -> u32 {
@@ -55,9 +63,16 @@ impl<'b> Checker<'b> {
     }
 
     fn call_host(&self, function: *const (), args: &[Int<'b>]) -> Int<'b> {
-        let function = self.builder.u64(function.expose_provenance() as u64);
+        let function =
+            Int(self.builder, self.builder.host_address(function.expose_provenance() as u64));
         let args: Values = [function].iter().chain(args).map(|arg| arg.1).collect();
         Int(self.builder, self.builder.emit_one(Op::CallHost { pure: false }, &args, Type::I64))
+    }
+
+    /// Completes a [`SiteName`].
+    fn with_shader_number(&self, site: Int<'b>) -> Int<'b> {
+        let bits = u64::from(self.shader_number) << SiteName::SHADER_SHIFT;
+        site | Int(self.builder, self.builder.host_address(bits))
     }
 
     fn observer(&self) -> Int<'b> {
@@ -105,6 +120,7 @@ impl<'b> Checker<'b> {
         let [x, y, z] = self.invocation();
         let pairs = [[site, lanes], [x, y], [z, word(0)], [word(1), word(2)]];
         let mut args = pairs.map(|pair| pack(pair.map(Int::first))).to_vec();
+        args[0] = self.with_shader_number(args[0]);
         args.push(self.observer());
         self.call_host(report::record as *const (), &args);
     }
@@ -137,7 +153,10 @@ impl<'b> Checker<'b> {
                     &[bits.first(), builder.u64(print::type_code(builder.type_of(arg)))],
                 );
             }
-            self.call_host(print::finish as *const (), &[site, self.observer()]);
+            self.call_host(
+                print::finish as *const (),
+                &[self.with_shader_number(site), self.observer()],
+            );
         };
         self.unless_helper(builder.bool(true), || {
             self.for_each_value(builder.lane_index(), print_lane)

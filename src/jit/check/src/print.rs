@@ -6,7 +6,7 @@ use cranepipe_ir::Type;
 use sprintf::{Printf, vsprintf};
 
 use crate::report::{observer_at, queue_print};
-use crate::site::{Purpose, Site};
+use crate::site::{Purpose, Site, SiteName};
 
 /// An argument's bits; a float has been widened to a double.
 #[derive(Clone, Copy)]
@@ -36,7 +36,8 @@ pub(crate) extern "C" fn push(bits: u64, type_code: u64) -> u64 {
 /// `observer` is as [`crate::Observer`] says.
 pub(crate) unsafe extern "C" fn finish(site: u64, observer: u64) -> u64 {
     let arguments = ARGUMENTS.take();
-    if let Some(Site { purpose: Purpose::Print(template), .. }) = Site::find(site as u32).as_deref()
+    if let Some(Site { purpose: Purpose::Print(template), .. }) =
+        Site::find(SiteName::from_bits(site)).as_deref()
     {
         // SAFETY: the caller's promise.
         queue_print(unsafe { observer_at(observer) }, format(template, &arguments));

@@ -7,7 +7,7 @@ use cranepipe_host::sync::{Mutex, PerProcess};
 use cranepipe_host::{append_line, path_setting, print_text};
 use cranepipe_ir::Stage;
 
-use crate::site::{Fault, Purpose, Site};
+use crate::site::{Fault, Purpose, Site, SiteName};
 use crate::{Robustness, StageRobustness};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,9 +39,8 @@ struct Finding {
 
 #[derive(Default)]
 struct Findings {
-    /// By site.
-    pending: BTreeMap<u32, Finding>,
-    reported: BTreeSet<u32>,
+    pending: BTreeMap<SiteName, Finding>,
+    reported: BTreeSet<SiteName>,
     printed: Vec<(Option<Arc<Observer>>, String)>,
 }
 
@@ -66,8 +65,8 @@ impl Observer {
     }
 }
 
-/// Called by generated code for the lowest faulting lane of a batch. Each of the first four arguments
-/// packs two words.
+/// Called by generated code for the lowest faulting lane of a batch. The first argument is a [`SiteName`]
+/// whose free byte counts the faulting lanes, and the next three each pack two words.
 ///
 /// # Safety
 /// `observer` is as [`Observer`] says.
@@ -79,19 +78,20 @@ pub(crate) unsafe extern "C" fn record(
     observer: u64,
 ) -> u64 {
     let unpack = |pair: u64| [pair as u32, (pair >> 32) as u32];
-    let [index, count] = unpack(site_and_lane_count);
+    let name = SiteName::from_bits(site_and_lane_count);
+    let count = (site_and_lane_count >> 32) as u8;
     let [x, y] = unpack(invocation_x_and_y);
     let [z, first] = unpack(invocation_z_and_first_word);
     let [second, third] = unpack(second_and_third_words);
     // SAFETY: the caller's promise.
     let observer = unsafe { observer_at(observer) };
-    let Some(site) = Site::find(index) else { return 0 };
+    let Some(site) = Site::find(name) else { return 0 };
     let Purpose::Check(fault) = site.purpose else { return 0 };
     if observer.as_ref().is_some_and(|observer| observer.defines(site.stage, fault, third)) {
         return 0;
     }
     let findings = &mut *FINDINGS.lock();
-    if !findings.reported.contains(&index) {
+    if !findings.reported.contains(&name) {
         let new = Finding {
             observer,
             invocation: [x, y, z],
@@ -102,13 +102,13 @@ pub(crate) unsafe extern "C" fn record(
         let order = |finding: &Finding| {
             (finding.invocation[2], finding.invocation[1], finding.invocation[0])
         };
-        let merged = match findings.pending.remove(&index) {
+        let merged = match findings.pending.remove(&name) {
             Some(old) => {
                 Finding { count: old.count + new.count, ..std::cmp::min_by_key(old, new, order) }
             }
             None => new,
         };
-        findings.pending.insert(index, merged);
+        findings.pending.insert(name, merged);
     }
     0
 }
@@ -129,8 +129,8 @@ pub fn flush() {
     for (observer, text) in printed {
         deliver(observer.as_deref(), Message::Print, text.trim_end_matches('\n'));
     }
-    for (index, finding) in pending {
-        if let Some(site) = Site::find(index)
+    for (name, finding) in pending {
+        if let Some(site) = Site::find(name)
             && let Purpose::Check(fault) = site.purpose
         {
             let text = finding.describe(&site, fault);

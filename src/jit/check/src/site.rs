@@ -6,8 +6,33 @@ use cranepipe_host::sync::{PerProcess, RwLock};
 use cranepipe_ir::{Binding, Stage};
 use cranepipe_spirv::Module;
 
-/// Generated code names a site by its index here.
-static SITES: PerProcess<RwLock<Vec<Arc<Site>>>> = PerProcess::new(RwLock::default);
+/// For each shader that has been instrumented, its sites.
+static SITES: PerProcess<RwLock<Vec<Vec<Arc<Site>>>>> = PerProcess::new(RwLock::default);
+
+/// A site's index is built into the code. Its shader's number depends on what else the process has
+/// compiled, so that is filled in when the code is installed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SiteName {
+    shader: u32,
+    index: u32,
+}
+
+impl SiteName {
+    /// Generated code passes a name in 64 bits: the index in the low word, then a byte that is free
+    /// for another use, then the shader's number.
+    pub const SHADER_SHIFT: u32 = 40;
+
+    pub fn from_bits(bits: u64) -> Self {
+        Self { shader: (bits >> Self::SHADER_SHIFT) as u32, index: bits as u32 }
+    }
+}
+
+/// Gives the number of a new shader, which has no site yet.
+pub fn register_shader() -> u32 {
+    let mut shaders = SITES.write();
+    shaders.push(Vec::new());
+    shaders.len() as u32 - 1
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Verb {
@@ -90,14 +115,15 @@ pub enum Purpose {
 }
 
 impl Site {
-    pub fn register(self) -> u32 {
-        let mut sites = SITES.write();
+    /// Gives its index among the shader's sites.
+    pub fn register(self, shader: u32) -> u32 {
+        let sites = &mut SITES.write()[shader as usize];
         sites.push(Arc::new(self));
         sites.len() as u32 - 1
     }
 
-    pub fn find(index: u32) -> Option<Arc<Self>> {
-        SITES.read().get(index as usize).cloned()
+    pub fn find(name: SiteName) -> Option<Arc<Self>> {
+        SITES.read().get(name.shader as usize)?.get(name.index as usize).cloned()
     }
 
     pub fn describe_invocation(&self, [x, y, z]: [u32; 3]) -> String {

@@ -1,7 +1,6 @@
 //! Installed machine code.
 
 use std::fmt;
-use std::sync::Arc;
 
 use cranelift_codegen::ir::Signature;
 use cranelift_codegen::isa::CallConv;
@@ -9,6 +8,7 @@ use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, ModuleError, default_libcall_names};
 use cranepipe_abi::{Entry, Worker};
 use cranepipe_host::sync::Mutex;
+use cranepipe_ir::Function;
 use cranepipe_simd::Target;
 
 use crate::generated::Generated;
@@ -24,8 +24,23 @@ pub struct Code {
     scratch_bytes: usize,
     target: Target,
     _pages: ExecutablePages,
-    /// Their addresses are in the code.
-    _tables: Vec<Arc<[u32]>>,
+    _tables: Tables,
+}
+
+/// The addresses of a function's tables, which stay valid while this lives.
+#[derive(Default)]
+pub(crate) struct Tables {
+    addresses: Vec<u64>,
+    _contents: Option<Box<dyn Send + Sync>>,
+}
+
+impl Tables {
+    pub(crate) fn of(function: &Function) -> Self {
+        Self {
+            addresses: function.tables.iter().map(|table| table.address()).collect(),
+            _contents: Some(Box::new(function.tables.clone())),
+        }
+    }
 }
 
 /// The lock only makes the module shareable.
@@ -66,12 +81,11 @@ impl Drop for ExecutablePages {
 impl Code {
     pub(crate) fn install(
         generated: &Generated,
-        tables: Vec<Arc<[u32]>>,
+        tables: Tables,
         target: Target,
     ) -> Result<Self, Error> {
-        let table_addresses: Vec<_> = tables.iter().map(|words| words.as_ptr() as u64).collect();
         let bytes = generated
-            .linked(&table_addresses)
+            .linked(&tables.addresses)
             .ok_or_else(|| Error::Internal("a relocation is out of range".into()))?;
         let (pages, start) = ExecutablePages::new(&bytes)?;
         let address = start.wrapping_add(generated.entry);

@@ -10,7 +10,6 @@ mod request;
 mod width;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cranelift_codegen::ir;
@@ -19,8 +18,10 @@ use cranepipe_host::{
     DriverFloatMode, add_to_perf_map, debug_settings, print_message, print_text, stats,
 };
 use cranepipe_ir::Function;
+use cranepipe_wide::TableUse;
 
-use generated::Generated;
+use code::Tables;
+use generated::{Generated, Relocation, Symbol};
 
 pub use archive::Archive;
 pub use cache::Cache;
@@ -55,7 +56,7 @@ pub enum Error {
 pub fn compile(function: Function, target: Target) -> Result<Code, Error> {
     guarded(move || {
         let name = function.name.clone();
-        let tables = function.tables.clone();
+        let tables = Tables::of(&function);
         install(&name, &generate(function, target)?, tables, target)
     })?
 }
@@ -79,7 +80,7 @@ pub fn compile_lowered(
     scratch_bytes: usize,
     target: Target,
 ) -> Result<Code, Error> {
-    install(name, &run_back_end(name, function, scratch_bytes, target)?, Vec::new(), target)
+    install(name, &run_back_end(name, function, scratch_bytes, target)?, Tables::default(), target)
 }
 
 /// Runs part of the compiler in the driver's floating-point mode and on a large stack, counts its
@@ -158,11 +159,15 @@ fn generate_wide(
     let code = cranepipe_wide::generate(function, width, scratch_bytes)
         .map_err(|error| Error::Internal(error.to_string()))?;
     let listing = wants_listing.then(|| code.listing());
+    let relocation = |&TableUse { offset, table }: &TableUse| Relocation {
+        offset,
+        symbol: Symbol::Table(table),
+    };
     let generated = Generated {
         bytes: code.bytes,
         entry: code.entry,
         scratch_bytes: code.scratch_bytes,
-        relocations: Vec::new(),
+        relocations: code.table_uses.iter().map(relocation).collect(),
     };
     Ok((generated, listing))
 }
@@ -170,7 +175,7 @@ fn generate_wide(
 fn install(
     name: &str,
     generated: &Generated,
-    tables: Vec<Arc<[u32]>>,
+    tables: Tables,
     target: Target,
 ) -> Result<Code, Error> {
     let code = Code::install(generated, tables, target)?;

@@ -8,6 +8,7 @@ use cranelift_codegen::print_errors::pretty_error;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{Context, FinalizedMachReloc, FinalizedRelocTarget};
 use cranepipe_host::sync::Lazy;
+use cranepipe_simd::table_named;
 
 use crate::Error;
 use crate::generated::{Generated, Relocation, Symbol};
@@ -76,7 +77,7 @@ fn generate(
     if frame_bytes > LARGEST_FRAME {
         return Err(Error::FrameTooLarge(frame_bytes));
     }
-    let relocations = compiled.buffer.relocs().iter().map(relocation);
+    let relocations = compiled.buffer.relocs().iter().map(|found| relocation(&context.func, found));
     let generated = Generated {
         bytes: compiled.code_buffer().to_vec(),
         entry: 0,
@@ -86,7 +87,7 @@ fn generate(
     Ok((generated, compiled.vcode))
 }
 
-fn relocation(found: &FinalizedMachReloc) -> Result<Relocation, Error> {
+fn relocation(function: &Function, found: &FinalizedMachReloc) -> Result<Relocation, Error> {
     let unexpected = || Error::Internal(format!("unexpected relocation {found:?}"));
     let (Reloc::Abs8, FinalizedRelocTarget::ExternalName(name), 0) =
         (found.kind, &found.target, found.addend)
@@ -96,7 +97,7 @@ fn relocation(found: &FinalizedMachReloc) -> Result<Relocation, Error> {
     let symbol = match name {
         ExternalName::LibCall(LibCall::FmaF32) => Symbol::FusedFloat,
         ExternalName::LibCall(LibCall::FmaF64) => Symbol::FusedDouble,
-        _ => return Err(unexpected()),
+        _ => Symbol::Table(table_named(function, name).ok_or_else(unexpected)?),
     };
     Ok(Relocation { offset: found.offset, symbol })
 }
@@ -132,7 +133,8 @@ mod tests {
         let saved = Generated::from_bytes(&generated.to_bytes()).unwrap();
         assert!(!saved.relocations.is_empty());
         let code =
-            Code::install(&saved, Vec::new(), Target { width: Width::Bits128, lanes: 4 }).unwrap();
+            Code::install(&saved, Default::default(), Target { width: Width::Bits128, lanes: 4 })
+                .unwrap();
 
         #[repr(C)]
         struct Operands([[f32; 4]; 2], [[f64; 2]; 2]);

@@ -6,7 +6,7 @@ use bytemuck::Zeroable;
 use cranepipe_abi::{ImageDescriptor, MAX_LEVELS, SamplerDescriptor, ViewKey};
 use cranepipe_format::Format;
 use cranepipe_host::sync::Lazy;
-use cranepipe_ir::{Float, Int, Memory, Sharing};
+use cranepipe_ir::{Builder, Float, Int, Memory, Sharing, Typed};
 
 static ZEROS: [u64; 16] = [0; 16];
 
@@ -17,8 +17,12 @@ static EMPTY_VIEW: Lazy<ImageDescriptor> = Lazy::new(|| ImageDescriptor {
     ..ImageDescriptor::zeroed()
 });
 
-fn empty_view_address() -> u64 {
-    std::ptr::from_ref::<ImageDescriptor>(&EMPTY_VIEW) as u64
+pub(crate) fn host_address<T>(builder: &Builder, pointer: *const T) -> Int<'_> {
+    Int(builder, builder.host_address(pointer.expose_provenance() as u64))
+}
+
+fn empty_view(builder: &Builder) -> Int<'_> {
+    host_address::<ImageDescriptor>(builder, &*EMPTY_VIEW)
 }
 
 /// An image descriptor that can be read, whatever was bound.
@@ -41,7 +45,7 @@ pub(crate) struct Level<'b> {
 impl<'b> View<'b> {
     /// `address` is that of a descriptor, or zero.
     pub fn new(address: Int<'b>) -> Self {
-        Self::at(address.ne(0).select(address, empty_view_address()))
+        Self::at(address.ne(0).select(address, empty_view(address.builder())))
     }
 
     /// `address` is that of a descriptor.
@@ -52,7 +56,7 @@ impl<'b> View<'b> {
     /// This view if it has `key`, and else an empty one.
     pub fn expecting(self, key: ViewKey) -> Self {
         let matches = self.key().eq(bytemuck::cast::<_, u64>(key));
-        Self::at(matches.select(self.address(), empty_view_address()))
+        Self::at(matches.select(self.address(), empty_view(self.address().builder())))
     }
 
     pub fn address(self) -> Int<'b> {
@@ -146,7 +150,7 @@ impl<'b> Sampler<'b> {
     /// `address` is that of a descriptor, or zero.
     pub fn new(address: Int<'b>) -> Self {
         const { assert!(size_of::<SamplerDescriptor>() <= size_of_val(&ZEROS)) };
-        Self::at(address.ne(0).select(address, ZEROS.as_ptr() as u64))
+        Self::at(address.ne(0).select(address, host_address(address.builder(), &ZEROS)))
     }
 
     pub fn at(address: Int<'b>) -> Self {

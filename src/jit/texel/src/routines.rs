@@ -16,7 +16,7 @@ use cranepipe_ir::{
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::codec::{Words, bits_of};
-use crate::descriptor::{Sampler, View};
+use crate::descriptor::{Sampler, View, host_address};
 use crate::{ImageKeys, operation};
 
 /// What a call site asks of its routines.
@@ -69,8 +69,8 @@ pub(crate) fn call<'b>(
     let zero = builder.u64(0);
     let sampler_key = if instruction.uses_sampler() { sampler.key() } else { zero };
     let look_up = [
-        builder.u64(find_routine as *const () as u64),
-        builder.u64(std::ptr::from_ref(family) as u64),
+        host_address(builder, find_routine as *const ()),
+        host_address(builder, family),
         view.key(),
         sampler_key,
         lane_count(builder).resize(Type::I64),

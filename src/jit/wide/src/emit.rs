@@ -104,12 +104,13 @@ pub(crate) fn emit(
         emitter.find_spills(spills_in_scratch);
     }
     let starts = emitter.blocks();
+    let table_uses = std::mem::take(&mut emitter.assembler.table_uses);
     let mut bytes = emitter.assembler.finish()?;
     for (end, block) in emitter.jumps {
         let distance = starts[block].wrapping_sub(end) as u32;
         bytes[end - JUMP_DISTANCE_BYTES..end].copy_from_slice(&distance.to_le_bytes());
     }
-    Ok(MachineCode { bytes, entry, scratch_bytes })
+    Ok(MachineCode { bytes, entry, scratch_bytes, table_uses })
 }
 
 /// The registers that the function uses and must hand back unchanged.

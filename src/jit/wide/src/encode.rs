@@ -4,8 +4,8 @@ use iced_x86::Code::{self, *};
 use iced_x86::{Encoder, Instruction, OpKind, Register};
 use regalloc2::Allocation;
 
-use crate::Error;
 use crate::machine::{Address, Arg, Base, SPILL_SLOT_BYTES, View};
+use crate::{Error, TableUse};
 
 /// The CPU's mode, in iced's terms.
 pub(crate) const BITNESS: u32 = 64;
@@ -90,6 +90,7 @@ pub(crate) struct Assembler {
     /// The spill slots start at this offset from this register.
     pub spill_offset: u32,
     pub spill_base: Register,
+    pub table_uses: Vec<TableUse>,
     /// The last error, which `finish` reports so that no caller before it need check.
     error: Option<Error>,
 }
@@ -104,6 +105,7 @@ impl Assembler {
             elements_start: 0,
             spill_offset: 0,
             spill_base: Register::RSP,
+            table_uses: Vec::new(),
             error: None,
         }
     }
@@ -178,6 +180,7 @@ impl Assembler {
                 Arg::Dword(value) => Physical::Immediate(OpKind::Immediate32, value.into()),
                 Arg::SignedDword(value) => Physical::signed(value.into()),
                 Arg::Qword(value) => Physical::Immediate(OpKind::Immediate64, value),
+                Arg::TableAddress(_) => Physical::Immediate(OpKind::Immediate64, 0),
                 _ => {
                     modify(&mut instruction, *arg, &mut allocations);
                     continue;
@@ -187,6 +190,10 @@ impl Assembler {
             position += 1;
         }
         self.encode(&instruction);
+        if let Some(&Arg::TableAddress(table)) = args.last() {
+            let offset = self.position.saturating_sub(size_of::<u64>()) as u32;
+            self.table_uses.push(TableUse { offset, table });
+        }
     }
 }
 

@@ -51,6 +51,8 @@ pub(crate) enum Op {
     /// An index into [`Graph::constants`].
     Constant(u32),
     FrameAddress(i32),
+    /// The address of the function's table with this index.
+    TableAddress(u32),
 
     Scalar(Opcode),
     Compare(IntCC),

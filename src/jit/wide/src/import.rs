@@ -7,7 +7,7 @@ mod vector;
 
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{self, AtomicRmwOp, BlockCall, InstructionData, Opcode, Type, types};
-use cranepipe_simd::{Intrinsic, Width};
+use cranepipe_simd::{Intrinsic, Width, table_named};
 use smallvec::SmallVec;
 
 use crate::Error;
@@ -156,6 +156,10 @@ impl Importer<'_> {
             InstructionData::StackAddr { stack_slot, offset, .. } => {
                 let offset = self.slot_offsets[stack_slot] + i32::from(offset);
                 graph.push_sized(Op::FrameAddress(offset), &[], true)
+            }
+            InstructionData::UnaryGlobalValue { opcode: Opcode::SymbolValue, global_value } => {
+                let name = self.function.global_values[global_value].symbol_name();
+                graph.push_sized(Op::TableAddress(table_named(self.function, name)?), &[], true)
             }
             InstructionData::Load { opcode, offset, .. } => {
                 let access = access(opcode, ty)?;

@@ -44,6 +44,13 @@ pub struct MachineCode {
     pub entry: usize,
     /// How much of the worker's scratch the code needs.
     pub scratch_bytes: usize,
+    pub table_uses: Vec<TableUse>,
+}
+
+/// Eight bytes of the code that are to hold the address of one of the function's tables.
+pub struct TableUse {
+    pub offset: u32,
+    pub table: u32,
 }
 
 impl MachineCode {

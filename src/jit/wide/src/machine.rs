@@ -92,6 +92,8 @@ pub(crate) enum Arg {
     Dword(u32),
     SignedDword(i32),
     Qword(u64),
+    /// The last operand: a 64-bit immediate that is filled in when the code is installed.
+    TableAddress(u32),
     Lock,
 }
 

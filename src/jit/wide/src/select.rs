@@ -243,6 +243,7 @@ impl Selector<'_> {
                 Ok(word) => (Code::Mov_r32_imm32, View::Dword, Arg::Dword(word)),
                 Err(_) => (Code::Mov_r64_imm64, View::Qword, Arg::Qword(value)),
             },
+            Op::TableAddress(table) => (Code::Mov_r64_imm64, View::Qword, Arg::TableAddress(table)),
             Op::FrameAddress(offset) => {
                 (Code::Lea_r64_m, View::Qword, Arg::Memory(Address::new(Base::Frame, offset)))
             }

@@ -204,6 +204,7 @@ impl Walk<'_> {
             Op::Lane(LaneOp::First | LaneOp::Ballot | LaneOp::Any | LaneOp::All)
             | Op::Parameter(_)
             | Op::Worker
+            | Op::Table(_)
             | Op::CallHost { .. } => uniform,
             _ => Shape::VARYING,
         }

@@ -1,19 +1,12 @@
-//! Gives tables their addresses, and replaces a load from a constant offset in one by what it holds.
+//! Replaces a load from a constant offset in a table by what it holds.
 
 use super::Rebuilder;
-use crate::builder::Goal;
 use crate::function::read_table;
-use crate::{Access, Op, Table, Type, Typed, Value, Values};
+use crate::{Access, Op, Table, Type, Value, Values};
 
 impl Rebuilder<'_> {
     pub(super) fn table(&mut self, table: Table) -> Value {
-        let address = match self.goal {
-            Goal::Final => {
-                let words = self.function.tables[table.index()].as_ptr();
-                self.builder.u64(words.expose_provenance() as u64).value()
-            }
-            _ => self.builder.emit_one(Op::Table(table), &[], Type::I64),
-        };
+        let address = self.builder.emit_one(Op::Table(table), &[], Type::I64);
         self.tables.insert(address, table);
         address
     }
