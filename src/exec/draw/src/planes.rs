@@ -5,8 +5,8 @@ use bytemuck::{Pod, Zeroable};
 use cranepipe_abi::{PLANE_WORDS, TILE_SIZE};
 use cranepipe_format::{Format, Texel};
 use cranepipe_memory::Surface;
-use cranepipe_raster::Rect;
-use cranepipe_transfer::{SamplePlanes, instruction_set, resolve_planes};
+use cranepipe_raster::{InstructionSet, Rect};
+use cranepipe_transfer::{SamplePlanes, resolve_planes};
 
 use crate::framebuffer::bounds_of;
 
@@ -50,7 +50,7 @@ pub(crate) fn fill(planes: &mut [Plane], format: &Format, value: Texel, rect: Op
     for (index, plane) in planes.iter_mut().enumerate() {
         let word = (packed >> (32 * (index % words_of(format)))) as u32;
         let Some(Rect { start, end }) = rect else {
-            instruction_set().vectorise(
+            InstructionSet::host().vectorise(
                 #[inline(always)]
                 || plane.0[..TILE_PIXELS].fill(word),
             );
@@ -115,7 +115,7 @@ unsafe fn transfer_sample<const BYTES: usize, const LOADS: bool>(
     let [left, right] = [rect.start[0], rect.end[0]].map(|x| (x as usize).min(TILE_SIZE as usize));
     let runs_start = left.next_multiple_of(RUN).min(right);
     let runs_end = (right / RUN * RUN).max(runs_start);
-    instruction_set().vectorise(
+    InstructionSet::host().vectorise(
         #[inline(always)]
         || {
             for y in rect.start[1] as usize..rect.end[1] as usize {

@@ -19,8 +19,3 @@ pub use copy::{copy_buffer, copy_buffer_to_image, copy_image, copy_image_to_buff
 pub use decompress::refresh_decoded;
 pub use resolve::resolve_image;
 pub use resolve_planes::{PIXEL_GROUP, SamplePlanes, resolve_planes};
-
-/// For the driver's own loops, as wide as the generated code.
-pub fn instruction_set() -> cranepipe_raster::InstructionSet {
-    cranepipe_raster::InstructionSet::host()
-}

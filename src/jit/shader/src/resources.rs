@@ -239,7 +239,8 @@ impl<'b> Resources<'_, 'b> {
             {
                 *coordinate = (Int(builder, *coordinate) + Int(builder, offset)).1;
             }
-            (instruction.dimension, instruction.arrayed) = (Dimension::Two, true);
+            instruction.dimension = Dimension::Two;
+            instruction.arrayed = true;
         }
         if self.is_uniform(operands.image) && operands.sampler.is_none_or(|it| self.is_uniform(it))
         {

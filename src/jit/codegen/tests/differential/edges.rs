@@ -8,7 +8,9 @@ pub fn values(ty: Type) -> Vec<u64> {
         _ if ty.is_float() => floats(ty),
         _ => integers(ty),
     };
-    values.iter_mut().for_each(|bits| *bits &= ty.mask());
+    for bits in &mut values {
+        *bits &= ty.mask();
+    }
     values.sort_unstable();
     values.dedup();
     values

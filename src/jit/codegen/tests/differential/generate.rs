@@ -1,14 +1,15 @@
 //! Writes random programs whose results are fully defined: no races, and no NaN's payload is seen.
 //!
 //! Each statement and expression has its own seed, so one can be pruned without changing the others.
+//! The ranges in each `match` on a random number are only odds: any others would be as valid.
 
 mod expressions;
 mod memory;
 
 use std::cell::RefCell;
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
+use cranepipe_host::sync::Lazy;
 use cranepipe_ir::{Bool, Builder, Function, Int, Label, Op, PrivateArray, Type, Value, Variable};
 use fastrand::Rng;
 
@@ -16,12 +17,13 @@ use crate::edges::{self, Signature};
 use crate::execute::Case;
 
 const VARIABLES_PER_TYPE: usize = 3;
+/// To pick `Generator::size` from.
 const SIZES: [u32; 12] = [1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 8];
 const MOST_BATCHES: u32 = 3;
 const PRIVATE_LENGTHS: [u32; 4] = [7, 7, 10, 20];
 
-static SIGNATURES: LazyLock<Vec<Signature>> = LazyLock::new(edges::signatures);
-static EDGES: LazyLock<[Vec<u64>; 8]> = LazyLock::new(|| Type::ALL.map(edges::values));
+static SIGNATURES: Lazy<Vec<Signature>> = Lazy::new(edges::signatures);
+static EDGES: Lazy<[Vec<u64>; 8]> = Lazy::new(|| Type::ALL.map(edges::values));
 
 /// The seeds of the parts to leave out.
 pub type Pruned = HashSet<u64>;

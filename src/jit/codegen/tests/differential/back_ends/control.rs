@@ -91,7 +91,9 @@ fn atomic_operations_give_the_old_value() {
                 builder.ins().atomic_cas(MEMORY, cell, twelve, seven),
                 builder.ins().atomic_rmw(ty, MEMORY, AtomicRmwOp::Xchg, cell, five),
             ];
-            olds.into_iter().for_each(|old| kernel.give(old));
+            for old in olds {
+                kernel.give(old);
+            }
         });
         let actual: Vec<u32> = actual.into_iter().step_by(ty.bytes() as usize / 4).collect();
         assert_eq!(actual, [5, 5, 12, 12, 7], "{ty} at {width:?}");
@@ -122,7 +124,9 @@ fn a_frame_of_many_pages_holds_scaled_and_narrow_accesses() {
                 builder.ins().uload8(I32, MEMORY, address, 1),
                 builder.ins().uload16(I32, MEMORY, address, 2),
             ];
-            loaded.into_iter().for_each(|value| kernel.give(value));
+            for value in loaded {
+                kernel.give(value);
+            }
         });
         assert_eq!(actual, [0x2078_5678, 0x56, 0x2078], "{width:?}");
     }

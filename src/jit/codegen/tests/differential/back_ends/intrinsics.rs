@@ -19,78 +19,85 @@ fn truncated(value: f64) -> u32 {
 }
 
 fn expected(intrinsic: Intrinsic, args: &[Vec<u32>], lanes: usize) -> Vec<u32> {
-    let a = &args[0];
-    let b = &args[args.len().min(2) - 1];
+    let left = &args[0];
+    let right = &args[args.len().min(2) - 1];
     let each = |lane: &dyn Fn(usize) -> u32| (0..lanes).map(lane).collect::<Vec<_>>();
-    let words = |word: &dyn Fn(u32, u32) -> u32| each(&|lane| word(a[lane], b[lane]));
-    let floats =
-        |word: &dyn Fn(f32, f32) -> u32| words(&|a, b| word(f32::from_bits(a), f32::from_bits(b)));
+    let words = |word: &dyn Fn(u32, u32) -> u32| each(&|lane| word(left[lane], right[lane]));
+    let floats = |word: &dyn Fn(f32, f32) -> u32| {
+        words(&|left, right| word(f32::from_bits(left), f32::from_bits(right)))
+    };
     let halves = |half: &dyn Fn(u16, u16) -> u16| {
-        words(&|a, b| {
-            u32::from(half(a as u16, b as u16))
-                | u32::from(half((a >> 16) as u16, (b >> 16) as u16)) << 16
+        words(&|left, right| {
+            u32::from(half(left as u16, right as u16))
+                | u32::from(half((left >> 16) as u16, (right >> 16) as u16)) << 16
         })
     };
-    let product = |a: u16, b: u16| i32::from(a as i16) * i32::from(b as i16);
+    let product = |left: u16, right: u16| i32::from(left as i16) * i32::from(right as i16);
     let all =
         doubles(&args.iter().filter(|arg| arg.len() > 1).flatten().copied().collect::<Vec<_>>());
     let compare =
         |test: fn(f64, f64) -> bool| each(&|lane| mask(test(all[lane], all[lane + lanes])));
     let pick = |first: fn(f64, f64) -> bool| {
         double_words(
-            all.iter().zip(&all[lanes / 2..]).map(|(&a, &b)| if first(a, b) { a } else { b }),
+            all.iter()
+                .zip(&all[lanes / 2..])
+                .map(|(&left, &right)| if first(left, right) { left } else { right }),
         )
     };
     let widened = |half: usize, widen: fn(u32) -> f64| {
-        double_words(a[half * lanes / 2..][..lanes / 2].iter().map(|&word| widen(word)))
+        double_words(left[half * lanes / 2..][..lanes / 2].iter().map(|&word| widen(word)))
     };
     match intrinsic {
-        Select => each(&|lane| if a[lane] != 0 { b[lane] } else { args[2][lane] }),
-        MaskToBits => vec![each(&|lane| a[lane] & 1 << lane).into_iter().sum()],
-        BitsToMask => each(&|lane| mask(a[0] >> lane & 1 == 1)),
-        ShiftLeft => words(&|a, b| a << b),
-        ShiftRightUnsigned => words(&|a, b| a >> b),
-        ShiftRightSigned => words(&|a, b| (a as i32 >> b) as u32),
-        MulHighUnsigned => words(&|a, b| ((u64::from(a) * u64::from(b)) >> 32) as u32),
-        MulHighSigned => words(&|a, b| ((i64::from(a as i32) * i64::from(b as i32)) >> 32) as u32),
-        PopCount => words(&|a, _| a.count_ones()),
-        LeadingZeros => words(&|a, _| a.leading_zeros()),
-        UMulHigh16x2 => halves(&|a, b| ((u32::from(a) * u32::from(b)) >> 16) as u16),
-        MulRound16x2 => halves(&|a, b| ((product(a, b) + 0x4000) >> 15) as u16),
-        Dot16x2 => words(&|a, b| {
-            product(a as u16, b as u16).wrapping_add(product((a >> 16) as u16, (b >> 16) as u16))
-                as u32
+        Select => each(&|lane| if left[lane] != 0 { right[lane] } else { args[2][lane] }),
+        MaskToBits => vec![each(&|lane| left[lane] & 1 << lane).into_iter().sum()],
+        BitsToMask => each(&|lane| mask(left[0] >> lane & 1 == 1)),
+        ShiftLeft => words(&|left, right| left << right),
+        ShiftRightUnsigned => words(&|left, right| left >> right),
+        ShiftRightSigned => words(&|left, right| (left as i32 >> right) as u32),
+        MulHighUnsigned => {
+            words(&|left, right| ((u64::from(left) * u64::from(right)) >> 32) as u32)
+        }
+        MulHighSigned => {
+            words(&|left, right| ((i64::from(left as i32) * i64::from(right as i32)) >> 32) as u32)
+        }
+        PopCount => words(&|left, _| left.count_ones()),
+        LeadingZeros => words(&|left, _| left.leading_zeros()),
+        UMulHigh16x2 => halves(&|left, right| ((u32::from(left) * u32::from(right)) >> 16) as u16),
+        MulRound16x2 => halves(&|left, right| ((product(left, right) + 0x4000) >> 15) as u16),
+        Dot16x2 => words(&|left, right| {
+            product(left as u16, right as u16)
+                .wrapping_add(product((left >> 16) as u16, (right >> 16) as u16)) as u32
         }),
         ShuffleBytes => each(&|lane| {
-            let block = bytes(&a[lane / 4 * 4..][..4]);
+            let block = bytes(&left[lane / 4 * 4..][..4]);
             u32::from_le_bytes(
-                b[lane]
+                right[lane]
                     .to_le_bytes()
                     .map(|at| if at < 128 { block[usize::from(at % 16)] } else { 0 }),
             )
         }),
-        Permute => each(&|lane| a[b[lane] as usize % lanes]),
+        Permute => each(&|lane| left[right[lane] as usize % lanes]),
         Permute2 => {
             each(&|lane| args[args[2][lane] as usize / lanes % 2][args[2][lane] as usize % lanes])
         }
-        MinFloat => floats(&|a, b| if a < b { a } else { b }.to_bits()),
-        MaxFloat => floats(&|a, b| if a > b { a } else { b }.to_bits()),
-        MinDouble => pick(|a, b| a < b),
-        MaxDouble => pick(|a, b| a > b),
-        TruncFloatToWord => floats(&|a, _| truncated(a.into())),
-        RoundFloatToWord => floats(&|a, _| truncated(a.round_ties_even().into())),
-        HalfBitsToFloat => words(&|a, _| f16::from_bits(a as u16).to_f32_const().to_bits()),
-        FloatToHalfBits => floats(&|a, _| f16::from_f32_const(a).to_bits().into()),
+        MinFloat => floats(&|left, right| if left < right { left } else { right }.to_bits()),
+        MaxFloat => floats(&|left, right| if left > right { left } else { right }.to_bits()),
+        MinDouble => pick(|left, right| left < right),
+        MaxDouble => pick(|left, right| left > right),
+        TruncFloatToWord => floats(&|left, _| truncated(left.into())),
+        RoundFloatToWord => floats(&|left, _| truncated(left.round_ties_even().into())),
+        HalfBitsToFloat => words(&|left, _| f16::from_bits(left as u16).to_f32_const().to_bits()),
+        FloatToHalfBits => floats(&|left, _| f16::from_f32_const(left).to_bits().into()),
         LowerFloatsToDoubles => widened(0, |word| f32::from_bits(word).into()),
         UpperFloatsToDoubles => widened(1, |word| f32::from_bits(word).into()),
         LowerWordsToDoubles => widened(0, |word| (word as i32).into()),
         UpperWordsToDoubles => widened(1, |word| (word as i32).into()),
         DoublesToFloats => each(&|lane| (all[lane] as f32).to_bits()),
         TruncDoublesToWords => each(&|lane| truncated(all[lane])),
-        DoublesEqual => compare(|a, b| a == b),
-        DoublesLess => compare(|a, b| a < b),
-        DoublesLessEqual => compare(|a, b| a <= b),
-        DoublesUnordered => compare(|a, b| a.is_nan() || b.is_nan()),
+        DoublesEqual => compare(|left, right| left == right),
+        DoublesLess => compare(|left, right| left < right),
+        DoublesLessEqual => compare(|left, right| left <= right),
+        DoublesUnordered => compare(|left, right| left.is_nan() || right.is_nan()),
         _ => panic!("{intrinsic:?} has no model"),
     }
 }
@@ -116,7 +123,9 @@ fn arithmetic_intrinsics_match_plain_rust() {
                 })
                 .collect();
             if matches!(intrinsic, ShiftLeft | ShiftRightUnsigned | ShiftRightSigned) {
-                args[1].iter_mut().for_each(|count| *count %= 32);
+                for count in &mut args[1] {
+                    *count %= 32;
+                }
             }
             if args.len() == 4 && random.bool() {
                 args[2] = args[0].clone();
@@ -164,15 +173,17 @@ fn regular_permutations_move_each_lane_where_the_indices_say() {
         let lanes = width.lanes();
         let indices = regular_indices(&mut random, lanes);
         let actual = run(width, |kernel| {
-            let [a, b] = [0, lanes].map(|first| {
+            let [left, right] = [0, lanes].map(|first| {
                 kernel.operand(width.words(), &Vec::from_iter(first..first + lanes), Form::Memory)
             });
             let indices = kernel.operand(width.words(), &indices, Form::Constant);
             let results = [
-                kernel.intrinsic(Permute, &[a, indices]),
-                kernel.intrinsic(Permute2, &[a, b, indices]),
+                kernel.intrinsic(Permute, &[left, indices]),
+                kernel.intrinsic(Permute2, &[left, right, indices]),
             ];
-            results.into_iter().for_each(|result| kernel.give(result.unwrap()));
+            for result in results {
+                kernel.give(result.unwrap());
+            }
         });
         let expected =
             [lanes, 2 * lanes].map(|count| indices.iter().map(move |index| index % count));

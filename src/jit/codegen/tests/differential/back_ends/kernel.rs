@@ -195,9 +195,11 @@ pub fn without_payloads(ty: Type, words: &[u32]) -> Vec<u32> {
         types::F32 => {
             words.iter().map(|&word| word | mask(f32::from_bits(word).is_nan())).collect()
         }
-        types::F64 => {
-            double_words(doubles(words).into_iter().map(|x| if x.is_nan() { f64::NAN } else { x }))
-        }
+        types::F64 => double_words(
+            doubles(words)
+                .into_iter()
+                .map(|double| if double.is_nan() { f64::NAN } else { double }),
+        ),
         _ => words.to_vec(),
     }
 }

@@ -12,11 +12,11 @@ fn signed(value: u64, bits: u32) -> i128 {
     i128::from((value << (64 - bits)) as i64 >> (64 - bits))
 }
 
-pub fn holds(condition: IntCC, a: u64, b: u64, bits: u32) -> bool {
+pub fn holds(condition: IntCC, left: u64, right: u64, bits: u32) -> bool {
     let order = if condition == condition.unsigned() {
-        a.cmp(&b)
+        left.cmp(&right)
     } else {
-        signed(a, bits).cmp(&signed(b, bits))
+        signed(left, bits).cmp(&signed(right, bits))
     };
     match condition.unsigned() {
         IntCC::Equal => order.is_eq(),
@@ -29,67 +29,74 @@ pub fn holds(condition: IntCC, a: u64, b: u64, bits: u32) -> bool {
 }
 
 /// Gives nothing where the instruction traps.
-fn integer(opcode: Opcode, bits: u32, a: u64, b: u64) -> Option<u64> {
+fn integer(opcode: Opcode, bits: u32, left: u64, right: u64) -> Option<u64> {
     let ones = u64::MAX >> (64 - bits);
-    let count = b as u32 % bits;
-    let x = signed(a, bits);
-    let y = signed(b, bits);
+    let count = right as u32 % bits;
+    let signed_left = signed(left, bits);
+    let signed_right = signed(right, bits);
     let result = match opcode {
-        Iadd => a.wrapping_add(b),
-        Isub => a.wrapping_sub(b),
-        Imul => a.wrapping_mul(b),
-        UaddSat => (a + b).min(ones),
-        Umulhi => ((u128::from(a) * u128::from(b)) >> bits) as u64,
-        Smulhi => ((x * y) >> bits) as u64,
-        Udiv => a.checked_div(b)?,
-        Sdiv => x.checked_div(y).filter(|&quotient| quotient < 1 << (bits - 1))? as u64,
-        Band => a & b,
-        Bor => a | b,
-        Bxor => a ^ b,
-        Ishl => a << count,
-        Ushr => a >> count,
-        Sshr => (x >> count) as u64,
-        Umin => a.min(b),
-        Umax => a.max(b),
-        Smin => x.min(y) as u64,
-        Smax => x.max(y) as u64,
-        Bnot => !a,
-        Clz => (a.leading_zeros() - (64 - bits)).into(),
-        Ctz => a.trailing_zeros().min(bits).into(),
-        _ => a.count_ones().into(),
+        Iadd => left.wrapping_add(right),
+        Isub => left.wrapping_sub(right),
+        Imul => left.wrapping_mul(right),
+        UaddSat => (left + right).min(ones),
+        Umulhi => ((u128::from(left) * u128::from(right)) >> bits) as u64,
+        Smulhi => ((signed_left * signed_right) >> bits) as u64,
+        Udiv => left.checked_div(right)?,
+        Sdiv => signed_left
+            .checked_div(signed_right)
+            .filter(|&quotient| quotient < 1 << (bits - 1))? as u64,
+        Band => left & right,
+        Bor => left | right,
+        Bxor => left ^ right,
+        Ishl => left << count,
+        Ushr => left >> count,
+        Sshr => (signed_left >> count) as u64,
+        Umin => left.min(right),
+        Umax => left.max(right),
+        Smin => signed_left.min(signed_right) as u64,
+        Smax => signed_left.max(signed_right) as u64,
+        Bnot => !left,
+        Clz => (left.leading_zeros() - (64 - bits)).into(),
+        Ctz => left.trailing_zeros().min(bits).into(),
+        _ => left.count_ones().into(),
     };
     Some(result & ones)
 }
 
 macro_rules! float {
     ($ty:ty, $opcode:expr, $args:expr) => {{
-        let [a, b, c] = $args.map(|bits| <$ty>::from_bits(bits as _));
+        let [left, right, addend] = $args.map(|bits| <$ty>::from_bits(bits as _));
         let result = match $opcode {
-            Fadd => a + b,
-            Fsub => a - b,
-            Fmul => a * b,
-            Fdiv => a / b,
-            Fma => a.mul_add(b, c),
-            Sqrt => a.sqrt(),
-            Fneg => -a,
-            Fabs => a.abs(),
-            Floor => a.floor(),
-            Ceil => a.ceil(),
-            Trunc => a.trunc(),
-            _ => a.round_ties_even(),
+            Fadd => left + right,
+            Fsub => left - right,
+            Fmul => left * right,
+            Fdiv => left / right,
+            Fma => left.mul_add(right, addend),
+            Sqrt => left.sqrt(),
+            Fneg => -left,
+            Fabs => left.abs(),
+            Floor => left.floor(),
+            Ceil => left.ceil(),
+            Trunc => left.trunc(),
+            _ => left.round_ties_even(),
         };
         u64::from(result.to_bits())
     }};
 }
 
-fn apply(kernel: &mut Kernel<'_>, opcode: Opcode, ty: Type, [a, b, c]: [Value; 3]) -> Value {
+fn apply(
+    kernel: &mut Kernel<'_>,
+    opcode: Opcode,
+    ty: Type,
+    [left, right, addend]: [Value; 3],
+) -> Value {
     let writer = kernel.builder.ins();
     let (instruction, graph) = match opcode {
         Bnot | Clz | Ctz | Popcnt | Sqrt | Fneg | Fabs | Floor | Ceil | Trunc | Nearest => {
-            writer.Unary(opcode, ty, a)
+            writer.Unary(opcode, ty, left)
         }
-        Fma => writer.Ternary(opcode, ty, a, b, c),
-        _ => writer.Binary(opcode, ty, a, b),
+        Fma => writer.Ternary(opcode, ty, left, right, addend),
+        _ => writer.Binary(opcode, ty, left, right),
     };
     graph.first_result(instruction)
 }
@@ -117,34 +124,36 @@ fn scalar_opcodes_match_plain_rust() {
     for width in widths().flat_map(|width| [width; 40]) {
         for (opcode, ty) in opcodes.iter().flat_map(|&opcode| [(opcode, I32), (opcode, I64)]) {
             let words = [(); 2].map(|()| scalar_words(&mut random, ty));
-            let [a, b] = words.each_ref().map(|words| elements(words, ty.bits())[0]);
+            let [left, right] = words.each_ref().map(|words| elements(words, ty.bits())[0]);
             let bits = ty.bits();
-            let Some(result) = integer(opcode, bits, a, b) else { continue };
+            let Some(result) = integer(opcode, bits, left, right) else { continue };
             let condition = IntCC::all()[random.usize(..10)];
             let actual = run(width, |kernel| {
-                let [a, b] = words
+                let [left, right] = words
                     .each_ref()
                     .map(|words| kernel.operand(ty, words, Form::random(&mut random)));
-                let result = apply(kernel, opcode, ty, [a, b, b]);
+                let result = apply(kernel, opcode, ty, [left, right, right]);
                 let low =
                     if ty == I64 { kernel.builder.ins().ireduce(I32, result) } else { result };
                 let long =
                     if ty == I64 { result } else { kernel.builder.ins().uextend(I64, result) };
                 let extended = kernel.builder.ins().sextend(I64, low);
-                let test = kernel.builder.ins().icmp(condition, result, b);
+                let test = kernel.builder.ins().icmp(condition, result, right);
                 let results = [
                     long,
                     kernel.builder.ins().uextend(I64, test),
                     kernel.builder.ins().select(test, long, extended),
                 ];
-                results.into_iter().for_each(|value| kernel.give(value));
+                for value in results {
+                    kernel.give(value);
+                }
             });
-            let test = holds(condition, result, b, bits);
+            let test = holds(condition, result, right, bits);
             let expected = [result, test.into(), if test { result } else { result as i32 as u64 }];
             assert_eq!(
                 elements(&actual, 64),
                 expected,
-                "{opcode} and {condition} of {a:#x} and {b:#x} at {width:?}"
+                "{opcode} and {condition} of {left:#x} and {right:#x} at {width:?}"
             );
         }
     }
@@ -178,11 +187,12 @@ fn vector_opcodes_match_plain_rust() {
                 let result = apply(kernel, opcode, ty, args);
                 kernel.give(result);
             });
-            let [a, b, c] = words.each_ref().map(|words| elements(words, bits));
-            let expected = (0..a.len()).map(|lane| match element {
-                F32 => float!(f32, opcode, [a[lane], b[lane], c[lane]]),
-                F64 => float!(f64, opcode, [a[lane], b[lane], c[lane]]),
-                _ => integer(opcode, bits, a[lane], b[if is_shift { 0 } else { lane }]).unwrap(),
+            let [left, right, addend] = words.each_ref().map(|words| elements(words, bits));
+            let expected = (0..left.len()).map(|lane| match element {
+                F32 => float!(f32, opcode, [left[lane], right[lane], addend[lane]]),
+                F64 => float!(f64, opcode, [left[lane], right[lane], addend[lane]]),
+                _ => integer(opcode, bits, left[lane], right[if is_shift { 0 } else { lane }])
+                    .unwrap(),
             });
             let bytes: Vec<u8> = expected
                 .flat_map(|value| value.to_le_bytes().into_iter().take(bits as usize / 8))

@@ -46,55 +46,69 @@ impl Step {
     }
 
     fn evaluate(&self, values: &Values<Vec<u32>>) -> Vec<u32> {
-        let [a, b, c] = self.pick(&values[0]);
-        let [m, n, o] = self.pick(&values[1]);
-        let logic = |a: u32, b: u32| [a & b, a | b, a ^ b, !a, a & !b][self.variant % 5];
+        let [left, right, third] = self.pick(&values[0]);
+        let [mask_left, mask_right, mask_third] = self.pick(&values[1]);
+        let logic = |left: u32, right: u32| {
+            [left & right, left | right, left ^ right, !left, left & !right][self.variant % 5]
+        };
         let signed =
             |word: u32, bit: usize| word as i32 as f32 * [1.0, -1.0][self.variant >> bit & 1];
         let lane = |lane: usize| {
-            let [a, b, c, m_all] =
-                [a[lane], b[lane], c[lane], mask(m.iter().all(|&lane| lane != 0))];
-            let m_any = mask(m.iter().any(|&lane| lane != 0));
-            let [m, n, o, x, y] = [m[lane], n[lane], o[lane], a, b];
-            let x = f32::from_bits(x);
-            let y = f32::from_bits(y);
+            let [left, right, third] = [left[lane], right[lane], third[lane]];
+            let all_lanes = mask(mask_left.iter().all(|&lane| lane != 0));
+            let any_lane = mask(mask_left.iter().any(|&lane| lane != 0));
+            let [mask_left, mask_right, mask_third] =
+                [mask_left[lane], mask_right[lane], mask_third[lane]];
+            let [float_left, float_right] = [left, right].map(f32::from_bits);
             match self.kind {
-                0 => a.wrapping_add(b),
-                1 | 2 => logic(a, b),
-                3 => m & a | !m & b,
-                4 => m & a,
+                0 => left.wrapping_add(right),
+                1 | 2 => logic(left, right),
+                3 => mask_left & left | !mask_left & right,
+                4 => mask_left & left,
                 5 | 6 => self.constant,
-                7 => signed(a, 0).mul_add(signed(b, 1), signed(c, 2)).to_bits(),
-                8 => a.rotate_left(self.variant as u32 % 31 + 1),
-                9 => [m_any, m_all][self.variant % 2] & a | ![m_any, m_all][self.variant % 2] & b,
-                10 | 11 => mask(holds(IntCC::all()[self.variant % 10], a.into(), b.into(), 32)),
-                12 => mask([x == y, x < y, x <= y, x.is_nan() || y.is_nan()][self.variant % 4]),
-                13 => m & n | !m & o,
-                _ => logic(m, n),
+                7 => signed(left, 0).mul_add(signed(right, 1), signed(third, 2)).to_bits(),
+                8 => left.rotate_left(self.variant as u32 % 31 + 1),
+                9 => {
+                    [any_lane, all_lanes][self.variant % 2] & left
+                        | ![any_lane, all_lanes][self.variant % 2] & right
+                }
+                10 | 11 => {
+                    mask(holds(IntCC::all()[self.variant % 10], left.into(), right.into(), 32))
+                }
+                12 => mask(
+                    [
+                        float_left == float_right,
+                        float_left < float_right,
+                        float_left <= float_right,
+                        float_left.is_nan() || float_right.is_nan(),
+                    ][self.variant % 4],
+                ),
+                13 => mask_left & mask_right | !mask_left & mask_third,
+                _ => logic(mask_left, mask_right),
             }
         };
-        (0..a.len()).map(lane).collect()
+        (0..left.len()).map(lane).collect()
     }
 
     fn write(&self, kernel: &mut Kernel<'_>, values: &Values<Value>) -> Value {
-        let [a, b, c] = self.pick(&values[0]);
-        let [m, n, o] = self.pick(&values[1]);
+        let [left, right, third] = self.pick(&values[0]);
+        let [mask_left, mask_right, mask_third] = self.pick(&values[1]);
         let words = kernel.width.words();
         let floats = kernel.width.floats();
         let builder = &mut kernel.builder;
-        let mut logic = |a, b| match self.variant % 5 {
-            0 => builder.ins().band(a, b),
-            1 => builder.ins().bor(a, b),
-            2 => builder.ins().bxor(a, b),
-            3 => builder.ins().bnot(a),
-            _ => builder.ins().band_not(a, b),
+        let mut logic = |left, right| match self.variant % 5 {
+            0 => builder.ins().band(left, right),
+            1 => builder.ins().bor(left, right),
+            2 => builder.ins().bxor(left, right),
+            3 => builder.ins().bnot(left),
+            _ => builder.ins().band_not(left, right),
         };
         match self.kind {
-            1 | 2 => logic(a, b),
-            14.. => logic(m, n),
-            0 => builder.ins().iadd(a, b),
-            3 => kernel.intrinsic(Intrinsic::Select, &[m, a, b]).unwrap(),
-            4 => builder.ins().band(m, a),
+            1 | 2 => logic(left, right),
+            14.. => logic(mask_left, mask_right),
+            0 => builder.ins().iadd(left, right),
+            3 => kernel.intrinsic(Intrinsic::Select, &[mask_left, left, right]).unwrap(),
+            4 => builder.ins().band(mask_left, left),
             5 | 6 => {
                 let scalar = kernel.operand(
                     I32,
@@ -104,28 +118,29 @@ impl Step {
                 kernel.builder.ins().splat(words, scalar)
             }
             7 => {
-                let [a, b, c] = [(a, 0), (b, 1), (c, 2)].map(|(word, bit)| {
-                    let float = builder.ins().fcvt_from_sint(floats, word);
-                    if self.variant >> bit & 1 == 1 { builder.ins().fneg(float) } else { float }
-                });
-                let result = builder.ins().fma(a, b, c);
+                let [left, right, third] =
+                    [(left, 0), (right, 1), (third, 2)].map(|(word, bit)| {
+                        let float = builder.ins().fcvt_from_sint(floats, word);
+                        if self.variant >> bit & 1 == 1 { builder.ins().fneg(float) } else { float }
+                    });
+                let result = builder.ins().fma(left, right, third);
                 kernel.cast(result, words)
             }
             8 => {
                 let count = self.variant as i64 % 31 + 1;
-                let high = builder.ins().ishl_imm_u(a, count);
-                let low = builder.ins().ushr_imm_u(a, 32 - count);
+                let high = builder.ins().ishl_imm_u(left, count);
+                let low = builder.ins().ushr_imm_u(left, 32 - count);
                 builder.ins().bor(high, low)
             }
             9 => {
                 let test = if self.variant % 2 == 1 {
-                    builder.ins().vall_true(m)
+                    builder.ins().vall_true(mask_left)
                 } else {
-                    builder.ins().vany_true(m)
+                    builder.ins().vany_true(mask_left)
                 };
-                builder.ins().select(test, a, b)
+                builder.ins().select(test, left, right)
             }
-            10 | 11 => builder.ins().icmp(IntCC::all()[self.variant % 10], a, b),
+            10 | 11 => builder.ins().icmp(IntCC::all()[self.variant % 10], left, right),
             12 => {
                 let conditions = [
                     FloatCC::Equal,
@@ -133,10 +148,10 @@ impl Step {
                     FloatCC::LessThanOrEqual,
                     FloatCC::Unordered,
                 ];
-                let [a, b] = [a, b].map(|word| kernel.cast(word, floats));
-                kernel.builder.ins().fcmp(conditions[self.variant % 4], a, b)
+                let [left, right] = [left, right].map(|word| kernel.cast(word, floats));
+                kernel.builder.ins().fcmp(conditions[self.variant % 4], left, right)
             }
-            _ => kernel.intrinsic(Intrinsic::Select, &[m, n, o]).unwrap(),
+            _ => kernel.intrinsic(Intrinsic::Select, &[mask_left, mask_right, mask_third]).unwrap(),
         }
     }
 }
@@ -169,7 +184,9 @@ fn write_loop(kernel: &mut Kernel<'_>, initial: &Values<Vec<u32>>, steps: &[Step
     let trips = kernel.builder.ins().iadd_imm_s(trips, -1);
     kernel.builder.ins().brif(trips, head, &args(&kept, trips), end, &[]);
     kernel.builder.switch_to_block(end);
-    kept.into_iter().for_each(|value| kernel.give(value));
+    for value in kept {
+        kernel.give(value);
+    }
 }
 
 #[test]

@@ -255,7 +255,11 @@ impl<'b> Generator<'b> {
                 let values: Vec<Value> = (0..count).map(|_| value(rng)).collect();
                 memory.store_narrow(offset, rng.u32(1..=2), &values);
             }
-            _ => (0..count).for_each(|at| memory.store(offset + at * ty.bytes(), &[value(rng)])),
+            _ => {
+                for at in 0..count {
+                    memory.store(offset + at * ty.bytes(), &[value(rng)]);
+                }
+            }
         }
     }
 
