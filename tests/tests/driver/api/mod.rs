@@ -7,6 +7,7 @@ mod failure;
 mod guest;
 mod loader;
 mod pipeline_cache;
+mod pipelines;
 mod presentation;
 mod queries;
 mod render_passes;

@@ -2,9 +2,9 @@
 
 use super::*;
 
-const HEADER_SIZE: usize = 32;
+pub(super) const HEADER_SIZE: usize = 32;
 
-fn cache(gpu: &Gpu, data: &[u8]) -> Owned<vk::PipelineCache> {
+pub(super) fn cache(gpu: &Gpu, data: &[u8]) -> Owned<vk::PipelineCache> {
     let info = vk::PipelineCacheCreateInfo::default().initial_data(data);
     // SAFETY: the handle is new, and this is its destructor.
     unsafe {
@@ -15,7 +15,7 @@ fn cache(gpu: &Gpu, data: &[u8]) -> Owned<vk::PipelineCache> {
     }
 }
 
-fn data(gpu: &Gpu, cache: &Owned<vk::PipelineCache>) -> Vec<u8> {
+pub(super) fn data(gpu: &Gpu, cache: &Owned<vk::PipelineCache>) -> Vec<u8> {
     // SAFETY: the cache is alive.
     unsafe { gpu.raw().get_pipeline_cache_data(cache.raw()).unwrap() }
 }
