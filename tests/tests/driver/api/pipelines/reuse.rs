@@ -55,7 +55,7 @@ fn use_cache(gpu: &Gpu, cache: vk::PipelineCache, ask: Ask, expects_hit: bool) {
 fn code_that_uses_tables_textures_and_checks_runs_in_a_later_process() {
     let folder = Folder::new("later-process");
     let plain = folder.settings();
-    let mut kinds = WIDTHS.map(|width| plain.clone().width(width)).to_vec();
+    let mut kinds: Vec<_> = widths().map(|width| plain.clone().width(width)).collect();
     kinds.push(plain.variable("CRANEPIPE_CHECK", 1));
     let each_twice: Vec<_> = kinds.into_iter().flat_map(|kind| [kind.clone(), kind]).collect();
     let outcomes = in_children(&each_twice, || {
