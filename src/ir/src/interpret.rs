@@ -340,7 +340,7 @@ impl<'f> Run<'f> {
                 }
             }
             Op::Parameter(index) => result.fill(self.parameters[usize::from(index)]),
-            Op::Table(table) => result.fill(self.function.tables[table.index()].as_ptr() as u64),
+            Op::Table(table) => result.fill(self.function.tables[table.index()].address()),
             Op::Worker => result.fill(machine.worker),
             Op::Argument(index) => result = self.slots[usize::from(index)],
             Op::Return(index) => {

@@ -34,7 +34,7 @@ pub enum Op {
     StorePrivate(PrivateArray),
     /// Fills the array with zeros. An array must be cleared or written before it is read.
     ClearPrivate(PrivateArray),
-    /// The `I64` address of the table, which optimising turns into a constant.
+    /// The `I64` address of the table, which is filled in when the code is installed.
     Table(Table),
     /// One of the function's four uniform `I64` parameters.
     Parameter(u8),

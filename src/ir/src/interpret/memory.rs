@@ -32,11 +32,11 @@ fn write(bytes: &mut [u8], bits: u64) {
 }
 
 impl Run<'_> {
-    /// Tables stand at their real addresses, as optimising builds those in.
+    /// Tables stand at their real addresses.
     fn table_entry(&self, op: Op, address: u64) -> Option<u64> {
         let Op::Load(access) = op else { return None };
         self.function.tables.iter().find_map(|words| {
-            let start = address.checked_sub(words.as_ptr() as u64)? as usize;
+            let start = address.checked_sub(words.address())? as usize;
             read_table(words, start..start.checked_add(access.bytes.into())?)
         })
     }

@@ -51,8 +51,7 @@ impl<'a> Job<'a> {
         if shader.stage == COMPUTE {
             return Self { gpu, shaders: vec![shader], set, layout, pass: None };
         }
-        let target = gpu.image(&ImageDescription::new(vk::Format::R8G8B8A8_UNORM, 1, 1)).unwrap();
-        let pass = gpu.pass(&[Attachment::clear(&target.view().unwrap(), [0.0; 4])], None).unwrap();
+        let pass = gpu.pass_of_size(&[], None, [1; 3]).unwrap();
         let shaders = vec![glsl(VERTEX, FULL_SCREEN_VERTEX), shader];
         Self { gpu, shaders, set, layout, pass: Some(pass) }
     }

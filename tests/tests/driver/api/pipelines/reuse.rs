@@ -127,7 +127,7 @@ fn a_pipeline_that_compiles_at_its_first_draw_is_never_a_hit() {
     let gpu = gpu();
     let cache = cache(&gpu, &[]);
     let (job, _) = Textured::new(FRAGMENT).job(&gpu, 0x5555);
-    let ask = Ask { dynamic: &[vk::DynamicState::COLOR_WRITE_MASK_EXT], ..Ask::default() };
+    let ask = Ask { dynamic: &[vk::DynamicState::DEPTH_TEST_ENABLE], ..Ask::default() };
     let asks = [ask, ask, Ask { flags: REFUSE, ..ask }];
     assert_eq!(hits(job.create(cache.raw(), &asks)), [Some(false), Some(false), None]);
 }
@@ -136,14 +136,14 @@ fn a_pipeline_that_compiles_at_its_first_draw_is_never_a_hit() {
 fn write_other_build() {
     /// What comes just before the ID: its note's type and owner.
     const NOTE_TAG: &[u8] = b"\x03\0\0\0GNU\0";
-    let manifest = std::fs::read_to_string(manifest()).unwrap();
-    let library = manifest.split('"').find(|text| text.ends_with(".so")).unwrap();
-    let mut bytes = std::fs::read(library).unwrap();
+    let text = std::fs::read_to_string(manifest()).unwrap();
+    let library = text.split('"').find(|part| part.ends_with(".so")).unwrap();
+    let mut bytes = std::fs::read(manifest().parent().unwrap().join(library)).unwrap();
     let tag = bytes.windows(NOTE_TAG.len()).position(|window| window == NOTE_TAG).unwrap();
     bytes[tag + NOTE_TAG.len()] ^= 1;
     let copy = shared_file("other.so");
     std::fs::write(&copy, bytes).unwrap();
-    std::fs::write(shared_file("other.json"), manifest.replace(library, copy.to_str().unwrap()))
+    std::fs::write(shared_file("other.json"), text.replace(library, copy.to_str().unwrap()))
         .unwrap();
 }
 
