@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cranepipe_codegen::{Target, guarded};
+use cranepipe_codegen::{Target, Width, guarded};
 use cranepipe_ir::passes;
 
 use crate::execute::{Case, Way, compiled_ways};
@@ -97,4 +97,16 @@ fn the_passes_keep_the_results_of_random_programs() {
 #[test]
 fn every_width_gives_the_interpreters_results_for_random_programs() {
     check(seeds(0..400), &compiled_ways(Target::MAX_LANES).collect::<Vec<_>>());
+}
+
+/// Generating code needs nothing of the CPU, so this much is tested even where it cannot run.
+#[test]
+fn the_longest_batches_compile_for_avx_512() {
+    for seed in seeds(0..100) {
+        let (case, _) = generate::program(seed, Target::MAX_LANES, &Pruned::default());
+        let target = Target { width: Width::Bits512, lanes: case.lanes };
+        let lowered = cranepipe_simd::lower(&case.optimised(&case.function).unwrap(), target);
+        let code = cranepipe_wide::generate(&lowered.function, target.width, lowered.scratch_bytes);
+        assert!(code.is_ok(), "seed {seed}: {:?}", code.err());
+    }
 }
