@@ -99,7 +99,7 @@ impl ImageShape {
             planes.push(PlaneLayout { format, decodes, offset: size, size: plane_size, levels });
             size += plane_size;
         }
-        Some(ImageLayout { planes, size })
+        (size as u64 <= MAX_IMAGE_BYTES).then_some(ImageLayout { planes, size })
     }
 
     /// The decoded copies that views may need: a view may change the sign of some schemes.
@@ -163,9 +163,11 @@ impl ImageShape {
     }
 }
 
-/// Lengthens a pitch that would make rows compete for the same cache sets.
+/// Lengthens a pitch that would make rows compete for the same cache sets. Those just above it grow
+/// to the same length, because Vulkan never lets a larger image need less memory.
 fn spread(pitch: u64) -> u64 {
-    if pitch.is_multiple_of(ALIASING_PITCH) { pitch + CACHE_LINE } else { pitch }
+    let aliasing = pitch / ALIASING_PITCH * ALIASING_PITCH;
+    if aliasing == 0 { pitch } else { pitch.max(aliasing + CACHE_LINE) }
 }
 
 impl Compression {
@@ -178,5 +180,71 @@ impl Compression {
             Self::EacRg { signed } => Self::EacRg { signed: !signed },
             _ => return None,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shape(format: &'static Format, extent: [u32; 3], layers: u32) -> ImageShape {
+        let usage = vk::ImageUsageFlags::SAMPLED;
+        ImageShape {
+            format,
+            extent,
+            levels: 1,
+            layers,
+            samples: 1,
+            usage,
+            flags: Default::default(),
+        }
+    }
+
+    fn size_of(shape: ImageShape) -> usize {
+        shape.layout().map_or(usize::MAX, |layout| layout.size)
+    }
+
+    #[test]
+    fn a_larger_image_never_needs_less_memory() {
+        let rgba = Format::of(vk::Format::R8G8B8A8_UNORM).unwrap();
+        assert!(size_of(shape(rgba, [1, 128, 1], 6)) <= size_of(shape(rgba, [1, 129, 1], 6)));
+
+        let mut random = fastrand::Rng::with_seed(1);
+        let formats: Vec<_> =
+            Format::all().iter().filter_map(|format| Format::of(format.vk)).collect();
+        for _ in 0..30_000 {
+            // Padding changes at powers of two, so half of the sizes lie just below one.
+            let mut side = |largest_power: u32| {
+                let power = 1u32 << random.u32(0..=largest_power);
+                if random.bool() {
+                    power - random.u32(0..power.min(3))
+                } else {
+                    random.u32(1..=power)
+                }
+            };
+            let extent = [side(12), side(12), side(3)];
+            let smaller = ImageShape {
+                levels: random.u32(1..=4),
+                samples: 1 << random.u32(0..=3),
+                usage: [vk::ImageUsageFlags::SAMPLED, vk::ImageUsageFlags::COLOR_ATTACHMENT]
+                    [random.usize(0..2)],
+                ..shape(random.choice(&formats).unwrap(), extent, random.u32(1..=8))
+            };
+            for axis in 0..3 {
+                let mut larger = smaller;
+                larger.extent[axis] += 1;
+                assert!(size_of(smaller) <= size_of(larger), "{smaller:?} along axis {axis}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_size_limit_is_for_all_planes_together() {
+        for format in [vk::Format::D32_SFLOAT_S8_UINT, vk::Format::BC7_UNORM_BLOCK] {
+            // Five bytes a texel, of which the largest plane has four.
+            let with_layers = |layers| shape(Format::of(format).unwrap(), [4096, 4096, 1], layers);
+            assert!(size_of(with_layers(25)) as u64 <= MAX_IMAGE_BYTES);
+            assert!(with_layers(26).layout().is_none(), "{format:?}");
+        }
     }
 }
