@@ -51,6 +51,7 @@ impl<'a> Job<'a> {
                 if chunk >= self.chunks {
                     break;
                 }
+                self.pool.note_progress();
                 (self.task)(worker, chunk);
             }
         }));

@@ -31,5 +31,5 @@ pub use pages::Pages;
 pub use pool::Pool;
 pub use process::{build_id, process_id};
 pub use settings::{DebugSettings, Tuning, check_settings, debug_settings, path_setting, setting};
-pub use thread::{spawn_thread, spin_until};
+pub use thread::{is_only_application_thread, spawn_thread, spin_until};
 pub use worker::Worker;

@@ -1,6 +1,6 @@
 //! A parallel loop over chunks, in which the caller works beside the worker threads.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -17,6 +17,9 @@ use crate::{DriverFloatMode, Pages, Worker, current};
 pub struct Pool {
     helpers: Arc<Helpers>,
     pub(crate) cancel: AtomicU32,
+    /// Whether any work has started since [`Pool::progress`] was last read.
+    has_progressed: AtomicBool,
+    progress: AtomicU64,
     /// Scratch for the threads that call in, which have none of their own.
     spare_scratch: Mutex<Vec<Scratch>>,
     pub(crate) untimed: UntimedClock,
@@ -38,6 +41,8 @@ impl Pool {
         Self {
             helpers,
             cancel: AtomicU32::new(0),
+            has_progressed: AtomicBool::new(false),
+            progress: AtomicU64::new(0),
             spare_scratch: Mutex::default(),
             untimed: UntimedClock::default(),
             failure: OnceLock::new(),
@@ -70,6 +75,7 @@ impl Pool {
     /// Runs `task` on the caller alone, as worker 0.
     pub fn on_caller<T>(&self, task: impl FnOnce(&mut Worker<'_>) -> T) -> T {
         let _mode = DriverFloatMode::enter();
+        self.note_progress();
         let mut scratch = self.spare_scratch.lock().pop().unwrap_or_default();
         let result = task(&mut Worker::new(0, &self.cancel, &mut scratch));
         self.spare_scratch.lock().push(scratch);
@@ -96,6 +102,20 @@ impl Pool {
     /// All the time so far that this pool's submissions and helpers spent inside [`untimed`](crate::untimed).
     pub fn untimed_total(&self) -> Duration {
         self.untimed.total()
+    }
+
+    /// A number that changes from one reading to the next if a loop or a chunk started in between.
+    pub fn progress(&self) -> u64 {
+        let step = self.has_progressed.swap(false, Ordering::Relaxed).into();
+        self.progress.fetch_add(step, Ordering::Relaxed) + step
+    }
+
+    /// Nearly always this only reads, so that the workers do not fight over the cache line.
+    #[inline]
+    pub(crate) fn note_progress(&self) {
+        if !self.has_progressed.load(Ordering::Relaxed) {
+            self.has_progressed.store(true, Ordering::Relaxed);
+        }
     }
 
     /// Makes generated code leave its loops, and skips all further chunks. It is never undone.

@@ -15,5 +15,7 @@ mod globals;
 mod locks;
 
 pub use fork::without_fork;
+pub use std::sync::RwLockReadGuard;
+
 pub use globals::{Lazy, PerProcess};
 pub use locks::{Condvar, Mutex, MutexGuard, RwLock};

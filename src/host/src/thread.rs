@@ -1,9 +1,11 @@
 //! Starts the driver's threads, and lets them wait briefly without sleeping.
 
 use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
+use crate::sync::PerProcess;
 use crate::{DriverFloatMode, os};
 
 /// Enough for the compiler and for generated code's spills. Untouched pages cost nothing.
@@ -12,6 +14,9 @@ const STACK_SIZE: usize = 16 << 20;
 const SPIN_TIME: Duration = Duration::from_micros(60);
 /// Polling is far cheaper than reading the clock and yielding, so it is done several times between.
 const POLLS_PER_YIELD: u32 = 16;
+
+/// The threads that are inside the body that [`spawn_thread`] gave them.
+static DRIVER_THREADS: PerProcess<AtomicUsize> = PerProcess::new(AtomicUsize::default);
 
 /// Starts a thread that has the driver's floating-point mode and takes none of the
 /// application's asynchronous signals.
@@ -23,9 +28,17 @@ pub fn spawn_thread(
     os::with_signals_blocked(|| {
         Builder::new().name(name.into()).stack_size(STACK_SIZE).spawn(|| {
             let _mode = DriverFloatMode::enter();
+            DRIVER_THREADS.fetch_add(1, Ordering::SeqCst);
             body();
+            DRIVER_THREADS.fetch_sub(1, Ordering::SeqCst);
         })
     })
+}
+
+/// Whether it is certain that all the process's threads but the caller are the driver's.
+pub fn is_only_application_thread() -> bool {
+    let before = DRIVER_THREADS.load(Ordering::SeqCst);
+    os::thread_count() == Some(before + 1) && DRIVER_THREADS.load(Ordering::SeqCst) == before
 }
 
 /// Polls `ready` for a few tens of microseconds, and says whether it came true. Call it before

@@ -101,3 +101,8 @@ pub fn discard_pages(mapping: &MmapRaw) {
     // After a refusal the pages merely stay until they are unmapped.
     let _ = unsafe { mapping.unchecked_advise(UncheckedAdvice::DontNeed) };
 }
+
+/// How many threads the process has, if the system says.
+pub fn thread_count() -> Option<usize> {
+    Some(std::fs::read_dir("/proc/self/task").ok()?.count())
+}
