@@ -38,6 +38,20 @@ pub enum Math {
     Log2,
     Pow,
     InverseSqrt,
+    /// As `Exp2`, `Log2` and `Pow`, with subnormals honoured. They cost twice as much.
+    GradualExp2,
+    GradualLog2,
+    GradualPow,
+}
+
+impl Math {
+    pub const fn arity(self) -> usize {
+        match self {
+            Self::LooseAdd | Self::LooseSub | Self::LooseMul => 2,
+            Self::Atan2 | Self::Pow | Self::GradualPow => 2,
+            _ => 1,
+        }
+    }
 }
 
 /// The operation in primitives, without branches. The `Loose` operations are left uncontracted.
@@ -70,6 +84,9 @@ pub fn expand(builder: &Builder, function: Math, args: &[Value]) -> Value {
         Math::Log => exponential::log(single(0)),
         Math::Log2 => exponential::log2(single(0)),
         Math::Pow => exponential::pow(single(0), single(1)),
+        Math::GradualExp2 => exponential::gradual_exp2(single(0)),
+        Math::GradualLog2 => exponential::gradual_log2(single(0)),
+        Math::GradualPow => exponential::gradual_pow(single(0), single(1)),
     };
     builder.convert(Alu::FConvert, result.value(), ty)
 }

@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 use thiserror::Error;
 
 use crate::{
-    Access, Alu, AtomicOp, Block, Exit, Function, Instruction, Label, LaneOp, Math, Node, Op,
-    Sharing, Type, Typing, Value,
+    Access, Alu, AtomicOp, Block, Exit, Function, Instruction, Label, LaneOp, Node, Op, Sharing,
+    Type, Typing, Value,
 };
 
 type Types = SmallVec<[Type; 8]>;
@@ -187,11 +187,7 @@ impl<'a> Verifier<'a> {
         let are_words = |types: &[Type]| types.iter().all(|ty| matches!(ty, I32 | F32));
         match (op, operands, results) {
             (Op::Math(op), _, [result]) => {
-                let binary = matches!(
-                    op,
-                    Math::LooseAdd | Math::LooseSub | Math::LooseMul | Math::Atan2 | Math::Pow
-                );
-                result.is_float() && operands == &[*result; 2][..1 + usize::from(binary)]
+                result.is_float() && operands == &[*result; 2][..op.arity()]
             }
             (Op::Load(access), [I64, I32, I32], elements) => are_elements(access, elements),
             (Op::Store(access), [I64, I32, I32, elements @ ..], []) => {

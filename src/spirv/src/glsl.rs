@@ -35,23 +35,6 @@ fn elementary_function(op: Glsl) -> Option<Math> {
     })
 }
 
-/// Scaling by two to this power makes any subnormal single a normal one.
-const SUBNORMAL_SHIFT: f64 = 32.0;
-/// Two to this power is the smallest single that is not subnormal.
-const LOWEST_NORMAL_EXPONENT: f64 = -126.0;
-
-/// `exp2` whose result may be subnormal.
-fn gradual_exp2(x: Float<'_>) -> Float<'_> {
-    let shifted = (x + SUBNORMAL_SHIFT).math(Math::Exp2, &[]) * (-SUBNORMAL_SHIFT).exp2();
-    x.lt(LOWEST_NORMAL_EXPONENT).select(shifted, x.math(Math::Exp2, &[]))
-}
-
-/// `log2` whose operand may be subnormal.
-fn gradual_log2(x: Float<'_>) -> Float<'_> {
-    let shifted = (x * SUBNORMAL_SHIFT.exp2()).math(Math::Log2, &[]) - SUBNORMAL_SHIFT;
-    x.lt(f32::MIN_POSITIVE).select(shifted, x.math(Math::Log2, &[]))
-}
-
 /// `FMin` or `FMax`. A NaN gives the second operand, so a constant goes there: programs count on
 /// `max(0.0, x)` to get rid of a NaN, as it does on GPUs.
 fn extreme<'b>(op: Alu, a: Float<'b>, b: Float<'b>) -> Float<'b> {
@@ -77,14 +60,15 @@ impl<'a> Translator<'a> {
             .ok_or(Problem::Unsupported("GLSL.std.450 instruction", number))?;
         let args = operation.args;
         if self.preserves_subnormals && self.types[operation.ty].component == Some(Type::F32) {
+            let exp2 = |x: Float<'a>| x.math(Math::GradualExp2, &[]);
+            let log2 = |x: Float<'a>| x.math(Math::GradualLog2, &[]);
             match op {
-                Glsl::Exp => return self.each_float(args, |[x]| gradual_exp2(x * LOG2_E).value()),
-                Glsl::Exp2 => return self.each_float(args, |[x]| gradual_exp2(x).value()),
-                Glsl::Log => return self.each_float(args, |[x]| (gradual_log2(x) * LN_2).value()),
-                Glsl::Log2 => return self.each_float(args, |[x]| gradual_log2(x).value()),
+                Glsl::Exp => return self.each_float(args, |[x]| exp2(x * LOG2_E).value()),
+                Glsl::Exp2 => return self.each_float(args, |[x]| exp2(x).value()),
+                Glsl::Log => return self.each_float(args, |[x]| (log2(x) * LN_2).value()),
+                Glsl::Log2 => return self.each_float(args, |[x]| log2(x).value()),
                 Glsl::Pow => {
-                    return self
-                        .each_float(args, |[x, y]| gradual_exp2(y * gradual_log2(x)).value());
+                    return self.each_float(args, |[x, y]| x.math(Math::GradualPow, &[y]).value());
                 }
                 _ => {}
             }

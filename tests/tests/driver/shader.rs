@@ -5,6 +5,7 @@ mod floats;
 mod integers;
 mod malformed;
 mod mutation;
+mod powers;
 mod programs;
 mod table;
 

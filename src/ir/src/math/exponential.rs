@@ -36,6 +36,10 @@ const FRACTION_BITS: u32 = 23;
 const BIAS: i32 = 127;
 /// Constant whole exponents up to this are multiplied out.
 const LARGEST_MULTIPLIED_EXPONENT: f32 = 64.0;
+/// Scaling by two to this power makes any subnormal single a normal one.
+const SUBNORMAL_SHIFT: f64 = 32.0;
+/// Two to this power is the smallest single that is not subnormal.
+const LOWEST_NORMAL_EXPONENT: f64 = -126.0;
 
 /// `whole` is an integer from -127, which gives zero, to 128, which gives infinity.
 fn power_of_two<'b>(whole: Float<'b>, fraction: Float<'b>) -> Float<'b> {
@@ -76,19 +80,72 @@ pub fn log(x: Float<'_>) -> Float<'_> {
     log2(x) * LN_2
 }
 
+/// `exp2` whose result may be subnormal.
+pub fn gradual_exp2(x: Float<'_>) -> Float<'_> {
+    let shifted = exp2(x + SUBNORMAL_SHIFT) * (-SUBNORMAL_SHIFT).exp2();
+    x.lt(LOWEST_NORMAL_EXPONENT).select(shifted, exp2(x))
+}
+
+/// `log2` whose operand may be subnormal.
+pub fn gradual_log2(x: Float<'_>) -> Float<'_> {
+    let shifted = log2(x * SUBNORMAL_SHIFT.exp2()) - SUBNORMAL_SHIFT;
+    x.lt(f32::MIN_POSITIVE).select(shifted, log2(x))
+}
+
 pub fn pow<'b>(x: Float<'b>, y: Float<'b>) -> Float<'b> {
-    match y.builder().constant_of(y.value()).map(|bits| f32::from_bits(bits as u32)) {
-        Some(0.0) => 1.0.like(x),
+    match constant(y) {
         Some(0.5) => x.sqrt(),
-        Some(whole @ 1.0..=LARGEST_MULTIPLIED_EXPONENT) if whole.fract() == 0.0 => {
-            let whole = whole as u32;
-            // Square and multiply, from the exponent's highest bit down.
-            let step = |power: Float<'b>, bit: u32| {
-                if (whole >> bit) & 1 == 1 { power * power * x } else { power * power }
-            };
-            (0..whole.ilog2()).rev().fold(x, step)
+        Some(exponent) if is_multiplied_out(exponent.abs()) => {
+            let power = multiply_out(x, exponent.abs() as u32);
+            if exponent < 0.0 { 1.0 / power } else { power }
         }
-        _ => exp2(y * log2(x)),
+        _ => signed_power(x, y, |base| exp2(y * log2(base))),
+    }
+}
+
+/// A negative exponent is not multiplied out here: where the result is subnormal, its reciprocal
+/// overflows.
+pub fn gradual_pow<'b>(x: Float<'b>, y: Float<'b>) -> Float<'b> {
+    match constant(y) {
+        Some(exponent) if is_multiplied_out(exponent) => multiply_out(x, exponent as u32),
+        _ => signed_power(x, y, |base| gradual_exp2(y * gradual_log2(base))),
+    }
+}
+
+fn constant(x: Float<'_>) -> Option<f32> {
+    x.builder().constant_of(x.value()).map(|bits| f32::from_bits(bits as u32))
+}
+
+fn is_multiplied_out(exponent: f32) -> bool {
+    (0.0..=LARGEST_MULTIPLIED_EXPONENT).contains(&exponent) && exponent.fract() == 0.0
+}
+
+/// Squares and multiplies, from the exponent's highest bit down.
+fn multiply_out(x: Float<'_>, exponent: u32) -> Float<'_> {
+    let Some(highest_bit) = exponent.checked_ilog2() else {
+        return 1.0.like(x);
+    };
+    let mut power = x;
+    for bit in (0..highest_bit).rev() {
+        power = power * power;
+        if (exponent >> bit) & 1 == 1 {
+            power = power * x;
+        }
+    }
+    power
+}
+
+/// Extends `power_of`, which raises a positive base to `y`, to a negative one if `y` is a constant
+/// whole number.
+fn signed_power<'b>(
+    x: Float<'b>,
+    y: Float<'b>,
+    power_of: impl Fn(Float<'b>) -> Float<'b>,
+) -> Float<'b> {
+    match constant(y).map(|exponent| exponent.abs() % 2.0) {
+        Some(0.0) => power_of(x.abs()),
+        Some(1.0) => with_sign_of(power_of(x.abs()), x),
+        _ => power_of(x),
     }
 }
 

@@ -102,6 +102,35 @@ fn exponentials_and_logarithms_meet_vulkans_bounds() {
 }
 
 #[test]
+fn a_constant_whole_exponent_takes_a_negative_base() {
+    for function in [Math::Pow, Math::GradualPow] {
+        for exponent in (-130..=130).chain([-1001, 1000]) {
+            for x in [-1.0625_f32, -1.0, -0.96875, 1.03125] {
+                let exact = f64::from(x).powi(exponent);
+                let actual = compute(function, &[x, exponent as f32]);
+                assert!(
+                    (f64::from(actual) / exact - 1.0).abs() < 2e-5,
+                    "{function:?}({x}, {exponent}) is {actual}"
+                );
+            }
+        }
+        assert_eq!(compute(function, &[-1.0, 1e30]), 1.0);
+        assert_eq!(compute(function, &[-0.0, -3.0]), f32::NEG_INFINITY);
+        assert_eq!(compute(function, &[0.0, 0.0]), 1.0);
+    }
+}
+
+#[test]
+fn the_gradual_functions_take_and_give_subnormals() {
+    // The smallest single is 2^-149.
+    let subnormal = |exponent: i32| f32::from_bits(1 << (exponent + 149));
+    assert_eq!(compute(Math::GradualExp2, &[-140.0]), subnormal(-140));
+    assert_eq!(compute(Math::GradualLog2, &[subnormal(-140)]), -140.0);
+    assert_eq!(compute(Math::GradualPow, &[-(2f32.powi(45)), -3.0]), -subnormal(-135));
+    assert_eq!(compute(Math::GradualPow, &[-(2f32.powi(-70)), 2.0]), subnormal(-140));
+}
+
+#[test]
 fn hyperbolic_functions_keep_their_precision_near_zero_and_far_from_it() {
     for range in [(-2.0, 2.0), (-88.0, 88.0)] {
         check(Math::Sinh, f64::sinh, range, ulps(24.0));
