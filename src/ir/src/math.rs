@@ -19,6 +19,9 @@ pub enum Math {
     LooseAdd,
     LooseSub,
     LooseMul,
+    /// A `LooseAdd` within a long dot product, a matrix product or a blend, where speed counts most. It
+    /// fuses even the first two products, unless they are written with opposite signs.
+    LooseAccumulate,
     Sin,
     Cos,
     Tan,
@@ -45,9 +48,13 @@ pub enum Math {
 }
 
 impl Math {
+    pub const fn is_loose(self) -> bool {
+        matches!(self, Self::LooseAdd | Self::LooseSub | Self::LooseMul | Self::LooseAccumulate)
+    }
+
     pub const fn arity(self) -> usize {
         match self {
-            Self::LooseAdd | Self::LooseSub | Self::LooseMul => 2,
+            _ if self.is_loose() => 2,
             Self::Atan2 | Self::Pow | Self::GradualPow => 2,
             _ => 1,
         }
@@ -61,7 +68,7 @@ pub fn expand(builder: &Builder, function: Math, args: &[Value]) -> Value {
     let single =
         |index: usize| Float(builder, builder.convert(Alu::FConvert, args[index], Type::F32));
     let result = match function {
-        Math::LooseAdd => return builder.alu(Alu::FAdd, args),
+        Math::LooseAdd | Math::LooseAccumulate => return builder.alu(Alu::FAdd, args),
         Math::LooseSub => return builder.alu(Alu::FSub, args),
         Math::LooseMul => return builder.alu(Alu::FMul, args),
         Math::InverseSqrt if ty == Type::F64 => 1.0 / Float(builder, args[0]).sqrt(),

@@ -101,7 +101,7 @@ impl<'a> Translator<'a> {
             }),
             // This form gives each end exactly.
             Glsl::FMix => self.each_real(operation, |[x, y, weight]| {
-                y * weight + x * (weight.with(1.0) - weight)
+                (y * weight).accumulate(x * (weight.with(1.0) - weight))
             }),
             Glsl::Step => {
                 self.each_float(args, |[edge, x]| x.lt(edge).select(0.0.like(x), 1.0).value())

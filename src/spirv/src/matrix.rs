@@ -51,9 +51,13 @@ impl<'b> Matrix<'b> {
         let term = |index: usize| {
             self.at(rows[index], columns[0]) * self.minor(&without(rows, index), &columns[1..])
         };
-        (1..rows.len()).fold(term(0), |sum, index| {
-            if index % 2 == 1 { sum - term(index) } else { sum + term(index) }
-        })
+        // The sums are never fused, so that equal rows or columns can cancel exactly.
+        let mut sum = term(0);
+        for index in 1..rows.len() {
+            let next = term(index).float;
+            sum = sum.with(if index % 2 == 1 { sum.float - next } else { sum.float + next });
+        }
+        sum
     }
 
     fn square_indices(&self) -> Outcome<&'static [usize]> {

@@ -29,6 +29,15 @@ impl<'b> Real<'b> {
         Self { float: other.like(self.float), ..self }
     }
 
+    /// As `+`, for products that are not expected to cancel. See [`Math::LooseAccumulate`].
+    pub fn accumulate(self, other: Self) -> Self {
+        if self.exact {
+            self + other
+        } else {
+            self.with(self.float.math(Math::LooseAccumulate, &[other.float]))
+        }
+    }
+
     pub fn sqrt(self) -> Self {
         self.with(self.float.sqrt())
     }
@@ -70,7 +79,13 @@ impl ops::Neg for Real<'_> {
 
 /// Both have the same length, which is not zero.
 pub fn dot<'b>(left: &[Real<'b>], right: &[Real<'b>]) -> Real<'b> {
-    (1..left.len()).fold(left[0] * right[0], |sum, index| left[index] * right[index] + sum)
+    let mut sum = left[0] * right[0];
+    for index in 1..left.len() {
+        let product = left[index] * right[index];
+        // With two components this is a determinant in all but name, which should cancel exactly.
+        sum = if left.len() == 2 { product + sum } else { product.accumulate(sum) };
+    }
+    sum
 }
 
 pub fn values<'b>(reals: impl IntoIterator<Item = Real<'b>>) -> Values {

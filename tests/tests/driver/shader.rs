@@ -1,5 +1,6 @@
 //! SPIR-V's instructions, through the loader, and what becomes of modules that are not valid.
 
+mod contraction;
 mod control_flow;
 mod floats;
 mod integers;

@@ -28,8 +28,8 @@ use super::{addresses, widen};
 use crate::builder::{Goal, list};
 use crate::facts::Facts;
 use crate::{
-    Block, Builder, Exit, Function, Instruction, Label, Math, Node, Op, PrivateArray, Table, Type,
-    Value, Values, math,
+    Block, Builder, Exit, Function, Instruction, Label, Node, Op, PrivateArray, Table, Type, Value,
+    Values, math,
 };
 use contract::Contraction;
 
@@ -51,11 +51,7 @@ pub(super) fn rebuild(function: &Function, goal: Goal, unrolling: Option<Plan>) 
         unrolling,
         breaks,
         values: vec![UNDEFINED; function.values.len()],
-        contraction: if goal == Goal::Shader {
-            Contraction::new(function)
-        } else {
-            Contraction::default()
-        },
+        contraction: (goal == Goal::Shader).then(|| Contraction::new(function)),
         labels: vec![Label(0); function.label_count as usize],
         tables: FxHashMap::default(),
         arrays: vec![None; function.private_arrays.len()],
@@ -77,7 +73,8 @@ struct Rebuilder<'a> {
     unrolling: Option<Plan>,
     /// How many breaks leave through each old label.
     breaks: Vec<u32>,
-    contraction: Contraction,
+    /// Only a shader is contracted, before any stage sees it.
+    contraction: Option<Contraction<'a>>,
     /// What each old value, label and private array has become.
     values: Vec<Value>,
     labels: Vec<Label>,
@@ -183,14 +180,20 @@ impl Rebuilder<'_> {
         let widens = self.widens && (args.iter().any(is_narrow) || results.iter().any(is_narrow));
         let result = match *op {
             Op::Alu(op) if !widens => {
+                if let Some(contraction) = &mut self.contraction {
+                    contraction.observe(instruction);
+                }
                 let first = self.value(args[0]);
                 let args =
                     [0, 1, 2].map(|index| args.get(index).map_or(first, |&arg| self.value(arg)));
                 builder.simplified_alu(op, args, function.type_of(results[0]))
             }
-            Op::Math(op @ (Math::LooseAdd | Math::LooseSub | Math::LooseMul)) if !widens => {
+            Op::Math(op) if op.is_loose() && !widens => {
                 let args = [self.value(args[0]), self.value(args[1])];
-                self.contraction.build(builder, op, instruction, args)
+                match &mut self.contraction {
+                    Some(contraction) => contraction.build(builder, op, instruction, args),
+                    None => math::expand(builder, op, &args),
+                }
             }
             _ => return self.other_instruction(instruction, widens),
         };

@@ -35,6 +35,16 @@ fn an_exact_product_is_not_contracted_beside_an_equal_loose_one() {
 }
 
 #[test]
+fn a_loose_product_is_not_fused_against_an_exact_one() {
+    let function = prepare_shader(build(|builder| {
+        let [a, b, scale] = [0, 1, 2].map(|row| unknown(builder, row).as_float());
+        let loose = b.math(Math::LooseMul, &[scale]);
+        report(builder, (a * scale).math(Math::LooseSub, &[loose]).1);
+    }));
+    assert_eq!(count(&function, Op::Alu(Alu::Fma)), 0, "{function}");
+}
+
+#[test]
 fn optimising_alone_contracts_nothing() {
     let function = optimise(build(|builder| report(builder, product_plus_addend(builder)[1].1)));
     assert_eq!(count(&function, Op::Alu(Alu::Fma)), 0, "{function}");
