@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 
 use super::*;
 
@@ -38,9 +39,13 @@ fn a_parents_sleeping_workers_do_not_hold_up_its_children() {
             "#version 450\nlayout(binding = 0) buffer B { uint n; }; void main() { atomicAdd(n, 1); }",
         );
         let wake_all_workers = |gpu: &TestGpu| {
-            let mut count = [0u32];
-            gpu.compute(&wide, [256, 64, 1], &mut [&mut count]);
-            assert_eq!(count, [256 * 64]);
+            for _ in 0..8 {
+                let mut count = [0u32];
+                gpu.compute(&wide, [256, 1, 1], &mut [&mut count]);
+                assert_eq!(count, [256]);
+                // The workers poll for a moment before they sleep.
+                std::thread::sleep(Duration::from_millis(2));
+            }
         };
         let gpu = gpu_without_validation();
         wake_all_workers(&gpu);

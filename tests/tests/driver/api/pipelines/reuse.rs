@@ -40,14 +40,19 @@ fn shared_file(name: &str) -> PathBuf {
     folder.join(name)
 }
 
+/// A constant that can be picked out in a stage's machine code.
+fn telltale(stage: vk::ShaderStageFlags) -> u32 {
+    0x5eed_c000 + stage.as_raw()
+}
+
 /// Makes and runs a pipeline of each kind, and checks where its code came from.
 fn use_cache(gpu: &Gpu, cache: vk::PipelineCache, ask: Ask, expects_hit: bool) {
     for stage in STAGES {
-        let (job, result) = Textured::new(stage).job(gpu, 7);
+        let (job, result) = Textured::new(stage).job(gpu, telltale(stage));
         let made = job.create_one(cache, ask).expect("no refusal");
         assert_eq!(made.is_cache_hit, expects_hit, "{stage:?}");
         job.run(&made).unwrap();
-        assert_eq!(result.read::<u32>(), Textured::result(7), "{stage:?}");
+        assert_eq!(result.read::<u32>(), Textured::result(telltale(stage)), "{stage:?}");
     }
 }
 
@@ -77,6 +82,11 @@ fn code_that_uses_tables_textures_and_checks_runs_in_a_later_process() {
         data(&gpu, &cache)
     });
     for [first, second] in outcomes.as_chunks().0 {
+        for stage in STAGES {
+            let constant = telltale(stage).to_le_bytes();
+            let is_saved = first.bytes.windows(constant.len()).any(|bytes| bytes == constant);
+            assert!(is_saved, "no code was saved for {stage:?}");
+        }
         assert!(first.bytes == second.bytes, "the second process added to the cache");
         assert_eq!(first.stderr, second.stderr);
     }
