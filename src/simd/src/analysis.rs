@@ -1,6 +1,7 @@
 //! What the lane builder learns about a function before it lowers it.
 
 mod placement;
+mod pressure;
 mod shape;
 mod uniformity;
 
@@ -28,14 +29,21 @@ pub struct Analysis {
     is_spread_early: Vec<bool>,
     /// Values that are used on the far side of a barrier.
     crosses_barrier: Vec<bool>,
+    /// Values that are kept in memory between their uses, in order.
+    parked: Vec<Value>,
 }
 
 impl Analysis {
     pub fn of(function: &Function, lanes: u32) -> Self {
         let flags = vec![false; function.values.len()];
         let (shapes, constructs) = uniformity::analyse(function, lanes);
-        let mut analysis =
-            Self { shapes, constructs, is_spread_early: flags.clone(), crosses_barrier: flags };
+        let mut analysis = Self {
+            shapes,
+            constructs,
+            is_spread_early: flags.clone(),
+            crosses_barrier: flags,
+            parked: pressure::find_parked(function),
+        };
         analysis.is_spread_early = placement::find_early_vectors(function, &analysis, lanes);
         if function.body.nodes.iter().any(|node| analysis.has_barrier(node)) {
             analysis.crosses_barrier = placement::find_barrier_crossings(function, &analysis);
@@ -57,6 +65,14 @@ impl Analysis {
 
     pub fn is_spread_early(&self, value: Value) -> bool {
         self.is_spread_early[value.index()]
+    }
+
+    pub fn parked(&self) -> &[Value] {
+        &self.parked
+    }
+
+    pub fn is_parked(&self, value: Value) -> bool {
+        self.parked.binary_search(&value).is_ok()
     }
 
     pub fn crosses_barrier(&self, value: Value) -> bool {

@@ -13,7 +13,7 @@ use cranepipe_ir::{Block, Function, Node, PrivateArray, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use crate::analysis::Shape;
+use crate::analysis::{Analysis, Shape};
 use crate::emit::{Emitter, Pointer, Registers};
 use crate::lower::Lowering;
 use crate::memory::PrivateMemory;
@@ -30,12 +30,16 @@ const FINISHED: u32 = u32::MAX;
 const SCALAR_BYTES: usize = 8;
 
 /// The worker's scratch is a frame for code outside barriers' reach, and then one for each batch of a
-/// workgroup with barriers. Every frame has the private arrays at the same offsets.
+/// workgroup with barriers. Every frame has the private arrays at the same offsets. The first also holds the
+/// parked values that no barrier interrupts, which one batch is done with before the next begins.
 pub struct Scratch {
     pub bytes: usize,
     base: ir::Value,
     array_offsets: Vec<usize>,
     arrays_end: usize,
+    /// Where in the first frame each parked value's registers start.
+    parking: FxHashMap<Value, u32>,
+    first_frame_bytes: usize,
     turns: Option<Turns>,
 }
 
@@ -56,7 +60,12 @@ struct Turns {
 }
 
 impl Scratch {
-    pub fn new(emitter: &Emitter<'_>, function: &Function, worker: ir::Value) -> Self {
+    pub fn new(
+        emitter: &Emitter<'_>,
+        function: &Function,
+        analysis: &Analysis,
+        worker: ir::Value,
+    ) -> Self {
         let mut end = SCRATCH_ALIGNMENT;
         let mut array_offsets = Vec::new();
         for &words in &function.private_arrays {
@@ -64,12 +73,28 @@ impl Scratch {
             end += PrivateMemory::bytes(words, emitter.target.lanes)
                 .next_multiple_of(SCRATCH_ALIGNMENT);
         }
+        let arrays_end = end;
+        let mut parking = FxHashMap::default();
+        for &value in analysis.parked().iter().filter(|&&value| !analysis.crosses_barrier(value)) {
+            let registers = emitter.carrier_types(function.type_of(value), analysis.shape(value));
+            let bytes: usize = registers.map(|ty| ty.bytes() as usize).sum();
+            end = end.next_multiple_of(bytes.next_power_of_two().min(SCRATCH_ALIGNMENT));
+            parking.insert(value, end as u32);
+            end += bytes;
+        }
+        let first_frame_bytes = end.next_multiple_of(SCRATCH_ALIGNMENT);
         Self {
-            bytes: if array_offsets.is_empty() { 0 } else { end },
+            bytes: if array_offsets.is_empty() && parking.is_empty() {
+                0
+            } else {
+                first_frame_bytes
+            },
             base: emitter
                 .load(types::I64, Pointer::to(worker).plus(offset_of!(Worker, scratch) as u32)),
             array_offsets,
-            arrays_end: end,
+            arrays_end,
+            parking,
+            first_frame_bytes,
             turns: None,
         }
     }
@@ -109,10 +134,30 @@ impl<'a, 'f> Lowering<'a, 'f> {
         }
     }
 
+    /// Where the registers of a parked value are, one after another.
+    fn parking_places(&self, value: Value) -> Option<Vec<Pointer>> {
+        let mut offset = *self.scratch.parking.get(&value)?;
+        let mut places = Vec::new();
+        for ty in
+            self.emitter.carrier_types(self.function.type_of(value), self.analysis.shape(value))
+        {
+            places.push(Pointer::to(self.scratch.base).plus(offset));
+            offset += ty.bytes();
+        }
+        Some(places)
+    }
+
+    /// Stores a value that is parked or crosses a barrier.
     pub fn save(&mut self, value: Value, lanes: &Lanes) {
-        let turns = self.scratch.turns.as_mut().expect("only a value in batches crosses a barrier");
         let mut registers = Registers::new();
         self.emitter.carry(lanes, lanes.shape, &mut registers);
+        if let Some(places) = self.parking_places(value) {
+            for (register, place) in registers.into_iter().zip(places) {
+                self.emitter.store(register, place);
+            }
+            return;
+        }
+        let turns = self.scratch.turns.as_mut().expect("only a value in batches crosses a barrier");
         let mut store = |register| {
             let offset = turns.reserve(self.emitter.type_of(register));
             self.emitter.store(register, turns.at(offset));
@@ -124,22 +169,21 @@ impl<'a, 'f> Lowering<'a, 'f> {
 
     pub fn restore(&self, value: Value) -> Lanes {
         let emitter = self.emitter;
-        let turns = self.scratch.turns.as_ref().expect("a value is defined before its use");
+        let places = self.parking_places(value).unwrap_or_else(|| {
+            let turns = self.scratch.turns.as_ref().expect("a value is defined before its use");
+            turns.homes[&value].iter().map(|&offset| turns.at(offset)).collect()
+        });
         let ty = self.function.type_of(value);
         let shape = self.analysis.shape(value);
-        let load = |(register_type, &offset): (ir::Type, &u32)| {
-            let register = emitter.load(register_type, turns.at(offset));
+        let load = |(register_type, place): (ir::Type, Pointer)| {
+            let register = emitter.load(register_type, place);
             if ty == Type::Bool && register_type.is_vector() {
                 emitter.is_set(register)
             } else {
                 register
             }
         };
-        emitter.receive(
-            ty,
-            shape,
-            &mut emitter.carrier_types(ty, shape).zip(&turns.homes[&value]).map(load),
-        )
+        emitter.receive(ty, shape, &mut emitter.carrier_types(ty, shape).zip(places).map(load))
     }
 
     /// Forgets the batch's values where control may have come through a barrier.
@@ -211,8 +255,11 @@ impl<'a, 'f> Lowering<'a, 'f> {
         let emitter = self.emitter;
         let control = std::mem::replace(&mut self.control, emitter.all_on().into_vec());
         let frames = std::mem::take(&mut self.frames);
-        let first =
-            emitter.scalar_with(Opcode::Iadd, self.scratch.base, self.scratch.arrays_end as u64);
+        let first = emitter.scalar_with(
+            Opcode::Iadd,
+            self.scratch.base,
+            self.scratch.first_frame_bytes as u64,
+        );
         // The frame's size is known only once the body has been lowered.
         let frame_bytes = emitter.integer(types::I64, 1);
         let unfinished = Pointer::to(self.scratch.base);
@@ -275,7 +322,7 @@ impl<'a, 'f> Lowering<'a, 'f> {
                 InstructionData::UnaryImm { opcode: Opcode::Iconst, imm: (bytes as i64).into() };
         });
         self.scratch.bytes =
-            self.scratch.bytes.max(self.scratch.arrays_end + bytes * count as usize);
+            self.scratch.bytes.max(self.scratch.first_frame_bytes + bytes * count as usize);
         emitter.enter(end);
         self.control = control;
         self.frames = frames;

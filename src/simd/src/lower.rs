@@ -51,7 +51,7 @@ pub fn lower(function: &Function, target: Target) -> Lowered {
         history: Vec::new(),
         control: emitter.all_on().into_vec(),
         frames: Vec::new(),
-        scratch: Scratch::new(&emitter, function, parameters[WORKER_PARAMETER]),
+        scratch: Scratch::new(&emitter, function, &analysis, parameters[WORKER_PARAMETER]),
         parameters,
     };
     if function.is_routine {
@@ -83,7 +83,7 @@ pub struct Lowering<'a, 'f> {
     pub analysis: &'a Analysis,
     /// Those of [`cranepipe_abi::Entry`].
     parameters: Registers,
-    /// What is in registers here. The rest is a constant, or is in the batch's scratch.
+    /// What is in registers here. The rest is a constant, or is in scratch.
     values: Vec<Option<Lanes>>,
     /// Each change to `values` with what it replaced, so that leaving a block can undo it.
     pub history: Vec<(Value, Option<Lanes>)>,
@@ -106,6 +106,9 @@ impl Lowering<'_, '_> {
     }
 
     fn remember(&mut self, value: Value, lanes: Lanes) {
+        if self.analysis.is_parked(value) {
+            return;
+        }
         let replaced = self.values[value.index()].replace(lanes);
         self.history.push((value, replaced));
     }
@@ -118,7 +121,7 @@ impl Lowering<'_, '_> {
 
     pub fn define(&mut self, value: Value, mut lanes: Lanes) {
         lanes.shape = self.analysis.shape(value);
-        if self.analysis.crosses_barrier(value) {
+        if self.analysis.crosses_barrier(value) || self.analysis.is_parked(value) {
             self.save(value, &lanes);
         }
         if self.analysis.is_spread_early(value) {
