@@ -6,6 +6,8 @@ use std::ffi::CStr;
 use bytemuck::{Pod, Zeroable};
 use cranepipe_tests::*;
 
+use crate::tuning::*;
+
 const SIZES: [u32; 5] = [4, 8, 16, 32, 64];
 const SETTING: &str = "CRANEPIPE_SUBGROUP_SIZE";
 
@@ -218,6 +220,42 @@ fn graphics_subgroups_of_each_required_size_are_the_same_everywhere() {
             }
         }
         bytes
+    });
+}
+
+#[test]
+fn a_workgroup_sums_its_texels_through_subgroups_of_each_size() {
+    let text = "#version 450
+        #extension GL_KHR_shader_subgroup_arithmetic : require
+        layout(local_size_x = 16, local_size_y = 12) in;
+        layout(binding = 0) uniform sampler2D picture;
+        layout(binding = 1) buffer Total { uint total; };
+        shared uint sums[48];
+        void main() {
+            vec2 at = (vec2(gl_GlobalInvocationID.xy) + 0.5) / vec2(32, 12);
+            uint sum = subgroupAdd(uint(round(textureLod(picture, at, 0).r * 255)));
+            if (subgroupElect()) sums[gl_SubgroupID] = sum;
+            barrier();
+            uint index = gl_LocalInvocationIndex;
+            if (index < gl_NumSubgroups) atomicAdd(total, sums[index]);
+        }";
+    assert_tuning_keeps_the_bits(&[PRIVATE_TALLIES], || {
+        let gpu = gpu();
+        let texels: Vec<u8> = (0..32 * 12).map(|index| (index * 37 % 251) as u8).collect();
+        let description = ImageDescription::new(vk::Format::R8_UNORM, 32, 12);
+        let view = gpu.image_with(&description, &texels).unwrap().view().unwrap();
+        let sampler =
+            gpu.simple_sampler(vk::Filter::LINEAR, vk::SamplerAddressMode::REPEAT).unwrap();
+        let totals = SIZES.map(|size| {
+            let total = gpu.buffer_with(&[0u32]).unwrap();
+            let bindings =
+                [Binding::texture(0, &view, &sampler), Binding::storage_buffer(1, &total)];
+            let shader = Shader { required_subgroup_size: Some(size), ..glsl(COMPUTE, text) };
+            gpu.dispatch(&shader, [2, 1, 1], &bindings);
+            total.read::<u32>()[0]
+        });
+        assert_eq!(totals, [texels.iter().copied().map(u32::from).sum(); SIZES.len()]);
+        bytemuck::cast_slice(&totals).to_vec()
     });
 }
 
