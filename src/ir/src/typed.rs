@@ -7,7 +7,7 @@ mod operations;
 pub use control::Var;
 pub use memory::Memory;
 
-use crate::{Alu, Builder, LaneOp, LanePattern, Op, Type, Value};
+use crate::{Alu, Builder, LaneOp, LanePattern, MOST_LANES, Op, Reduction, Type, Value};
 
 /// What [`Bool`], [`Int`] and [`Float`] share.
 pub trait Typed<'b>: Copy {
@@ -129,6 +129,14 @@ impl Builder {
 
     pub fn lane_index(&self) -> Int<'_> {
         Int(self, self.emit_one(Op::Lane(LaneOp::Index), &[], Type::I32))
+    }
+
+    /// How many lanes a batch has, active or not. It folds to a constant once a stage has chosen.
+    pub fn batch_lanes(&self) -> Int<'_> {
+        let sum =
+            LaneOp::Reduce { op: Alu::Add, kind: Reduction::Total, cluster: MOST_LANES as u8 };
+        let one = self.u32(1).value();
+        Int::new(self, self.emit_one(Op::Lane(sum), &[one, one], Type::I32)).first()
     }
 
     pub fn lane_pattern(&self, pattern: LanePattern) -> Int<'_> {

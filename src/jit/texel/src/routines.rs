@@ -10,8 +10,7 @@ use cranepipe_codegen::{Error, LazyCode, Request, Target, host_width};
 use cranepipe_host::sync::{Mutex, PerProcess};
 use cranepipe_host::{fail_work, is_work_cancelled};
 use cranepipe_ir::{
-    Alu, Builder, Function, ImageInstruction, ImageOp, ImageOperands, Int, LaneOp, Op, Reduction,
-    Type, Typed, Value, Values,
+    Builder, Function, ImageInstruction, ImageOp, ImageOperands, Int, Op, Type, Value, Values,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -73,7 +72,7 @@ pub(crate) fn call<'b>(
         host_address(builder, family),
         view.key(),
         sampler_key,
-        lane_count(builder).resize(Type::I64),
+        builder.batch_lanes().resize(Type::I64),
     ];
     let routine =
         builder.emit_one(Op::CallHost { pure: true }, &look_up.map(|arg| arg.1), Type::I64);
@@ -84,13 +83,6 @@ pub(crate) fn call<'b>(
     let pure = instruction.uses_sampler() || instruction.kind == ImageOp::Fetch;
     let words = builder.emit(Op::Call { pure }, &args, &[Type::I32; 4][..signature.results]);
     words.into_iter().map(|word| Int(builder, word)).collect()
-}
-
-/// Counts one for every lane, active or not. It folds to a constant once the count is known.
-fn lane_count(builder: &Builder) -> Int<'_> {
-    let sum =
-        LaneOp::Reduce { op: Alu::Add, kind: Reduction::Total, cluster: Target::MAX_LANES as u8 };
-    Int(builder, builder.emit_one(Op::Lane(sum), &[builder.u32(1).1; 2], Type::I32)).first()
 }
 
 /// A routine that cannot be compiled fails the work that needs it, which loses the device.

@@ -3,9 +3,7 @@
 //! The IR's lane operations see the whole batch. Where a batch holds several subgroups, each lane picks
 //! its own subgroup's share out of their results. See [`SUBGROUP_LANES`] for the batches that can occur.
 
-use cranepipe_ir::{
-    Alu, Bool, Builder, Int, LaneOp, MOST_LANES, Op, Reduction, SUBGROUP_LANES, Type, Typed, Value,
-};
+use cranepipe_ir::{Alu, Bool, Builder, Int, LaneOp, Op, SUBGROUP_LANES, Type, Typed, Value};
 
 use crate::bits::{halves, lowest_bit};
 
@@ -105,15 +103,7 @@ impl<'b> Subgroup<'b> {
             return from_lane(self.start() | source);
         }
         // The batch may end before the subgroup does, and the IR's shuffle would then wrap round.
-        let is_in_batch = source.lt(self.batch_lanes());
+        let is_in_batch = source.lt(builder.batch_lanes());
         builder.alu(Alu::Select, &[is_in_batch.value(), from_lane(source), builder.constant(ty, 0)])
-    }
-
-    /// Counts one for every lane, active or not. It folds to a constant once a stage has chosen.
-    fn batch_lanes(self) -> Int<'b> {
-        let sum =
-            LaneOp::Reduce { op: Alu::Add, kind: Reduction::Total, cluster: MOST_LANES as u8 };
-        let one = self.builder.u32(1).value();
-        Int::new(self.builder, self.builder.emit_one(Op::Lane(sum), &[one, one], Type::I32)).first()
     }
 }
