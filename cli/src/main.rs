@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+mod check;
 mod compile;
 mod demo;
 mod embedded;
@@ -26,6 +27,9 @@ enum Action {
     Run(run::Arguments),
     /// Prints the path of the driver's manifest, for VK_DRIVER_FILES or VK_ICD_FILENAMES
     Manifest,
+    /// Prints the variables that select the driver (the Python package calls this)
+    #[command(hide = true)]
+    Environment,
     /// Renders a picture through the Vulkan loader and this driver
     Demo {
         /// The PNG file to write
@@ -91,6 +95,7 @@ fn perform(action: Action) -> Result<ExitCode> {
     match action {
         Action::Run(arguments) => return run::run(&arguments),
         Action::Manifest => print_path(&unpack::cached_manifest()?)?,
+        Action::Environment => run::print_environment()?,
         Action::Demo { output, size } => save_demo(&output, size)?,
         Action::Compile(arguments) => compile::compile(&arguments)?,
         Action::Info => info::print()?,

@@ -1,13 +1,16 @@
 //! Runs a program with cranepipe as its only Vulkan driver.
 
 use std::ffi::{OsStr, OsString};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
+use cranepipe_harness::{driver_environment, wgpu_opt_in};
 use rustix::process::{Signal, set_parent_process_death_signal};
+
+use crate::check::Logs;
 
 /// The exit statuses that shells use for a program that cannot be started.
 const NOT_FOUND: u8 = 127;
@@ -15,11 +18,22 @@ const NOT_EXECUTABLE: u8 = 126;
 /// Shells add this to the number of the signal that ended a program.
 const KILLED: i32 = 128;
 
+/// Mesa's OpenGL then runs on the Vulkan driver, and not on llvmpipe or a GPU, so a program that
+/// falls back to OpenGL is still on cranepipe.
+const OPENGL_THROUGH_ZINK: [(&str, &str); 3] = [
+    ("LIBGL_ALWAYS_SOFTWARE", "1"),
+    ("GALLIUM_DRIVER", "zink"),
+    ("MESA_LOADER_DRIVER_OVERRIDE", "zink"),
+];
+
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Reports faults in shaders, and fails if there is one
+    /// Reports faults in shaders, and fails if there is one, or if nothing used the driver
     #[arg(long)]
     check: bool,
+    /// Reports conformance version 1.3.0.0, since wgpu hides a driver that reports none
+    #[arg(long)]
+    wgpu: bool,
     /// Saves the frames that the program presents in this folder, as PNG files
     #[arg(long, value_name = "FOLDER")]
     frames: Option<PathBuf>,
@@ -37,7 +51,12 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let program = &arguments.command[0];
     let mut command = Command::new(program);
     command.args(&arguments.command[1..]);
-    for (name, value) in cranepipe_harness::driver_environment(&manifest) {
+    let mut variables = driver_environment(&manifest);
+    if arguments.wgpu {
+        variables.push(wgpu_opt_in());
+    }
+    command.envs(OPENGL_THROUGH_ZINK);
+    for (name, value) in variables {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
@@ -54,27 +73,36 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     if arguments.check { run_checked(command) } else { Ok(not_started(&command.exec(), program)) }
 }
 
-/// Waits for the program, since any process below it may add a report to the log.
+/// Waits for the program, since any process below it may add to the logs.
 #[expect(unsafe_code)]
 fn run_checked(mut command: Command) -> Result<ExitCode> {
-    let log = tempfile::NamedTempFile::new().context("cannot create the log of reports")?;
+    let logs = Logs::attach(&mut command)?;
     // Stopping this process, as a cancelled CI job does, must stop the program too.
     // SAFETY: the closure makes one system call.
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::TERM))?)) };
-    let status =
-        match command.env("CRANEPIPE_CHECK", "1").env("CRANEPIPE_CHECK_LOG", log.path()).status() {
-            Ok(status) => status,
-            Err(error) => return Ok(not_started(&error, command.get_program())),
-        };
-    let reports = std::fs::read(log.path())?.iter().filter(|&&byte| byte == b'\n').count();
-    if reports > 0 {
-        eprintln!(
-            "cranepipe: check mode made {reports} report{}",
-            if reports == 1 { "" } else { "s" }
-        );
-    }
+    let status = match command.status() {
+        Ok(status) => status,
+        Err(error) => return Ok(not_started(&error, command.get_program())),
+    };
+    let is_clean = logs.conclude()?;
     let code = status.code().or(status.signal().map(|signal| KILLED + signal)).unwrap_or(1);
-    Ok(if code == 0 && reports > 0 { ExitCode::FAILURE } else { ExitCode::from(code as u8) })
+    Ok(if code == 0 && !is_clean { ExitCode::FAILURE } else { ExitCode::from(code as u8) })
+}
+
+/// Prints what a process must change in its own environment to use the driver: `NAME=VALUE` to set
+/// a variable and `NAME` to remove it, each ended by a zero byte.
+pub fn print_environment() -> Result<()> {
+    let manifest = crate::unpack::cached_manifest()?;
+    let mut text = OsString::new();
+    for (name, value) in driver_environment(&manifest).into_iter().chain([wgpu_opt_in()]) {
+        text.push(name);
+        if let Some(value) = value {
+            text.push("=");
+            text.push(value);
+        }
+        text.push("\0");
+    }
+    Ok(std::io::stdout().write_all(text.as_encoded_bytes())?)
 }
 
 fn not_started(error: &std::io::Error, program: &OsStr) -> ExitCode {

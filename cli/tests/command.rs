@@ -142,6 +142,49 @@ fn run_selects_this_driver_alone_and_passes_arguments_as_they_are() {
 }
 
 #[test]
+fn run_keeps_wgpu_and_opengl_on_this_driver() {
+    let sandbox = Sandbox::new();
+    let environment = |arguments: &[&str]| {
+        let mut command = sandbox.cranepipe(arguments);
+        command.env("GALLIUM_DRIVER", "llvmpipe").env("WGPUPY_WGPU_ADAPTER_NAME", "llvmpipe");
+        stdout(command.env("WGPU_BACKEND", "gl").env_remove("CRANEPIPE_CONFORMANCE_VERSION"))
+    };
+    let plain = environment(&["run", "env"]);
+    for set in ["GALLIUM_DRIVER=zink", "WGPU_BACKEND=vulkan", "WGPU_BACKEND_TYPE=Vulkan"] {
+        assert!(plain.lines().any(|line| line == set), "no {set}");
+    }
+    assert!(
+        !plain.contains("WGPUPY_WGPU_ADAPTER_NAME=")
+            && !plain.contains("CRANEPIPE_CONFORMANCE_VERSION=")
+    );
+    assert!(
+        environment(&["run", "--wgpu", "env"])
+            .lines()
+            .any(|line| line == "CRANEPIPE_CONFORMANCE_VERSION=1.3.0.0")
+    );
+}
+
+#[test]
+fn a_check_of_nothing_fails() {
+    let sandbox = Sandbox::new();
+    let ours = env!("CARGO_BIN_EXE_cranepipe");
+    let checked =
+        |program: &[&str]| sandbox.cranepipe(&["run", "--check"]).args(program).output().unwrap();
+    for program in [&["true"][..], &["env", "CRANEPIPE_CHECK=0", ours, "info"]] {
+        let output = checked(program);
+        assert_eq!(output.status.code(), Some(1));
+        assert_eq!(
+            String::from_utf8_lossy(&output.stderr),
+            "cranepipe: nothing was checked, since no process made a Vulkan device\n"
+        );
+    }
+    for program in [&[ours, "info"][..], &[ours, "run", "--check", ours, "info"]] {
+        let output = checked(program);
+        assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    }
+}
+
+#[test]
 fn run_passes_on_how_the_program_ended() {
     let sandbox = Sandbox::new();
     let ending = |arguments: &[&str]| sandbox.cranepipe(&["run"]).args(arguments).output().unwrap();

@@ -1,6 +1,5 @@
 //! Files that several processes share: driver manifests, and atomic writes.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -68,17 +67,4 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
         std::fs::rename(&partial, path)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// The variables to set, or with no value to remove, so that a program sees one driver alone.
-pub fn driver_environment(manifest: &Path) -> [(&'static str, Option<&OsStr>); 6] {
-    [
-        ("VK_DRIVER_FILES", Some(manifest.as_os_str())),
-        ("VK_ICD_FILENAMES", Some(manifest.as_os_str())),
-        ("VK_ADD_DRIVER_FILES", None),
-        ("VK_LOADER_DRIVERS_SELECT", None),
-        ("VK_LOADER_DRIVERS_DISABLE", None),
-        // wgpu otherwise hides a driver that reports no conformance version.
-        ("WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER", Some("1".as_ref())),
-    ]
 }

@@ -23,6 +23,7 @@
 mod buffer;
 mod commands;
 mod descriptor;
+mod environment;
 mod features;
 mod feedback;
 mod files;
@@ -42,11 +43,11 @@ pub use ash::{self, vk};
 pub use buffer::{Buffer, BufferView};
 pub use commands::{Commands, Recording};
 pub use descriptor::{Binding, DescriptorSet, Resource};
+pub use environment::{Variable, driver_environment, wgpu_opt_in};
 pub use features::Features;
 pub use feedback::FeedbackTarget;
 pub use files::{
-    DRIVER_LIBRARY, build_folder, built_driver_manifest, driver_environment, driver_manifest,
-    write_atomically,
+    DRIVER_LIBRARY, build_folder, built_driver_manifest, driver_manifest, write_atomically,
 };
 pub use gpu::{Destructor, Gpu, Options, Owned};
 pub use graphics::GraphicsState;

@@ -8,6 +8,8 @@ mod handle;
 mod host_memory;
 mod pointers;
 mod present;
+mod use_log;
+mod wgpu;
 
 use std::ffi::c_char;
 

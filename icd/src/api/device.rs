@@ -17,6 +17,7 @@ use super::{Allocator, device_lost, hand_out};
 use crate::children::Children;
 use crate::handle::Handle;
 use crate::pointers::{array, chain};
+use crate::use_log;
 
 pub struct Device {
     pub engine: Arc<Engine>,
@@ -82,6 +83,7 @@ pub unsafe fn create(
     let mut queues = <[_; QUEUE_COUNT]>::default();
     let mut handles = Children::new(allocator);
     handles.add_all(&mut queues, |index| Ok(Queue::new(engine.clone(), index)))?;
+    use_log::add(use_log::DEVICE_MADE);
     let api_version = physical_device.api_version;
     hand_out(
         out,

@@ -14,6 +14,7 @@ use super::{Allocator, hand_out};
 use crate::children::Children;
 use crate::handle::Handle;
 use crate::pointers::{array, enumerate, enumerate_into, string};
+use crate::wgpu::{self, Wgpu};
 
 pub struct Instance {
     physical_device: vk::PhysicalDevice,
@@ -27,6 +28,8 @@ pub struct PhysicalDevice {
     /// The size that it reports, and that a stage gets unless it requires another.
     pub subgroup_size: u32,
     pub instance_extensions: Vec<&'static CStr>,
+    /// If the instance is wgpu's.
+    pub wgpu: Option<Arc<Wgpu>>,
     pub messengers: Arc<Messengers>,
 }
 
@@ -55,12 +58,14 @@ pub unsafe fn create(
     let names = array(info.pp_enabled_extension_names, info.enabled_extension_count);
     let instance_extensions = find_extensions(INSTANCE_EXTENSIONS, names)?;
     let application = info.p_application_info.as_ref().copied().unwrap_or_default();
+    let is_wgpu = string(application.p_engine_name) == wgpu::ENGINE_NAME;
     let messengers = Arc::<Messengers>::default();
     let mut handles = Children::new(allocator);
     let physical_device = handles.add(PhysicalDevice {
         api_version: application.api_version.max(vk::API_VERSION_1_0),
         subgroup_size: default_subgroup_size(string(application.p_application_name)),
         instance_extensions,
+        wgpu: is_wgpu.then(Wgpu::watch),
         messengers: messengers.clone(),
     })?;
     hand_out(out, allocator, Instance { physical_device, _handles: handles, messengers })

@@ -7,6 +7,7 @@ use ash::vk;
 use cranepipe_device::{heap_usage, physical};
 use cranepipe_format::{Features, Format};
 
+use super::instance::PhysicalDevice;
 use crate::pointers::{chain, enumerate, enumerate_into, find, find_mut};
 
 pub unsafe fn features(device: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceFeatures) {
@@ -103,24 +104,33 @@ pub fn sparse_image_format_properties(
 }
 
 pub unsafe fn queue_families(
-    _: vk::PhysicalDevice,
+    device: &PhysicalDevice,
     count: &mut u32,
     out: *mut vk::QueueFamilyProperties,
 ) {
+    if let Some(wgpu) = &device.wgpu {
+        wgpu.on_queue_query();
+    }
     let _ = enumerate(count, out, &[physical::queue_family()]);
 }
 
 pub unsafe fn queue_families2(
-    _: vk::PhysicalDevice,
+    device: &PhysicalDevice,
     count: &mut u32,
     out: *mut vk::QueueFamilyProperties2<'_>,
 ) {
+    if let Some(wgpu) = &device.wgpu {
+        wgpu.on_queue_query();
+    }
     let _ = enumerate_into(count, out, &[physical::queue_family()], |slot, family| {
         slot.queue_family_properties = *family;
     });
 }
 
-pub fn memory_properties(_: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceMemoryProperties) {
+pub fn memory_properties(device: &PhysicalDevice, out: &mut vk::PhysicalDeviceMemoryProperties) {
+    if let Some(wgpu) = &device.wgpu {
+        wgpu.on_memory_query();
+    }
     *out = physical::memory_properties();
 }
 

@@ -7,9 +7,6 @@ from pathlib import Path
 
 __all__ = ["command", "manifest", "select"]
 
-# Loader settings that would add another driver or hide ours.
-_COMPETING = ("VK_ADD_DRIVER_FILES", "VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE")
-
 
 def command() -> Path:
     """Return the `cranepipe` executable that was installed with this package."""
@@ -19,21 +16,27 @@ def command() -> Path:
     raise FileNotFoundError("the cranepipe package was installed without its executable")
 
 
-def manifest() -> Path:
-    """Unpack the driver if need be, and return the path of its manifest."""
-    result = subprocess.run([command(), "manifest"], capture_output=True, check=False)
+def _ask(question: str) -> str:
+    """Return what the command prints for one of its subcommands."""
+    result = subprocess.run([command(), question], capture_output=True, check=False)
     if result.returncode != 0:
         raise RuntimeError(os.fsdecode(result.stderr).strip())
-    return Path(os.fsdecode(result.stdout).removesuffix("\n"))
+    return os.fsdecode(result.stdout)
+
+
+def manifest() -> Path:
+    """Unpack the driver if need be, and return the path of its manifest."""
+    return Path(_ask("manifest").removesuffix("\n"))
 
 
 def select() -> None:
-    """Make cranepipe the only Vulkan driver of this process and its children.
+    """Make cranepipe the only Vulkan driver of this process and its children, and wgpu's choice.
 
-    Call it before the first use of Vulkan.
+    Call it before the first use of Vulkan, or the first request for a wgpu adapter.
     """
-    os.environ["VK_DRIVER_FILES"] = os.environ["VK_ICD_FILENAMES"] = str(manifest())
-    # wgpu otherwise hides a driver that reports no conformance version.
-    os.environ["WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER"] = "1"
-    for name in _COMPETING:
-        os.environ.pop(name, None)
+    for entry in _ask("environment").removesuffix("\0").split("\0"):
+        name, is_set, value = entry.partition("=")
+        if is_set:
+            os.environ[name] = value
+        else:
+            os.environ.pop(name, None)

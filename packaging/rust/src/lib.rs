@@ -6,6 +6,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use cranepipe_harness::{driver_environment, wgpu_opt_in};
+
 /// The driver, linked into this program. It needs no Vulkan loader, and so offers no layers.
 pub fn entry() -> ash::Entry {
     let get_instance_proc_addr = cranepipe_icd::vk_icdGetInstanceProcAddr;
@@ -21,7 +23,7 @@ pub fn manifest() -> io::Result<PathBuf> {
 }
 
 /// Makes cranepipe the only driver that the Vulkan loader offers to this process and its children,
-/// and sets wgpu's opt-in to uncertified drivers. Only the first call changes anything.
+/// and the one that wgpu takes. Only the first call changes anything.
 ///
 /// # Safety
 /// The first call sets environment variables, so no other thread may be reading the environment
@@ -31,7 +33,7 @@ pub unsafe fn select() -> io::Result<()> {
     let manifest = manifest()?;
     // SAFETY: the caller's promise. Other callers wait here until the variables are set.
     SELECTED.call_once(|| unsafe {
-        for (name, value) in cranepipe_harness::driver_environment(&manifest) {
+        for (name, value) in driver_environment(&manifest).into_iter().chain([wgpu_opt_in()]) {
             match value {
                 Some(value) => std::env::set_var(name, value),
                 None => std::env::remove_var(name),

@@ -25,7 +25,7 @@ mod worker;
 pub use cpu::{check_cpu, cpu_vector_bytes, vector_bytes};
 pub use current::{fail_work, is_work_cancelled, untimed};
 pub use float_mode::DriverFloatMode;
-pub use os::{memory_limit, monotonic_nanoseconds, system_memory_size};
+pub use os::{at_exit, memory_limit, monotonic_nanoseconds, system_memory_size};
 pub use output::{add_to_perf_map, append_line, print_message, print_text};
 pub use pages::Pages;
 pub use pool::Pool;

@@ -10,3 +10,4 @@ mod shader;
 mod subgroups;
 mod tallies;
 mod tuning;
+mod wgpu;
