@@ -53,9 +53,7 @@ impl Record {
     /// A script's folder, or the first two parts of a dEQP case's name.
     pub fn group(&self) -> &str {
         let name = self.name.as_str();
-        if name.contains('/')
-            || amber::EXTENSIONS.iter().any(|end| name.ends_with(&format!(".{end}")))
-        {
+        if name.contains('/') || amber::is_script(name.as_ref()) {
             return name.rsplit_once('/').map_or(".", |(folder, _)| folder);
         }
         let dots = name.match_indices('.').take(2);

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use deqp_runner::TestStatus;
 
-use crate::amber::{EXTENSIONS, Outcome};
+use crate::amber::{Outcome, is_script};
 use crate::child::{Child, Ending, quote};
 use crate::description::digest;
 use crate::options::{AmberOptions, ScriptOptions};
@@ -59,10 +59,7 @@ fn find_scripts(
     for path in paths {
         if path.is_dir() {
             find_scripts(&path, visited, files)?;
-        } else if path
-            .extension()
-            .is_some_and(|found| EXTENSIONS.iter().any(|known| found == *known))
-        {
+        } else if is_script(&path) {
             files.push(path);
         }
     }

@@ -107,7 +107,7 @@ fn each_form_of_expect_holds_when_right_and_says_where_when_wrong() {
 #[test]
 fn a_script_gives_the_same_result_however_it_is_saved() {
     let folder = Folder::new();
-    folder.write("deep/er/clean.amber", DOUBLING);
+    folder.write("deep/er/clean.AMBER", DOUBLING);
     folder.write("deep/windows, saved.amber", untidy(DOUBLING).replace("\\ \t\r\n", "\\ "));
     folder.write("deep/wrong.amber", DOUBLING.replace("2 4 6", "2 4 7").replace('\n', "\r\n"));
     folder.write("deep/notes.txt", "not a script");
@@ -115,7 +115,7 @@ fn a_script_gives_the_same_result_however_it_is_saved() {
         .amber("deep")
         .expect(1, &["deep/wrong.amber:14: `numbers` at index 2 (byte 8): expected 7, actual 6"]);
     let rows = [
-        ("deep/er/clean.amber", "Pass"),
+        ("deep/er/clean.AMBER", "Pass"),
         ("deep/windows%2C saved.amber", "Pass"),
         ("deep/wrong.amber", "Fail"),
     ];
