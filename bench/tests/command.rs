@@ -34,7 +34,7 @@ fn each_stage_workload_is_valid_and_repeatable_or_says_what_it_lacks() {
     let printed = report("bits stages --quick --validate");
     for name in ["terrain", "cube-shadow", "feedback", "meshlets", "msaa8"] {
         let row = printed.lines().find(|line| line.starts_with(&format!("| {name} "))).unwrap();
-        assert!(row.ends_with(" same |") || row.contains("skipped: no "), "{row}");
+        assert!(row.ends_with(" same |"), "{row}");
     }
 }
 

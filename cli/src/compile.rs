@@ -12,13 +12,15 @@ use cranepipe_harness::{
 };
 use cranepipe_ir::{Op, ShaderOp, Stage};
 
+use crate::demo::shaders;
+
 /// A module does not say how long a descriptor array's binding is, so each gets this length.
 const DESCRIPTORS_PER_BINDING: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A SPIR-V module, or a vertex and a fragment one to link
-    #[arg(required = true, num_args = 1..=2, value_name = "SHADER.spv")]
+    /// A SPIR-V module, or those of several graphics stages to link
+    #[arg(required = true, num_args = 1..=5, value_name = "SHADER.spv")]
     modules: Vec<PathBuf>,
     /// The shader IR, the Cranelift IR or the assembly
     #[arg(long, default_value = "ir", value_parser = ["ir", "clif", "asm"])]
@@ -85,6 +87,11 @@ impl Program {
             function.body.for_each_instruction(&mut |instruction| self.note(stage, instruction.op));
             let stage = match stage {
                 Stage::Vertex => vk::ShaderStageFlags::VERTEX,
+                Stage::TessellationControl => vk::ShaderStageFlags::TESSELLATION_CONTROL,
+                Stage::TessellationEvaluation => vk::ShaderStageFlags::TESSELLATION_EVALUATION,
+                Stage::Geometry => vk::ShaderStageFlags::GEOMETRY,
+                Stage::Task => vk::ShaderStageFlags::TASK_EXT,
+                Stage::Mesh => vk::ShaderStageFlags::MESH_EXT,
                 Stage::Fragment => vk::ShaderStageFlags::FRAGMENT,
                 Stage::Compute => vk::ShaderStageFlags::COMPUTE,
             };
@@ -119,25 +126,53 @@ impl Program {
         }
     }
 
+    fn has(&self, stages: vk::ShaderStageFlags) -> bool {
+        self.shaders.iter().any(|shader| stages.contains(shader.stage))
+    }
+
+    /// Adds the stages without which the given ones would not make a pipeline.
+    fn complete_chain(&mut self) -> Result<()> {
+        use vk::ShaderStageFlags as Flags;
+        let mut needed = match self.has(Flags::TASK_EXT | Flags::MESH_EXT) {
+            true => vec![shaders::EMPTY_MESH],
+            false => vec![shaders::BACKDROP_VERTEX],
+        };
+        if self.has(Flags::TESSELLATION_CONTROL | Flags::TESSELLATION_EVALUATION) {
+            needed.extend([shaders::EMPTY_CONTROL, shaders::EMPTY_EVALUATION]);
+        }
+        for module in needed {
+            let shader = module.shader()?;
+            if !self.has(shader.stage) {
+                self.shaders.push(shader);
+            }
+        }
+        Ok(())
+    }
+
     fn create_pipeline(mut self, gpu: &Gpu) -> Result<()> {
         use vk::ShaderStageFlags as Flags;
         let format = vk::Format::R32G32B32A32_SFLOAT;
         let image = gpu.image(&ImageDescription::new(format, 1, 1))?.view()?;
         let sets = self.descriptor_sets(gpu, &image)?;
         let sets: Vec<_> = sets.iter().collect();
-        self.shaders.sort_by_key(|shader| shader.stage);
-        match self.shaders.iter().map(|shader| shader.stage).collect::<Vec<_>>()[..] {
-            [Flags::COMPUTE] => return gpu.compute_pipeline(&self.shaders[0], &sets).map(drop),
-            [Flags::FRAGMENT] => self.shaders.insert(0, crate::demo::full_screen_vertex()?),
-            [Flags::VERTEX] | [Flags::VERTEX, Flags::FRAGMENT] => {}
-            _ => {
-                let names: Vec<_> = self.shaders.iter().map(|shader| &shader.entry_point).collect();
-                bail!("the entry points {names:?} do not make one pipeline: choose with --entry");
-            }
+        let is_graphics = !self.has(Flags::COMPUTE);
+        let is_repeated = |shader: &Shader| {
+            self.shaders.iter().filter(|other| other.stage == shader.stage).count() > 1
+        };
+        if self.shaders.iter().any(is_repeated) || (!is_graphics && self.shaders.len() > 1) {
+            let names: Vec<_> = self.shaders.iter().map(|shader| &shader.entry_point).collect();
+            bail!("the entry points {names:?} do not make one pipeline: choose with --entry");
         }
+        if !is_graphics {
+            return gpu.compute_pipeline(&self.shaders[0], &sets).map(drop);
+        }
+        self.complete_chain()?;
         let pass = gpu.pass(&vec![Attachment::load(&image); self.color_count], None)?;
-        let state = GraphicsState::new(&pass)
+        let mut state = GraphicsState::new(&pass)
             .vertex_buffer(vk::VertexInputRate::VERTEX, &vec![format; self.attribute_count]);
+        if self.has(Flags::TESSELLATION_CONTROL) {
+            state = state.patches(3);
+        }
         gpu.graphics_pipeline(&pass, &self.shaders, &sets, &state).map(drop)
     }
 

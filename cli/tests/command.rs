@@ -253,6 +253,8 @@ fn compile_prints_each_form_of_each_stage() {
         ("paper.comp", "ir", "compute"),
         ("pipe.vert", "clif", "Cranelift IR of vertex"),
         ("crane.frag", "asm", "assembly of fragment"),
+        ("empty.tese", "asm", "assembly of tessellation_evaluation"),
+        ("empty.mesh", "ir", "mesh_"),
     ] {
         let printed = stdout(&mut sandbox.cranepipe(&["compile", &module(name), "--emit", form]));
         assert!(printed.contains(expected), "{name}: {printed}");

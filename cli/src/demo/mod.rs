@@ -4,12 +4,12 @@
 //! the scene, and another compute pass develops the picture.
 
 mod flock;
-mod shaders;
+pub mod shaders;
 
 use anyhow::Result;
 use cranepipe_harness::{
     Attachment, Binding, Buffer, Commands, DescriptorSet, Gpu, GraphicsState, ImageDescription,
-    ImageView, Pass, Pipeline, Shader, vk,
+    ImageView, Pass, Pipeline, vk,
 };
 
 const RADIANCE: vk::Format = vk::Format::R16G16B16A16_SFLOAT;
@@ -46,7 +46,7 @@ pub fn render(gpu: &Gpu, [width, height]: [u32; 2]) -> Result<Vec<u8>> {
     let backdrop_set = gpu.descriptor_set(&[Binding::texture(0, &reflection, &clamped)])?;
     let mut state = GraphicsState::new(&main_pass);
     state.depth_stencil.depth_compare_op = vk::CompareOp::LESS_OR_EQUAL;
-    let stages = [full_screen_vertex()?, shaders::BACKDROP_FRAGMENT.shader()?];
+    let stages = [shaders::BACKDROP_VERTEX.shader()?, shaders::BACKDROP_FRAGMENT.shader()?];
     let backdrop = gpu.graphics_pipeline(&main_pass, &stages, &[&backdrop_set], &state)?;
 
     let picture = target(flat(RGBA8))?;
@@ -72,9 +72,6 @@ pub fn render(gpu: &Gpu, [width, height]: [u32; 2]) -> Result<Vec<u8>> {
 }
 
 /// A vertex shader that needs no input.
-pub fn full_screen_vertex() -> Result<Shader> {
-    shaders::BACKDROP_VERTEX.shader()
-}
 
 fn first_level(view: &ImageView) -> Result<ImageView> {
     view.image().view_with(|info| info.subresource_range(info.subresource_range.level_count(1)))

@@ -1,4 +1,4 @@
-//! The demo's shaders, as committed SPIR-V, so that installing the command needs no GLSL compiler.
+//! The command's shaders, as committed SPIR-V, so that installing it needs no GLSL compiler.
 
 use anyhow::Result;
 use cranepipe_harness::{Shader, vk::ShaderStageFlags as Stage, words};
@@ -39,6 +39,9 @@ modules! {
     CRANE_VERTEX = VERTEX "crane.vert";
     CRANE_FRAGMENT = FRAGMENT "crane.frag";
     DEVELOP = COMPUTE "develop.comp";
+    EMPTY_CONTROL = TESSELLATION_CONTROL "empty.tesc";
+    EMPTY_EVALUATION = TESSELLATION_EVALUATION "empty.tese";
+    EMPTY_MESH = MESH_EXT "empty.mesh";
 }
 
 #[cfg(test)]

@@ -30,9 +30,7 @@ fn the_projects_scripts_pass_under_the_validation_layer() {
     command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/amber"));
     Ran::of(command).expect(0, &[]);
     for (script, status) in folder.statuses("out") {
-        // Geometry and tessellation shaders are optional in Vulkan.
-        let may_skip = script.starts_with("stages/");
-        assert!(status == "Pass" || status == "Skip" && may_skip, "{script}: {status}");
+        assert_eq!(status, "Pass", "{script}");
     }
 }
 

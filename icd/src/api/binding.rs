@@ -148,6 +148,20 @@ pub unsafe fn bind_vertex_buffers(
     );
 }
 
+/// Without `offsets` each range starts its buffer, and without `sizes` it ends it.
+pub(super) unsafe fn ranges_of(
+    count: u32,
+    buffers: *const vk::Buffer,
+    offsets: *const u64,
+    sizes: *const u64,
+) -> impl Iterator<Item = MemoryRange> {
+    array(buffers, count).iter().enumerate().map(move |(index, buffer)| {
+        let offset = array(offsets, count).get(index).copied().unwrap_or(0);
+        let size = array(sizes, count).get(index).copied().unwrap_or(vk::WHOLE_SIZE);
+        range_of(buffer.try_get(), offset, size)
+    })
+}
+
 pub unsafe fn bind_vertex_buffers2(
     commands: &mut CommandBuffer,
     first: u32,
@@ -157,12 +171,8 @@ pub unsafe fn bind_vertex_buffers2(
     sizes: *const u64,
     strides: *const u64,
 ) {
-    for (index, (buffer, &offset)) in
-        array(buffers, count).iter().zip(array(offsets, count)).enumerate()
-    {
-        let size = array(sizes, count).get(index).copied().unwrap_or(vk::WHOLE_SIZE);
-        commands
-            .bind_vertex_buffer(first as usize + index, range_of(buffer.try_get(), offset, size));
+    for (binding, range) in (first as usize..).zip(ranges_of(count, buffers, offsets, sizes)) {
+        commands.bind_vertex_buffer(binding, range);
     }
     for (index, &stride) in array(strides, count).iter().enumerate() {
         commands.set_vertex_stride(first as usize + index, stride as u32);

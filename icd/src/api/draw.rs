@@ -110,8 +110,7 @@ pub fn draw_indirect<const INDEXED: bool>(
     max_count: u32,
     stride: u32,
 ) {
-    let parameters = buffer.range(offset, vk::WHOLE_SIZE);
-    commands.draw_indirect(INDEXED, IndirectDraws { parameters, stride, max_count, count: None });
+    commands.draw_indirect(INDEXED, indirect(buffer, offset, None, max_count, stride));
 }
 
 pub fn draw_indirect_count<const INDEXED: bool>(
@@ -123,9 +122,53 @@ pub fn draw_indirect_count<const INDEXED: bool>(
     max_count: u32,
     stride: u32,
 ) {
-    let parameters = buffer.range(offset, vk::WHOLE_SIZE);
-    let count = Some(count_buffer.range(count_offset, vk::WHOLE_SIZE));
-    commands.draw_indirect(INDEXED, IndirectDraws { parameters, stride, max_count, count });
+    commands.draw_indirect(
+        INDEXED,
+        indirect(buffer, offset, Some((count_buffer, count_offset)), max_count, stride),
+    );
+}
+
+pub fn draw_meshes(commands: &mut CommandBuffer, x: u32, y: u32, z: u32) {
+    commands.draw_meshes([x, y, z]);
+}
+
+pub fn draw_meshes_indirect(
+    commands: &mut CommandBuffer,
+    buffer: &Buffer,
+    offset: u64,
+    max_count: u32,
+    stride: u32,
+) {
+    commands.draw_meshes_indirect(indirect(buffer, offset, None, max_count, stride));
+}
+
+pub fn draw_meshes_indirect_count(
+    commands: &mut CommandBuffer,
+    buffer: &Buffer,
+    offset: u64,
+    count_buffer: &Buffer,
+    count_offset: u64,
+    max_count: u32,
+    stride: u32,
+) {
+    commands.draw_meshes_indirect(indirect(
+        buffer,
+        offset,
+        Some((count_buffer, count_offset)),
+        max_count,
+        stride,
+    ));
+}
+
+fn indirect(
+    buffer: &Buffer,
+    offset: u64,
+    count: Option<(&Buffer, u64)>,
+    max_count: u32,
+    stride: u32,
+) -> IndirectDraws {
+    let count = count.map(|(buffer, offset)| buffer.range(offset, vk::WHOLE_SIZE));
+    IndirectDraws { parameters: buffer.range(offset, vk::WHOLE_SIZE), stride, max_count, count }
 }
 
 pub unsafe fn begin_conditional(

@@ -2,7 +2,7 @@
 
 use ash::vk;
 use cranepipe_device::CommandBuffer;
-use cranepipe_draw::{GraphicsState, VertexAttribute, VertexBinding};
+use cranepipe_draw::{GraphicsState, VertexAttribute, VertexBinding, snap_sample_location};
 
 use crate::boundary::AsIs;
 use crate::pointers::array;
@@ -20,6 +20,10 @@ macro_rules! setters {
 setters! {
     primitive_topology(topology: vk::PrimitiveTopology);
     primitive_restart_enable(primitive_restart: bool);
+    patch_control_points(patch_control_points: u32);
+    tessellation_origin(tessellation_origin: vk::TessellationDomainOrigin);
+    rasterization_stream(rasterization_stream: u32);
+    sample_locations_enable(sample_locations_enable: bool);
     depth_clip_negative_one_to_one(depth_negative_one_to_one: bool);
     rasterizer_discard_enable(rasterizer_discard: bool);
     depth_clamp_enable(depth_clamp: bool);
@@ -148,6 +152,24 @@ pub fn rasterization_samples(commands: &mut CommandBuffer, samples: vk::SampleCo
 
 pub fn sample_mask(commands: &mut CommandBuffer, _: vk::SampleCountFlags, mask: Option<&u32>) {
     commands.dynamic_state().sample_mask = mask.copied().unwrap_or(u32::MAX);
+}
+
+/// The grid is one pixel, so the locations are those of its samples.
+pub unsafe fn set_sample_locations(
+    state: &mut GraphicsState,
+    info: &vk::SampleLocationsInfoEXT<'_>,
+) {
+    let locations = array(info.p_sample_locations, info.sample_locations_count);
+    set_each(&mut state.sample_locations, 0, locations, |snapped, location| {
+        *snapped = [location.x, location.y].map(snap_sample_location)
+    });
+}
+
+pub unsafe fn sample_locations(
+    commands: &mut CommandBuffer,
+    info: &vk::SampleLocationsInfoEXT<'_>,
+) {
+    set_sample_locations(commands.dynamic_state(), info);
 }
 
 pub fn depth_bounds(commands: &mut CommandBuffer, min: f32, max: f32) {

@@ -11,8 +11,10 @@ use cranepipe_draw::{GraphicsState, VertexAttribute};
 
 use super::Allocator;
 use super::device::Device;
-use super::dynamic_state::{copy_each, set_attribute, set_binding, write_enable_mask};
-use super::pipeline::{Request, create_pipelines, stage};
+use super::dynamic_state::{
+    copy_each, set_attribute, set_binding, set_sample_locations, write_enable_mask,
+};
+use super::pipeline::{Request, create_flags, create_pipelines, stage};
 use crate::handle::Handle;
 use crate::pointers::{array, find};
 
@@ -40,12 +42,28 @@ unsafe fn describe(
         dynamic.map_or(&[][..], |info| array(info.p_dynamic_states, info.dynamic_state_count));
     let dynamic = DynamicStates::new(dynamic);
     let mut state = GraphicsState::default();
-    if !dynamic.has(Dynamic::VERTEX_INPUT_EXT)
+    let has_stage =
+        |stage| array(info.p_stages, info.stage_count).iter().any(|info| info.stage == stage);
+    let takes_vertices = !has_stage(vk::ShaderStageFlags::MESH_EXT);
+    state.view_index_is_device_index = create_flags(info.p_next, info.flags)
+        .contains(vk::PipelineCreateFlags2KHR::VIEW_INDEX_FROM_DEVICE_INDEX);
+    if takes_vertices
+        && !dynamic.has(Dynamic::VERTEX_INPUT_EXT)
         && let Some(info) = info.p_vertex_input_state.as_ref()
     {
         read_vertex_input(&mut state, info);
     }
-    if let Some(assembly) = info.p_input_assembly_state.as_ref() {
+    if has_stage(vk::ShaderStageFlags::TESSELLATION_CONTROL)
+        && let Some(tessellation) = info.p_tessellation_state.as_ref()
+    {
+        state.patch_control_points = tessellation.patch_control_points;
+        if let Some(origin) =
+            find::<vk::PipelineTessellationDomainOriginStateCreateInfo>(tessellation.p_next)
+        {
+            state.tessellation_origin = origin.domain_origin;
+        }
+    }
+    if takes_vertices && let Some(assembly) = info.p_input_assembly_state.as_ref() {
         state.topology = assembly.topology;
         state.primitive_restart = assembly.primitive_restart_enable != vk::FALSE;
     }
@@ -140,6 +158,9 @@ unsafe fn read_rasterization(
             .is_some_and(|info| {
                 info.provoking_vertex_mode == vk::ProvokingVertexModeEXT::LAST_VERTEX
             });
+    if let Some(stream) = find::<vk::PipelineRasterizationStateStreamCreateInfoEXT>(info.p_next) {
+        state.rasterization_stream = stream.rasterization_stream;
+    }
     if let Some(lines) = find::<vk::PipelineRasterizationLineStateCreateInfoKHR>(info.p_next) {
         state.line_mode = lines.line_rasterization_mode;
         state.line_stipple_enable = lines.stippled_line_enable != vk::FALSE;
@@ -176,6 +197,14 @@ unsafe fn read_multisample(
     }
     if info.sample_shading_enable != vk::FALSE {
         state.min_sample_shading = info.min_sample_shading;
+    }
+    if let Some(custom) = find::<vk::PipelineSampleLocationsStateCreateInfoEXT>(info.p_next) {
+        state.sample_locations_enable = custom.sample_locations_enable != vk::FALSE;
+        let may_be_used =
+            state.sample_locations_enable || dynamic.has(Dynamic::SAMPLE_LOCATIONS_ENABLE_EXT);
+        if may_be_used && !dynamic.has(Dynamic::SAMPLE_LOCATIONS_EXT) {
+            set_sample_locations(state, &custom.sample_locations_info);
+        }
     }
     state.alpha_to_coverage = info.alpha_to_coverage_enable != vk::FALSE;
     state.alpha_to_one = info.alpha_to_one_enable != vk::FALSE;

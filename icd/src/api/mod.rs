@@ -13,6 +13,7 @@ pub mod descriptor_update;
 pub mod device;
 pub mod draw;
 pub mod dynamic_state;
+pub mod feedback;
 pub mod graphics_pipeline;
 pub mod instance;
 pub mod memory;

@@ -146,15 +146,19 @@ struct Made<'a> {
     time: Duration,
 }
 
+/// The wider flags in the chain replace those of the structure.
+pub(super) unsafe fn create_flags(next: *const c_void, flags: vk::PipelineCreateFlags) -> Flags {
+    let wide_flags = find::<vk::PipelineCreateFlags2CreateInfoKHR>(next).map(|info| info.flags);
+    wide_flags.unwrap_or(Flags::from_raw(flags.as_raw().into()))
+}
+
 impl Request {
     pub unsafe fn new(
         next: *const c_void,
         flags: vk::PipelineCreateFlags,
         description: PipelineDescription,
     ) -> Self {
-        let wide_flags = find::<vk::PipelineCreateFlags2CreateInfoKHR>(next).map(|info| info.flags);
-        let flags = wide_flags.unwrap_or(Flags::from_raw(flags.as_raw().into()));
-        Self { description, flags, feedback: find(next).copied() }
+        Self { description, flags: create_flags(next, flags), feedback: find(next).copied() }
     }
 
     fn must_not_compile(&self) -> bool {

@@ -19,6 +19,19 @@ pub unsafe fn properties2(device: &PhysicalDevice, out: &mut vk::PhysicalDeviceP
     }
 }
 
+pub fn multisample_properties(
+    _: vk::PhysicalDevice,
+    samples: vk::SampleCountFlags,
+    out: &mut vk::MultisamplePropertiesEXT<'_>,
+) {
+    let locations = physical::sample_locations_properties();
+    out.max_sample_location_grid_size =
+        match locations.sample_location_sample_counts.contains(samples) {
+            true => locations.max_sample_location_grid_size,
+            false => vk::Extent2D::default(),
+        };
+}
+
 /// Overwrites the structure at `start` with the row for its type, and keeps its `pNext`. A field is
 /// copied from the row's source unless it has a value of its own, and is zero if it is not listed.
 macro_rules! fill_structure {
@@ -158,7 +171,13 @@ unsafe fn fill(device: &PhysicalDevice, structure: vk::StructureType, start: *mu
             default_robustness_vertex_inputs: BufferRobustness::ROBUST_BUFFER_ACCESS_2,
             default_robustness_images: vk::PipelineRobustnessImageBehaviorEXT::ROBUST_IMAGE_ACCESS_2,
         }
-        PhysicalDeviceProvokingVertexPropertiesEXT { provoking_vertex_mode_per_pipeline: vk::TRUE, }
+        PhysicalDeviceMeshShaderPropertiesEXT { ..mesh_shader_properties }
+        PhysicalDeviceSampleLocationsPropertiesEXT { ..sample_locations_properties }
+        PhysicalDeviceTransformFeedbackPropertiesEXT { ..transform_feedback_properties }
+        PhysicalDeviceProvokingVertexPropertiesEXT {
+            provoking_vertex_mode_per_pipeline: vk::TRUE,
+            transform_feedback_preserves_triangle_fan_provoking_vertex: vk::TRUE,
+        }
         PhysicalDevicePushDescriptorPropertiesKHR {
             max_push_descriptors: physical::MAX_PUSH_DESCRIPTORS,
         }

@@ -71,7 +71,26 @@ pub fn cmd_begin(
     query: u32,
     _: vk::QueryControlFlags,
 ) {
-    commands.begin_query(pool, query);
+    commands.begin_query(pool, query, 0);
+}
+
+pub fn cmd_begin_indexed(
+    commands: &mut CommandBuffer,
+    pool: &Arc<QueryPool>,
+    query: u32,
+    _: vk::QueryControlFlags,
+    stream: u32,
+) {
+    commands.begin_query(pool, query, stream);
+}
+
+pub fn cmd_end_indexed(
+    commands: &mut CommandBuffer,
+    pool: &Arc<QueryPool>,
+    query: u32,
+    _stream: u32,
+) {
+    commands.end_query(pool, query);
 }
 
 pub fn cmd_reset(commands: &mut CommandBuffer, pool: &Arc<QueryPool>, first: u32, count: u32) {

@@ -65,6 +65,9 @@ command_groups! {
         PFN_vkDestroyDebugUtilsMessengerEXT / 3 => debug::destroy_messenger,
         PFN_vkSubmitDebugUtilsMessageEXT / 4 => debug::submit_message,
     }
+    PhysicalDevice [ext::sample_locations] {
+        PFN_vkGetPhysicalDeviceMultisamplePropertiesEXT / 3 => properties::multisample_properties,
+    }
     PhysicalDevice [ext::calibrated_timestamps, khr::calibrated_timestamps] {
         PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR / 3 => physical_device::time_domains,
     }

@@ -127,11 +127,27 @@ command_groups! {
         PFN_vkCmdSetVertexInputEXT / 5 => dynamic_state::vertex_input,
     }
     Device [ext::extended_dynamic_state2] {
-        PFN_vkCmdSetPatchControlPointsEXT / 2 => dynamic_state::unsupported,
+        PFN_vkCmdSetPatchControlPointsEXT / 2 => dynamic_state::patch_control_points,
         PFN_vkCmdSetLogicOpEXT / 2 => dynamic_state::logic_op,
     }
     Device [ext::color_write_enable] {
         PFN_vkCmdSetColorWriteEnableEXT / 3 => dynamic_state::color_write_enable,
+    }
+    Device [ext::sample_locations] {
+        PFN_vkCmdSetSampleLocationsEXT / 2 => dynamic_state::sample_locations,
+    }
+    Device [ext::transform_feedback] {
+        PFN_vkCmdBindTransformFeedbackBuffersEXT / 6 => feedback::bind_buffers,
+        PFN_vkCmdBeginTransformFeedbackEXT / 5 => feedback::begin,
+        PFN_vkCmdEndTransformFeedbackEXT / 5 => feedback::end,
+        PFN_vkCmdBeginQueryIndexedEXT / 5 => query::cmd_begin_indexed,
+        PFN_vkCmdEndQueryIndexedEXT / 4 => query::cmd_end_indexed,
+        PFN_vkCmdDrawIndirectByteCountEXT / 7 => feedback::draw_byte_count,
+    }
+    Device [ext::mesh_shader] {
+        PFN_vkCmdDrawMeshTasksEXT / 4 => draw::draw_meshes,
+        PFN_vkCmdDrawMeshTasksIndirectEXT / 5 => draw::draw_meshes_indirect,
+        PFN_vkCmdDrawMeshTasksIndirectCountEXT / 7 => draw::draw_meshes_indirect_count,
     }
     Device [ext::multi_draw] {
         PFN_vkCmdDrawMultiEXT / 6 => draw::draw_multi,
@@ -148,12 +164,12 @@ command_groups! {
         PFN_vkCmdSetColorBlendEnableEXT / 4 => dynamic_state::color_blend_enable,
         PFN_vkCmdSetColorBlendEquationEXT / 4 => dynamic_state::color_blend_equation,
         PFN_vkCmdSetColorWriteMaskEXT / 4 => dynamic_state::color_write_mask,
-        PFN_vkCmdSetTessellationDomainOriginEXT / 2 => dynamic_state::unsupported,
-        PFN_vkCmdSetRasterizationStreamEXT / 2 => dynamic_state::unsupported,
+        PFN_vkCmdSetTessellationDomainOriginEXT / 2 => dynamic_state::tessellation_origin,
+        PFN_vkCmdSetRasterizationStreamEXT / 2 => dynamic_state::rasterization_stream,
         PFN_vkCmdSetConservativeRasterizationModeEXT / 2 => dynamic_state::unsupported,
         PFN_vkCmdSetExtraPrimitiveOverestimationSizeEXT / 2 => dynamic_state::unsupported,
         PFN_vkCmdSetDepthClipEnableEXT / 2 => dynamic_state::depth_clip_enable,
-        PFN_vkCmdSetSampleLocationsEnableEXT / 2 => dynamic_state::unsupported,
+        PFN_vkCmdSetSampleLocationsEnableEXT / 2 => dynamic_state::sample_locations_enable,
         PFN_vkCmdSetColorBlendAdvancedEXT / 4 => dynamic_state::color_blend_advanced,
         PFN_vkCmdSetProvokingVertexModeEXT / 2 => dynamic_state::provoking_vertex_mode,
         PFN_vkCmdSetLineRasterizationModeEXT / 2 => dynamic_state::line_rasterization_mode,

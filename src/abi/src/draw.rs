@@ -10,13 +10,12 @@ pub const MAX_VERTEX_BINDINGS: usize = 32;
 pub const MAX_VIEWPORTS: usize = 16;
 pub const MAX_COLOR_ATTACHMENTS: usize = 8;
 pub const MAX_CLIP_DISTANCES: usize = 8;
+pub const MAX_SAMPLES: usize = 8;
 
 pub const SUBPIXEL_BITS: u32 = 8;
 /// Primitives are clipped to this range of pixels on each axis, which keeps an edge function's change
 /// across a tile below 2^30, with room left for the width of a point or a line.
 pub const GUARD_BAND: [f32; 2] = [-7680.0, 24064.0];
-/// The standard locations of four samples, in subpixels from the pixel's centre.
-pub const SAMPLE_OFFSETS: [[i32; 2]; 4] = [[-32, -96], [96, -32], [-96, 32], [32, 96]];
 
 pub const TILE_SIZE: u32 = 64;
 pub const BLOCK_PIXELS: u32 = 16;
@@ -33,13 +32,26 @@ pub const fn pixel_in_block(lane: u32) -> [u32; 2] {
 /// The first plane of each kind of attachment. Colour attachments follow one another, and within an
 /// attachment the words of one sample are together.
 pub const DEPTH_PLANE: u32 = 0;
-pub const STENCIL_PLANE: u32 = 4;
-pub const FIRST_COLOR_PLANE: u32 = 8;
+pub const STENCIL_PLANE: u32 = MAX_SAMPLES as u32;
+pub const FIRST_COLOR_PLANE: u32 = 2 * MAX_SAMPLES as u32;
 
 /// Some pixels of one primitive: a 4x4 block, or a 2x2 quad.
 #[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Block<Coverage> {
+    pub place: BlockPlace,
+    /// Sixteen bits for each sample, one for each pixel: a `u64`, or a `u128` where
+    /// [`has_wide_coverage`] says so.
+    pub coverage: Coverage,
+}
+
+pub const fn has_wide_coverage(samples: u32) -> bool {
+    samples * BLOCK_PIXELS > u64::BITS
+}
+
+#[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
-pub struct Block {
+pub struct BlockPlace {
     /// The offset in bytes of the primitive's [`Setup`].
     pub setup: u32,
     /// Of the first pixel, within the tile.
@@ -47,8 +59,6 @@ pub struct Block {
     pub y: u8,
     /// Of the first pixel, in bytes within a plane.
     pub offset: u16,
-    /// Sixteen bits for each sample, one for each pixel.
-    pub coverage: u64,
 }
 
 /// How values vary over one primitive. Each gradient is an x and a y slope per pixel, and is applied
@@ -88,8 +98,11 @@ pub struct Vertex {
 
 /// The bits that say which boundaries a vertex lies outside.
 pub mod outcode {
-    /// Left, right, top and bottom.
-    pub const SIDES: u32 = 0xf;
+    pub const LEFT: u32 = 1 << 0;
+    pub const RIGHT: u32 = 1 << 1;
+    pub const TOP: u32 = 1 << 2;
+    pub const BOTTOM: u32 = 1 << 3;
+    pub const SIDES: u32 = LEFT | RIGHT | TOP | BOTTOM;
     pub const NEAR: u32 = 1 << 4;
     pub const FAR: u32 = 1 << 5;
     /// Outside the guard band, behind the eye, or not a number: the vertex has no position.
@@ -110,6 +123,7 @@ pub struct VertexGroup {
     pub point_size: [f32; VERTEX_GROUP],
     pub layer: [u32; VERTEX_GROUP],
     pub viewport: [u32; VERTEX_GROUP],
+    pub primitive_id: [u32; VERTEX_GROUP],
     pub clip_distances: [[f32; VERTEX_GROUP]; MAX_CLIP_DISTANCES],
 }
 
@@ -121,40 +135,6 @@ pub struct Projection {
     pub offset: [f32; 3],
     /// The normalised depth of the near plane.
     pub near: f32,
-}
-
-/// Where a vertex attribute's elements are. Sixteen bytes are readable at each, and at `address`.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
-pub struct AttributeStream {
-    pub address: u64,
-    pub stride: u32,
-    /// Elements from this one on read as zero.
-    pub count: u32,
-    /// Never zero.
-    pub divisor: u32,
-    pub reserved: u32,
-}
-
-/// The first parameter of a vertex function. The second is the address of an [`AttributeStream`] for
-/// each attribute that it reads. Every array has room for whole groups of vertices.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
-pub struct VertexCall {
-    pub bindings: u64,
-    /// A `u32` for each vertex.
-    pub vertex_indices: u64,
-    /// A `u32` for each vertex, or only one if the function takes one instance at a time.
-    pub instance_indices: u64,
-    pub vertices: u64,
-    pub outcodes: u64,
-    pub groups: u64,
-    pub count: u32,
-    pub base_vertex: u32,
-    pub base_instance: u32,
-    pub draw_index: u32,
-    pub view: u32,
-    pub projection: Projection,
 }
 
 #[repr(C)]
@@ -173,6 +153,8 @@ pub struct OutputConstants {
     pub depth_bounds: [f32; 2],
     /// Front, then back.
     pub stencil: [StencilConstants; 2],
+    /// Each sample's distance from its pixel's centre: all the x, then all the y.
+    pub sample_offsets: [[f32; MAX_SAMPLES]; 2],
 }
 
 /// The first parameter of a fragment function or a depth and stencil test. The second is the address

@@ -5,9 +5,11 @@
 mod bindings;
 mod draw;
 mod image;
+mod stages;
 mod worker;
 
 pub use bindings::*;
 pub use draw::*;
 pub use image::*;
+pub use stages::*;
 pub use worker::*;

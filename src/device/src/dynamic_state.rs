@@ -27,6 +27,11 @@ impl DynamicStates {
                         | State::FRONT_FACE
                         | State::DEPTH_BIAS_ENABLE
                         | State::LINE_STIPPLE_KHR
+                        | State::PATCH_CONTROL_POINTS_EXT
+                        | State::TESSELLATION_DOMAIN_ORIGIN_EXT
+                        | State::RASTERIZATION_STREAM_EXT
+                        | State::SAMPLE_LOCATIONS_EXT
+                        | State::SAMPLE_LOCATIONS_ENABLE_EXT
                 )
         })
     }
@@ -47,6 +52,11 @@ impl DynamicStates {
                 State::VERTEX_INPUT_BINDING_STRIDE => copy!(each of vertex_bindings: stride),
                 State::PRIMITIVE_TOPOLOGY => copy!(topology),
                 State::PRIMITIVE_RESTART_ENABLE => copy!(primitive_restart),
+                State::PATCH_CONTROL_POINTS_EXT => copy!(patch_control_points),
+                State::TESSELLATION_DOMAIN_ORIGIN_EXT => copy!(tessellation_origin),
+                State::RASTERIZATION_STREAM_EXT => copy!(rasterization_stream),
+                State::SAMPLE_LOCATIONS_ENABLE_EXT => copy!(sample_locations_enable),
+                State::SAMPLE_LOCATIONS_EXT => copy!(sample_locations),
                 State::VIEWPORT => copy!(viewports),
                 State::VIEWPORT_WITH_COUNT => copy!(viewports, viewport_count),
                 State::SCISSOR | State::SCISSOR_WITH_COUNT => copy!(scissors),

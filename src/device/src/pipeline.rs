@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use ash::vk;
 use cranepipe_codegen::{Request, guarded};
 use cranepipe_compute::ComputeProgram;
-use cranepipe_draw::{DrawError, GraphicsProgram, GraphicsState};
+use cranepipe_draw::{DrawError, GraphicsProgram, GraphicsState, Shaders};
 use cranepipe_host::Pool;
 use cranepipe_memory::SetLayout;
 use cranepipe_queue::{Checking, Named};
@@ -27,8 +27,8 @@ pub enum PipelineError {
     PartialWord(usize),
     #[error("a stage has no shader module")]
     NoModule,
-    #[error("a graphics pipeline has no vertex shader")]
-    NoVertexShader,
+    #[error("a graphics pipeline {0}")]
+    WrongStages(&'static str),
     #[error("{0:?} shaders are not supported")]
     UnsupportedStage(vk::ShaderStageFlags),
     #[error("a stage requires subgroups of {0}, which is not one of {sizes:?}", sizes = jit::SUBGROUP_SIZES)]
@@ -132,6 +132,11 @@ impl StageDescription {
     fn translate(&self, layout: &PipelineLayout) -> Result<Arc<Shader>, PipelineError> {
         let stage = match self.stage {
             vk::ShaderStageFlags::VERTEX => Stage::Vertex,
+            vk::ShaderStageFlags::TESSELLATION_CONTROL => Stage::TessellationControl,
+            vk::ShaderStageFlags::TESSELLATION_EVALUATION => Stage::TessellationEvaluation,
+            vk::ShaderStageFlags::GEOMETRY => Stage::Geometry,
+            vk::ShaderStageFlags::TASK_EXT => Stage::Task,
+            vk::ShaderStageFlags::MESH_EXT => Stage::Mesh,
             vk::ShaderStageFlags::FRAGMENT => Stage::Fragment,
             vk::ShaderStageFlags::COMPUTE => Stage::Compute,
             other => return Err(PipelineError::UnsupportedStage(other)),
@@ -255,13 +260,8 @@ impl GraphicsPipeline {
         let robustness = shaders.iter().zip(stages);
         let robustness =
             robustness.map(|(shader, stage)| (shader.ir.stage, stage.robustness)).collect();
-        let shader = |stage| {
-            let index = stages.iter().position(|each| each.stage == stage)?;
-            Some(shaders[index].clone())
-        };
-        let vertex = shader(vk::ShaderStageFlags::VERTEX).ok_or(PipelineError::NoVertexShader)?;
+        let program = GraphicsProgram::new(Shaders(shaders)).map_err(PipelineError::WrongStages)?;
         let program = guarded(|| {
-            let program = GraphicsProgram::new(vertex, shader(vk::ShaderStageFlags::FRAGMENT));
             if dynamic.leave_code_unchanged() {
                 program.precompile(
                     state,

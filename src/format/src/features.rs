@@ -16,7 +16,7 @@ pub const MAX_TEXEL_BUFFER_ELEMENTS: u32 = (1 << 27) - 1;
 pub const MAX_SAMPLER_ANISOTROPY: f32 = 16.0;
 pub const MAX_SAMPLER_LOD_BIAS: f32 = 16.0;
 /// The sample counts of attachments and of multisampled images that shaders read.
-pub const SAMPLE_COUNTS: vk::SampleCountFlags = vk::SampleCountFlags::from_raw(1 | 4);
+pub const SAMPLE_COUNTS: vk::SampleCountFlags = vk::SampleCountFlags::from_raw(1 | 2 | 4 | 8);
 
 /// The features of a format, as `VkFormatProperties3` reports them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! What the passes may do with each operation: drop, merge, move or speculate it.
 
-use crate::{Access, Alu, Bounds, ImageOp, LaneOp, Op, ShaderOp, Sharing};
+use crate::{Access, Alu, Bounds, ImageOp, LaneOp, Op, Records, ShaderOp, Sharing};
 
 /// Every kind but `Writes` may be dropped when its results are unused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,8 +63,13 @@ fn shader_effect(op: ShaderOp) -> Effect {
         | ShaderOp::PushConstants
         | ShaderOp::Observer
         | ShaderOp::WorkgroupMemory
+        | ShaderOp::Payload
         | ShaderOp::Image(_)
         | ShaderOp::Sampler(_) => Effect::Pinned,
+        ShaderOp::LoadRecord(word) => match word.records {
+            Records::InputVertices | Records::InputPatch => Effect::Pinned,
+            _ => Effect::ReadsMemory,
+        },
         ShaderOp::IsHelper => Effect::ReadsMemory,
         ShaderOp::ImageAccess(access) => match access.kind {
             ImageOp::Write | ImageOp::Atomic(_) => Effect::Writes,

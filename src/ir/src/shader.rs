@@ -1,6 +1,8 @@
 //! A translated shader, and the operations through which it meets its stage and its resources.
 
-use crate::{Function, ImageInstruction};
+use crate::{
+    FeedbackBuffer, Function, ImageInstruction, MAX_FEEDBACK_BUFFERS, PrimitiveModes, RecordWord,
+};
 
 /// The subgroup size unless the user or the application chooses another. The same on every CPU.
 pub const DEFAULT_SUBGROUP_SIZE: u32 = 16;
@@ -16,6 +18,10 @@ pub struct Shader {
     pub function: Function,
     pub workgroup_size: [u32; 3],
     pub workgroup_memory_bytes: u32,
+    /// What a task shader hands to its mesh shaders.
+    pub payload_bytes: u32,
+    pub modes: PrimitiveModes,
+    pub feedback: [FeedbackBuffer; MAX_FEEDBACK_BUFFERS],
     /// It reads no push constant past this offset.
     pub push_constant_bytes: u32,
     /// One of [`SUBGROUP_SIZES`].
@@ -43,6 +49,9 @@ impl Shader {
             function,
             workgroup_size: [1; 3],
             workgroup_memory_bytes: 0,
+            payload_bytes: 0,
+            modes: PrimitiveModes::default(),
+            feedback: Default::default(),
             push_constant_bytes: 0,
             subgroup_size: DEFAULT_SUBGROUP_SIZE,
             observes_subgroup: false,
@@ -69,11 +78,36 @@ pub enum Stage {
     Vertex,
     Fragment,
     Compute,
+    TessellationControl,
+    TessellationEvaluation,
+    Geometry,
+    Task,
+    Mesh,
+}
+
+impl Stage {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Vertex => "vertex",
+            Self::Fragment => "fragment",
+            Self::Compute => "compute",
+            Self::TessellationControl => "tessellation control",
+            Self::TessellationEvaluation => "tessellation evaluation",
+            Self::Geometry => "geometry",
+            Self::Task => "task",
+            Self::Mesh => "mesh",
+        }
+    }
+
+    pub const fn has_workgroups(self) -> bool {
+        matches!(self, Self::Compute | Self::Task | Self::Mesh)
+    }
 }
 
 /// Inputs and outputs are 32-bit words, `F32` or `I32`: a narrower value is widened, and a 64-bit one
 /// takes two components. Each output is written once, in the function's outermost block, which every
-/// invocation reaches, even one that was discarded. Derivatives are quad permutes, with lanes 0 to 3
+/// invocation reaches, even one that was discarded. A geometry shader instead writes its outputs just
+/// before each `EmitVertex`. Derivatives are quad permutes, with lanes 0 to 3
 /// of a quad at (0, 0), (1, 0), (0, 1) and (1, 1).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ShaderOp {
@@ -82,9 +116,21 @@ pub enum ShaderOp {
     /// A vertex attribute or a fragment input. Takes the operands that its [`Position`] names.
     Input(Slot, Interpolation, Position),
     /// `(value)`. The index is 1 for the second source of dual-source blending.
-    Output { slot: Slot, index: u8 },
+    Output {
+        slot: Slot,
+        index: u8,
+    },
     /// `(value)`: one component of a built-in output.
     BuiltInOutput(BuiltInOutput, u8),
+    /// `(record: I32, further_words: I32)` gives a word, or zero if there is no such record.
+    LoadRecord(RecordWord),
+    /// `(record, further_words, value)`; does nothing if there is no such record.
+    StoreRecord(RecordWord),
+    /// Adds a vertex to the strip of this stream.
+    EmitVertex(u8),
+    EndPrimitive(u8),
+    /// Gives the `I64` base of the task's payload, which starts as zeros.
+    Payload,
     /// `(index: I32)` gives `(base: I64, size: I32)` of a uniform or storage buffer.
     Buffer(Binding),
     /// Gives `(base: I64, size: I32)`.
@@ -156,6 +202,10 @@ pub enum BuiltIn {
     BaseInstance,
     DrawIndex,
     ViewIndex,
+    InvocationId,
+    PatchVertices,
+    /// `F32`.
+    TessCoord,
     /// `F32`.
     FragCoord,
     /// `F32`.
@@ -186,6 +236,18 @@ pub enum BuiltInOutput {
     Layer,
     /// `I32`.
     ViewportIndex,
+    /// `I32`.
+    PrimitiveId,
+    TessLevelOuter,
+    TessLevelInner,
+    /// `I32`: the corners of a mesh's primitive.
+    PrimitiveIndices,
+    /// `I32`, not zero for true.
+    CullPrimitive,
+    /// `I32`: a mesh's numbers of vertices and of primitives.
+    MeshSize,
+    /// `I32`: the grid that a task launches.
+    MeshWorkgroups,
     FragDepth,
     /// `I32`.
     SampleMask,

@@ -1,292 +1,138 @@
 //! Turns part of a draw into primitives, and the list of distinct vertices that they use.
 
-use std::marker::PhantomData;
-use std::ops::Range;
-
-use bytemuck::Pod;
 use cranepipe_abi::VERTEX_GROUP;
+
+use crate::{IndexSource, Indices, PrimitiveList, Span, Topology};
 
 /// The cache that finds repeated indices has 2^11 entries, a few times the distinct vertices that a
 /// span of a typical mesh has.
 const CACHE_BITS: u32 = 11;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Topology {
-    Points,
-    Lines,
-    LineStrip,
-    Triangles,
-    TriangleStrip,
-    TriangleFan,
-    LinesWithAdjacency,
-    LineStripWithAdjacency,
-    TrianglesWithAdjacency,
-    TriangleStripWithAdjacency,
-}
-
-impl Topology {
-    /// The vertices of one primitive that are drawn.
-    pub fn corners(self) -> usize {
-        match self {
-            Self::Points => 1,
-            Self::Lines | Self::LineStrip => 2,
-            Self::LinesWithAdjacency | Self::LineStripWithAdjacency => 2,
-            _ => 3,
-        }
-    }
-
-    /// The vertices that the first primitive takes, and those that each further one adds.
-    fn sizes(self) -> (u32, u32) {
-        match self {
-            Self::Points => (1, 1),
-            Self::Lines => (2, 2),
-            Self::LineStrip => (2, 1),
-            Self::Triangles => (3, 3),
-            Self::TriangleStrip | Self::TriangleFan => (3, 1),
-            Self::LinesWithAdjacency => (4, 4),
-            Self::LineStripWithAdjacency => (4, 1),
-            Self::TrianglesWithAdjacency => (6, 6),
-            Self::TriangleStripWithAdjacency => (6, 2),
-        }
-    }
-
-    pub fn is_list(self) -> bool {
-        let (first, step) = self.sizes();
-        first == step
-    }
-
-    pub fn primitives_in(self, vertices: u32) -> u32 {
-        let (first, step) = self.sizes();
-        vertices.checked_sub(first).map_or(0, |rest| rest / step + 1)
-    }
-
-    /// The positions of a primitive's corners. A triangle is turned so that its provoking vertex
-    /// comes first.
-    #[inline(always)]
-    fn positions(self, primitive: u32, provoking_last: bool) -> [u32; 3] {
-        let start = primitive * self.sizes().1;
-        let odd = primitive & 1;
-        let (corners, last) = match self {
-            Self::Points => return [start; 3],
-            Self::Lines | Self::LineStrip => return [start, start + 1, start],
-            Self::LinesWithAdjacency | Self::LineStripWithAdjacency => {
-                return [start + 1, start + 2, start + 1];
-            }
-            Self::Triangles => ([start, start + 1, start + 2], 2),
-            Self::TriangleStrip => ([start, start + 1 + odd, start + 2 - odd], 2 - odd),
-            Self::TriangleFan => ([start + 1, start + 2, 0], 1),
-            Self::TrianglesWithAdjacency => ([start, start + 2, start + 4], 2),
-            Self::TriangleStripWithAdjacency => {
-                ([start, start + 2 + 2 * odd, start + 4 - 2 * odd], 2 - odd)
-            }
-        };
-        let [a, b, c] = corners;
-        match (provoking_last, last) {
-            (false, _) => corners,
-            (true, 1) => [b, c, a],
-            (true, _) => [c, a, b],
-        }
-    }
-}
-
-/// An index buffer. Indices past its end read as zero.
-#[derive(Clone, Copy, Debug)]
-pub struct Indices<'a> {
-    start: *const u8,
-    count: u32,
-    bytes_each: u32,
-    memory: PhantomData<&'a u8>,
-}
-
-// SAFETY: the memory is only read.
-unsafe impl Sync for Indices<'_> {}
-
-impl Indices<'_> {
-    /// # Safety
-    /// `bytes` bytes at `start` stay readable for the lifetime. `bytes_each` is 1, 2 or 4.
-    pub unsafe fn new(start: *const u8, bytes: u32, bytes_each: u32) -> Self {
-        Self { start, count: bytes / bytes_each, bytes_each, memory: PhantomData }
-    }
-
-    #[inline(always)]
-    fn get(&self, position: u32) -> u32 {
-        if position >= self.count {
-            return 0;
-        }
-        let position = position as usize;
-        // SAFETY: the position lies within the bytes that `new` was promised.
-        unsafe {
-            match self.bytes_each {
-                1 => self.start.add(position).read().into(),
-                2 => self.start.cast::<u16>().add(position).read_unaligned().into(),
-                _ => self.start.cast::<u32>().add(position).read_unaligned(),
-            }
-        }
-    }
-
-    fn find_restart(&self, positions: Range<u32>) -> Option<u32> {
-        let positions = positions.start..positions.end.min(self.count);
-        // SAFETY: the positions were just cut to the buffer, and each type has the indices' size.
-        unsafe {
-            match self.bytes_each {
-                1 => self.find(u8::MAX, positions),
-                2 => self.find(u16::MAX, positions),
-                _ => self.find(u32::MAX, positions),
-            }
-        }
-    }
-
-    /// A long draw is searched once on a single thread, so whole runs are compared at a time.
-    ///
-    /// # Safety
-    /// `positions` ends within the buffer, whose indices are of this type.
-    unsafe fn find<Index: Pod + Eq>(
-        &self,
-        wanted: Index,
-        mut positions: Range<u32>,
-    ) -> Option<u32> {
-        const RUN: usize = 32;
-        let address = |position: u32| self.start.cast::<Index>().wrapping_add(position as usize);
-        while positions.len() >= RUN {
-            // SAFETY: these positions lie within the bytes that `new` was promised.
-            let run = unsafe { address(positions.start).cast::<[Index; RUN]>().read_unaligned() };
-            if run.into_iter().fold(false, |found, index| found | (index == wanted)) {
-                break;
-            }
-            positions.start += RUN as u32;
-        }
-        // SAFETY: as above.
-        positions.find(|&position| unsafe { address(position).read_unaligned() } == wanted)
-    }
-}
-
-/// How a draw names its vertices. Positions count from the draw's first vertex or index.
-#[derive(Clone, Copy, Debug)]
-pub struct IndexSource<'a> {
-    pub topology: Topology,
-    pub indices: Option<Indices<'a>>,
-    pub restarts: bool,
-    pub provoking_last: bool,
-    /// Added to each index, or to each position if there are no indices.
-    pub base_vertex: u32,
-}
-
-/// The primitives of a draw whose last vertex lies at a position from `start` up to `end`.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Span {
-    start: u32,
-    pub end: u32,
-    /// Where the run of vertices that `start` lies in began, after a restart or at zero.
-    run_start: u32,
-    /// The number of primitives before this span.
-    pub first_primitive: u32,
-}
-
-impl Span {
-    pub fn first(length: u32) -> Self {
-        Self { end: length, ..Self::default() }
-    }
-
-    pub fn length(&self) -> u32 {
-        self.end - self.start
-    }
-}
-
-impl IndexSource<'_> {
-    /// Visits each run's start and its primitives within the span.
-    #[inline(always)]
-    fn for_each_run(&self, span: Span, mut visit: impl FnMut(u32, Range<u32>)) {
-        let mut run_start = span.run_start;
-        let mut start = span.start;
-        let restarting = self.indices.filter(|_| self.restarts);
-        loop {
-            let restart = restarting.and_then(|indices| indices.find_restart(start..span.end));
-            let count = |end| self.topology.primitives_in(end - run_start);
-            visit(run_start, count(start)..count(restart.unwrap_or(span.end)));
-            let Some(restart) = restart else { return };
-            run_start = restart + 1;
-            start = restart + 1;
-        }
-    }
-
-    /// The span of `length` positions that follows `span`.
-    pub fn span_after(&self, span: Span, length: u32) -> Span {
-        let mut next = Span { start: span.end, end: span.end + length, ..span };
-        self.for_each_run(span, |run_start, primitives| {
-            next.run_start = run_start;
-            next.first_primitive += primitives.len() as u32;
-        });
-        next
-    }
-}
-
-/// Holds the result of assembling one span.
-pub struct Assembler {
-    /// The index of each vertex to shade.
-    pub vertex_indices: Vec<u32>,
-    /// Each primitive's corners, as places in `vertex_indices`.
-    pub primitives: Vec<[u32; 3]>,
-    /// For each primitive of a line strip, whether it is the first of its run.
-    pub starts_run: Vec<bool>,
-    /// The indices in the span, without the restarts.
-    pub input_vertices: u32,
-    /// A direct-mapped cache from an index to its place. A tag is the index and the number of the span,
-    /// so that old entries need no clearing.
+/// A direct-mapped cache from an index to its vertex's place. A tag is the index and the number of
+/// the span, so that old entries need no clearing.
+struct VertexCache {
     tags: Box<[u64; 1 << CACHE_BITS]>,
     places: Box<[u32; 1 << CACHE_BITS]>,
     span_number: u32,
 }
 
-impl Default for Assembler {
+impl Default for VertexCache {
     fn default() -> Self {
-        Self {
-            vertex_indices: Vec::new(),
-            primitives: Vec::new(),
-            starts_run: Vec::new(),
-            input_vertices: 0,
-            tags: bytemuck::zeroed_box(),
-            places: bytemuck::zeroed_box(),
-            span_number: 0,
-        }
+        Self { tags: bytemuck::zeroed_box(), places: bytemuck::zeroed_box(), span_number: 0 }
     }
 }
 
-impl Assembler {
-    pub fn assemble(&mut self, source: &IndexSource<'_>, span: Span) {
-        self.primitives.clear();
-        self.starts_run.clear();
-        self.vertex_indices.clear();
-        self.input_vertices = span.length();
+impl VertexCache {
+    /// Forgets every index, and gives a function that finds an index's place. That is `next` if the
+    /// index is new, which the function also tells.
+    #[inline(always)]
+    fn start_span(&mut self) -> impl FnMut(u32, u32) -> (u32, bool) {
         if self.span_number == u32::MAX {
             self.tags.fill(0);
             self.span_number = 0;
         }
         self.span_number += 1;
-        // Naming the topology and the index size lets the compiler make a loop for each.
-        match (source.topology, source.indices) {
-            (Topology::Triangles, None) => self.number_triangles(source, span),
-            (Topology::Triangles, Some(indices @ Indices { bytes_each: 2, .. })) => {
-                let indices = Indices { bytes_each: 2, ..indices };
-                self.look_up(source, Topology::Triangles, span, |position| indices.get(position));
-            }
-            (Topology::Triangles, Some(indices @ Indices { bytes_each: 4, .. })) => {
-                let indices = Indices { bytes_each: 4, ..indices };
-                self.look_up(source, Topology::Triangles, span, |position| indices.get(position));
-            }
-            (topology, indices) => self.look_up(source, topology, span, |position| {
-                indices.map_or(position, |indices| indices.get(position))
-            }),
+        let span_tag = u64::from(self.span_number) << u32::BITS;
+        let tags = &mut *self.tags;
+        let places = &mut *self.places;
+        #[inline(always)]
+        move |index, next| {
+            let entry = (index ^ index >> CACHE_BITS) as usize % tags.len();
+            let tag = span_tag | u64::from(index);
+            let is_known = std::mem::replace(&mut tags[entry], tag) == tag;
+            // Hits and misses follow no pattern, so this must not branch.
+            places[entry] = std::hint::select_unpredictable(is_known, places[entry], next);
+            (places[entry], !is_known)
         }
     }
+}
 
-    /// Triangles without indices share no vertices.
-    fn number_triangles(&mut self, source: &IndexSource<'_>, span: Span) {
-        let first = span.start / 3;
-        let count = span.end / 3 - span.start / 3;
-        let base = source.base_vertex.wrapping_add(3 * first);
-        self.vertex_indices.extend((0..3 * count).map(|vertex| base.wrapping_add(vertex)));
-        let corners = |triangle| Topology::Triangles.positions(triangle, source.provoking_last);
-        self.primitives.extend((0..count).map(corners));
+/// Holds the result of assembling one span.
+#[derive(Default)]
+pub struct Assembler {
+    /// The index of each vertex to shade.
+    pub vertex_indices: Vec<u32>,
+    /// From [`Self::assemble`]. Corners are places in `vertex_indices`.
+    pub primitives: PrimitiveList,
+    /// From [`Self::assemble_whole`]: all the corners of one primitive after another.
+    pub whole_corners: Vec<u32>,
+    /// The indices in the span, without the restarts.
+    pub input_vertices: u32,
+    pub input_primitives: u32,
+    cache: VertexCache,
+}
+
+impl Assembler {
+    /// Lists the primitives as they are drawn, without their adjacent vertices.
+    pub fn assemble(&mut self, source: &IndexSource<'_>, span: Span) {
+        self.primitives.reset(source.topology.corners(), source.provoking_last);
+        self.vertex_indices.clear();
+        self.input_vertices = span.length();
+        // Naming the topology and the index size lets the compiler make a loop for each.
+        let triangles = source.indices.filter(|_| source.topology == Topology::Triangles);
+        if let Some(indices) = triangles.and_then(Indices::if_of_size::<2>) {
+            self.look_up(source, Topology::Triangles, span, |position| indices.get(position));
+        } else if let Some(indices) = triangles.and_then(Indices::if_of_size::<4>) {
+            self.look_up(source, Topology::Triangles, span, |position| indices.get(position));
+        } else if source.indices.is_none()
+            && matches!(source.topology, Topology::Triangles | Topology::Points)
+        {
+            self.number_in_order(source, span);
+        } else {
+            self.look_up(source, source.topology, span, |position| source.index_at(position));
+        }
+        self.input_primitives = self.primitives.corners.len() as u32;
+    }
+
+    /// Lists the primitives or patches with all their vertices, for a shader to read.
+    pub fn assemble_whole(&mut self, source: &IndexSource<'_>, span: Span) {
+        let Self { vertex_indices, whole_corners, cache, .. } = self;
+        vertex_indices.clear();
+        whole_corners.clear();
+        let topology = source.topology;
+        let mut place_of = cache.start_span();
+        let mut runs = 0;
+        source.for_each_run(span, |run_start, primitives| {
+            runs += 1;
+            for primitive in primitives {
+                let end = run_start + primitive * topology.step() + topology.whole_corners() as u32;
+                let is_last =
+                    || !source.continues_through(end..end.saturating_add(topology.step()));
+                topology.for_each_whole_position(
+                    primitive,
+                    source.provoking_last,
+                    is_last,
+                    |position| {
+                        let index = source.index_at(run_start + position);
+                        let (place, is_new) = place_of(index, vertex_indices.len() as u32);
+                        if is_new {
+                            vertex_indices.push(index.wrapping_add(source.base_vertex));
+                        }
+                        whole_corners.push(place);
+                    },
+                );
+            }
+        });
+        self.input_vertices = span.length() - (runs - 1);
+        self.input_primitives = (self.whole_corners.len() / topology.whole_corners()) as u32;
+    }
+
+    /// Separate points and triangles without indices share no vertices.
+    fn number_in_order(&mut self, source: &IndexSource<'_>, span: Span) {
+        let size = source.topology.step();
+        let first = span.start / size;
+        let count = span.end / size - first;
+        let base = source.base_vertex.wrapping_add(size * first);
+        self.vertex_indices.extend((0..size * count).map(|vertex| base.wrapping_add(vertex)));
+        let corners = &mut self.primitives.corners;
+        if source.topology == Topology::Points {
+            corners.extend((0..count).map(|point| [point; 3]));
+        } else {
+            corners
+                .extend((0..count).map(|triangle| {
+                    Topology::Triangles.positions(triangle, source.provoking_last)
+                }));
+        }
     }
 
     #[inline(always)]
@@ -297,16 +143,17 @@ impl Assembler {
         span: Span,
         index_at: impl Fn(u32) -> u32,
     ) {
-        let Self { vertex_indices, primitives, starts_run, tags, places, .. } = self;
+        let Self { vertex_indices, primitives, cache, .. } = self;
+        let PrimitiveList { corners: primitives, starts_strip, .. } = primitives;
         vertex_indices.reserve(3 * span.length() as usize + VERTEX_GROUP);
-        let span_tag = u64::from(self.span_number) << 32;
         let slots = vertex_indices.spare_capacity_mut();
+        let mut place_of = cache.start_span();
         let mut count = 0;
         let mut runs = 0;
         source.for_each_run(span, |run_start, range| {
             runs += 1;
-            if topology.corners() == 2 {
-                starts_run.extend(range.clone().map(|line| line == 0 || topology.is_list()));
+            if topology.corners() == 2 && !topology.is_list() {
+                starts_strip.extend(range.clone().map(|line| line == 0));
             }
             let start = primitives.len();
             primitives.resize(start + range.len(), [0; 3]);
@@ -315,15 +162,11 @@ impl Assembler {
                 let positions = topology.positions(primitive, source.provoking_last);
                 for (corner, position) in corners.iter_mut().zip(positions) {
                     let index = index_at(run_start + position);
-                    let entry = (index ^ index >> CACHE_BITS) as usize % tags.len();
-                    let tag = span_tag | u64::from(index);
-                    // Hits and misses follow no pattern, so nothing here branches: the index is
-                    // always written to the next free slot, which only a miss then keeps.
-                    let is_known = std::mem::replace(&mut tags[entry], tag) == tag;
-                    *corner = std::hint::select_unpredictable(is_known, places[entry], found);
-                    places[entry] = *corner;
+                    let (place, is_new) = place_of(index, found);
+                    *corner = place;
+                    // The index always goes to the next free slot, which only a new one keeps.
                     slots[found as usize].write(index.wrapping_add(source.base_vertex));
-                    found += u32::from(!is_known);
+                    found += u32::from(is_new);
                 }
             }
             count = found;
@@ -347,7 +190,7 @@ mod tests {
             assert_eq!(span.first_primitive as usize, all.len());
             assembler.assemble(source, span);
             let index = |corner: u32| assembler.vertex_indices[corner as usize];
-            all.extend(assembler.primitives.iter().map(|corners| corners.map(index)));
+            all.extend(assembler.primitives.corners.iter().map(|corners| corners.map(index)));
             span = source.span_after(span, span_length.min(count - span.end));
         }
         all
@@ -368,6 +211,7 @@ mod tests {
                 restarts: true,
                 provoking_last: false,
                 base_vertex: 0,
+                count: 14,
             };
             for span_length in 1..15 {
                 assert_eq!(assembled(&source, 14, span_length), expected);
@@ -392,6 +236,40 @@ mod tests {
     }
 
     #[test]
+    fn a_strip_with_adjacency_knows_its_ends_wherever_the_spans_are_cut() {
+        let bytes = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 255, 20, 21, 22, 23, 24, 25];
+        // SAFETY: the array outlives the source.
+        let indices = Some(unsafe { Indices::new(bytes.as_ptr(), 18, 1) });
+        let topology = Topology::TriangleStripWithAdjacency;
+        let source = IndexSource {
+            topology,
+            indices,
+            restarts: true,
+            provoking_last: false,
+            base_vertex: 0,
+            count: 18,
+        };
+        let expected =
+            [[0, 1, 2, 6, 4, 3], [2, 5, 6, 8, 4, 0], [4, 2, 6, 9, 8, 7], [20, 21, 22, 25, 24, 23]];
+        for span_length in 1..19 {
+            let mut assembler = Assembler::default();
+            let mut all = Vec::new();
+            let mut span = Span::first(span_length);
+            while span.length() > 0 {
+                assembler.assemble_whole(&source, span);
+                all.extend(
+                    assembler
+                        .whole_corners
+                        .iter()
+                        .map(|&place| assembler.vertex_indices[place as usize]),
+                );
+                span = source.span_after(span, span_length.min(18 - span.end));
+            }
+            assert_eq!(all, expected.as_flattened());
+        }
+    }
+
+    #[test]
     fn the_last_vertex_provokes_without_changing_the_winding() {
         let source = IndexSource {
             topology: Topology::TriangleStrip,
@@ -399,6 +277,7 @@ mod tests {
             restarts: false,
             provoking_last: true,
             base_vertex: 10,
+            count: 4,
         };
         assert_eq!(assembled(&source, 4, 4), [[12, 10, 11], [13, 12, 11]]);
     }

@@ -4,13 +4,10 @@ use cranepipe_abi::{SUBPIXEL_BITS, VERTEX_GROUP, VertexGroup, outcode};
 
 use crate::bins::Kind;
 use crate::{
-    Assembler, BATCH, Bins, PIXEL, PolygonMode, Primitive, RasterState, Rect, Topology, Viewport,
+    BATCH, Bins, PIXEL, PolygonMode, Primitive, PrimitiveList, RasterState, Rect, Viewport,
 };
 
-/// How near a pixel's edge its outermost sample is, in subpixels, with one sample and with four.
-const SAMPLE_MARGINS: [i32; 2] = [PIXEL / 2, PIXEL / 8];
-
-/// What the vertex stage gave for one piece of a draw.
+/// What the last stage gave for one piece of a draw.
 #[derive(Clone, Copy)]
 pub struct ShadedVertices<'a> {
     /// The place of the first in [`Bins::vertices`].
@@ -75,35 +72,46 @@ impl<'a> Binner<'a> {
         }
     }
 
-    /// Bins one instance of the assembled primitives, whose vertices start at `first_vertex`.
-    pub fn bin(
-        &mut self,
-        topology: Topology,
-        assembled: &Assembler,
-        first_vertex: u32,
-        first_id: u32,
-    ) {
-        let outputs = &self.state.outputs;
-        let is_plain = !outputs.has_layer && !outputs.has_viewport;
-        if topology.corners() == 3 && is_plain && self.state.polygon_mode == PolygonMode::Fill {
-            let triangles = &assembled.primitives;
-            return self.bins.instruction_set.vectorise(
-                #[inline(always)]
-                || self.bin_plain_triangles(triangles, first_vertex, first_id),
-            );
+    /// Bins one instance of the primitives, whose vertices start at `first_vertex`.
+    pub fn bin(&mut self, list: &PrimitiveList, first_vertex: u32, first_id: u32) {
+        let state = self.state;
+        if list.corner_count == 3
+            && state.viewports.len() == 1
+            && state.polygon_mode == PolygonMode::Fill
+        {
+            let outputs = &state.outputs;
+            let triangles = &list.corners;
+            let instruction_set = self.bins.instruction_set;
+            return if outputs.has_layer || outputs.has_primitive_id {
+                instruction_set.vectorise(
+                    #[inline(always)]
+                    || self.bin_filled_triangles::<true>(triangles, first_vertex, first_id),
+                )
+            } else {
+                instruction_set.vectorise(
+                    #[inline(always)]
+                    || self.bin_filled_triangles::<false>(triangles, first_vertex, first_id),
+                )
+            };
         }
-        for (id, corners) in (first_id..).zip(&assembled.primitives) {
+        for (index, corners) in list.corners.iter().enumerate() {
             let corners = corners.map(|corner| corner + first_vertex);
-            if assembled.starts_run.get((id - first_id) as usize) != Some(&false) {
+            if list.starts_strip.get(index) != Some(&false) {
                 self.stipple_distance = 0.0;
             }
-            self.bin_any(&corners[..topology.corners()], id);
+            self.bin_any(&corners[..list.corner_count], first_id.wrapping_add(index as u32));
         }
     }
 
+    /// `ROUTED` says that the vertices choose a triangle's layer or id.
     /// Classifies a batch at a time in vector code, so that what is dropped costs no branch.
     #[inline(always)]
-    fn bin_plain_triangles(&mut self, triangles: &[[u32; 3]], first_vertex: u32, first_id: u32) {
+    fn bin_filled_triangles<const ROUTED: bool>(
+        &mut self,
+        triangles: &[[u32; 3]],
+        first_vertex: u32,
+        first_id: u32,
+    ) {
         let layer = self.view_layer.unwrap_or(0);
         if layer >= self.bins.grid.layers {
             return;
@@ -165,12 +173,12 @@ impl<'a> Binner<'a> {
                 let [left, top, right, bottom] = &bounds;
                 let bounds =
                     Rect { start: [left[index], top[index]], end: [right[index], bottom[index]] };
-                self.add_classified(
-                    places,
-                    clockwise >> index & 1 != 0,
-                    bounds,
-                    Destination { id, layer, viewport: 0 },
-                );
+                let fixed = Some(Destination { id, layer, viewport: 0 });
+                if let Some(destination) =
+                    if ROUTED { self.destination(first_vertex + a, id) } else { fixed }
+                {
+                    self.add_classified(places, clockwise >> index & 1 != 0, bounds, destination);
+                }
             }
         }
     }
@@ -189,7 +197,7 @@ impl<'a> Binner<'a> {
         let harmless =
             outcode::CULL_DISTANCES | if corners.len() == 3 { outcode::SIDES } else { 0 };
         let is_outline = corners.len() == 3 && self.state.polygon_mode != PolygonMode::Fill;
-        // The vertex stage projects through the first viewport.
+        // The last stage projects through the first viewport.
         if any & !harmless != 0 || destination.viewport != 0 || is_outline {
             return self.clip(corners, provoking, any, destination);
         }
@@ -210,6 +218,11 @@ impl<'a> Binner<'a> {
         let viewport =
             outputs.has_viewport.then(|| self.shaded.output(provoking, |group| &group.viewport));
         let viewport = viewport.filter(|&index| (index as usize) < self.state.viewports.len());
+        let id = if outputs.has_primitive_id {
+            self.shaded.output(provoking, |group| &group.primitive_id)
+        } else {
+            id
+        };
         (layer < self.bins.grid.layers).then_some(Destination {
             id,
             layer,
@@ -288,10 +301,10 @@ impl<'a> Binner<'a> {
     }
 }
 
-/// The pixels that have a sample from `low` up to `high`, in subpixels.
+/// The pixels that have a sample from `low` up to `high`, in subpixels. `margin` is how near a pixel's
+/// edge its outermost sample is.
 #[inline(always)]
-pub(crate) fn pixels_between(low: [i32; 2], high: [i32; 2], is_multisampled: bool) -> Rect {
-    let margin = SAMPLE_MARGINS[usize::from(is_multisampled)];
+pub(crate) fn pixels_between(low: [i32; 2], high: [i32; 2], margin: i32) -> Rect {
     let start = |low: i32| (low + margin - 1) >> SUBPIXEL_BITS;
     let end = |high: i32| (high + PIXEL - 1 - margin) >> SUBPIXEL_BITS;
     Rect { start: [start(low[0]), start(low[1])], end: [end(high[0]), end(high[1])] }
@@ -306,7 +319,7 @@ fn classify(
 ) -> (Rect, bool, bool) {
     let low = |axis: usize| a[axis].min(b[axis]).min(c[axis]);
     let high = |axis: usize| a[axis].max(b[axis]).max(c[axis]);
-    let bounds = pixels_between([low(0), low(1)], [high(0), high(1)], state.is_multisampled)
+    let bounds = pixels_between([low(0), low(1)], [high(0), high(1)], state.samples.margin)
         .intersection(scissor);
     let area = doubled_area(corners);
     let is_back_facing = (area > 0.0) != state.front_is_clockwise;

@@ -121,20 +121,29 @@ pub struct Bins {
     pub(crate) instruction_set: InstructionSet,
     tiles: Vec<Vec<u32>>,
     entries: usize,
+    /// The entries that the lists past the grid's have room for, from earlier and larger passes.
+    idle_capacity: usize,
 }
 
 impl Bins {
     /// Empties the bins, and gives back the memory of the tiles' lists if it has grown past `budget`.
     pub fn reset(&mut self, grid: Grid, budget: usize, instruction_set: InstructionSet) {
-        if self.entries > 0 {
-            let capacity: usize = self.tiles.iter().map(Vec::capacity).sum();
-            if capacity * size_of::<u32>() > budget {
-                self.tiles.clear();
-            }
-            self.tiles.iter_mut().for_each(Vec::clear);
+        // Only the lists of the last grid and of this one are visited, so that a large pass does not
+        // slow those after it.
+        let old = self.grid.tiles().min(self.tiles.len());
+        let new = grid.tiles();
+        if self.tiles.len() < new {
+            self.tiles.resize_with(new, Vec::new);
         }
-        if self.tiles.len() < grid.tiles() {
-            self.tiles.resize_with(grid.tiles(), Vec::new);
+        let capacity = |lists: &[Vec<u32>]| lists.iter().map(Vec::capacity).sum::<usize>();
+        if self.entries > 0 || old != new {
+            let total = self.idle_capacity + capacity(&self.tiles[..old]);
+            self.tiles[..old].iter_mut().for_each(Vec::clear);
+            self.idle_capacity = total - capacity(&self.tiles[..new]);
+            if total * size_of::<u32>() > budget {
+                self.tiles = vec![Vec::new(); new];
+                self.idle_capacity = 0;
+            }
         }
         self.vertices.clear();
         self.primitives.clear();

@@ -1,17 +1,18 @@
 //! Finds the samples of a tile that each primitive covers, a block at a time.
 
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 use cranepipe_abi::{
-    BLOCK_PIXELS, Block, SAMPLE_OFFSETS, SUBPIXEL_BITS, Setup, TILE_BLOCKS, TILE_SIZE,
+    BLOCK_PIXELS, Block, BlockPlace, MAX_SAMPLES, SUBPIXEL_BITS, Setup, TILE_BLOCKS, TILE_SIZE,
     pixel_in_block,
 };
 
 use crate::bins::Kind;
 use crate::lanes::{Lanes, Task};
 use crate::setup::{TileEdge, Triangles};
-use crate::shapes::Shape;
-use crate::{BATCH, Bins, InstructionSet, LineMode, PIXEL, Primitive, RasterState, Rect, Stipple};
+use crate::stipple::stippled;
+use crate::{BATCH, Bins, Coverage, InstructionSet, LineMode, Primitive, RasterState, Rect};
 
 const BLOCK_CAPACITY: usize = 16 * TILE_BLOCKS;
 const SETUP_CAPACITY: usize = 1024;
@@ -19,11 +20,6 @@ const SETUP_CAPACITY: usize = 1024;
 const FEW_BLOCKS: i32 = 9;
 /// Spreads the sixteen bits of one sample's coverage over all four.
 const EACH_SAMPLE: u64 = 0x0001_0001_0001_0001;
-
-/// The coverage of a block in which every sample is covered.
-pub fn full_coverage(is_multisampled: bool) -> u64 {
-    if is_multisampled { u64::MAX } else { u16::MAX.into() }
-}
 
 /// Each lane's column (axis 0) or row (axis 1) in a window of four that starts at `first`. A lane
 /// keeps its place in a block, so the lanes before `first` stand for pixels of the next block.
@@ -59,15 +55,15 @@ const BLOCK_COLUMNS: [i32; 16] = [0, 4, 8, 12, 16, 20, 24, 28, 32, 36, 40, 44, 4
 static LINE_COVERAGE: [[u64; 16]; 2] = [line_coverage(0), line_coverage(1)];
 
 /// The covered blocks of some primitives in one tile, in order.
-pub struct Fragments {
-    pub blocks: Vec<Block>,
+pub struct Fragments<C> {
+    pub blocks: Vec<Block<C>>,
     /// Never moves, and points into the bins.
     pub setups: Vec<Setup>,
     triangles: Box<Triangles>,
     instruction_set: InstructionSet,
 }
 
-impl Fragments {
+impl<C: Coverage> Fragments<C> {
     pub fn new(instruction_set: InstructionSet) -> Self {
         let blocks = Vec::with_capacity(BLOCK_CAPACITY);
         let setups = Vec::with_capacity(SETUP_CAPACITY);
@@ -97,26 +93,36 @@ impl Fragments {
             (start[0] | start[1] | end[0] | end[1]) & 3 != 0
         });
         // A piece's primitives are all of one kind.
-        match (bins.primitives[places[0] as usize].kind, state.is_multisampled, cuts_blocks) {
-            (Kind::Triangle, false, false) => instruction_set.run(TriangleRun::<1, false>(run)),
-            (Kind::Triangle, false, true) => instruction_set.run(TriangleRun::<1, true>(run)),
-            (Kind::Triangle, true, _) => instruction_set.run(TriangleRun::<4, true>(run)),
+        match (
+            bins.primitives[places[0] as usize].kind,
+            state.samples.is_multisampled(),
+            cuts_blocks,
+        ) {
+            (Kind::Triangle, false, false) => {
+                instruction_set.run(TriangleRun::<C, false, false>(run))
+            }
+            (Kind::Triangle, false, true) => {
+                instruction_set.run(TriangleRun::<C, false, true>(run))
+            }
+            (Kind::Triangle, true, _) => instruction_set.run(TriangleRun::<C, true, true>(run)),
             _ => instruction_set.run(ShapeRun(run)),
         }
     }
 }
 
-struct Run<'a> {
-    fragments: &'a mut Fragments,
+struct Run<'a, C> {
+    fragments: &'a mut Fragments<C>,
     bins: &'a Bins,
     state: &'a RasterState,
     places: &'a [u32],
     tile: [i32; 2],
 }
 
-struct TriangleRun<'a, const SAMPLES: usize, const BOUNDED: bool>(Run<'a>);
+struct TriangleRun<'a, C, const SAMPLED: bool, const BOUNDED: bool>(Run<'a, C>);
 
-impl<const SAMPLES: usize, const BOUNDED: bool> Task for TriangleRun<'_, SAMPLES, BOUNDED> {
+impl<C: Coverage, const SAMPLED: bool, const BOUNDED: bool> Task
+    for TriangleRun<'_, C, SAMPLED, BOUNDED>
+{
     type Output = usize;
 
     #[inline(always)]
@@ -143,7 +149,7 @@ impl<const SAMPLES: usize, const BOUNDED: bool> Task for TriangleRun<'_, SAMPLES
                 }
                 let triangle = &bins.primitives[place as usize];
                 let edges = run.fragments.triangles.edges(index);
-                if run.cover::<L, 3, SAMPLES, BOUNDED>(edges, triangle) > 0 {
+                if run.cover::<L, 3, SAMPLED, BOUNDED>(edges, triangle) > 0 {
                     let Fragments { setups, triangles, .. } = run.fragments;
                     // Built in place: `push` would copy it, and stall on the stores that built it.
                     let slot = &mut setups.spare_capacity_mut()[0];
@@ -162,9 +168,9 @@ impl<const SAMPLES: usize, const BOUNDED: bool> Task for TriangleRun<'_, SAMPLES
     }
 }
 
-struct ShapeRun<'a>(Run<'a>);
+struct ShapeRun<'a, C>(Run<'a, C>);
 
-impl Task for ShapeRun<'_> {
+impl<C: Coverage> Task for ShapeRun<'_, C> {
     type Output = usize;
 
     #[inline(always)]
@@ -173,7 +179,7 @@ impl Task for ShapeRun<'_> {
         let Run { bins, state, places, tile, .. } = run;
         let &Primitive { piece, kind, .. } = &bins.primitives[places[0] as usize];
         let mode = if kind == Kind::Line { state.line_mode } else { LineMode::Rectangular };
-        let tests_samples = state.is_multisampled && mode == LineMode::Rectangular;
+        let tests_samples = state.samples.is_multisampled() && mode == LineMode::Rectangular;
         for (taken, &place) in places.iter().enumerate() {
             let primitive = &bins.primitives[place as usize];
             if primitive.piece != piece || run.fragments.is_full() {
@@ -188,15 +194,17 @@ impl Task for ShapeRun<'_> {
                 edges
             };
             let count = match (kind, tests_samples) {
-                (_, true) => run.cover::<L, 4, 4, true>(edges(), primitive),
+                (_, true) => run.cover::<L, 4, true, true>(edges(), primitive),
                 // A point's bounds are exactly the pixels that it covers.
-                (Kind::Point, _) => run.cover::<L, 0, 1, true>([], primitive),
-                _ => run.cover::<L, 4, 1, true>(edges(), primitive),
+                (Kind::Point, _) => run.cover::<L, 0, false, true>([], primitive),
+                _ => run.cover::<L, 4, false, true>(edges(), primitive),
             };
             if let Some(stipple) = state.stipple.filter(|_| kind == Kind::Line) {
                 let shape = bins.shape(primitive.vertices[2]);
+                let offsets =
+                    if tests_samples { state.samples.offsets } else { [[0; 2]; MAX_SAMPLES] };
                 for block in &mut run.fragments.blocks[start..] {
-                    block.coverage &= stippled(block, shape, stipple, tile, tests_samples);
+                    block.coverage = stippled(block, shape, stipple, tile, &offsets);
                 }
             }
             if count > 0 {
@@ -207,12 +215,12 @@ impl Task for ShapeRun<'_> {
     }
 }
 
-impl Run<'_> {
-    /// Adds a primitive's blocks, and gives their number. If `SAMPLES` is one, a pixel's centre
+impl<C: Coverage> Run<'_, C> {
+    /// Adds a primitive's blocks, and gives their number. Unless it is `SAMPLED`, a pixel's centre
     /// decides for all the samples of the pixel. `BOUNDED` also drops the pixels outside the
     /// primitive's bounds, which is needed where the edges alone would admit them.
     #[inline(always)]
-    fn cover<L: Lanes, const EDGES: usize, const SAMPLES: usize, const BOUNDED: bool>(
+    fn cover<L: Lanes, const EDGES: usize, const SAMPLED: bool, const BOUNDED: bool>(
         &mut self,
         edges: [TileEdge; EDGES],
         primitive: &Primitive,
@@ -228,13 +236,15 @@ impl Run<'_> {
             count: 0,
             setup: size_of_val(&**setups) as u32,
             lines: BOUNDED.then_some(lines),
-            sample_mask: self.state.sample_mask,
+            sample_mask: C::truncated(self.state.sample_mask),
         };
+        let offsets = &self.state.samples.offsets;
         if (bounds.end[0] - bounds.start[0]).max(bounds.end[1] - bounds.start[1]) <= 4 {
-            Functions::<L, EDGES, SAMPLES>::new(edges, bounds.start)
+            Functions::<L, C, EDGES, SAMPLED>::new(edges, bounds.start, offsets)
                 .cover_window(bounds, &mut output);
         } else {
-            Functions::<L, EDGES, SAMPLES>::new(edges, [0; 2]).cover(bounds, &mut output);
+            Functions::<L, C, EDGES, SAMPLED>::new(edges, [0; 2], offsets)
+                .cover(bounds, &mut output);
         }
         let count = output.count;
         // SAFETY: each block was written before the count passed it.
@@ -249,56 +259,66 @@ fn bit_range(start: i32, end: i32) -> u64 {
     (u64::MAX << start) & (u64::MAX >> (64 - end))
 }
 
-struct Output<'a> {
-    blocks: &'a mut [MaybeUninit<Block>],
+struct Output<'a, C> {
+    blocks: &'a mut [MaybeUninit<Block<C>>],
     count: usize,
     setup: u32,
     /// A bit for each column, and for each row, within the primitive's bounds.
     lines: Option<[u64; 2]>,
-    sample_mask: u64,
+    sample_mask: C,
 }
 
-impl Output<'_> {
+impl<C: Coverage> Output<'_, C> {
     /// What the bounds leave of the blocks that start at this column or row.
     #[inline(always)]
-    fn allowed(&self, axis: usize, start: i32) -> u64 {
-        self.lines
-            .map_or(u64::MAX, |lines| LINE_COVERAGE[axis][(lines[axis] >> start) as usize & 15])
+    fn allowed(&self, axis: usize, start: i32) -> C {
+        C::repeated(
+            self.lines.map_or(u64::MAX, |lines| {
+                LINE_COVERAGE[axis][(lines[axis] >> start) as usize & 15]
+            }),
+        )
     }
 
     #[inline(always)]
-    fn push(&mut self, x: i32, y: i32, coverage: u64) {
+    fn push(&mut self, x: i32, y: i32, coverage: C) {
         // A block's `x`, `y` and `offset` share one word, and each is linear in the position. So
         // the word is the sum of so many steps to the right and so many steps down.
         let step = |x, y, pixels: u32| {
-            let block = Block { x, y, offset: (pixels * 4) as u16, ..Block::default() };
-            bytemuck::cast::<_, [u32; 4]>(block)[1]
+            let place = BlockPlace { setup: 0, x, y, offset: (pixels * 4) as u16 };
+            bytemuck::cast::<_, [u32; 2]>(place)[1]
         };
         let place = x as u32 * step(1, 0, 4) + y as u32 * step(0, 1, TILE_SIZE);
-        self.blocks[self.count]
-            .write(bytemuck::cast([u64::from(self.setup) | u64::from(place) << 32, coverage]));
-        self.count += usize::from(coverage != 0);
+        let place = bytemuck::cast(u64::from(self.setup) | u64::from(place) << u32::BITS);
+        self.blocks[self.count].write(Block { place, coverage });
+        self.count += usize::from(!coverage.is_empty());
     }
 }
 
 /// A primitive's edges, ready to be evaluated on blocks.
-struct Functions<L, const EDGES: usize, const SAMPLES: usize> {
+struct Functions<L, C, const EDGES: usize, const SAMPLED: bool> {
+    coverage: PhantomData<C>,
     slopes: [[i32; 2]; EDGES],
     at_origin: [i32; EDGES],
     /// What each sample adds.
-    at_samples: [[i32; SAMPLES]; EDGES],
+    at_samples: [[i32; MAX_SAMPLES]; EDGES],
     /// The values in the lanes' pixels.
     first_block: [L; EDGES],
 }
 
-impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAMPLES> {
+impl<L: Lanes, C: Coverage, const EDGES: usize, const SAMPLED: bool>
+    Functions<L, C, EDGES, SAMPLED>
+{
+    /// The points that are tested in each pixel. A pattern with fewer samples repeats them.
+    const SAMPLES: usize = if SAMPLED { C::SAMPLES } else { 1 };
+
     /// The lanes are the four by four pixels from `corner` on, each where it is in its own block.
     #[inline(always)]
-    fn new(edges: [TileEdge; EDGES], corner: [i32; 2]) -> Self {
+    fn new(edges: [TileEdge; EDGES], corner: [i32; 2], offsets: &[[i32; 2]; MAX_SAMPLES]) -> Self {
         let mut functions = Self {
+            coverage: PhantomData,
             slopes: [[0; 2]; EDGES],
             at_origin: [0; EDGES],
-            at_samples: [[0; SAMPLES]; EDGES],
+            at_samples: [[0; MAX_SAMPLES]; EDGES],
             first_block: [L::splat(0); EDGES],
         };
         let columns =
@@ -306,8 +326,10 @@ impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAM
         let rows = L::from_array(WINDOWS[1][corner[1] as usize & 3]).add(L::splat(corner[1] & !3));
         for (index, edge) in edges.iter().enumerate() {
             let TileEdge { at_origin, fraction, .. } = *edge;
-            if SAMPLES > 1 {
-                for (value, [x, y]) in functions.at_samples[index].iter_mut().zip(SAMPLE_OFFSETS) {
+            if SAMPLED {
+                for (value, [x, y]) in
+                    functions.at_samples[index][..Self::SAMPLES].iter_mut().zip(offsets)
+                {
                     *value = (fraction + edge.slope[0] * x + edge.slope[1] * y) >> SUBPIXEL_BITS;
                 }
             }
@@ -322,28 +344,31 @@ impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAM
     }
 
     #[inline(always)]
-    fn block(&self, x: i32, y: i32) -> u64 {
+    fn block(&self, x: i32, y: i32) -> C {
         let mut values = self.first_block;
         for (value, slope) in values.iter_mut().zip(&self.slopes) {
             *value = value.add(L::splat(slope[0] * x + slope[1] * y));
         }
-        let mut outside = 0;
-        for sample in 0..SAMPLES {
+        let mut outside = C::NONE;
+        for sample in 0..Self::SAMPLES {
             let mut signs = L::splat(0);
             for (value, at_samples) in values.iter().zip(&self.at_samples) {
                 signs = signs.or(value.add(L::splat(at_samples[sample])));
             }
-            outside |= u64::from(signs.signs()) << (sample as u32 * BLOCK_PIXELS);
+            outside = outside | C::from(signs.signs().into()) << (sample as u32 * BLOCK_PIXELS);
         }
-        !if SAMPLES == 1 { outside * EACH_SAMPLE } else { outside }
+        !if SAMPLED { outside } else { C::repeated(outside.folded() * EACH_SAMPLE) }
     }
 
     /// Bounds that fit the lanes are tested at once, and shared out among the four blocks they may touch.
     #[inline(always)]
-    fn cover_window(&self, Rect { start, end }: Rect, output: &mut Output<'_>) {
+    fn cover_window(&self, Rect { start, end }: Rect, output: &mut Output<'_, C>) {
         let halves = |axis: usize| {
             let lines = ((1 << (end[axis] - start[axis])) - 1) << (start[axis] & 3);
-            [LINE_COVERAGE[axis][lines & 15], LINE_COVERAGE[axis][lines >> 4 & 15]]
+            [
+                C::repeated(LINE_COVERAGE[axis][lines & 15]),
+                C::repeated(LINE_COVERAGE[axis][lines >> 4 & 15]),
+            ]
         };
         let [left, right] = halves(0);
         let [top, bottom] = halves(1);
@@ -357,7 +382,7 @@ impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAM
     }
 
     #[inline(always)]
-    fn cover(&self, bounds: Rect, output: &mut Output<'_>) {
+    fn cover(&self, bounds: Rect, output: &mut Output<'_, C>) {
         let [left, top] = [bounds.start[0] & !3, bounds.start[1] & !3];
         let [columns, rows] = [(bounds.end[0] - left + 3) >> 2, (bounds.end[1] - top + 3) >> 2];
         if columns * rows > FEW_BLOCKS {
@@ -380,17 +405,19 @@ impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAM
 
     /// Takes each row's sixteen blocks at once, to find those wholly outside and wholly inside.
     #[inline(always)]
-    fn cover_rows(&self, columns: u32, top: i32, rows: i32, output: &mut Output<'_>) {
+    fn cover_rows(&self, columns: u32, top: i32, rows: i32, output: &mut Output<'_, C>) {
         let mut highest = [L::splat(0); EDGES];
         let mut lowest = [L::splat(0); EDGES];
         for edge in 0..EDGES {
             let [x, y] = self.slopes[edge];
-            let samples = self.at_samples[edge];
+            let samples = &self.at_samples[edge][..Self::SAMPLES];
             let first = self.at_origin[edge] + y * top;
-            let high =
-                first + 3 * (x.max(0) + y.max(0)) + samples.into_iter().fold(i32::MIN, i32::max);
-            let low =
-                first + 3 * (x.min(0) + y.min(0)) + samples.into_iter().fold(i32::MAX, i32::min);
+            let high = first
+                + 3 * (x.max(0) + y.max(0))
+                + samples.iter().copied().fold(i32::MIN, i32::max);
+            let low = first
+                + 3 * (x.min(0) + y.min(0))
+                + samples.iter().copied().fold(i32::MAX, i32::min);
             let steps = L::from_array(BLOCK_COLUMNS).multiply(L::splat(x));
             highest[edge] = steps.add(L::splat(high));
             lowest[edge] = steps.add(L::splat(low));
@@ -422,30 +449,4 @@ impl<L: Lanes, const EDGES: usize, const SAMPLES: usize> Functions<L, EDGES, SAM
             }
         }
     }
-}
-
-/// The samples of a block that fall on the stipple pattern's set bits.
-#[inline(never)]
-fn stippled(
-    block: &Block,
-    shape: &Shape,
-    stipple: Stipple,
-    tile: [i32; 2],
-    tests_samples: bool,
-) -> u64 {
-    let origin = shape.stipple_origin();
-    let corner = [block.x, block.y];
-    let is_drawn = |&bit: &u32| {
-        let pixel = pixel_in_block(bit % BLOCK_PIXELS);
-        let sample = (bit / BLOCK_PIXELS) as usize;
-        let part = |axis: usize| {
-            let pixels = tile[axis] + i32::from(corner[axis]) + pixel[axis] as i32 - origin[axis];
-            let offset = if tests_samples { SAMPLE_OFFSETS[sample][axis] } else { 0 };
-            shape.stipple_gradient[axis] * (pixels as f32 + offset as f32 / PIXEL as f32)
-        };
-        let step = ((shape.stipple_distance + part(0) + part(1)) / stipple.factor) as u32;
-        stipple.pattern >> (step % u16::BITS) & 1 != 0
-    };
-    let covered = (0..u64::BITS).filter(|bit| block.coverage >> bit & 1 != 0);
-    covered.filter(is_drawn).map(|bit| 1 << bit).sum()
 }

@@ -29,6 +29,8 @@ pub(crate) struct Face {
     pub depth_bias: f32,
 }
 
+/// The sample margin of a line that tests only the pixel's centre.
+const CENTRE_MARGIN: i32 = PIXEL / 2;
 const SHAPE_SIZE: usize = size_of::<Shape>() / size_of::<Vertex>();
 
 impl Shape {
@@ -37,11 +39,11 @@ impl Shape {
         [a, b, c, [0, 1].map(|axis| a[axis] + c[axis] - b[axis])]
     }
 
-    fn bounds(&self, is_multisampled: bool) -> Rect {
+    fn bounds(&self, sample_margin: i32) -> Rect {
         let [a, b, c, d] = self.outline();
         let low = |axis: usize| a[axis].min(b[axis]).min(c[axis]).min(d[axis]);
         let high = |axis: usize| a[axis].max(b[axis]).max(c[axis]).max(d[axis]);
-        pixels_between([low(0), low(1)], [high(0), high(1)], is_multisampled)
+        pixels_between([low(0), low(1)], [high(0), high(1)], sample_margin)
     }
 
     pub fn stipple_origin(&self) -> [i32; 2] {
@@ -102,7 +104,7 @@ impl Binner<'_> {
             linear_gradients: [[size.recip(), 0.0], [0.0, size.recip()]],
             ..Shape::band([x - half, y], [x + half, y], [0, half])
         };
-        let bounds = shape.bounds(self.state.is_multisampled);
+        let bounds = shape.bounds(self.state.samples.margin);
         self.add_shape(Kind::Point, [place; 2], shape, bounds, face, destination);
     }
 
@@ -144,7 +146,7 @@ impl Binner<'_> {
         shape.linear_gradients = [along.map(|direction| direction / length), across];
         shape.line_size = [length, half_width];
         self.stipple(&mut shape, start, along, length);
-        (shape, shape.bounds(self.state.is_multisampled && !is_smooth))
+        (shape, shape.bounds(if is_smooth { CENTRE_MARGIN } else { self.state.samples.margin }))
     }
 
     /// The band gives the long sides, and the bounds give the ends.
@@ -167,12 +169,12 @@ impl Binner<'_> {
             point[minor] -= (width - 1) * PIXEL / 2;
             diamond_boundary(point, major, is_rising)
         });
-        let mut bounds = shape.bounds(false);
+        let mut bounds = shape.bounds(CENTRE_MARGIN);
         (bounds.start[major], bounds.end[major]) =
             if is_rising { (first, last) } else { (last, first) };
         // The first and last pixels may lie a little beyond the end points.
-        bounds.start[minor] = bounds.start[minor] - 1;
-        bounds.end[minor] = bounds.end[minor] + 1;
+        bounds.start[minor] -= 1;
+        bounds.end[minor] += 1;
         self.stipple(&mut shape, [first * PIXEL; 2], along, (last - first).abs() as f32);
         (shape, bounds)
     }

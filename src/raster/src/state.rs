@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cranepipe_abi::{Projection, SUBPIXEL_BITS};
 
-use crate::Rect;
+use crate::{Rect, SamplePattern};
 
 pub const POINT_SIZE_RANGE: [f32; 2] = [1.0, 1023.0];
 pub const MAX_LINE_WIDTH: f32 = 255.0;
@@ -29,9 +29,9 @@ pub struct RasterState {
     pub line_width: f32,
     pub line_mode: LineMode,
     pub stipple: Option<Stipple>,
-    pub is_multisampled: bool,
+    pub samples: SamplePattern,
     /// The bits of a block's coverage that the sample mask keeps.
-    pub sample_mask: u64,
+    pub sample_mask: u128,
 }
 
 /// What a program's vertices hold.
@@ -42,6 +42,8 @@ pub struct VertexOutputs {
     pub has_point_size: bool,
     pub has_layer: bool,
     pub has_viewport: bool,
+    /// Otherwise primitives are numbered as they are binned.
+    pub has_primitive_id: bool,
 }
 
 impl VertexOutputs {

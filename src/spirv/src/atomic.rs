@@ -111,10 +111,12 @@ impl Translator<'_> {
         let ([execution], memory) = split(operands)?;
         self.memory_barrier(memory)?;
         let scope = self.literal(execution)? as u32;
+        let has_peers =
+            self.shader.stage.has_workgroups() || self.shader.stage == Stage::TessellationControl;
         if scope == Scope::Subgroup as u32 {
             // A subgroup that is one batch is always in step.
             self.shader.observes_subgroup = true;
-        } else if self.shader.stage == Stage::Compute && scope != Scope::Invocation as u32 {
+        } else if has_peers && scope != Scope::Invocation as u32 {
             require(
                 scope == Scope::Workgroup as u32,
                 Problem::Unsupported("execution scope", scope),

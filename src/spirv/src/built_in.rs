@@ -13,27 +13,35 @@ const WRONG_TYPE: Problem = Problem::Invalid("gives a built-in the wrong type");
 
 /// An input that the stage supplies, with its type and its number of components.
 fn stage_input(stage: Stage, built_in: BuiltIn) -> Option<(ir::BuiltIn, Type, u32)> {
-    use Stage::{Compute, Fragment, Vertex};
+    use Stage::{Compute, Fragment, Geometry, Mesh, Task, Vertex};
+    use Stage::{TessellationControl as Control, TessellationEvaluation as Evaluation};
     use Type::{Bool, F32, I32};
     use ir::BuiltIn as Input;
     Some(match (stage, built_in) {
-        (Compute, BuiltIn::NumWorkgroups) => (Input::NumWorkgroups, I32, 3),
-        (Compute, BuiltIn::WorkgroupId) => (Input::WorkgroupId, I32, 3),
-        (Compute, BuiltIn::LocalInvocationId) => (Input::LocalInvocationId, I32, 3),
-        (Compute, BuiltIn::GlobalInvocationId) => (Input::GlobalInvocationId, I32, 3),
-        (Compute, BuiltIn::LocalInvocationIndex) => (Input::LocalInvocationIndex, I32, 1),
-        (Compute, BuiltIn::SubgroupId) => (Input::SubgroupId, I32, 1),
-        (Compute, BuiltIn::NumSubgroups) => (Input::NumSubgroups, I32, 1),
+        (Compute | Task | Mesh, BuiltIn::NumWorkgroups) => (Input::NumWorkgroups, I32, 3),
+        (Compute | Task | Mesh, BuiltIn::WorkgroupId) => (Input::WorkgroupId, I32, 3),
+        (Compute | Task | Mesh, BuiltIn::LocalInvocationId) => (Input::LocalInvocationId, I32, 3),
+        (Compute | Task | Mesh, BuiltIn::GlobalInvocationId) => (Input::GlobalInvocationId, I32, 3),
+        (Compute | Task | Mesh, BuiltIn::LocalInvocationIndex) => {
+            (Input::LocalInvocationIndex, I32, 1)
+        }
+        (Compute | Task | Mesh, BuiltIn::SubgroupId) => (Input::SubgroupId, I32, 1),
+        (Compute | Task | Mesh, BuiltIn::NumSubgroups) => (Input::NumSubgroups, I32, 1),
         (Vertex, BuiltIn::VertexIndex) => (Input::VertexIndex, I32, 1),
         (Vertex, BuiltIn::InstanceIndex) => (Input::InstanceIndex, I32, 1),
         (Vertex, BuiltIn::BaseVertex) => (Input::BaseVertex, I32, 1),
         (Vertex, BuiltIn::BaseInstance) => (Input::BaseInstance, I32, 1),
-        (Vertex, BuiltIn::DrawIndex) => (Input::DrawIndex, I32, 1),
-        (Vertex | Fragment, BuiltIn::ViewIndex) => (Input::ViewIndex, I32, 1),
+        (Vertex | Task | Mesh, BuiltIn::DrawIndex) => (Input::DrawIndex, I32, 1),
+        (_, BuiltIn::ViewIndex) if stage != Compute => (Input::ViewIndex, I32, 1),
+        (Control | Geometry, BuiltIn::InvocationId) => (Input::InvocationId, I32, 1),
+        (Control | Evaluation, BuiltIn::PatchVertices) => (Input::PatchVertices, I32, 1),
+        (Evaluation, BuiltIn::TessCoord) => (Input::TessCoord, F32, 3),
         (Fragment, BuiltIn::FragCoord) => (Input::FragCoord, F32, 4),
         (Fragment, BuiltIn::PointCoord) => (Input::PointCoord, F32, 2),
         (Fragment, BuiltIn::FrontFacing) => (Input::FrontFacing, Bool, 1),
-        (Fragment, BuiltIn::PrimitiveId) => (Input::PrimitiveId, I32, 1),
+        (Control | Evaluation | Geometry | Fragment, BuiltIn::PrimitiveId) => {
+            (Input::PrimitiveId, I32, 1)
+        }
         (Fragment, BuiltIn::Layer) => (Input::Layer, I32, 1),
         (Fragment, BuiltIn::ViewportIndex) => (Input::ViewportIndex, I32, 1),
         (Fragment, BuiltIn::SampleId) => (Input::SampleId, I32, 1),
@@ -46,23 +54,29 @@ fn stage_input(stage: Stage, built_in: BuiltIn) -> Option<(ir::BuiltIn, Type, u3
 }
 
 /// An output that the stage takes, with its type and its number of components.
+/// The same for an output, or for an input that is read from the records of an earlier stage.
 fn stage_output(stage: Stage, built_in: BuiltIn) -> Option<(BuiltInOutput, Type, u32)> {
-    use Stage::{Fragment, Vertex};
-    use Type::{F32, I32};
+    use Stage::{Compute, Fragment, Geometry, Mesh, Task};
+    use Stage::{TessellationControl as Control, TessellationEvaluation as Evaluation};
+    use Type::{Bool, F32, I32};
     Some(match (stage, built_in) {
-        (Vertex, BuiltIn::Position) => (BuiltInOutput::Position, F32, 4),
-        (Vertex, BuiltIn::PointSize) => (BuiltInOutput::PointSize, F32, 1),
-        (Vertex, BuiltIn::ClipDistance) => {
-            (BuiltInOutput::ClipDistance, F32, limits::DISTANCES.most)
-        }
-        (Vertex, BuiltIn::CullDistance) => {
-            (BuiltInOutput::CullDistance, F32, limits::DISTANCES.most)
-        }
-        (Vertex, BuiltIn::Layer) => (BuiltInOutput::Layer, I32, 1),
-        (Vertex, BuiltIn::ViewportIndex) => (BuiltInOutput::ViewportIndex, I32, 1),
+        (Control | Evaluation, BuiltIn::TessLevelOuter) => (BuiltInOutput::TessLevelOuter, F32, 4),
+        (Control | Evaluation, BuiltIn::TessLevelInner) => (BuiltInOutput::TessLevelInner, F32, 2),
+        (Geometry | Mesh, BuiltIn::PrimitiveId) => (BuiltInOutput::PrimitiveId, I32, 1),
+        (Mesh, BuiltIn::PrimitivePointIndicesEXT) => (BuiltInOutput::PrimitiveIndices, I32, 1),
+        (Mesh, BuiltIn::PrimitiveLineIndicesEXT) => (BuiltInOutput::PrimitiveIndices, I32, 2),
+        (Mesh, BuiltIn::PrimitiveTriangleIndicesEXT) => (BuiltInOutput::PrimitiveIndices, I32, 3),
+        (Mesh, BuiltIn::CullPrimitiveEXT) => (BuiltInOutput::CullPrimitive, Bool, 1),
         (Fragment, BuiltIn::FragDepth) => (BuiltInOutput::FragDepth, F32, 1),
         (Fragment, BuiltIn::SampleMask) => (BuiltInOutput::SampleMask, I32, 1),
         (Fragment, BuiltIn::FragStencilRefEXT) => (BuiltInOutput::FragStencilRef, I32, 1),
+        (Fragment | Compute | Task, _) => return None,
+        (_, BuiltIn::Position) => (BuiltInOutput::Position, F32, 4),
+        (_, BuiltIn::PointSize) => (BuiltInOutput::PointSize, F32, 1),
+        (_, BuiltIn::ClipDistance) => (BuiltInOutput::ClipDistance, F32, limits::DISTANCES.most),
+        (_, BuiltIn::CullDistance) => (BuiltInOutput::CullDistance, F32, limits::DISTANCES.most),
+        (_, BuiltIn::Layer) => (BuiltInOutput::Layer, I32, 1),
+        (_, BuiltIn::ViewportIndex) => (BuiltInOutput::ViewportIndex, I32, 1),
         _ => return None,
     })
 }
@@ -124,16 +138,27 @@ impl Translator<'_> {
         Some(words.get(component as usize).copied().unwrap_or(builder.u32(0).value()))
     }
 
-    pub fn write_built_in(&mut self, number: u32, component: u32, value: Value) -> Outcome {
+    /// Checks a use of one component of an output, and gives the output and its number of components.
+    pub fn built_in_output(
+        &mut self,
+        number: u32,
+        component: u32,
+        used_type: Type,
+    ) -> Outcome<(BuiltInOutput, u32)> {
         let unsupported = Problem::Unsupported("built-in", number);
         let built_in = BuiltIn::from_u32(number).ok_or(unsupported)?;
         let (output, ty, count) = stage_output(self.shader.stage, built_in).ok_or(unsupported)?;
         self.note_use(built_in, component)?;
         require(
-            self.builder.type_of(value) == ty
-                && (component < count || built_in == BuiltIn::SampleMask),
+            used_type == ty && (component < count || built_in == BuiltIn::SampleMask),
             WRONG_TYPE,
         )?;
+        Ok((output, count))
+    }
+
+    pub fn write_built_in(&mut self, number: u32, component: u32, value: Value) -> Outcome {
+        let (output, count) =
+            self.built_in_output(number, component, self.builder.type_of(value))?;
         if component < count {
             self.builder.emit(
                 ir::Op::Shader(ShaderOp::BuiltInOutput(output, component as u8)),

@@ -323,8 +323,11 @@ impl<'a> Translator<'a> {
                     None => frame.result = Some(self.copy_object(id, frame.result_type)?),
                 }
             }
-            Op::Kill | Op::TerminateInvocation => {
-                self.demote()?;
+            Op::Kill | Op::TerminateInvocation | Op::EmitMeshTasksEXT => {
+                match instruction.op {
+                    Op::EmitMeshTasksEXT => self.emit_mesh_tasks(instruction.operands)?,
+                    _ => self.demote()?,
+                }
                 if let Some(body) = self.body {
                     self.builder.break_to(body, &[]);
                 }

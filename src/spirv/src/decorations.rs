@@ -62,9 +62,10 @@ impl DecorationTable {
 
     fn decorate(&mut self, target: (u32, u32), operands: &[u32]) -> Outcome {
         let ([number], rest) = split(operands)?;
-        // No decoration that affects translation has a higher number than `NoContraction`.
-        let known =
-            Decoration::from_u32(number).filter(|&known| known <= Decoration::NoContraction);
+        // Of those after `NoContraction`, only one affects translation.
+        let known = Decoration::from_u32(number).filter(|&known| {
+            known <= Decoration::NoContraction || known == Decoration::PerPrimitiveEXT
+        });
         if let Some(decoration) = known {
             let operand = rest.first().copied().unwrap_or(0);
             self.targets.entry(target).or_default().add(decoration, operand);

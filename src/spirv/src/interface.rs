@@ -1,25 +1,23 @@
-//! A shader's inputs and outputs: each scalar's location, reading at entry and writing at the end.
+//! The inputs and outputs that belong to one invocation: reading them at entry, and writing them at
+//! the end or with each emitted vertex.
 
 use cranepipe_ir::{
-    self as ir, Alu, Interpolation, Position, ShaderOp, Slot, Stage, Type, Typed, Value, Values,
+    self as ir, Alu, Function, Interpolation, Position, ShaderOp, Slot, Stage, Type, Typed, Value,
+    Values,
 };
 use rspirv::spirv::{Decoration, GlslStd450Op as Glsl, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::{SmallVec, smallvec};
 
-use crate::conversion::{reinterpret, resize};
-use crate::decorations::Decorations;
+use crate::conversion::resize;
 use crate::error::{Error, Outcome, Problem, require};
 use crate::instruction::{error_at, split, take};
-use crate::limits;
 use crate::local::LocalPlace;
 use crate::module::EntryPoint;
 use crate::operands::Class;
 use crate::pointer::Place;
+use crate::ports::{Port, Qualifiers};
 use crate::translator::Translator;
-use crate::types::{Kind, TypeId};
-
-/// A location holds four 32-bit components.
-const LOCATION_WORDS: usize = 4;
 
 pub struct Interface {
     /// The ids that the entry point names as its interface.
@@ -28,6 +26,10 @@ pub struct Interface {
     outputs: Vec<Declaration>,
     /// For each input variable's local and word: where it comes from.
     sources: FxHashMap<(usize, u32), Port>,
+    /// Whether the entry point is for transform feedback.
+    pub is_captured: bool,
+    /// The outputs that a geometry shader stores to.
+    stored: FxHashSet<Slot>,
 }
 
 #[derive(Clone, Copy)]
@@ -37,78 +39,6 @@ struct Declaration {
     place: LocalPlace,
 }
 
-/// One scalar of the interface.
-#[derive(Clone, Copy)]
-struct Port {
-    /// Its word within the variable.
-    word: u32,
-    ty: Type,
-    signed: bool,
-    qualifiers: Qualifiers,
-}
-
-/// What a variable or a member hands down to its parts.
-#[derive(Clone, Copy)]
-struct Qualifiers {
-    built_in: Option<u32>,
-    location: u32,
-    /// In a built-in, this counts scalars.
-    component: u32,
-    index: u32,
-    interpolation: Interpolation,
-    position: Position,
-}
-
-impl Qualifiers {
-    const NONE: Self = Self {
-        built_in: None,
-        location: 0,
-        component: 0,
-        index: 0,
-        interpolation: Interpolation::Perspective,
-        position: Position::Default,
-    };
-
-    fn decorated(self, decorations: &Decorations) -> Self {
-        let has = |decoration| decorations.has(decoration);
-        Self {
-            built_in: decorations.get(Decoration::BuiltIn).or(self.built_in),
-            location: decorations.get(Decoration::Location).unwrap_or(self.location),
-            component: decorations.get(Decoration::Component).unwrap_or(0),
-            index: decorations.get(Decoration::Index).unwrap_or(self.index),
-            interpolation: match (has(Decoration::Flat), has(Decoration::NoPerspective)) {
-                (true, _) => Interpolation::Flat,
-                (_, true) => Interpolation::Linear,
-                _ => self.interpolation,
-            },
-            position: match (has(Decoration::Sample), has(Decoration::Centroid)) {
-                (true, _) => Position::OwnSample,
-                (_, true) => Position::Centroid,
-                _ => self.position,
-            },
-        }
-    }
-}
-
-impl Port {
-    /// The type of the words that carry it.
-    fn carrier(self) -> Type {
-        if matches!(self.ty, Type::F16 | Type::F32) { Type::F32 } else { Type::I32 }
-    }
-
-    fn slots(self) -> Outcome<impl Iterator<Item = Slot>> {
-        let Qualifiers { location, component, .. } = self.qualifiers;
-        require(self.ty != Type::Bool, Problem::Invalid("has a Boolean at a location"))?;
-        let first = location as usize * LOCATION_WORDS + component as usize;
-        let end = first + self.ty.words() as usize;
-        limits::LOCATIONS.check(end.div_ceil(LOCATION_WORDS))?;
-        Ok((first..end).map(|word| Slot {
-            location: (word / LOCATION_WORDS) as u8,
-            component: (word % LOCATION_WORDS) as u8,
-        }))
-    }
-}
-
 impl Interface {
     pub fn new(entry: &EntryPoint) -> Self {
         Self {
@@ -116,7 +46,17 @@ impl Interface {
             inputs: Vec::new(),
             outputs: Vec::new(),
             sources: FxHashMap::default(),
+            is_captured: false,
+            stored: FxHashSet::default(),
         }
+    }
+
+    /// Drops what a geometry shader emits of the outputs that it never stores to.
+    pub fn without_unstored_outputs(&self, function: &Function) -> Function {
+        ir::rewrite(function, |_, op, _, _| {
+            let ir::Op::Shader(op) = op else { return None };
+            (!self.stored.contains(&op.output_slot()?)).then(Values::new)
+        })
     }
 
     pub fn lists(&self, id: u32) -> bool {
@@ -133,74 +73,30 @@ impl Interface {
 }
 
 impl Translator<'_> {
-    /// Lists the scalars of a type, and gives the location after them.
-    fn collect_ports(
-        &mut self,
-        ty: TypeId,
-        mut qualifiers: Qualifiers,
-        ports: &mut Vec<Port>,
-    ) -> Outcome<u32> {
-        let info = self.types[ty];
-        self.spend(1)?;
-        match (info.kind, info.component) {
-            (Kind::Scalar(_) | Kind::Vector(..), Some(component)) => {
-                limits::LOCATIONS.check(qualifiers.location.max(qualifiers.component) as usize)?;
-                for _ in 0..info.scalars {
-                    let word = ports.last().map_or(0, |port| port.word + port.ty.words());
-                    ports.push(Port { word, ty: component, signed: info.signed, qualifiers });
-                    qualifiers.component +=
-                        if qualifiers.built_in.is_some() { 1 } else { component.words() };
-                }
-                if qualifiers.built_in.is_none() {
-                    qualifiers.location += info.words.div_ceil(LOCATION_WORDS as u32);
-                }
-            }
-            (Kind::Matrix(element, length) | Kind::Array(element, length), _) => {
-                for _ in 0..length {
-                    qualifiers.location = self.collect_ports(element, qualifiers, ports)?;
-                    if qualifiers.built_in.is_some() {
-                        qualifiers.component =
-                            qualifiers.component.saturating_add(self.types[element].scalars);
-                    }
-                }
-            }
-            (Kind::Struct { count, .. }, _) => {
-                for index in 0..count {
-                    let member =
-                        qualifiers.decorated(self.module.decorations.of_member(info.id, index));
-                    qualifiers.location =
-                        self.collect_ports(self.types.part(ty, index)?.0, member, ports)?;
-                }
-            }
-            (Kind::Pointer(StorageClass::PhysicalStorageBuffer, _), _) => {
-                let word = ports.last().map_or(0, |port| port.word + port.ty.words());
-                ports.push(Port { word, ty: Type::I64, signed: false, qualifiers });
-                qualifiers.location = qualifiers.location.saturating_add(1);
-            }
-            _ => return Err(Problem::Invalid("has a type that cannot be an input or an output")),
-        }
-        Ok(qualifiers.location)
+    fn ports_of(&mut self, Declaration { id, place, .. }: Declaration) -> Outcome<Vec<Port>> {
+        let qualifiers = Qualifiers::NONE.decorated(self.module.decorations.of(id));
+        let mut ports = Vec::new();
+        self.collect_ports(self.locals[place.local].ty, qualifiers, &mut ports)?;
+        Ok(ports)
     }
 
     fn for_each_declaration(
         &mut self,
         declarations: Vec<Declaration>,
-        visit: fn(&mut Self, LocalPlace, &[Port]) -> Outcome,
+        visit: fn(&mut Self, Declaration, &[Port]) -> Outcome,
     ) -> Result<(), Error> {
-        for Declaration { id, offset, place } in declarations {
-            self.builder.set_source(offset);
-            let qualifiers = Qualifiers::NONE.decorated(self.module.decorations.of(id));
-            let mut ports = Vec::new();
-            self.collect_ports(self.locals[place.local].ty, qualifiers, &mut ports)
-                .and_then(|_| visit(self, place, &ports))
-                .map_err(|problem| error_at(&self.module.words, offset, problem))?;
+        for declaration in declarations {
+            self.builder.set_source(declaration.offset);
+            self.ports_of(declaration)
+                .and_then(|ports| visit(self, declaration, &ports))
+                .map_err(|problem| error_at(&self.module.words, declaration.offset, problem))?;
         }
         Ok(())
     }
 
     pub fn read_inputs(&mut self) -> Result<(), Error> {
         let inputs = std::mem::take(&mut self.interface.inputs);
-        self.for_each_declaration(inputs, |this, place, ports| {
+        self.for_each_declaration(inputs, |this, Declaration { place, .. }, ports| {
             for &port in ports {
                 let Qualifiers { built_in, component, position, .. } = port.qualifiers;
                 let value = match built_in {
@@ -220,8 +116,8 @@ impl Translator<'_> {
 
     fn read_port(&self, port: Port, position: Position, operands: &[Value]) -> Outcome<Value> {
         require(
-            self.shader.stage != Stage::Compute,
-            Problem::Invalid("gives a compute shader an input at a location"),
+            !self.shader.stage.has_workgroups(),
+            Problem::Invalid("gives a shader with workgroups an input at a location"),
         )?;
         let interpolation = port.qualifiers.interpolation;
         let is_flat = self.shader.stage == Stage::Vertex
@@ -239,17 +135,18 @@ impl Translator<'_> {
                 port.carrier(),
             )
         };
-        let words: Values = port.slots()?.map(read).collect();
-        Ok(match words[..] {
-            [word] => resize(self.builder, word, port.ty, port.signed),
-            _ => reinterpret(self.builder, &words, port.ty)[0],
-        })
+        let words: Values = port.slots(0)?.map(read).collect();
+        Ok(port.value_from(self.builder, &words))
     }
 
-    /// Writes the variables, and the built-ins within them, that the shader stores to.
+    /// Writes the variables, and the built-ins within them, that the shader stores to. A geometry
+    /// shader has written them already, so for it they are only noted.
     pub fn write_outputs(&mut self) -> Result<(), Error> {
         let outputs = std::mem::take(&mut self.interface.outputs);
-        self.for_each_declaration(outputs, |this, place, ports| {
+        self.for_each_declaration(outputs, |this, Declaration { id, place, .. }, ports| {
+            if this.interface.is_captured {
+                this.note_captures(id, this.locals[place.local].ty, ports)?;
+            }
             for group in ports
                 .chunk_by(|first, second| first.qualifiers.built_in == second.qualifiers.built_in)
             {
@@ -257,12 +154,11 @@ impl Translator<'_> {
                     continue;
                 }
                 for &port in group {
-                    let value = this.load_local(place.after(port.word), &[port.ty])?[0];
-                    match port.qualifiers.built_in {
-                        Some(built_in) => {
-                            this.write_built_in(built_in, port.qualifiers.component, value)?
-                        }
-                        None => this.write_port(port, value)?,
+                    if this.shader.stage == Stage::Geometry {
+                        let slots = this.output_slots(port)?;
+                        this.interface.stored.extend(slots);
+                    } else {
+                        this.write_output(place, port)?;
                     }
                 }
             }
@@ -270,21 +166,47 @@ impl Translator<'_> {
         })
     }
 
-    fn write_port(&self, port: Port, value: Value) -> Outcome {
+    /// Writes every output, since a loop may store to one that no earlier instruction has. Those of
+    /// the vertex's own stream come last, and so win a location that streams share.
+    pub fn write_emitted_outputs(&mut self, stream: u32) -> Outcome {
+        let decorations = &self.module.decorations;
+        let mut outputs = self.interface.outputs.clone();
+        outputs.sort_by_key(|output| {
+            decorations.of(output.id).get(Decoration::Stream).unwrap_or(0) == stream
+        });
+        for output in outputs {
+            for port in self.ports_of(output)? {
+                self.write_output(output.place, port)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn output_slots(&mut self, port: Port) -> Outcome<SmallVec<[Slot; 2]>> {
+        let Qualifiers { built_in, component, .. } = port.qualifiers;
+        Ok(match built_in {
+            Some(built_in) => smallvec![
+                self.built_in_output(built_in, component, port.ty)?.0.slot(component as u8)
+            ],
+            None => port.slots(0)?.collect(),
+        })
+    }
+
+    fn write_output(&mut self, place: LocalPlace, port: Port) -> Outcome {
+        let value = self.load_local(place.after(port.word), &[port.ty])?[0];
+        self.stores += 1;
+        if let Some(built_in) = port.qualifiers.built_in {
+            return self.write_built_in(built_in, port.qualifiers.component, value);
+        }
         require(
-            self.shader.stage != Stage::Compute,
-            Problem::Invalid("gives a compute shader an output"),
+            !self.shader.stage.has_workgroups(),
+            Problem::Invalid("gives a compute or task shader an output"),
         )?;
         let index = port.qualifiers.index;
         // Only a fragment shader has a second index, for dual-source blending.
         let highest_index = u32::from(self.shader.stage == Stage::Fragment);
         require(index <= highest_index, Problem::Unsupported("output index", index))?;
-        let slots = port.slots()?;
-        let words = match port.ty.words() {
-            1 => Values::from_slice(&[resize(self.builder, value, port.carrier(), port.signed)]),
-            _ => reinterpret(self.builder, &[value], Type::I32),
-        };
-        for (slot, word) in slots.zip(words) {
+        for (slot, word) in port.slots(0)?.zip(port.words_of(self.builder, value)) {
             self.builder.emit(
                 ir::Op::Shader(ShaderOp::Output { slot, index: index as u8 }),
                 &[word],

@@ -26,7 +26,12 @@ pub const INLINED_WORDS: Limit = limit(1 << 24, "words and components after inli
 pub const PRIVATE_BYTES: Limit = limit(1 << 22, "bytes of arrays in an invocation");
 pub const WORKGROUP_BYTES: Limit = limit(1 << 20, "bytes of workgroup memory");
 pub const WORKGROUP_INVOCATIONS: Limit = limit(1024, "invocations in a workgroup");
-pub const LOCATIONS: Limit = limit(32, "input or output locations");
+pub const LOCATIONS: Limit = limit(cranepipe_ir::LOCATIONS as u32, "input or output locations");
+pub const PATCH_VERTICES: Limit = limit(32, "vertices in a patch");
+pub const GEOMETRY_INVOCATIONS: Limit = limit(32, "invocations of a geometry shader");
+pub const OUTPUT_VERTICES: Limit = limit(1024, "vertices from a geometry or mesh shader");
+pub const OUTPUT_PRIMITIVES: Limit = limit(1024, "primitives from a mesh shader");
+pub const PAYLOAD_BYTES: Limit = limit(1 << 16, "bytes of task payload");
 pub const DISTANCES: Limit = limit(8, "clip or cull distances");
 
 impl Limit {

@@ -27,6 +27,8 @@ pub enum Region {
         size: Value,
     },
     PushConstants,
+    /// With its size.
+    Payload(u32),
     /// The index of a variable in the [`WorkgroupLayout`].
     Workgroup(usize),
     Device(Value),
@@ -179,6 +181,19 @@ impl<'a> Translator<'a> {
         MemoryPlace::new(Region::Workgroup(index), Permissions::WORKGROUP).packed_if(!is_block)
     }
 
+    /// A task shader writes the payload, and its mesh shaders only read it.
+    pub fn declare_payload(&mut self, ty: TypeId) -> Outcome<MemoryPlace> {
+        let bytes = self.types[ty].packed_bytes;
+        limits::PAYLOAD_BYTES.check(bytes as usize)?;
+        self.shader.payload_bytes = self.shader.payload_bytes.max(bytes);
+        let permissions = if self.shader.stage == Stage::Task {
+            Permissions::SHARED
+        } else {
+            Permissions::READ_ONLY
+        };
+        Ok(MemoryPlace::new(Region::Payload(bytes), permissions).packed_if(true))
+    }
+
     /// An entry point's workgroup variables are either all blocks or all not.
     pub fn has_workgroup_blocks(&self) -> bool {
         self.workgroup.blocks.is_some()
@@ -186,7 +201,10 @@ impl<'a> Translator<'a> {
 
     /// A variable gets its room when it is first used, since the module may hold other shaders'.
     fn workgroup_range(&mut self, index: usize) -> Outcome<(u32, u32)> {
-        self.require_stage(Stage::Compute)?;
+        require(
+            self.shader.stage.has_workgroups(),
+            Problem::Invalid("is not allowed in this stage"),
+        )?;
         let WorkgroupVariable { bytes: size, start } = &mut self.workgroup.variables[index];
         let total = &mut self.shader.workgroup_memory_bytes;
         let start = *start.get_or_insert(total.next_multiple_of(WORKGROUP_ALIGNMENT));
@@ -209,6 +227,10 @@ impl<'a> Translator<'a> {
                     &[Type::I64, Type::I32],
                 );
                 checked(range[0], range[1])
+            }
+            Region::Payload(size) => {
+                let base = builder.emit_one(ir::Op::Shader(ShaderOp::Payload), &[], Type::I64);
+                checked(base, builder.u32(size).value())
             }
             Region::Workgroup(index) => {
                 let (start, size) = self.workgroup_range(index)?;

@@ -179,6 +179,15 @@ impl Module {
                     offset: instruction.offset,
                     stage: match ExecutionModel::from_u32(model) {
                         Some(ExecutionModel::Vertex) => Some(Stage::Vertex),
+                        Some(ExecutionModel::TessellationControl) => {
+                            Some(Stage::TessellationControl)
+                        }
+                        Some(ExecutionModel::TessellationEvaluation) => {
+                            Some(Stage::TessellationEvaluation)
+                        }
+                        Some(ExecutionModel::Geometry) => Some(Stage::Geometry),
+                        Some(ExecutionModel::TaskEXT) => Some(Stage::Task),
+                        Some(ExecutionModel::MeshEXT) => Some(Stage::Mesh),
                         Some(ExecutionModel::Fragment) => Some(Stage::Fragment),
                         Some(ExecutionModel::GLCompute) => Some(Stage::Compute),
                         _ => None,

@@ -11,6 +11,7 @@ use crate::instruction::{split, take};
 use crate::local::LocalPlace;
 use crate::memory::{MemoryPlace, Region};
 use crate::operands::Class;
+use crate::records::RecordPlace;
 use crate::translator::{Data, Object, Operation, Translator};
 use crate::types::{Kind, NO_SUCH_PART, TypeId};
 
@@ -25,6 +26,7 @@ pub struct Pointer {
 pub enum Place {
     Local(LocalPlace),
     Memory(MemoryPlace),
+    Records(RecordPlace),
     Descriptor(Descriptor),
     Texel(Texel),
 }
@@ -144,7 +146,9 @@ impl<'a> Translator<'a> {
         let Operation { ty, id, .. } = operation;
         let (class, pointee) = self.pointer_type(ty)?;
         let must_be_listed = match class {
-            StorageClass::Input | StorageClass::Output => true,
+            StorageClass::Input | StorageClass::Output | StorageClass::TaskPayloadWorkgroupEXT => {
+                true
+            }
             StorageClass::Private | StorageClass::Workgroup => self.module.minor_version >= 4,
             _ => false,
         };
@@ -162,6 +166,19 @@ impl<'a> Translator<'a> {
             StorageClass::Workgroup => {
                 self.shader.initialises_workgroup_memory |= operation.args.len() > 1;
                 Place::Memory(self.declare_workgroup_variable(pointee))
+            }
+            StorageClass::TaskPayloadWorkgroupEXT
+                if matches!(self.shader.stage, ir::Stage::Task | ir::Stage::Mesh) =>
+            {
+                Place::Memory(self.declare_payload(pointee)?)
+            }
+            StorageClass::Input | StorageClass::Output
+                if let Some(place) = self.declare_in_records(id, class, pointee) =>
+            {
+                if let Some(&initialiser) = operation.args.get(1) {
+                    self.initialise_records(place, pointee, initialiser)?;
+                }
+                Place::Records(place)
             }
             StorageClass::Private | StorageClass::Input | StorageClass::Output => {
                 let place = self.declare_local(operation, pointee, class)?;
@@ -244,7 +261,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Steps into a vector, matrix or array. The pointer's own type is left for the caller to set.
-    pub fn element_pointer(&self, pointer: Pointer, index: Int<'a>) -> Outcome<Pointer> {
+    pub fn element_pointer(&mut self, pointer: Pointer, index: Int<'a>) -> Outcome<Pointer> {
         let parent = pointer.pointee;
         let (element, length) = self.types[parent].kind.elements().ok_or(NO_SUCH_PART)?;
         let place = match pointer.place {
@@ -254,6 +271,7 @@ impl<'a> Translator<'a> {
             Place::Memory(place) => {
                 Place::Memory(self.memory_element(place, parent, element, index))
             }
+            Place::Records(place) => Place::Records(self.record_element(place, parent, index)?),
             Place::Descriptor(descriptor) => Place::Descriptor(descriptor.element(length, index)),
             Place::Texel(_) => return Err(NO_SUCH_PART),
         };
@@ -261,11 +279,12 @@ impl<'a> Translator<'a> {
     }
 
     /// Steps into a structure. The pointer's own type is left for the caller to set.
-    pub fn member_pointer(&self, pointer: Pointer, position: usize) -> Outcome<Pointer> {
+    pub fn member_pointer(&mut self, pointer: Pointer, position: usize) -> Outcome<Pointer> {
         let parent = pointer.pointee;
         let member = *self.types.members(parent).get(position).ok_or(NO_SUCH_PART)?;
         let place = match self.open_buffer(pointer) {
             Place::Local(place) => Place::Local(place.after(member.first_word)),
+            Place::Records(place) => Place::Records(self.record_member(place, parent, position)?),
             Place::Memory(place) => {
                 let decorations =
                     self.module.decorations.of_member(self.types[parent].id, position as u32);
@@ -368,6 +387,7 @@ impl<'a> Translator<'a> {
         match self.open_buffer(pointer) {
             Place::Local(place) => self.load_local(place, &leaves),
             Place::Memory(place) => self.load_memory(place, ty),
+            Place::Records(place) => self.load_records(place, ty),
             Place::Descriptor(descriptor) => {
                 let mut handles = Values::new();
                 self.load_handles(descriptor, ty, &mut handles)?;
@@ -382,6 +402,7 @@ impl<'a> Translator<'a> {
         match self.open_buffer(pointer) {
             Place::Local(place) => self.store_local(place, values),
             Place::Memory(place) => self.store_memory(place, pointer.pointee, values),
+            Place::Records(place) => self.store_records(place, pointer.pointee, values),
             Place::Texel(texel) => {
                 self.store_texel(texel, values[0]);
                 Ok(())

@@ -68,7 +68,7 @@ pub struct Translator<'a> {
     pub call_stack: Vec<u32>,
     /// How deeply control flow and calls are nested here.
     pub depth: usize,
-    /// The scope around a fragment shader's body, which a discard leaves.
+    /// The scope around the shader's body, which a discard leaves, as does a task's launch.
     pub body: Option<Label>,
     /// Whether even exponentials and logarithms of singles must honour subnormals.
     pub preserves_subnormals: bool,
@@ -109,9 +109,12 @@ pub fn translate(
         stores: 0,
     };
     translator.translate_entry_point(entry)?;
-    let mut shader = translator.shader;
+    let Translator { mut shader, interface, .. } = translator;
     shader.function = builder.finish();
     visibility::carry_values_out_of_blocks(&mut shader.function);
+    if stage == Stage::Geometry {
+        shader.function = interface.without_unstored_outputs(&shader.function);
+    }
     Ok(shader)
 }
 
@@ -125,8 +128,9 @@ impl<'a> Translator<'a> {
         self.for_each_at(&module.declarations, Self::declare)?;
         self.for_each_at(&module.modes, |this, mode| this.apply_mode(entry, mode))?;
         self.settle_workgroup_size().map_err(at_entry)?;
+        self.require_primitive_modes().map_err(at_entry)?;
         self.read_inputs()?;
-        if self.shader.stage == Stage::Fragment {
+        if matches!(self.shader.stage, Stage::Fragment | Stage::Task) {
             self.body = Some(self.builder.begin_scope());
         }
         self.inline(entry.offset, entry.function, &[])?;
@@ -180,8 +184,9 @@ impl<'a> Translator<'a> {
             Some(ExecutionMode::DenormFlushToZero | ExecutionMode::RoundingModeRTZ) => {
                 return Err(Problem::Unsupported("execution mode", mode));
             }
-            // The rest are promises, or ask for what generated code always does.
-            _ => {}
+            // The other modes are promises, or ask for what generated code always does.
+            Some(mode) => self.apply_primitive_mode(mode, operands)?,
+            None => {}
         }
         Ok(())
     }
@@ -189,7 +194,7 @@ impl<'a> Translator<'a> {
     fn settle_workgroup_size(&mut self) -> Outcome {
         let size = &mut self.shader.workgroup_size;
         *size = match self.shader.stage {
-            Stage::Compute => self.workgroup.size_constant.unwrap_or(*size),
+            stage if stage.has_workgroups() => self.workgroup.size_constant.unwrap_or(*size),
             _ => [1; 3],
         };
         let invocations =
@@ -257,6 +262,10 @@ impl<'a> Translator<'a> {
             Op::ControlBarrier => self.control_barrier(operands),
             Op::MemoryBarrier => self.memory_barrier(operands),
             Op::DemoteToHelperInvocation => self.demote(),
+            Op::EmitVertex | Op::EmitStreamVertex | Op::EndPrimitive | Op::EndStreamPrimitive => {
+                self.geometry_instruction(instruction.op, operands)
+            }
+            Op::SetMeshOutputsEXT => self.set_mesh_outputs(operands),
             Op::ExtInst => {
                 let ([ty, id, set, number], args) = split(operands)?;
                 match self.module.instruction_sets.get(&set) {

@@ -4,4 +4,6 @@ mod canvas;
 mod coverage;
 mod fragment_operations;
 mod random_scenes;
+mod random_stages;
+mod samples;
 mod vertices;

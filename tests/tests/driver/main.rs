@@ -7,6 +7,7 @@ mod first_use;
 mod images;
 mod sampling;
 mod shader;
+mod stages;
 mod subgroups;
 mod tallies;
 mod tuning;

@@ -79,4 +79,6 @@ pub static DEVICE_EXTENSIONS: &[Extension] = extensions! {
     google::user_type,
     ext::mutable_descriptor_type, ext::nested_command_buffer, ext::memory_priority,
     ext::dynamic_rendering_unused_attachments, ext::attachment_feedback_loop_layout,
+    ext::transform_feedback, ext::primitives_generated_query, ext::mesh_shader,
+    ext::sample_locations,
 };

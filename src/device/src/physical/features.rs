@@ -61,13 +61,13 @@ macro_rules! feature_table {
 static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
     PhysicalDeviceFeatures = {
         robust_buffer_access, full_draw_index_uint32, image_cube_array, independent_blend,
-        !geometry_shader, !tessellation_shader, sample_rate_shading, dual_src_blend, logic_op,
+        geometry_shader, tessellation_shader, sample_rate_shading, dual_src_blend, logic_op,
         multi_draw_indirect, draw_indirect_first_instance, depth_clamp, depth_bias_clamp,
         fill_mode_non_solid, depth_bounds, wide_lines, large_points, alpha_to_one, multi_viewport,
         sampler_anisotropy, texture_compression_etc2, texture_compression_astc_ldr,
         texture_compression_bc, occlusion_query_precise, pipeline_statistics_query,
         vertex_pipeline_stores_and_atomics, fragment_stores_and_atomics,
-        !shader_tessellation_and_geometry_point_size, shader_image_gather_extended,
+        shader_tessellation_and_geometry_point_size, shader_image_gather_extended,
         shader_storage_image_extended_formats, shader_storage_image_multisample,
         shader_storage_image_read_without_format, shader_storage_image_write_without_format,
         shader_uniform_buffer_array_dynamic_indexing, shader_sampled_image_array_dynamic_indexing,
@@ -89,7 +89,7 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         storage_push_constant16, storage_input_output16,
     }
     PhysicalDeviceMultiviewFeatures, PhysicalDeviceVulkan11Features = {
-        multiview, !multiview_geometry_shader, !multiview_tessellation_shader,
+        multiview, multiview_geometry_shader, multiview_tessellation_shader,
     }
     PhysicalDeviceProtectedMemoryFeatures, PhysicalDeviceVulkan11Features = { !protected_memory }
     PhysicalDeviceSamplerYcbcrConversionFeatures, PhysicalDeviceVulkan11Features = {
@@ -196,19 +196,19 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
     PhysicalDeviceDepthClipEnableFeaturesEXT = { depth_clip_enable }
     PhysicalDeviceExtendedDynamicState2FeaturesEXT = {
         extended_dynamic_state2, extended_dynamic_state2_logic_op,
-        !extended_dynamic_state2_patch_control_points,
+        extended_dynamic_state2_patch_control_points,
     }
     PhysicalDeviceExtendedDynamicState3FeaturesEXT = {
-        !extended_dynamic_state3_tessellation_domain_origin,
+        extended_dynamic_state3_tessellation_domain_origin,
         extended_dynamic_state3_depth_clamp_enable, extended_dynamic_state3_polygon_mode,
         extended_dynamic_state3_rasterization_samples, extended_dynamic_state3_sample_mask,
         extended_dynamic_state3_alpha_to_coverage_enable,
         extended_dynamic_state3_alpha_to_one_enable, extended_dynamic_state3_logic_op_enable,
         extended_dynamic_state3_color_blend_enable, extended_dynamic_state3_color_blend_equation,
-        extended_dynamic_state3_color_write_mask, !extended_dynamic_state3_rasterization_stream,
+        extended_dynamic_state3_color_write_mask, extended_dynamic_state3_rasterization_stream,
         !extended_dynamic_state3_conservative_rasterization_mode,
         !extended_dynamic_state3_extra_primitive_overestimation_size,
-        extended_dynamic_state3_depth_clip_enable, !extended_dynamic_state3_sample_locations_enable,
+        extended_dynamic_state3_depth_clip_enable, extended_dynamic_state3_sample_locations_enable,
         !extended_dynamic_state3_color_blend_advanced,
         extended_dynamic_state3_provoking_vertex_mode,
         extended_dynamic_state3_line_rasterization_mode,
@@ -236,10 +236,10 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
     PhysicalDeviceMultiDrawFeaturesEXT = { multi_draw }
     PhysicalDevicePipelineRobustnessFeaturesEXT = { pipeline_robustness }
     PhysicalDevicePrimitiveTopologyListRestartFeaturesEXT = {
-        primitive_topology_list_restart, !primitive_topology_patch_list_restart,
+        primitive_topology_list_restart, primitive_topology_patch_list_restart,
     }
     PhysicalDeviceProvokingVertexFeaturesEXT = {
-        provoking_vertex_last, !transform_feedback_preserves_provoking_vertex,
+        provoking_vertex_last, transform_feedback_preserves_provoking_vertex,
     }
     PhysicalDeviceRobustness2FeaturesEXT = {
         robust_buffer_access2, robust_image_access2, null_descriptor,
@@ -288,6 +288,15 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
     PhysicalDeviceAttachmentFeedbackLoopLayoutFeaturesEXT = { attachment_feedback_loop_layout }
     PhysicalDeviceDynamicRenderingUnusedAttachmentsFeaturesEXT = {
         dynamic_rendering_unused_attachments,
+    }
+    PhysicalDeviceTransformFeedbackFeaturesEXT = { transform_feedback, geometry_streams }
+    PhysicalDevicePrimitivesGeneratedQueryFeaturesEXT = {
+        primitives_generated_query, primitives_generated_query_with_rasterizer_discard,
+        primitives_generated_query_with_non_zero_streams,
+    }
+    PhysicalDeviceMeshShaderFeaturesEXT = {
+        task_shader, mesh_shader, multiview_mesh_shader,
+        !primitive_fragment_shading_rate_mesh_shader, mesh_shader_queries,
     }
     PhysicalDeviceMemoryPriorityFeaturesEXT = { memory_priority }
     PhysicalDeviceMutableDescriptorTypeFeaturesEXT = { mutable_descriptor_type }

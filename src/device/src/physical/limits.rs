@@ -25,6 +25,9 @@ pub const BUFFER_ALIGNMENT: u64 = 64;
 /// Uniform and storage buffers each get half of the dynamic offsets.
 pub const MAX_DYNAMIC_BUFFERS_OF_A_TYPE: u32 = MAX_DYNAMIC_BUFFERS as u32 / 2;
 
+/// Of the inputs or the outputs of a vertex: four at each of 32 locations.
+pub(super) const COMPONENTS: u32 = 128;
+
 pub fn limits() -> vk::PhysicalDeviceLimits {
     let dimension = format::MAX_IMAGE_DIMENSION;
     let samples = format::SAMPLE_COUNTS;
@@ -61,8 +64,22 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         max_vertex_input_bindings: abi::MAX_VERTEX_BINDINGS as u32,
         max_vertex_input_attribute_offset: 2047,
         max_vertex_input_binding_stride: 2048,
-        max_vertex_output_components: 128,
-        max_fragment_input_components: 128,
+        max_vertex_output_components: COMPONENTS,
+        max_tessellation_generation_level: cranepipe_draw::MAX_TESSELLATION_LEVEL,
+        max_tessellation_patch_size: cranepipe_draw::MAX_PATCH_SIZE,
+        max_tessellation_control_per_vertex_input_components: COMPONENTS,
+        max_tessellation_control_per_vertex_output_components: COMPONENTS,
+        max_tessellation_control_per_patch_output_components: COMPONENTS,
+        max_tessellation_control_total_output_components: COMPONENTS
+            * cranepipe_draw::MAX_PATCH_SIZE,
+        max_tessellation_evaluation_input_components: COMPONENTS,
+        max_tessellation_evaluation_output_components: COMPONENTS,
+        max_geometry_shader_invocations: 32,
+        max_geometry_input_components: COMPONENTS,
+        max_geometry_output_components: COMPONENTS,
+        max_geometry_output_vertices: 1024,
+        max_geometry_total_output_components: 4096,
+        max_fragment_input_components: COMPONENTS,
         max_fragment_output_attachments: abi::MAX_COLOR_ATTACHMENTS as u32,
         max_fragment_dual_src_attachments: 1,
         max_fragment_combined_output_resources: MAX_DESCRIPTORS,
@@ -121,7 +138,7 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         optimal_buffer_copy_offset_alignment: 16,
         optimal_buffer_copy_row_pitch_alignment: 16,
         non_coherent_atom_size: 64,
-        // Those of sparse resources, tessellation and geometry shaders are zero.
+        // Those of sparse resources are zero.
         ..Default::default()
     }
 }

@@ -5,9 +5,11 @@ mod extensions;
 mod features;
 mod limits;
 mod properties;
+mod stages;
 
 pub use defaults::default_subgroup_size;
 pub use extensions::{DEVICE_EXTENSIONS, Extension, INSTANCE_EXTENSIONS};
 pub use features::{Feature, features_of};
 pub use limits::*;
 pub use properties::*;
+pub use stages::*;

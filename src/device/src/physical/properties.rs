@@ -68,8 +68,9 @@ pub fn properties_1_1() -> vk::PhysicalDeviceVulkan11Properties<'static> {
     vk::PhysicalDeviceVulkan11Properties {
         device_uuid: *b"cranepipe device",
         driver_uuid: build_uuid(),
-        subgroup_supported_stages: vk::ShaderStageFlags::VERTEX
-            | vk::ShaderStageFlags::FRAGMENT
+        subgroup_supported_stages: vk::ShaderStageFlags::ALL_GRAPHICS
+            | vk::ShaderStageFlags::TASK_EXT
+            | vk::ShaderStageFlags::MESH_EXT
             | vk::ShaderStageFlags::COMPUTE,
         subgroup_supported_operations: Subgroup::BASIC
             | Subgroup::VOTE

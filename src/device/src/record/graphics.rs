@@ -6,7 +6,9 @@ use std::sync::Arc;
 use ash::vk;
 use cranepipe_draw::{AttachmentClear, GraphicsState, MAX_VERTEX_BINDINGS, Rendering};
 use cranepipe_memory::MemoryRange;
-use cranepipe_queue::{Command, CommandList, DrawInputs, DrawRange, IndirectDraws};
+use cranepipe_queue::{
+    ByteCountDraw, Command, CommandList, DrawInputs, DrawRange, FeedbackRanges, IndirectDraws,
+};
 use rustc_hash::FxHashMap;
 
 use super::{CommandBuffer, append};
@@ -27,6 +29,7 @@ pub(super) struct GraphicsRecorder {
     vertex_snapshot: Option<Range<u32>>,
     index_buffer: (MemoryRange, vk::IndexType),
     index_snapshot: Option<u32>,
+    feedback_buffers: FeedbackRanges,
 }
 
 impl GraphicsRecorder {
@@ -139,6 +142,39 @@ impl CommandBuffer {
         if let Some(inputs) = self.draw_inputs(is_indexed) {
             self.push(Command::DrawIndirect(inputs, Box::new(draws)));
         }
+    }
+
+    pub fn draw_byte_count(&mut self, draw: ByteCountDraw) {
+        if let Some(inputs) = self.draw_inputs(false) {
+            self.push(Command::DrawByteCount(inputs, Box::new(draw)));
+        }
+    }
+
+    pub fn draw_meshes(&mut self, grid: [u32; 3]) {
+        if let Some(inputs) = self.draw_inputs(false) {
+            self.push(Command::DrawMeshes(inputs, grid));
+        }
+    }
+
+    pub fn draw_meshes_indirect(&mut self, draws: IndirectDraws) {
+        if let Some(inputs) = self.draw_inputs(false) {
+            self.push(Command::DrawMeshesIndirect(inputs, Box::new(draws)));
+        }
+    }
+
+    pub fn bind_feedback_buffer(&mut self, binding: usize, memory: MemoryRange) {
+        if let Some(buffer) = self.graphics().feedback_buffers.get_mut(binding) {
+            *buffer = memory;
+        }
+    }
+
+    pub fn begin_feedback(&mut self, counters: FeedbackRanges) {
+        let buffers = self.graphics().feedback_buffers.clone();
+        self.push(Command::BeginFeedback(Box::new([buffers, counters])));
+    }
+
+    pub fn end_feedback(&mut self, counters: FeedbackRanges) {
+        self.push(Command::EndFeedback(Box::new(counters)));
     }
 
     pub fn clear_attachment(&mut self, clear: AttachmentClear) {

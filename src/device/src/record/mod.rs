@@ -157,8 +157,8 @@ impl CommandBuffer {
         self.push(Command::EndConditional);
     }
 
-    pub fn begin_query(&mut self, pool: &Arc<QueryPool>, query: u32) {
-        self.push(Command::BeginQuery(pool.clone(), query));
+    pub fn begin_query(&mut self, pool: &Arc<QueryPool>, query: u32, stream: u32) {
+        self.push(Command::BeginQuery(pool.clone(), query, stream));
     }
 
     pub fn end_query(&mut self, pool: &Arc<QueryPool>, query: u32) {

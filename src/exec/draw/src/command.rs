@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use ash::vk;
 use cranepipe_abi::Bindings;
+use cranepipe_host::sync::Mutex;
 use cranepipe_memory::{ImageView, MemoryRange};
-use parking_lot::Mutex;
 
 use crate::{GraphicsProgram, GraphicsState};
 
@@ -51,7 +51,7 @@ pub struct Draw<'a> {
     pub first_instance: u32,
     pub instance_count: u32,
     pub draw_index: u32,
-    /// Whether an occlusion or a statistics query is active. Other draws may go uncounted.
+    /// Whether any query is active. Other draws may go uncounted.
     pub counted: bool,
 }
 
@@ -71,32 +71,11 @@ pub enum ClearTarget {
     Stencil,
 }
 
-/// Totals over the draws of one flush, and over all their views.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Counters {
-    pub samples_passed: u64,
-    pub input_vertices: u64,
-    pub input_primitives: u64,
-    pub vertex_invocations: u64,
-    pub clipping_invocations: u64,
-    pub clipping_primitives: u64,
-    pub fragment_invocations: u64,
-}
-
-impl std::ops::AddAssign for Counters {
-    fn add_assign(&mut self, other: Self) {
-        self.samples_passed += other.samples_passed;
-        self.input_vertices += other.input_vertices;
-        self.input_primitives += other.input_primitives;
-        self.vertex_invocations += other.vertex_invocations;
-        self.clipping_invocations += other.clipping_invocations;
-        self.clipping_primitives += other.clipping_primitives;
-        self.fragment_invocations += other.fragment_invocations;
-    }
-}
-
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum DrawError {
+    /// The pool was cancelled, or another piece of the work failed.
+    #[error("drawing was cancelled")]
+    Cancelled,
     #[error("out of memory while drawing")]
     OutOfMemory,
     #[error(transparent)]

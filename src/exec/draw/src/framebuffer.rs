@@ -1,7 +1,9 @@
 //! The attachments of a render pass, and the planes of a tile that each takes.
 
 use ash::vk;
-use cranepipe_abi::{DEPTH_PLANE, FIRST_COLOR_PLANE, MAX_COLOR_ATTACHMENTS, STENCIL_PLANE};
+use cranepipe_abi::{
+    DEPTH_PLANE, FIRST_COLOR_PLANE, MAX_COLOR_ATTACHMENTS, MAX_SAMPLES, STENCIL_PLANE,
+};
 use cranepipe_format::{Format, MAX_IMAGE_DIMENSION, Texel};
 use cranepipe_memory::Surface;
 use cranepipe_raster::{Grid, Rect};
@@ -111,7 +113,7 @@ impl Framebuffer {
 }
 
 pub(crate) fn supported_samples(samples: u32) -> u32 {
-    if samples > 1 { 4 } else { 1 }
+    samples.clamp(1, MAX_SAMPLES as u32).next_power_of_two()
 }
 
 pub(crate) fn bits_of(mut mask: u32) -> impl Iterator<Item = usize> {

@@ -1,7 +1,10 @@
 //! Drops the samples that later ones hide, and packs the rest into the batches that are shaded.
 
-use cranepipe_abi::{BLOCK_PIXELS, Block, SPARE_BLOCK_OFFSET, Setup, TILE_BLOCKS, TILE_SIZE};
+use cranepipe_abi::{
+    BLOCK_PIXELS, Block, BlockPlace, SPARE_BLOCK_OFFSET, Setup, TILE_BLOCKS, TILE_SIZE,
+};
 use cranepipe_graphics::Workload;
+use cranepipe_raster::Coverage;
 
 use crate::plan::Shading;
 
@@ -13,12 +16,13 @@ const FIRST_QUAD: u64 = 0x000f_000f_000f_000f;
 const SAMPLED_BLOCKS: usize = 16;
 
 /// A bit for each pixel that has a covered sample.
-pub(crate) fn covered_pixels(coverage: u64) -> u32 {
+pub(crate) fn covered_pixels(coverage: impl Coverage) -> u32 {
+    let coverage = coverage.folded();
     let halves = coverage as u32 | (coverage >> 32) as u32;
     (halves | halves >> 16) & 0xffff
 }
 
-fn covered_quads(coverage: u64) -> u32 {
+fn covered_quads(coverage: impl Coverage) -> u32 {
     let pixels = covered_pixels(coverage);
     // Adding seven to the low three bits of a quad carries into the fourth if any is set.
     let quads = (((pixels & 0x7777) + 0x7777) | pixels) & 0x8888;
@@ -29,35 +33,36 @@ fn covered_quads(coverage: u64) -> u32 {
 /// For each block of a tile, the samples that a later draw replaces outright. Earlier draws need not
 /// shade those.
 #[derive(Default)]
-pub(crate) struct Hidden(Option<[u64; TILE_BLOCKS]>);
+pub(crate) struct Hidden<C>(Option<[C; TILE_BLOCKS]>);
 
-impl Hidden {
+impl<C: Coverage> Hidden<C> {
     /// Takes the draws of a tile from last to first, and estimates what is left of this one.
-    pub fn remove_from(&mut self, blocks: &mut [Block], shading: &Shading) -> Workload {
+    pub fn remove_from(&mut self, blocks: &mut [Block<C>], shading: &Shading) -> Workload {
         let [Some(first), Some(last)] = [blocks.first(), blocks.last()] else {
             return Workload::default();
         };
         let all = blocks.len() as u32;
-        let primitives = (last.setup - first.setup) / size_of::<Setup>() as u32 + 1;
+        let primitives = (last.place.setup - first.place.setup) / size_of::<Setup>() as u32 + 1;
         let mut left = 0;
         if shading.hides_others || (shading.may_be_hidden && self.0.is_some()) {
-            let hidden = self.0.get_or_insert([0; TILE_BLOCKS]);
+            let hidden = self.0.get_or_insert([C::NONE; TILE_BLOCKS]);
             let [removable, hiding] = [shading.may_be_hidden, shading.hides_others]
-                .map(|flag| if flag { u64::MAX } else { 0 });
+                .map(|flag| if flag { !C::NONE } else { C::NONE });
             for block in blocks.iter_mut().rev() {
-                let hidden = &mut hidden[usize::from(block.offset) / BLOCK_BYTES % TILE_BLOCKS];
+                let hidden =
+                    &mut hidden[usize::from(block.place.offset) / BLOCK_BYTES % TILE_BLOCKS];
                 let coverage = block.coverage & !(*hidden & removable);
-                *hidden |= block.coverage & hiding;
+                *hidden = *hidden | block.coverage & hiding;
                 block.coverage = coverage;
-                left += u32::from(coverage != 0);
+                left += u32::from(!coverage.is_empty());
             }
         } else {
-            left = blocks.iter().filter(|block| block.coverage != 0).count() as u32;
+            left = blocks.iter().filter(|block| !block.coverage.is_empty()).count() as u32;
         }
         // An odd step keeps a regular pattern of blocks from skewing the estimate.
         let sampled = blocks.iter().step_by((blocks.len() / SAMPLED_BLOCKS) | 1);
         let (quads, seen) = sampled.fold((0, 0), |(quads, seen), block| {
-            (quads + covered_quads(block.coverage), seen + u32::from(block.coverage != 0))
+            (quads + covered_quads(block.coverage), seen + u32::from(!block.coverage.is_empty()))
         });
         Workload {
             primitives: (primitives * left).div_ceil(all),
@@ -67,7 +72,7 @@ impl Hidden {
     }
 
     /// Whether every block in the tile's first `rows` rows of pixels has the coverage `full`.
-    pub fn fills(&self, rows: usize, full: u64) -> bool {
+    pub fn fills(&self, rows: usize, full: C) -> bool {
         let blocks = rows.div_ceil(4) * TILE_SIZE as usize / 4;
         self.0
             .as_ref()
@@ -77,35 +82,37 @@ impl Hidden {
 
 /// Builds the list that a fragment function takes.
 #[derive(Default)]
-pub(crate) struct Packer {
-    entries: Vec<Block>,
+pub(crate) struct Packer<C> {
+    entries: Vec<Block<C>>,
 }
 
 /// Fills the last batch with copies of its last entry that cover nothing. Gives the new count.
-fn pad(entries: &mut [Block], mut count: usize, per_batch: usize) -> usize {
+fn pad<C: Coverage>(entries: &mut [Block<C>], mut count: usize, per_batch: usize) -> usize {
     while count & (per_batch - 1) != 0 {
-        entries[count] = Block { coverage: 0, offset: SPARE_BLOCK_OFFSET, ..entries[count - 1] };
+        let place = BlockPlace { offset: SPARE_BLOCK_OFFSET, ..entries[count - 1].place };
+        entries[count] = Block { place, coverage: C::NONE };
         count += 1;
     }
     count
 }
 
 #[inline(always)]
-fn quad_of(block: &Block, quad: u8) -> Block {
+fn quad_of<C: Coverage>(block: &Block<C>, quad: u8) -> Block<C> {
     // No field carries into the next, so one addition moves them all.
-    let step = Block {
+    let step = BlockPlace {
+        setup: 0,
         x: (quad & 1) * 2,
         y: quad & 2,
         offset: u16::from(quad) * (BLOCK_BYTES / 4) as u16,
-        ..Block::default()
     };
-    let [[place, coverage], [step, _]]: [[u64; 2]; 2] = bytemuck::cast([*block, step]);
-    bytemuck::cast([place + step, coverage >> (4 * quad) & FIRST_QUAD])
+    let [place, step]: [u64; 2] = bytemuck::cast([block.place, step]);
+    let coverage = block.coverage >> (4 * u32::from(quad)) & C::repeated(FIRST_QUAD);
+    Block { place: bytemuck::cast(place + step), coverage }
 }
 
-impl Packer {
+impl<C: Coverage> Packer<C> {
     /// Room for each block to end a batch, and for the entry that functions read past the end.
-    fn room(&mut self, blocks: usize, entries_each: usize, per_batch: usize) -> &mut [Block] {
+    fn room(&mut self, blocks: usize, entries_each: usize, per_batch: usize) -> &mut [Block<C>] {
         let size = (blocks + 1) * (entries_each + per_batch - 1) + 1;
         if self.entries.len() < size {
             self.entries.resize(size, Block::default());
@@ -114,32 +121,39 @@ impl Packer {
     }
 
     /// Each batch holds blocks of one primitive.
-    pub fn blocks(&mut self, blocks: &[Block], per_batch: usize) -> &[Block] {
+    pub fn blocks(&mut self, blocks: &[Block<C>], per_batch: usize) -> &[Block<C>] {
         let entries = self.room(blocks.len(), 1, per_batch);
         let mut count = 0;
         let mut setup = u32::MAX;
         for block in blocks {
-            if per_batch > 1 && block.setup != setup {
+            if per_batch > 1 && block.place.setup != setup {
                 count = pad(entries, count, per_batch);
-                setup = block.setup;
+                setup = block.place.setup;
             }
             entries[count] = *block;
-            count += usize::from(block.coverage != 0);
+            count += usize::from(!block.coverage.is_empty());
         }
         count = pad(entries, count, per_batch);
         &entries[..count]
     }
 
     /// With `keeps_apart`, no sample comes twice in one batch, which reads the tile before it writes.
-    pub fn quads(&mut self, blocks: &[Block], per_batch: usize, keeps_apart: bool) -> &[Block] {
+    pub fn quads(
+        &mut self,
+        blocks: &[Block<C>],
+        per_batch: usize,
+        keeps_apart: bool,
+    ) -> &[Block<C>] {
         let entries = self.room(blocks.len(), 4, per_batch);
         let mut count = 0;
         for block in blocks {
             if keeps_apart {
-                let overlaps = |quad: &Block| {
-                    let from_block = usize::from(quad.offset.wrapping_sub(block.offset));
-                    let shared = block.coverage.wrapping_shr(from_block as u32 / 4) & quad.coverage;
-                    (from_block < BLOCK_BYTES) & (shared != 0)
+                let overlaps = |quad: &Block<C>| {
+                    let from_block =
+                        usize::from(quad.place.offset.wrapping_sub(block.place.offset));
+                    let first_pixel = (from_block % BLOCK_BYTES / size_of::<u32>()) as u32;
+                    let shared = block.coverage >> first_pixel & quad.coverage;
+                    (from_block < BLOCK_BYTES) & !shared.is_empty()
                 };
                 if entries[count & !(per_batch - 1)..count]
                     .iter()
@@ -153,7 +167,7 @@ impl Packer {
             for quad in 0..4 {
                 let quad = quad_of(block, quad);
                 room[added % 4] = quad;
-                added += usize::from(quad.coverage != 0);
+                added += usize::from(!quad.coverage.is_empty());
             }
             count += added;
         }

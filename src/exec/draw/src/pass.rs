@@ -1,24 +1,28 @@
 //! Queues a render pass's commands, and runs them in rounds: as much geometry as the bins may hold,
 //! in parallel, and then the tiles, in parallel.
 
+mod cut;
+
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use cranepipe_host::sync::Mutex;
 use cranepipe_host::{Pool, Worker};
-use cranepipe_raster::InstructionSet;
-use cranepipe_raster::{Bins, Span};
 
+use cranepipe_abi::has_wide_coverage;
+use cranepipe_ir::MAX_FEEDBACK_BUFFERS;
+use cranepipe_memory::MemoryRange;
+use cranepipe_raster::{Bins, Coverage, InstructionSet};
+
+use crate::feedback::Feedback;
 use crate::framebuffer::{DEPTH, Framebuffer, STENCIL, rect_of};
 use crate::geometry::GeometryWorker;
 use crate::plan::{PlanArena, Plans};
 use crate::tile::{Scene, TileWorker};
-use crate::work::{Item, PIECE_SIZE, QueuedDraw, Work, index_source};
-use crate::{AttachmentClear, ClearTarget, Counters, Draw, DrawError, Rendering};
+use crate::work::{Item, Part, Work};
+use crate::{AttachmentClear, ClearTarget, Counters, DrawError, FeedbackOffsets, Rendering};
 
 /// A round takes no more chunks once the bins hold this many bytes.
 const BIN_BUDGET: usize = 24 << 20;
-/// A stippled strip is cut only this often, since each piece starts the pattern afresh.
-const STIPPLED_PIECE_SIZE: u32 = 32 * PIECE_SIZE;
 
 /// Keeps each worker's state off the others' cache lines.
 #[repr(align(128))]
@@ -29,7 +33,9 @@ struct Slot<T>(Mutex<T>);
 #[derive(Default)]
 pub struct Renderer {
     geometry: Vec<Slot<GeometryWorker>>,
-    tiles: Vec<Slot<TileWorker>>,
+    tiles: Vec<Slot<TileWorker<u64>>>,
+    /// The same for more than four samples.
+    wide_tiles: Vec<Slot<TileWorker<u128>>>,
     /// For each tile, whether the pass's clears have yet to reach it.
     is_fresh: Vec<AtomicBool>,
     idle_work: Work<'static>,
@@ -48,6 +54,7 @@ impl Renderer {
         self.is_fresh.resize_with(framebuffer.grid.tiles(), || AtomicBool::new(clears));
         let work = std::mem::take(&mut self.idle_work);
         RenderPass {
+            has_wide_coverage: framebuffer.formats.samples.is_some_and(has_wide_coverage),
             renderer: self,
             pool,
             framebuffer,
@@ -77,52 +84,30 @@ pub struct RenderPass<'a> {
     plans: Plans<'a>,
     counters: Counters,
     has_fresh_tiles: bool,
+    /// Of all the queued draws.
+    has_wide_coverage: bool,
 }
 
 impl<'a> RenderPass<'a> {
-    /// # Safety
-    /// Until the pass ends, each set in the draw's bindings is null, or is live and laid out as the
-    /// program's layout says, and so is everything that its descriptors name. The observer is
-    /// zero, or live.
-    pub fn draw(&mut self, draw: &Draw<'a>) -> Result<(), DrawError> {
-        if draw.count == 0 || draw.instance_count == 0 {
-            return Ok(());
-        }
-        let plan = self.plans.get(&self.framebuffer, draw)?;
-        let source = index_source(draw, plan);
-        let is_stippled_strip = plan.raster.stipple.is_some() && !plan.topology.is_list();
-        let span_size = if is_stippled_strip { STIPPLED_PIECE_SIZE } else { PIECE_SIZE };
-        let instances_each = (PIECE_SIZE / draw.count).max(1);
-        let mut is_queued = false;
-        for view in self.framebuffer.views() {
-            for first in (0..draw.instance_count).step_by(instances_each as usize) {
-                let instances = first..first + instances_each.min(draw.instance_count - first);
-                let mut span = Span::first(span_size.min(draw.count));
-                loop {
-                    if self.work.is_full() {
-                        self.run(Reach::MakeRoom)?;
-                        is_queued = false;
-                    }
-                    if self.pool.is_cancelled() {
-                        return Ok(());
-                    }
-                    if !is_queued {
-                        is_queued = true;
-                        // SAFETY: the caller promises the same.
-                        let queued = unsafe { QueuedDraw::new(*draw, plan) };
-                        self.work.items.push(Item::Draw(queued));
-                        self.work.reads_attachments |=
-                            draw.program.linkage.traits.reads_attachments;
-                    }
-                    self.work.add_piece(span, instances.clone(), view);
-                    if span.end == draw.count {
-                        break;
-                    }
-                    span = source.span_after(span, span_size.min(draw.count - span.end));
-                }
-            }
-        }
+    /// From now on, draws append their primitives to `buffers`, each from its offset on.
+    pub fn begin_feedback(
+        &mut self,
+        buffers: [MemoryRange; MAX_FEEDBACK_BUFFERS],
+        offsets: FeedbackOffsets,
+    ) -> Result<(), DrawError> {
+        self.end_feedback()?;
+        self.work.feedback = Some(Feedback::new(buffers, offsets));
         Ok(())
+    }
+
+    /// Finishes what is to be captured, and gives where each buffer's data now ends. `None` if
+    /// transform feedback was not active.
+    pub fn end_feedback(&mut self) -> Result<Option<FeedbackOffsets>, DrawError> {
+        if self.work.tickets > 0 {
+            self.run(Reach::MakeRoom)?;
+            self.work.tickets = 0;
+        }
+        Ok(self.work.feedback.take().map(|feedback| feedback.offsets()))
     }
 
     pub fn clear(&mut self, clear: &AttachmentClear) -> Result<(), DrawError> {
@@ -143,7 +128,7 @@ impl<'a> RenderPass<'a> {
                 _ => (view, 1),
             };
             let end = first.saturating_add(count).min(self.framebuffer.grid.layers);
-            self.work.add_piece(Span::default(), first..end, view);
+            self.work.add_piece(Part::Layers(first..end), view, 0, false);
         }
         Ok(())
     }
@@ -174,10 +159,7 @@ impl<'a> RenderPass<'a> {
         }
         self.work.clear();
         for slot in &mut self.renderer.geometry {
-            self.counters += std::mem::take(&mut slot.0.get_mut().counters);
-        }
-        for slot in &mut self.renderer.tiles {
-            self.counters += std::mem::take(&mut slot.0.get_mut().counters);
+            self.counters += std::mem::take(&mut slot.0.get_mut().outlet.counters);
         }
         Ok(())
     }
@@ -189,25 +171,36 @@ impl<'a> RenderPass<'a> {
         let next = AtomicUsize::new(first);
         let bytes = AtomicUsize::new(0);
         with_slots(self.pool, &mut self.renderer.geometry, binners, |worker, geometry| {
-            geometry.bins.reset(framebuffer.grid, BIN_BUDGET / binners, InstructionSet::host());
+            // However this worker fails, others must not wait for its pieces' turns.
+            let failure = scopeguard::guard(work.feedback.as_ref(), |feedback| {
+                if let Some(feedback) = feedback {
+                    feedback.abandon();
+                }
+            });
+            geometry.outlet.bins.reset(
+                framebuffer.grid,
+                BIN_BUDGET / binners,
+                InstructionSet::host(),
+            );
             while bytes.load(Ordering::Relaxed) < BIN_BUDGET && !worker.is_cancelled() {
                 let chunk = next.fetch_add(1, Ordering::Relaxed);
-                let before = geometry.bins.bytes();
+                let before = geometry.outlet.bins.bytes();
                 if chunk >= work.chunks() {
                     break;
                 }
                 geometry.run_chunk(worker, framebuffer, work, chunk)?;
-                bytes.fetch_add(geometry.bins.bytes() - before, Ordering::Relaxed);
+                bytes.fetch_add(geometry.outlet.bins.bytes() - before, Ordering::Relaxed);
             }
+            scopeguard::ScopeGuard::into_inner(failure);
             Ok(())
         })?;
         Ok(next.into_inner().min(work.chunks()))
     }
 
     fn draw_tiles(&mut self, binners: usize, reach: Reach) -> Result<(), DrawError> {
-        let Renderer { geometry, tiles: slots, is_fresh, .. } = &mut *self.renderer;
+        let Renderer { geometry, tiles, wide_tiles, is_fresh, .. } = &mut *self.renderer;
         let bins: Vec<&Bins> =
-            geometry[..binners].iter_mut().map(|slot| &slot.0.get_mut().bins).collect();
+            geometry[..binners].iter_mut().map(|slot| &slot.0.get_mut().outlet.bins).collect();
         let framebuffer = &self.framebuffer;
         let ends_pass = reach == Reach::EndPass;
         let resolves = ends_pass
@@ -217,19 +210,51 @@ impl<'a> RenderPass<'a> {
             return Ok(());
         }
         let scene = Scene { framebuffer, work: &self.work, bins: &bins, ends_pass };
+        let round = Round { scene, is_fresh, resolves, clears };
+        self.counters += if self.has_wide_coverage {
+            round.draw(self.pool, wide_tiles)
+        } else {
+            round.draw(self.pool, tiles)
+        }?;
+        Ok(())
+    }
+}
+
+/// The tiles' half of one round.
+struct Round<'a> {
+    scene: Scene<'a>,
+    is_fresh: &'a [AtomicBool],
+    /// Whether tiles that nothing is drawn in must be resolved, or cleared.
+    resolves: bool,
+    clears: bool,
+}
+
+impl Round<'_> {
+    fn draw<C: Coverage>(
+        &self,
+        pool: &Pool,
+        slots: &mut Vec<Slot<TileWorker<C>>>,
+    ) -> Result<Counters, DrawError> {
         let next = AtomicUsize::new(0);
-        with_slots(self.pool, slots, self.pool.threads().min(is_fresh.len()), |worker, slot| {
+        let workers = pool.threads().min(self.is_fresh.len());
+        with_slots(pool, slots, workers, |worker, slot| {
             loop {
                 let tile = next.fetch_add(1, Ordering::Relaxed);
-                let Some(is_fresh) = is_fresh.get(tile).filter(|_| !worker.is_cancelled()) else {
+                let Some(is_fresh) = self.is_fresh.get(tile).filter(|_| !worker.is_cancelled())
+                else {
                     return Ok(());
                 };
-                let is_drawn = bins.iter().any(|bins| !bins.tile(tile).is_empty());
-                if is_drawn || resolves || (clears && is_fresh.load(Ordering::Relaxed)) {
-                    slot.draw(worker, &scene, tile, is_fresh.swap(false, Ordering::Relaxed))?;
+                let is_drawn = self.scene.bins.iter().any(|bins| !bins.tile(tile).is_empty());
+                if is_drawn || self.resolves || (self.clears && is_fresh.load(Ordering::Relaxed)) {
+                    slot.draw(worker, &self.scene, tile, is_fresh.swap(false, Ordering::Relaxed))?;
                 }
             }
-        })
+        })?;
+        let mut counters = Counters::default();
+        for slot in &mut slots[..workers] {
+            counters += std::mem::take(&mut slot.0.get_mut().counters);
+        }
+        Ok(counters)
     }
 }
 
@@ -246,7 +271,11 @@ fn with_slots<T: Default + Send>(
     let outcome = Mutex::new(Ok(()));
     pool.for_each(count, |worker, slot| {
         if let Err(error) = task(worker, &mut slots[slot].0.lock()) {
-            *outcome.lock() = Err(error);
+            // One failure cancels the other tasks, and it is the one to report.
+            let mut outcome = outcome.lock();
+            if matches!(*outcome, Ok(()) | Err(DrawError::Cancelled)) {
+                *outcome = Err(error);
+            }
         }
     });
     outcome.into_inner()

@@ -1,25 +1,31 @@
-//! A pair of shaders, and the keys to their code under a given state.
+//! A draw's shaders, and the keys to their code under a given state.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ash::vk;
 use cranepipe_codegen::Request;
 use cranepipe_format::{Format, Numeric};
 use cranepipe_graphics::{
-    ColorKey, Combine, DepthKey, DepthStencilKey, Equation, FragmentKey, FragmentStage, Linkage,
-    Rate, StencilKey, VertexKey, depth_stencil_test, vertex_stage,
+    Chain, ColorKey, Combine, DepthKey, DepthStencilKey, Equation, FragmentKey, FragmentStage,
+    Linkage, Rate, Shaders, StencilKey, VertexKey, depth_stencil_test, function_name,
 };
-use cranepipe_ir::Interpolation;
+use cranepipe_ir::{BuiltInOutput, Domain, Interpolation, Stage};
 use cranepipe_raster::{Variation, VertexOutputs};
-use cranepipe_shader::Shader;
 
 use crate::framebuffer::{DEPTH, Formats, STENCIL, supported_samples};
+use crate::raster_state::topology_of;
 use crate::{DrawError, GraphicsState, VertexAttribute, VertexBinding};
 
-/// A vertex shader and an optional fragment shader, linked. Code is compiled at first use.
+/// The shaders of a draw. They are linked, and their code is compiled, when first needed.
 pub struct GraphicsProgram {
-    pub(crate) linkage: Linkage,
-    pub(crate) outputs: Arc<VertexOutputs>,
+    shaders: Shaders,
+    push_constant_bytes: u32,
+    linked: OnceLock<Linked>,
+}
+
+pub(crate) struct Linked {
+    pub linkage: Arc<Linkage>,
+    pub outputs: Arc<VertexOutputs>,
 }
 
 /// How the work that follows rasterisation is divided.
@@ -32,26 +38,21 @@ pub(crate) struct FragmentKeys {
 }
 
 impl GraphicsProgram {
-    pub fn new(vertex: Arc<Shader>, fragment: Option<Arc<Shader>>) -> Self {
-        let linkage = Linkage::new(vertex, fragment);
-        let varyings = linkage.varyings.iter().map(|varying| match varying.interpolation() {
-            Interpolation::Flat => Variation::Flat,
-            Interpolation::Perspective => Variation::Perspective,
-            Interpolation::Linear => Variation::Linear,
-        });
-        let outputs = VertexOutputs {
-            varyings: varyings.collect(),
-            has_point_size: linkage.writes_point_size,
-            has_layer: linkage.writes_layer,
-            has_viewport: linkage.writes_viewport,
-        };
-        Self { linkage, outputs: Arc::new(outputs) }
+    /// Fails with what is wrong with the set of shaders.
+    pub fn new(shaders: Shaders) -> Result<Self, &'static str> {
+        shaders.check()?;
+        let push_constant_bytes =
+            shaders.0.iter().map(|shader| shader.ir.push_constant_bytes).max().unwrap_or(0);
+        Ok(Self { shaders, push_constant_bytes, linked: OnceLock::new() })
     }
 
     /// Its shaders read no push constant past this offset.
     pub fn push_constant_bytes(&self) -> u32 {
-        let fragment = self.linkage.fragment.as_ref().map_or(0, |it| it.ir.push_constant_bytes);
-        self.linkage.vertex.ir.push_constant_bytes.max(fragment)
+        self.push_constant_bytes
+    }
+
+    pub(crate) fn linked(&self) -> &Linked {
+        self.linked.get_or_init(|| Linked::new(self.shaders.clone()))
     }
 
     /// Compiles ahead of time what a draw with this state would need. The formats are those of
@@ -64,7 +65,15 @@ impl GraphicsProgram {
         stencil: vk::Format,
         request: &Request<'_>,
     ) -> Result<(), DrawError> {
-        vertex_stage(&self.linkage, &self.vertex_key(state, false), request)?;
+        let linked = self.linked();
+        let linkage = &linked.linkage;
+        // A shader that declares captured outputs is nearly always drawn with transform feedback.
+        Chain::new(
+            linkage,
+            linked.vertex_key(state, false),
+            !linkage.captures.is_empty(),
+            request,
+        )?;
         if state.rasterizer_discard {
             return Ok(());
         }
@@ -76,14 +85,47 @@ impl GraphicsProgram {
         let formats =
             formats.map(|format| format.filter(|it| it.is_plain() && it.bytes.is_power_of_two()));
         let formats = Formats { formats, samples: Some(supported_samples(state.samples)) };
-        let keys = self.fragment_keys(state, &formats, false);
+        let keys = linked.fragment_keys(state, &formats, false);
         if let Some(tests) = &keys.early_tests {
             depth_stencil_test(tests, request)?;
         }
-        if let Some(stage) = keys.fragment.and_then(|key| FragmentStage::get(&self.linkage, &key)) {
+        if let Some(stage) = keys.fragment.and_then(|key| FragmentStage::get(linkage, &key)) {
             stage.general(request)?;
         }
         Ok(())
+    }
+}
+
+impl Linked {
+    fn new(shaders: Shaders) -> Self {
+        let linkage = Linkage::new(shaders);
+        let varyings = linkage.varyings().iter().map(|varying| match varying.interpolation() {
+            Interpolation::Flat => Variation::Flat,
+            Interpolation::Perspective => Variation::Perspective,
+            Interpolation::Linear => Variation::Linear,
+        });
+        let outputs = VertexOutputs {
+            varyings: varyings.collect(),
+            has_point_size: linkage.supplies(BuiltInOutput::PointSize),
+            has_layer: linkage.supplies(BuiltInOutput::Layer),
+            has_viewport: linkage.supplies(BuiltInOutput::ViewportIndex),
+            has_primitive_id: linkage.supplies(BuiltInOutput::PrimitiveId),
+        };
+        Self { linkage: Arc::new(linkage), outputs: Arc::new(outputs) }
+    }
+
+    /// The corners of the primitives that reach the rasteriser.
+    fn drawn_corners(&self, state: &GraphicsState) -> usize {
+        match &*self.linkage {
+            Linkage { meshes: Some(meshes), .. } => meshes.output_corners,
+            Linkage { geometry: Some(geometry), .. } => geometry.output_corners,
+            Linkage { tessellation: Some(tessellation), .. } => match tessellation.domain {
+                _ if tessellation.makes_points => 1,
+                Domain::Isolines => 2,
+                Domain::Triangles | Domain::Quads => 3,
+            },
+            _ => topology_of(state).corners(),
+        }
     }
 
     /// For each location that the vertex shader reads.
@@ -128,7 +170,7 @@ impl GraphicsProgram {
             !traits.forces_early_tests && (traits.writes_depth_or_stencil || traits.writes_memory);
         let needs_all_samples = (precedes_tests || sees_failing_samples) && !tests.does_nothing();
         let has_effects = tests.writes_depth() || tests.writes_stencil() || is_counted;
-        let is_late = self.linkage.fragment.is_some()
+        let is_late = self.linkage.shaders.get(Stage::Fragment).is_some()
             && (needs_all_samples || (drops_samples && has_effects && !traits.forces_early_tests));
 
         // A depth that fails now would fail later too, so long as writes move it only one way.
@@ -150,9 +192,9 @@ impl GraphicsProgram {
             color_key(state, formats, index).filter(|_| traits.colors_written >> index & 1 != 0)
         });
         let is_needed = is_late || traits.writes_memory || colors.iter().any(Option::is_some);
-        let draws_lines = crate::plan::topology_of(state).corners() == 2
-            || (crate::plan::topology_of(state).corners() == 3
-                && state.polygon_mode == vk::PolygonMode::LINE);
+        let corners = self.drawn_corners(state);
+        let draws_lines =
+            corners == 2 || (corners == 3 && state.polygon_mode == vk::PolygonMode::LINE);
         let fragment = is_needed.then(|| FragmentKey {
             samples,
             shades_each_sample: is_multisampled
@@ -177,10 +219,8 @@ impl GraphicsProgram {
 /// Names the program as its generated functions are named.
 impl std::fmt::Display for GraphicsProgram {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "vertex_{:08x}", self.linkage.vertex.key as u32)?;
-        let mut fragment = self.linkage.fragment.iter();
-        fragment
-            .try_for_each(|shader| write!(formatter, " with fragment_{:08x}", shader.key as u32))
+        let names: Vec<_> = self.shaders.0.iter().map(|shader| function_name(shader)).collect();
+        formatter.write_str(&names.join(" with "))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The state of a draw, all of it dynamic, as plain data.
 
 use ash::vk;
+pub use cranepipe_raster::{SampleLocations, snap_sample_location};
 
 pub use cranepipe_abi::{
     MAX_COLOR_ATTACHMENTS, MAX_VERTEX_ATTRIBUTES, MAX_VERTEX_BINDINGS, MAX_VIEWPORTS,
@@ -14,6 +15,11 @@ pub struct GraphicsState {
     pub vertex_bindings: [VertexBinding; MAX_VERTEX_BINDINGS],
     pub topology: vk::PrimitiveTopology,
     pub primitive_restart: bool,
+    pub patch_control_points: u32,
+    pub tessellation_origin: vk::TessellationDomainOrigin,
+    /// The geometry shader's stream that is drawn.
+    pub rasterization_stream: u32,
+    pub view_index_is_device_index: bool,
 
     pub viewport_count: u32,
     pub viewports: [vk::Viewport; MAX_VIEWPORTS],
@@ -38,8 +44,10 @@ pub struct GraphicsState {
     pub line_stipple_factor: u32,
     pub line_stipple_pattern: u16,
 
-    /// 1 or 4.
+    /// 1, 2, 4 or 8.
     pub samples: u32,
+    pub sample_locations_enable: bool,
+    pub sample_locations: SampleLocations,
     pub sample_mask: u32,
     /// `minSampleShading`, or zero when sample shading is off.
     pub min_sample_shading: f32,
@@ -78,6 +86,13 @@ pub struct VertexBinding {
     pub instance_divisor: Option<u32>,
 }
 
+impl GraphicsState {
+    /// What shaders are told of a view. The only device has the index zero.
+    pub(crate) fn view_index(&self, view: u32) -> u32 {
+        if self.view_index_is_device_index { 0 } else { view }
+    }
+}
+
 impl Default for GraphicsState {
     fn default() -> Self {
         let blend = vk::PipelineColorBlendAttachmentState::default()
@@ -87,6 +102,10 @@ impl Default for GraphicsState {
             vertex_bindings: Default::default(),
             topology: vk::PrimitiveTopology::TRIANGLE_LIST,
             primitive_restart: false,
+            patch_control_points: 1,
+            tessellation_origin: vk::TessellationDomainOrigin::UPPER_LEFT,
+            rasterization_stream: 0,
+            view_index_is_device_index: false,
             viewport_count: 1,
             viewports: Default::default(),
             scissors: Default::default(),
@@ -108,6 +127,8 @@ impl Default for GraphicsState {
             line_stipple_factor: 1,
             line_stipple_pattern: u16::MAX,
             samples: 1,
+            sample_locations_enable: false,
+            sample_locations: SampleLocations::default(),
             sample_mask: u32::MAX,
             min_sample_shading: 0.0,
             alpha_to_coverage: false,

@@ -10,8 +10,9 @@ use cranepipe_codegen::Code;
 use cranepipe_graphics::{Packing, Workload};
 use cranepipe_host::Worker;
 use cranepipe_host::stats::{self, Activity};
-use cranepipe_raster::InstructionSet;
-use cranepipe_raster::{Bins, Fragments, Rect, full_coverage};
+
+use cranepipe_ir::Stage;
+use cranepipe_raster::{Bins, Coverage, Fragments, InstructionSet, Rect, coverage_of_samples};
 use smallvec::SmallVec;
 
 use crate::framebuffer::{COLORS, Framebuffer};
@@ -20,7 +21,7 @@ use crate::plan::Shading;
 use crate::planes::Place;
 use crate::tile_store::TileStore;
 use crate::work::{Item, QueuedDraw, Work};
-use crate::{Counters, DrawError};
+use crate::{Counters, DrawError, Statistic};
 
 /// What all the tiles of one round share.
 #[derive(Clone, Copy)]
@@ -45,18 +46,18 @@ struct Waiting {
     workload: Workload,
 }
 
-pub(crate) struct TileWorker {
+pub(crate) struct TileWorker<C> {
     pub counters: Counters,
     store: TileStore,
-    fragments: Fragments,
+    fragments: Fragments<C>,
     waiting: Vec<Waiting>,
     /// Whether the last waiting draw tests depth or stencil after its shader. It must then be shaded
     /// before another draw's early tests read those values.
     has_late_tests: bool,
-    packer: Packer,
+    packer: Packer<C>,
 }
 
-impl Default for TileWorker {
+impl<C: Coverage> Default for TileWorker<C> {
     fn default() -> Self {
         Self {
             counters: Counters::default(),
@@ -69,7 +70,7 @@ impl Default for TileWorker {
     }
 }
 
-impl TileWorker {
+impl<C: Coverage> TileWorker<C> {
     /// `is_fresh` says that the pass's clears have yet to reach the tile.
     pub fn draw(
         &mut self,
@@ -129,7 +130,7 @@ impl TileWorker {
         places: &[u32],
     ) -> Result<usize, DrawError> {
         let plan = queued.plan;
-        let linkage = &queued.draw.program.linkage;
+        let linkage = &plan.linkage;
         let continues = |waiting: &[Waiting]| waiting.last().is_some_and(|last| last.item == item);
         // Subgroups must not depend on where the work was flushed, so they start afresh with each piece.
         if self.fragments.is_full()
@@ -156,7 +157,11 @@ impl TileWorker {
             Ok::<_, DrawError>(taken)
         })?;
         if queued.draw.counted {
-            self.count(start, plan.shading.as_ref(), linkage.fragment.is_some());
+            self.count(
+                start,
+                plan.shading.as_ref(),
+                linkage.shaders.get(Stage::Fragment).is_some(),
+            );
         }
         let end = self.fragments.blocks.len();
         match (&plan.shading, continues(&self.waiting)) {
@@ -184,17 +189,18 @@ impl TileWorker {
     /// Counts the blocks from `start` on, as the early tests left them.
     fn count(&mut self, start: usize, shading: Option<&Shading>, has_shader: bool) {
         let coverages = || self.fragments.blocks[start..].iter().map(|block| block.coverage);
-        let samples: u32 = coverages().map(u64::count_ones).sum();
+        let samples: u32 = coverages().map(C::count).sum();
         if shading.is_none_or(|shading| !shading.counts_samples) {
             self.counters.samples_passed += u64::from(samples);
         }
-        self.counters.fragment_invocations += u64::from(match shading {
+        let invocations = match shading {
             Some(shading) if shading.shades_each_sample => samples,
             _ if has_shader => {
                 coverages().map(|coverage| covered_pixels(coverage).count_ones()).sum()
             }
             _ => 0,
-        });
+        };
+        self.counters.add(Statistic::FragmentInvocations, invocations.into());
     }
 
     fn call(&mut self, scene: &Scene<'_>, queued: &QueuedDraw<'_>) -> FragmentCall {
@@ -207,7 +213,11 @@ impl TileWorker {
             samples_passed: 0,
             tile_origin: origin.map(|start| start as u32),
             layer,
-            view: if scene.framebuffer.view_mask == 0 { 0 } else { layer },
+            view: if scene.framebuffer.view_mask == 0 {
+                0
+            } else {
+                queued.draw.state.view_index(layer)
+            },
         }
     }
 
@@ -232,7 +242,8 @@ impl TileWorker {
             waiting.workload =
                 hidden.remove_from(&mut self.fragments.blocks[waiting.blocks.clone()], shading);
         }
-        let full = full_coverage(scene.framebuffer.formats.samples != Some(1));
+        let samples = scene.framebuffer.formats.samples.unwrap_or(1);
+        let full = C::truncated(coverage_of_samples(u32::MAX, samples));
         let rows = (self.store.place.rect.end[1] - self.store.place.origin[1]) as usize;
         if hidden.fills(rows, full) {
             // Every colour is about to be replaced, so the old ones need not be loaded.
@@ -287,17 +298,17 @@ impl TileWorker {
 /// # Safety
 /// `blocks` are whole batches, whose setups are the call's and point into live bins. The call's
 /// bindings are live, and its planes are those of the formats that `code` was made for.
-unsafe fn run(
+unsafe fn run<C>(
     worker: &mut Worker<'_>,
     code: &Code,
     call: &FragmentCall,
-    blocks: *const Block,
+    blocks: *const Block<C>,
     count: usize,
 ) -> Result<(), DrawError> {
     let context =
         cranepipe_codegen::context(worker, code.scratch_bytes()).ok_or(DrawError::OutOfMemory)?;
     let parameters =
-        [std::ptr::from_ref(call) as u64, blocks as u64, (count * size_of::<Block>()) as u64, 0];
+        [std::ptr::from_ref(call) as u64, blocks as u64, (count * size_of::<Block<C>>()) as u64, 0];
     // SAFETY: the caller vouches for every address.
     unsafe { code.call(&context, parameters) };
     Ok(())

@@ -8,9 +8,11 @@ use ash::vk;
 use cranepipe_format::Texel;
 use cranepipe_graphics::FragmentStage;
 use cranepipe_host::stats::{self, Activity};
-use cranepipe_raster::{IndexSource, Indices, Rect, Span};
+use cranepipe_raster::{IndexSource, Indices, Rect};
 
 use crate::Draw;
+use crate::feedback::Feedback;
+use crate::geometry::{MeshPart, PatchPart, VertexPart};
 use crate::plan::Plan;
 
 /// The vertices or indices in a piece, and in a chunk of small pieces.
@@ -18,6 +20,8 @@ pub(crate) const PIECE_SIZE: u32 = 3072;
 /// What starting a piece costs, in vertices.
 const PIECE_OVERHEAD: u32 = 48;
 const MAX_PIECES: usize = 1 << 15;
+/// The most that queued pieces may keep of what control and task shaders made.
+const MAX_HELD_BYTES: usize = 16 << 20;
 const UNKNOWN_VARIANT: u8 = u8::MAX;
 
 pub(crate) enum Item<'a> {
@@ -37,6 +41,21 @@ impl<'a> QueuedDraw<'a> {
     /// As for [`crate::RenderPass::draw`]. Everything that runs a queued draw relies on it.
     pub unsafe fn new(draw: Draw<'a>, plan: &'a Plan) -> Self {
         Self { draw, plan, variant: AtomicU8::new(UNKNOWN_VARIANT), nanoseconds: AtomicU64::new(0) }
+    }
+
+    /// The same draw, with no work done on it yet.
+    pub fn again(&self) -> Self {
+        // SAFETY: `self` was made with that promise.
+        unsafe { Self::new(self.draw, self.plan) }
+    }
+
+    /// Adds the time that the draw took to its pipeline's statistics.
+    pub fn charge_pipeline(&self) {
+        let time = Duration::from_nanos(self.nanoseconds.load(Ordering::Relaxed));
+        match self.draw.name.lock().as_str() {
+            "" => stats::add_to_pipeline(&self.draw.program.to_string(), time),
+            name => stats::add_to_pipeline(name, time),
+        }
     }
 
     /// Found by the first worker that shades the draw.
@@ -86,16 +105,25 @@ pub(crate) fn index_source<'a>(draw: &Draw<'a>, plan: &Plan) -> IndexSource<'a> 
         restarts: draw.state.primitive_restart,
         provoking_last: draw.state.provoking_vertex_last,
         base_vertex: if indices.is_some() { draw.vertex_offset as u32 } else { draw.first },
+        count: draw.count,
     }
 }
 
 /// Part of one view of an item.
 pub(crate) struct Piece {
     pub item: u32,
-    pub span: Span,
-    /// A draw's instances, counted from its first, or a clear's layers.
-    pub instances: Range<u32>,
     pub view: u32,
+    pub part: Part,
+    /// Its turn among the pieces that transform feedback captures.
+    pub ticket: Option<u32>,
+}
+
+pub(crate) enum Part {
+    Vertices(VertexPart),
+    Patches(PatchPart),
+    Meshes(MeshPart),
+    /// Of a clear.
+    Layers(Range<u32>),
 }
 
 #[derive(Default)]
@@ -107,23 +135,30 @@ pub(crate) struct Work<'a> {
     room_in_chunk: u32,
     /// Whether a shader reads attachments, which must then be cleared in memory.
     pub reads_attachments: bool,
+    /// What the pieces keep of what control and task shaders made.
+    pub held_bytes: usize,
+    /// Set while transform feedback is active.
+    pub feedback: Option<Feedback>,
+    /// The pieces that it has been given.
+    pub tickets: u32,
 }
 
 impl Work<'_> {
-    /// Adds a piece of the latest item.
-    pub fn add_piece(&mut self, span: Span, instances: Range<u32>, view: u32) {
+    /// Adds a piece of the latest item. `cost` is in vertices.
+    #[inline]
+    pub fn add_piece(&mut self, part: Part, view: u32, cost: u32, is_captured: bool) {
         if self.room_in_chunk == 0 {
             self.chunk_starts.push(self.pieces.len() as u32);
             self.room_in_chunk = PIECE_SIZE;
         }
-        let size =
-            span.length().saturating_mul(instances.len() as u32).saturating_add(PIECE_OVERHEAD);
-        self.room_in_chunk = self.room_in_chunk.saturating_sub(size);
-        self.pieces.push(Piece { item: self.items.len() as u32 - 1, span, instances, view });
+        self.room_in_chunk = self.room_in_chunk.saturating_sub(cost.saturating_add(PIECE_OVERHEAD));
+        let ticket = is_captured.then_some(self.tickets);
+        self.tickets = self.tickets.wrapping_add(is_captured.into());
+        self.pieces.push(Piece { item: self.items.len() as u32 - 1, view, part, ticket });
     }
 
     pub fn is_full(&self) -> bool {
-        self.pieces.len() >= MAX_PIECES
+        self.pieces.len() >= MAX_PIECES || self.held_bytes >= MAX_HELD_BYTES
     }
 
     pub fn chunks(&self) -> usize {
@@ -145,11 +180,8 @@ impl Work<'_> {
 
     fn charge_pipelines(&self) {
         for item in &self.items {
-            let Item::Draw(queued) = item else { continue };
-            let time = Duration::from_nanos(queued.nanoseconds.load(Ordering::Relaxed));
-            match queued.draw.name.lock().as_str() {
-                "" => stats::add_to_pipeline(&queued.draw.program.to_string(), time),
-                name => stats::add_to_pipeline(name, time),
+            if let Item::Draw(queued) = item {
+                queued.charge_pipeline();
             }
         }
     }
@@ -161,6 +193,8 @@ impl Work<'_> {
         self.items.clear();
         self.pieces.clear();
         self.chunk_starts.clear();
-        (self.room_in_chunk, self.reads_attachments) = (0, false);
+        self.room_in_chunk = 0;
+        self.reads_attachments = false;
+        self.held_bytes = 0;
     }
 }

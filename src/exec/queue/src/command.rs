@@ -7,11 +7,13 @@ use std::sync::Arc;
 use ash::vk;
 use cranepipe_abi::{Bindings, Descriptors, READABLE_PUSH_CONSTANT_BYTES};
 use cranepipe_compute::ComputeProgram;
-use cranepipe_draw::{AttachmentClear, GraphicsProgram, GraphicsState, Rendering};
+use cranepipe_draw::{
+    AttachmentClear, GraphicsProgram, GraphicsState, MAX_FEEDBACK_BUFFERS, Rendering,
+};
+use cranepipe_host::sync::Mutex;
 use cranepipe_memory::{DescriptorSet, MemoryRange};
 use cranepipe_shader::Stage;
 use cranepipe_shader::check::{Message, Observer, Robustness, StageRobustness};
-use parking_lot::Mutex;
 
 use crate::{Flag, QueryPool, ResultRequest, Transfer};
 
@@ -156,20 +158,38 @@ pub enum Command {
     ResetEvent(Flag),
     WaitForEvent(Flag),
     Transfer(Box<Transfer>),
-    Dispatch { program: Arc<Named<Arc<ComputeProgram>>>, inputs: ShaderInputs, groups: Groups },
+    Dispatch {
+        program: Arc<Named<Arc<ComputeProgram>>>,
+        inputs: ShaderInputs,
+        groups: Groups,
+    },
     BeginRendering(Box<Rendering>),
     EndRendering,
     Draw(DrawInputs, DrawRange),
     DrawIndirect(DrawInputs, Box<IndirectDraws>),
+    DrawByteCount(DrawInputs, Box<ByteCountDraw>),
+    DrawMeshes(DrawInputs, [u32; 3]),
+    DrawMeshesIndirect(DrawInputs, Box<IndirectDraws>),
+    /// With the buffers, and the counters to resume from.
+    BeginFeedback(Box<[FeedbackRanges; 2]>),
+    /// With the counters to leave each buffer's end in.
+    EndFeedback(Box<FeedbackRanges>),
     ClearAttachment(AttachmentClear),
-    BeginConditional { predicate: MemoryRange, inverted: bool },
+    BeginConditional {
+        predicate: MemoryRange,
+        inverted: bool,
+    },
     EndConditional,
-    BeginQuery(Arc<QueryPool>, u32),
+    /// With the query, and the stream that it counts.
+    BeginQuery(Arc<QueryPool>, u32, u32),
     EndQuery(Arc<QueryPool>, u32),
     WriteTimestamp(Arc<QueryPool>, u32),
     ResetQueries(Arc<QueryPool>, Range<u32>),
     CopyQueryResults(Arc<QueryPool>, ResultRequest, MemoryRange),
 }
+
+/// One for each transform feedback buffer, empty where there is none.
+pub type FeedbackRanges = [MemoryRange; MAX_FEEDBACK_BUFFERS];
 
 /// The workgroups of a dispatch.
 pub enum Groups {
@@ -213,26 +233,43 @@ pub struct IndirectDraws {
     pub count: Option<MemoryRange>,
 }
 
+/// A draw of the vertices that transform feedback wrote.
+pub struct ByteCountDraw {
+    pub counter: MemoryRange,
+    /// The bytes before the first vertex.
+    pub counter_offset: u32,
+    pub stride: u32,
+    pub first_instance: u32,
+    pub instance_count: u32,
+}
+
+impl ByteCountDraw {
+    pub(crate) fn range(&self) -> DrawRange {
+        let Self { first_instance, instance_count, .. } = *self;
+        let bytes = self.counter.read::<u32>(0).saturating_sub(self.counter_offset);
+        let count = bytes.checked_div(self.stride).unwrap_or(0);
+        DrawRange { count, first_instance, instance_count, ..DrawRange::default() }
+    }
+}
+
 impl IndirectDraws {
-    /// Reads the draws. Those whose parameters start past the buffer's end are left out.
-    pub(crate) fn ranges(&self, is_indexed: bool) -> impl Iterator<Item = DrawRange> {
+    /// Each draw's index, and the words that its parameters start with. Those that start past the
+    /// buffer's end are left out.
+    pub(crate) fn read<const WORDS: usize>(&self) -> impl Iterator<Item = (u32, [u32; WORDS])> {
         let count = self.count.as_ref().map_or(u32::MAX, |count| count.read(0)).min(self.max_count);
-        (0..count).map_while(move |draw_index| {
+        (0..count).map_while(|draw_index| {
             let offset = u64::from(draw_index) * u64::from(self.stride);
+            (offset < self.parameters.size()).then(|| (draw_index, self.parameters.read(offset)))
+        })
+    }
+
+    pub(crate) fn ranges(&self, is_indexed: bool) -> impl Iterator<Item = DrawRange> {
+        self.read().map(move |(draw_index, [count, instance_count, first, fourth, fifth])| {
             // The indexed form has a vertex offset before the first instance, and so one word more.
-            let [count, instance_count, first, fourth, fifth]: [u32; 5] =
-                self.parameters.read(offset);
+
             let (vertex_offset, first_instance) =
                 if is_indexed { (fourth as i32, fifth) } else { (0, fourth) };
-            let range = DrawRange {
-                first,
-                count,
-                vertex_offset,
-                first_instance,
-                instance_count,
-                draw_index,
-            };
-            (offset < self.parameters.size()).then_some(range)
+            DrawRange { first, count, vertex_offset, first_instance, instance_count, draw_index }
         })
     }
 }

@@ -6,37 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use ash::vk;
 use cranepipe_draw::Counters;
 use cranepipe_memory::OutOfMemory;
+use smallvec::{SmallVec, smallvec};
 
 use crate::{DeviceLost, Engine};
-
-/// The bits of `VkQueryPipelineStatisticFlagBits` in core Vulkan.
-const STATISTICS: usize = 11;
-
-/// Running totals of everything that a query can count. A query is the difference of two.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Totals {
-    pub samples_passed: u64,
-    /// In the order of the bits of `VkQueryPipelineStatisticFlagBits`.
-    pub statistics: [u64; STATISTICS],
-}
-
-impl Totals {
-    pub(crate) fn add_draws(&mut self, counters: Counters) {
-        use vk::QueryPipelineStatisticFlags as Statistic;
-        self.samples_passed = self.samples_passed.wrapping_add(counters.samples_passed);
-        self.add(Statistic::INPUT_ASSEMBLY_VERTICES, counters.input_vertices);
-        self.add(Statistic::INPUT_ASSEMBLY_PRIMITIVES, counters.input_primitives);
-        self.add(Statistic::VERTEX_SHADER_INVOCATIONS, counters.vertex_invocations);
-        self.add(Statistic::CLIPPING_INVOCATIONS, counters.clipping_invocations);
-        self.add(Statistic::CLIPPING_PRIMITIVES, counters.clipping_primitives);
-        self.add(Statistic::FRAGMENT_SHADER_INVOCATIONS, counters.fragment_invocations);
-    }
-
-    pub(crate) fn add(&mut self, statistic: vk::QueryPipelineStatisticFlags, count: u64) {
-        let total = &mut self.statistics[statistic.as_raw().trailing_zeros() as usize];
-        *total = total.wrapping_add(count);
-    }
-}
 
 /// The device's clock, in nanoseconds of `CLOCK_MONOTONIC`.
 pub fn timestamp() -> u64 {
@@ -67,6 +39,7 @@ impl QueryPool {
     ) -> Result<Self, OutOfMemory> {
         let values = match kind {
             vk::QueryType::PIPELINE_STATISTICS => statistics.as_raw().count_ones() as usize,
+            vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT => 2,
             _ => 1,
         };
         let words_per_query = 1 + values;
@@ -105,17 +78,34 @@ impl QueryPool {
         self.finish(queries, std::iter::repeat(timestamp()));
     }
 
-    pub(crate) fn finish_counts(&self, queries: Range<u32>, begin: &Totals, end: &Totals) {
-        if self.kind == vk::QueryType::OCCLUSION {
-            let samples = end.samples_passed.wrapping_sub(begin.samples_passed);
-            self.finish(queries, [samples].into_iter());
-        } else {
-            let bits =
-                (0..end.statistics.len()).filter(|bit| self.statistics.as_raw() >> bit & 1 != 0);
-            self.finish(
-                queries,
-                bits.map(|bit| end.statistics[bit].wrapping_sub(begin.statistics[bit])),
-            );
+    /// A query's result is the difference between the running totals at its beginning and its end.
+    pub(crate) fn finish_counts(
+        &self,
+        queries: Range<u32>,
+        stream: usize,
+        begin: &Counters,
+        end: &Counters,
+    ) {
+        let counts = self.counted(end, stream).into_iter().zip(self.counted(begin, stream));
+        self.finish(queries, counts.map(|(end, begin)| end.wrapping_sub(begin)));
+    }
+
+    /// The totals that this kind of query counts, in the order of its values.
+    fn counted(&self, totals: &Counters, stream: usize) -> SmallVec<[u64; 2]> {
+        match self.kind {
+            vk::QueryType::OCCLUSION => smallvec![totals.samples_passed],
+            vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT => {
+                smallvec![totals.captured[stream], totals.offered[stream]]
+            }
+            vk::QueryType::PRIMITIVES_GENERATED_EXT => smallvec![totals.generated[stream]],
+            vk::QueryType::MESH_PRIMITIVES_GENERATED_EXT => smallvec![totals.mesh_primitives],
+            _ => {
+                let statistics = (0..).zip(totals.statistics);
+                statistics
+                    .filter(|(bit, _)| self.statistics.as_raw() >> bit & 1 != 0)
+                    .map(|(_, total)| total)
+                    .collect()
+            }
         }
     }
 

@@ -1,21 +1,18 @@
 //! Runs the commands of one submission, in order.
 
+mod rendering;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use ash::vk;
-use cranepipe_draw::{Draw, DrawError, PlanArena, RenderPass, Renderer, Rendering};
+use cranepipe_draw::{Counters, DrawError, MAX_STREAMS, Renderer, Statistic};
 use cranepipe_host::stats::{self, Activity};
+use cranepipe_host::sync::Mutex;
 use cranepipe_shader::check;
-use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::dispatch::dispatch;
-use crate::query::Totals;
-use crate::{
-    Command, CommandList, DeviceLost, DrawInputs, DrawRange, Engine, FinishedList, Groups,
-    QueryPool,
-};
+use crate::{Command, CommandList, DeviceLost, Engine, FinishedList, Groups, QueryPool};
 
 /// How many of a render pass's pipelines a message names.
 const MAX_SUSPECTS: usize = 4;
@@ -32,7 +29,7 @@ pub(crate) fn replay(
         cursor: lists.iter().rev().map(|list| start_of(list)).collect(),
         is_skipping: false,
         views: 1,
-        totals: Totals::default(),
+        totals: Counters::default(),
         active_queries: Vec::new(),
         suspects: SmallVec::new(),
     };
@@ -72,7 +69,10 @@ impl From<DeviceLost> for Stop {
 
 impl From<DrawError> for Stop {
     fn from(error: DrawError) -> Self {
-        Self::Failed(error.to_string())
+        match error {
+            DrawError::Cancelled => Self::Cancelled,
+            _ => Self::Failed(error.to_string()),
+        }
     }
 }
 
@@ -87,7 +87,8 @@ fn start_of(finished: &FinishedList) -> Position<'_> {
 struct ActiveQuery<'a> {
     pool: &'a Arc<QueryPool>,
     query: u32,
-    totals_at_begin: Totals,
+    stream: usize,
+    totals_at_begin: Counters,
 }
 
 struct Replay<'a> {
@@ -99,7 +100,7 @@ struct Replay<'a> {
     is_skipping: bool,
     /// The views of the current render pass, each of which takes a query.
     views: u32,
-    totals: Totals,
+    totals: Counters,
     active_queries: Vec<ActiveQuery<'a>>,
     /// The names of the pipelines that may be running.
     suspects: SmallVec<[&'a Mutex<String>; MAX_SUSPECTS]>,
@@ -139,88 +140,13 @@ impl<'a> Replay<'a> {
                     let bindings = &program.bindings(list, *inputs);
                     let invocations = dispatch(pool, program, bindings, base, count)
                         .map_err(|error| Stop::Failed(error.to_string()))?;
-                    self.totals.add(
-                        vk::QueryPipelineStatisticFlags::COMPUTE_SHADER_INVOCATIONS,
-                        invocations,
-                    );
+                    self.totals.add(Statistic::ComputeInvocations, invocations);
                 }
                 Command::BeginRendering(rendering) => self.render(renderer, rendering)?,
                 _ => self.run_anywhere(command)?,
             }
         }
         Ok(())
-    }
-
-    /// Runs commands up to the end of the rendering.
-    fn render(&mut self, renderer: &mut Renderer, rendering: &'a Rendering) -> Result<(), Stop> {
-        let plans = PlanArena::default();
-        let mut pass = renderer.begin(&self.engine.pool, &plans, rendering);
-        self.views = rendering.view_mask.count_ones().max(1);
-        while let Some((list, command)) = self.next()? {
-            match command {
-                Command::EndRendering => break,
-                Command::Draw(..) | Command::DrawIndirect(..) | Command::ClearAttachment(_)
-                    if self.is_skipping => {}
-                Command::Draw(inputs, range) => self.draw(&mut pass, list, inputs, *range)?,
-                Command::DrawIndirect(inputs, draws) => {
-                    for range in draws.ranges(inputs.index_buffer.is_some()) {
-                        self.draw(&mut pass, list, inputs, range)?;
-                    }
-                }
-                Command::ClearAttachment(clear) => pass.clear(clear)?,
-                Command::BeginConditional { .. } | Command::EndConditional => {
-                    self.run_anywhere(command)?
-                }
-                _ => {
-                    self.totals.add_draws(pass.flush()?);
-                    self.run_anywhere(command)?;
-                }
-            }
-        }
-        self.views = 1;
-        self.totals.add_draws(pass.end()?);
-        Ok(())
-    }
-
-    fn draw<'pass>(
-        &mut self,
-        pass: &mut RenderPass<'pass>,
-        list: &'a CommandList,
-        inputs: &DrawInputs,
-        range: DrawRange,
-    ) -> Result<(), Stop>
-    where
-        'a: 'pass,
-    {
-        if self.engine.pool.is_cancelled() {
-            return Err(Stop::Cancelled);
-        }
-        if range.count == 0 || range.instance_count == 0 {
-            return Ok(());
-        }
-        let (program, state) = &list.graphics[inputs.graphics as usize];
-        let is_known = |name: &&Mutex<String>| std::ptr::eq(*name, &*program.name);
-        if self.suspects.len() <= MAX_SUSPECTS && !self.suspects.iter().any(is_known) {
-            self.suspects.push(&program.name);
-        }
-        let vertex_buffers =
-            inputs.vertex_buffers.start as usize..inputs.vertex_buffers.end as usize;
-        let indices = inputs.index_buffer.map(|index| &list.index_buffers[index as usize]);
-        Ok(pass.draw(&Draw {
-            program: &program.program,
-            name: &program.name,
-            state,
-            bindings: program.bindings(list, inputs.shader),
-            vertex_buffers: &list.vertex_buffers[vertex_buffers],
-            indices: indices.map(|(memory, index_type)| (memory, *index_type)),
-            first: range.first,
-            count: range.count,
-            vertex_offset: range.vertex_offset,
-            first_instance: range.first_instance,
-            instance_count: range.instance_count,
-            draw_index: range.draw_index,
-            counted: !self.active_queries.is_empty(),
-        })?)
     }
 
     /// Runs a command that means the same inside a render pass and outside. Those that are on the
@@ -240,9 +166,10 @@ impl<'a> Replay<'a> {
                 self.is_skipping = (predicate.read::<u32>(0) == 0) != *inverted;
             }
             Command::EndConditional => self.is_skipping = false,
-            Command::BeginQuery(pool, query) => self.active_queries.push(ActiveQuery {
+            Command::BeginQuery(pool, query, stream) => self.active_queries.push(ActiveQuery {
                 pool,
                 query: *query,
+                stream: *stream as usize % MAX_STREAMS,
                 totals_at_begin: self.totals,
             }),
             Command::EndQuery(pool, query) => {
@@ -250,8 +177,9 @@ impl<'a> Replay<'a> {
                     Arc::ptr_eq(active.pool, pool) && active.query == *query
                 };
                 let active = self.active_queries.extract_if(.., is_this).last();
-                let begin = active.map_or(self.totals, |active| active.totals_at_begin);
-                pool.finish_counts(per_view(query), &begin, &self.totals);
+                let (stream, begin) = active
+                    .map_or((0, self.totals), |active| (active.stream, active.totals_at_begin));
+                pool.finish_counts(per_view(query), stream, &begin, &self.totals);
                 engine.notify();
             }
             Command::WriteTimestamp(pool, query) => {

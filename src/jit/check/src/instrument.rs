@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use cranepipe_ir::{
     Access, Alu, Binding, Block, Bool, Bounds, Builder, Dimension, ImageInstruction, ImageOp,
-    ImageOperands, Instruction, Int, LevelSelection, Node, Op, Shader, ShaderOp, Sharing, Stage,
-    Type, Typed, Value, Values,
+    ImageOperands, Instruction, Int, LevelSelection, Node, Op, Shader, ShaderOp, Sharing, Type,
+    Typed, Value, Values,
 };
 use cranepipe_spirv::Module;
 use rspirv::spirv::Op as SpirvOp;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::checker::{Checker, pack};
+use crate::primitives::PrimitiveChecks;
 use crate::shadow::Shadow;
 use crate::site::{Fault, Origin, Verb};
 use crate::taint_flow::loads_that_may_be_tainted;
@@ -37,7 +38,8 @@ pub fn instrument(
         binding_origins: FxHashMap::default(),
         taints: Shadow::new(&builder, Type::I64),
         tainted_loads: loads_that_may_be_tainted(&shader.function),
-        workgroup: (shader.stage == Stage::Compute).then(|| WorkgroupChecks::new(&builder, shader)),
+        workgroup: shader.stage.has_workgroups().then(|| WorkgroupChecks::new(&builder, shader)),
+        primitives: PrimitiveChecks::new(&builder, shader),
     };
     builder.inline(&shader.function, &mut |op, args, types| {
         Some(instrumenter.instruction(op, args, types))
@@ -85,6 +87,7 @@ struct Instrumenter<'a, 'b> {
     taints: Shadow<'b>,
     tainted_loads: FxHashSet<u32>,
     workgroup: Option<WorkgroupChecks<'b>>,
+    primitives: PrimitiveChecks<'b>,
 }
 
 impl<'b> Instrumenter<'_, 'b> {
@@ -105,10 +108,8 @@ impl<'b> Instrumenter<'_, 'b> {
             Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
                 return self.memory_access(op, access, args, types);
             }
-            Op::Barrier => {
-                if let Some(workgroup) = &mut self.workgroup {
-                    workgroup.barrier(&mut self.checker);
-                }
+            Op::Barrier if let Some(workgroup) = &mut self.workgroup => {
+                workgroup.barrier(&mut self.checker);
                 return Values::new();
             }
             Op::Shader(ShaderOp::Print(template)) => {
@@ -128,6 +129,7 @@ impl<'b> Instrumenter<'_, 'b> {
             Op::Shader(ShaderOp::ImageAccess(image)) => {
                 self.image_access(image, &image.operands(args))
             }
+            Op::Shader(op) => self.primitives.check(&mut self.checker, op, args),
             _ => {}
         }
         let results = builder.emit(op, args, types);
@@ -172,6 +174,7 @@ impl<'b> Instrumenter<'_, 'b> {
             }
             Op::Shader(ShaderOp::PushConstants) => builder.u32(Origin::PUSH_CONSTANTS),
             Op::Shader(ShaderOp::WorkgroupMemory) => builder.u32(Origin::WORKGROUP),
+            Op::Shader(ShaderOp::Payload) => builder.u32(Origin::PAYLOAD),
             Op::Table(_) => builder.u32(Origin::TABLE),
             _ => return,
         };

@@ -7,6 +7,7 @@ mod addresses;
 mod checker;
 mod instrument;
 mod intervals;
+mod primitives;
 mod print;
 mod report;
 mod robustness;

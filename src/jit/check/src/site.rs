@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cranepipe_host::sync::{PerProcess, RwLock};
-use cranepipe_ir::{Binding, Stage};
+use cranepipe_ir::{Binding, Records, Stage};
 use cranepipe_spirv::Module;
 
 /// For each shader that has been instrumented, its sites.
@@ -68,6 +68,16 @@ pub enum Fault {
     DivisionByZero,
     /// The count.
     LongShift { width: u32 },
+    /// The index, or all ones if an index within the record was at fault; and the number of records.
+    RecordOutOfBounds(Verb, Records),
+    /// The number, and the most that the shader declares.
+    TooManyVertices,
+    /// The same.
+    TooManyPrimitives,
+    /// The index, and the mesh's number of vertices.
+    MeshCorner,
+    /// The grid's three sides.
+    TooManyWorkgroups,
 }
 
 /// What a pointer or handle came from, as one word that follows it through the shader.
@@ -77,6 +87,7 @@ impl Origin {
     pub const PUSH_CONSTANTS: u32 = 1;
     pub const WORKGROUP: u32 = 2;
     pub const TABLE: u32 = 3;
+    pub const PAYLOAD: u32 = 4;
     const DESCRIPTOR: u32 = 1 << 31;
     /// Marks a uniform buffer or a uniform texel buffer.
     pub const UNIFORM: u32 = 1 << 30;
@@ -128,9 +139,12 @@ impl Site {
 
     pub fn describe_invocation(&self, [x, y, z]: [u32; 3]) -> String {
         match self.stage {
-            Stage::Compute => format!("invocation ({x}, {y}, {z})"),
+            Stage::Compute | Stage::Task | Stage::Mesh => format!("invocation ({x}, {y}, {z})"),
             Stage::Fragment => format!("pixel ({x}, {y})"),
-            _ => format!("vertex {x} of instance {y}"),
+            Stage::TessellationControl => format!("invocation {y} of patch {x}"),
+            Stage::TessellationEvaluation => format!("a point of patch {x}"),
+            Stage::Geometry => format!("invocation {y} of primitive {x}"),
+            Stage::Vertex => format!("vertex {x} of instance {y}"),
         }
     }
 
@@ -142,6 +156,7 @@ impl Site {
             },
             (Origin::PUSH_CONSTANTS, _) => "the push constants".into(),
             (Origin::WORKGROUP, _) => "a workgroup variable".into(),
+            (Origin::PAYLOAD, _) => "the task payload".into(),
             (Origin::TABLE, _) => "a constant array".into(),
             _ => "a resource".into(),
         }
@@ -209,6 +224,34 @@ impl Site {
                     name(verb)
                 )
             }
+            Fault::RecordOutOfBounds(verb, records) => {
+                let kind = match records {
+                    Records::InputVertices => "input vertex",
+                    Records::OutputVertices => "output vertex",
+                    Records::OutputPrimitives => "output primitive",
+                    Records::InputPatch | Records::OutputGroup => "patch",
+                };
+                match first {
+                    u32::MAX => format!("out-of-bounds {} of an array in the {kind}", name(verb)),
+                    _ => format!(
+                        "out-of-bounds {} of {kind} {}, where there are {second}",
+                        name(verb),
+                        signed[0]
+                    ),
+                }
+            }
+            Fault::TooManyVertices => {
+                format!("output of {first} vertices, where the shader declares at most {second}")
+            }
+            Fault::TooManyPrimitives => {
+                format!("output of {first} primitives, where the shader declares at most {second}")
+            }
+            Fault::MeshCorner => {
+                format!("primitive with the corner {first}, in a mesh of {second} vertices")
+            }
+            Fault::TooManyWorkgroups => format!(
+                "launch of {first} x {second} x {third} mesh workgroups, which is past the device's limit"
+            ),
             Fault::PartialBarrier => {
                 format!("barrier that only {first} of {second} invocations reach")
             }

@@ -10,8 +10,8 @@ use cranepipe_host::stats;
 use crate::ComputeProgram;
 use crate::grid::Grid;
 use crate::program::Tuned;
-use crate::stage::CLEAR_STEP;
 use crate::tallies::Copies;
+use crate::workgroup_memory_bytes;
 use cranepipe_shader::Error;
 
 impl ComputeProgram {
@@ -77,8 +77,8 @@ impl Dispatch<'_> {
         let timed = undecided.map(|tuned| (tuned, Instant::now()));
 
         let own_bytes = code.scratch_bytes().next_multiple_of(SCRATCH_ALIGNMENT);
-        let shared_bytes = program.shader().ir.workgroup_memory_bytes.next_multiple_of(CLEAR_STEP);
-        let bytes = own_bytes + shared_bytes as usize;
+        let shared_bytes = workgroup_memory_bytes(program.shader());
+        let bytes = own_bytes + shared_bytes;
         let worker = worker(bytes).ok_or(Error::OutOfScratch(bytes))?;
         // SAFETY: the caller's promise.
         let cancel = unsafe { &*(worker.cancel as *const AtomicU32) };

@@ -5,7 +5,9 @@ mod grid;
 mod program;
 mod stage;
 mod tallies;
+mod workgroup;
 
 pub use dispatch::Dispatch;
 pub use grid::MAX_WORKGROUP_COUNT;
 pub use program::ComputeProgram;
+pub use workgroup::{Invocation, run_workgroup, workgroup_lanes, workgroup_memory_bytes};

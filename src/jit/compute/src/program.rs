@@ -14,6 +14,7 @@ use cranepipe_host::{Tuning, debug_settings};
 
 use crate::stage::{self, Traversal};
 use crate::tallies::Tally;
+use crate::workgroup_lanes;
 use cranepipe_shader::{Error, Shader, Variant};
 
 const CACHED_PROGRAMS: usize = 512;
@@ -54,7 +55,7 @@ impl ComputeProgram {
     pub fn new(shader: Arc<Shader>, request: &Request<'_>) -> Result<Arc<Self>, Error> {
         let started = Instant::now();
         let traversal = Traversal::of(&shader);
-        let lanes = quick_lanes(&shader);
+        let lanes = workgroup_lanes(&shader);
         let build = || stage::build(&shader, traversal, lanes, None, None);
         let quick = QUICK_CODE.code(shader.key, request, target(lanes), build)?;
         Ok(PROGRAMS.get_or_insert_with(shader.key, || {
@@ -131,8 +132,9 @@ impl ComputeProgram {
         tuned.code.get_or_init(|| {
             let lanes = tuned_lanes(&self.shader, self.traversal);
             let tally = self.tally().filter(|_| tuned.uses_copies);
-            let would_differ =
-                lanes != quick_lanes(&self.shader) || tally.is_some() || self.shader.has_variants();
+            let would_differ = lanes != workgroup_lanes(&self.shader)
+                || tally.is_some()
+                || self.shader.has_variants();
             if !would_differ {
                 return None;
             }
@@ -148,16 +150,8 @@ fn target(lanes: u32) -> Target {
     Target { width: host_width(), lanes }
 }
 
-fn quick_lanes(shader: &Shader) -> u32 {
-    if shader.ir.observes_subgroup {
-        shader.ir.workgroup_subgroup_lanes()
-    } else {
-        host_width().lanes()
-    }
-}
-
 fn tuned_lanes(shader: &Shader, traversal: Traversal) -> u32 {
-    let lanes = quick_lanes(shader);
+    let lanes = workgroup_lanes(shader);
     let invocations: u32 = shader.ir.workgroup_size.iter().product();
     let is_filled = traversal == Traversal::Invocations || invocations.is_multiple_of(2 * lanes);
     if shader.ir.observes_subgroup || !is_filled { lanes } else { 2 * lanes }

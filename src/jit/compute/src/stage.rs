@@ -3,14 +3,12 @@
 use std::mem::offset_of;
 
 use cranepipe_ir::{
-    Binding, Builder, BuiltIn, Function, Int, MOST_LANES, Memory, Op, ShaderOp, Sharing, Type,
-    Value, Values,
+    Binding, Builder, Function, Memory, Op, ShaderOp, Sharing, Type, Value, Values,
 };
 
 use cranepipe_shader::{Shader, StageInterface, Variant};
 
-/// Workgroup memory is cleared a word for each lane at a time, so its size is rounded up to this.
-pub const CLEAR_STEP: u32 = 4 * MOST_LANES;
+use crate::{Invocation, run_workgroup};
 
 // The function's parameters.
 const BINDINGS: u8 = 0;
@@ -49,14 +47,7 @@ impl Traversal {
 }
 
 struct ComputeStage<'b> {
-    builder: &'b Builder,
-    span: Memory<'b>,
-    size: [u32; 3],
-    subgroup_size: u32,
-    workgroup: [Int<'b>; 3],
-    local: [Int<'b>; 3],
-    global: [Int<'b>; 3],
-    local_index: Int<'b>,
+    invocation: Invocation<'b>,
     private_copy: Option<(Binding, Value)>,
 }
 
@@ -66,25 +57,11 @@ impl StageInterface for ComputeStage<'_> {
     }
 
     fn expand(&mut self, op: ShaderOp, _: &[Value], types: &[Type]) -> Values {
-        let builder = self.builder;
-        let value = match op {
-            ShaderOp::WorkgroupMemory => builder.parameter(WORKGROUP_MEMORY),
-            ShaderOp::BuiltIn(BuiltIn::NumWorkgroups, axis @ 0..3) => {
-                self.span.load_u32(offset_of!(Span, workgroup_count) + 4 * usize::from(axis))
-            }
-            ShaderOp::BuiltIn(BuiltIn::WorkgroupId, axis @ 0..3) => self.workgroup[axis as usize],
-            ShaderOp::BuiltIn(BuiltIn::LocalInvocationId, axis @ 0..3) => self.local[axis as usize],
-            ShaderOp::BuiltIn(BuiltIn::GlobalInvocationId, axis @ 0..3) => {
-                self.global[axis as usize]
-            }
-            ShaderOp::BuiltIn(BuiltIn::LocalInvocationIndex, _) => self.local_index,
-            ShaderOp::BuiltIn(BuiltIn::SubgroupId, _) => self.local_index / self.subgroup_size,
-            ShaderOp::BuiltIn(BuiltIn::NumSubgroups, _) => {
-                builder.u32(self.size.iter().product::<u32>().div_ceil(self.subgroup_size))
-            }
-            _ => return types.iter().map(|&ty| builder.constant(ty, 0)).collect(),
-        };
-        Values::from_slice(&[value.1])
+        let builder = self.invocation.memory.0;
+        match self.invocation.built_in(op) {
+            Some(value) => Values::from_slice(&[value.1]),
+            None => types.iter().map(|&ty| builder.constant(ty, 0)).collect(),
+        }
     }
 }
 
@@ -103,18 +80,10 @@ pub fn build(
     let length = span.load_u32(offset_of!(Span, length));
     let lane = builder.lane_index();
     let private_copy = tally.map(|binding| (binding, builder.parameter(TALLY_COPY).1));
-    let run = |workgroup, local, global, local_index| {
-        let mut stage = ComputeStage {
-            builder,
-            span,
-            size,
-            subgroup_size: shader.ir.subgroup_size,
-            workgroup,
-            local,
-            global,
-            local_index,
-            private_copy,
-        };
+    let grid = [0, 1, 2].map(|axis| span.load_u32(offset_of!(Span, workgroup_count) + 4 * axis));
+    let memory = builder.parameter(WORKGROUP_MEMORY);
+    let run = |invocation| {
+        let mut stage = ComputeStage { invocation, private_copy };
         shader.inline(builder.parameter(BINDINGS), variant, &mut stage);
     };
     match traversal {
@@ -127,44 +96,13 @@ pub fn build(
                     let local = [0, 1, 2].map(|axis| global[axis] % size[axis]);
                     let workgroup = [0, 1, 2].map(|axis| global[axis] / size[axis]);
                     let local_index = (local[2] * size[1] + local[1]) * size[0] + local[0];
-                    run(workgroup, local, global, local_index);
+                    run(Invocation { shader, memory, grid, workgroup, local, global, local_index });
                 });
             });
         }
         Traversal::Workgroups => builder.for_range(start[0], start[0] + length, 1, |x| {
-            clear_workgroup_memory(lane, lanes, shader.ir.workgroup_memory_bytes);
-            let invocations: u32 = size.iter().product();
-            let index =
-                Int(builder, builder.begin_batches(invocations.div_ceil(lanes))) * lanes + lane;
-            let exists = index.lt(invocations) | invocations.is_multiple_of(lanes);
-            builder.if_then(exists, || {
-                let workgroup = [x, start[1], start[2]];
-                let local = local_id(index, size);
-                let global = [0, 1, 2].map(|axis| workgroup[axis] * size[axis] + local[axis]);
-                run(workgroup, local, global, index);
-            });
-            builder.end(&[]);
+            run_workgroup(shader, lanes, memory, grid, [x, start[1], start[2]], run);
         }),
     }
     owner.finish()
-}
-
-fn local_id(index: Int<'_>, size: [u32; 3]) -> [Int<'_>; 3] {
-    let zero = index.0.u32(0);
-    match size {
-        [_, 1, 1] => [index, zero, zero],
-        [x, _, 1] => [index % x, index / x, zero],
-        [x, y, _] => [index % x, index / x % y, index / (x * y)],
-    }
-}
-
-/// Zeros make a read of uninitialised memory the same on any worker.
-fn clear_workgroup_memory(lane: Int<'_>, lanes: u32, bytes: u32) {
-    let builder = lane.0;
-    if bytes > 0 {
-        let memory = Memory::trusted(builder.parameter(WORKGROUP_MEMORY), Sharing::Worker);
-        builder.for_range(builder.u32(0), bytes, lanes * 4, |offset| {
-            memory.store(offset + lane * 4, &[builder.u32(0).1]);
-        });
-    }
 }

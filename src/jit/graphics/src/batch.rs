@@ -4,14 +4,15 @@
 use std::mem::offset_of;
 
 use cranepipe_abi::{
-    BLOCK_PIXELS, Block, FragmentCall, PLANE_WORDS, SAMPLE_OFFSETS, SUBPIXEL_BITS, Setup,
-    pixel_in_block,
+    BLOCK_PIXELS, Block, BlockPlace, FragmentCall, MAX_SAMPLES, OutputConstants, PLANE_WORDS,
+    Setup, has_wide_coverage, pixel_in_block,
 };
 use cranepipe_codegen::{Width, host_width};
 use cranepipe_ir::{Alu, Bool, Builder, Float, Int, LanePattern, Memory, Sharing, Type, Typed};
 
 const WORD: u32 = size_of::<u32>() as u32;
-const ENTRY: u32 = size_of::<Block>() as u32;
+/// The bytes of one sample's coverage in a block.
+const SAMPLE_BYTES: u32 = BLOCK_PIXELS / 8;
 
 /// What each [`Block`] that a function is given stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +43,7 @@ pub(crate) struct Frame<'b> {
     pub builder: &'b Builder,
     pub packing: Packing,
     pub lanes: u32,
+    pub samples: u32,
 }
 
 /// The primitive of each lane.
@@ -76,6 +78,43 @@ impl<'b> Four<'b> {
 }
 
 impl<'b> Frame<'b> {
+    /// The size of a [`Block`], and where its coverage starts.
+    fn entry_layout(self) -> (u32, u32) {
+        fn layout<Coverage>() -> (u32, u32) {
+            (size_of::<Block<Coverage>>() as u32, offset_of!(Block<Coverage>, coverage) as u32)
+        }
+        if has_wide_coverage(self.samples) { layout::<u128>() } else { layout::<u64>() }
+    }
+
+    fn entry_bytes(self) -> u32 {
+        self.entry_layout().0
+    }
+
+    fn coverage_start(self) -> u32 {
+        self.entry_layout().1
+    }
+
+    /// The distance of a sample from its pixel's centre.
+    pub fn sample_offset(self, index: Int<'b>) -> [Float<'b>; 2] {
+        if self.samples == 1 {
+            return [self.builder.f32(0.0); 2];
+        }
+        let offsets = offset_of!(OutputConstants, sample_offsets);
+        let own = (index & (self.samples - 1)) * WORD;
+        [0, 1].map(|axis| {
+            self.constants().load_f32(own + (offsets + axis * size_of::<[f32; MAX_SAMPLES]>()))
+        })
+    }
+
+    /// `centre` moved to a sample.
+    pub fn at_sample(self, centre: [Float<'b>; 2], index: Int<'b>) -> [Float<'b>; 2] {
+        if self.samples == 1 {
+            return centre;
+        }
+        let offset = self.sample_offset(index);
+        [centre[0] + offset[0], centre[1] + offset[1]]
+    }
+
     pub fn call(self) -> Memory<'b> {
         Memory::trusted(self.builder.parameter(0), Sharing::Constant)
     }
@@ -97,20 +136,37 @@ impl<'b> Frame<'b> {
 
     /// The size of one batch's blocks.
     pub fn step(self) -> u32 {
-        self.packing.entries_in(self.lanes) * ENTRY
+        self.packing.entries_in(self.lanes) * self.entry_bytes()
     }
 
     /// The offset of each lane's block, in the batch that starts at `cursor`.
     fn own_entry(self, cursor: Int<'b>) -> Int<'b> {
         match self.packing.entries_in(self.lanes) {
             1 => cursor,
-            _ => cursor + (self.builder.lane_index() >> self.packing.pixels().ilog2()) * ENTRY,
+            _ => {
+                cursor
+                    + (self.builder.lane_index() >> self.packing.pixels().ilog2())
+                        * self.entry_bytes()
+            }
         }
+    }
+
+    /// A word of each lane's entry, where entries are quads. Each quad loads four words of its entry
+    /// at once, one in each lane, and the other words among them reuse that load.
+    fn quad_word(self, entries: Memory<'b>, cursor: Int<'b>, offset: u32) -> Int<'b> {
+        const FOUR_WORDS: u32 = 4 * WORD;
+        let lane = self.builder.lane_index();
+        let own = match self.entry_bytes() {
+            FOUR_WORDS => cursor + lane * WORD,
+            _ => self.own_entry(cursor) + (lane & 3) * WORD,
+        };
+        let words = entries.load_u32(own + offset / FOUR_WORDS * FOUR_WORDS);
+        words.permute(LanePattern::quad([offset % FOUR_WORDS / WORD; 4]))
     }
 
     pub fn primitive(self, entries: Memory<'b>, cursor: Int<'b>) -> Primitive<'b> {
         let entry = if self.packing == Packing::Quads { self.own_entry(cursor) } else { cursor };
-        let offset = entries.load_u32(entry + offset_of!(Block, setup)).resize(Type::I64);
+        let offset = entries.load_u32(entry + offset_of!(BlockPlace, setup)).resize(Type::I64);
         let setups = self.call().load_u64(offset_of!(FragmentCall, setups));
         Primitive { frame: self, setup: Memory::trusted(setups + offset, Sharing::Constant) }
     }
@@ -156,25 +212,13 @@ pub(crate) struct Sample<'b> {
     pub is_covered: Bool<'b>,
 }
 
-/// The distance of one of `samples` samples from its pixel's centre.
-pub(crate) fn sample_offset<'b>(index: Int<'b>, samples: u32) -> [Float<'b>; 2] {
-    [0, 1].map(|axis| {
-        // The four offsets are the signed bytes of one word, so a shift looks one up.
-        let table = u32::from_le_bytes(SAMPLE_OFFSETS.map(|offset| offset[axis] as u8));
-        let table = index.0.u32(if samples > 1 { table } else { 0 });
-        let subpixels = (table << (24 - (index & 3) * 8)).signed_shr(24);
-        subpixels.signed_to_f32() * (1.0 / (1 << SUBPIXEL_BITS) as f32)
-    })
-}
-
 #[derive(Clone, Copy)]
 pub(crate) struct Batch<'b> {
     pub frame: Frame<'b>,
     pub primitive: Primitive<'b>,
     entries: Memory<'b>,
     cursor: Int<'b>,
-    /// For quads: the words of each lane's [`Block`], one in each lane of the quad.
-    words: Int<'b>,
+
     /// Within the tile.
     pub position: [Int<'b>; 2],
     planes: Memory<'b>,
@@ -187,12 +231,9 @@ impl<'b> Batch<'b> {
         let builder = primitive.frame.builder;
         let entry = frame.own_entry(cursor);
         let lane = builder.lane_index();
-        let (words, corner) = match frame.packing {
-            Packing::Quads => {
-                let words = entries.load_u32(cursor + lane * WORD);
-                (words, words.permute(LanePattern::quad([offset_of!(Block, x) as u32 / WORD; 4])))
-            }
-            Packing::Blocks => (builder.u32(0), entries.load_u32(entry + offset_of!(Block, x))),
+        let corner = match frame.packing {
+            Packing::Quads => frame.quad_word(entries, cursor, offset_of!(BlockPlace, x) as u32),
+            Packing::Blocks => entries.load_u32(entry + offset_of!(BlockPlace, x)),
         };
         let last_lane = frame.packing.pixels() - 1;
         let [x, y] = [0, 1].map(|axis| {
@@ -206,30 +247,38 @@ impl<'b> Batch<'b> {
             primitive,
             entries,
             cursor,
-            words,
             position: [pixel & 0xff, byte_of(pixel, 1)],
             planes: Memory::trusted(planes, Sharing::Worker),
-            offset: entries.load_narrow(entry + offset_of!(Block, offset), 2)
+            offset: entries.load_narrow(entry + offset_of!(BlockPlace, offset), 2)
                 + (lane & last_lane) * WORD,
         }
     }
 
     pub fn sample(&self, index: Int<'b>) -> Sample<'b> {
-        let builder = self.frame.builder;
-        let is_covered = match self.frame.packing {
+        let frame = self.frame;
+        let builder = frame.builder;
+        let is_covered = match frame.packing {
             Packing::Quads => {
-                let first = offset_of!(Block, coverage) as u32 / WORD;
-                let [low, high] =
-                    [first, first + 1].map(|word| self.words.permute(LanePattern::quad([word; 4])));
+                // Each word holds two samples.
+                let word = |number: u32| {
+                    frame.quad_word(
+                        self.entries,
+                        self.cursor,
+                        frame.coverage_start() + number * WORD,
+                    )
+                };
+                let pair = (1..frame.samples / 2).fold(word(0), |earlier, number| {
+                    index.lt(2 * number).select(earlier, word(number))
+                });
                 let own_bit = builder.lane_pattern(LanePattern::from_fn(|lane| 1 << (lane & 3)));
-                (index.lt(2).select(low, high) & (own_bit << ((index & 1) * BLOCK_PIXELS))).ne(0)
+                (pair & (own_bit << ((index & 1) * BLOCK_PIXELS))).ne(0)
             }
             Packing::Blocks => {
                 let bits = |entry: u32| {
                     let offset = self.cursor
-                        + index * 2
-                        + (entry * ENTRY + offset_of!(Block, coverage) as u32);
-                    self.entries.load_narrow(offset, 2) << (entry * BLOCK_PIXELS)
+                        + index * SAMPLE_BYTES
+                        + (entry * frame.entry_bytes() + frame.coverage_start());
+                    self.entries.load_narrow(offset, SAMPLE_BYTES) << (entry * BLOCK_PIXELS)
                 };
                 (1..self.frame.lanes / BLOCK_PIXELS)
                     .fold(bits(0), |all, entry| all | bits(entry))
@@ -241,8 +290,8 @@ impl<'b> Batch<'b> {
 
     /// Replaces a sample's coverage, in a batch of one block.
     pub fn store_coverage(&self, sample: Sample<'b>) {
-        let offset = self.cursor + sample.index * 2 + offset_of!(Block, coverage);
-        self.entries.store_narrow(offset, 2, &[sample.is_covered.ballot().1]);
+        let offset = self.cursor + sample.index * SAMPLE_BYTES + self.frame.coverage_start();
+        self.entries.store_narrow(offset, SAMPLE_BYTES, &[sample.is_covered.ballot().1]);
     }
 
     /// The distance from the primitive's first vertex to each pixel's centre.
@@ -288,17 +337,4 @@ pub(crate) fn byte_of(word: Int<'_>, index: u32) -> Int<'_> {
     // A selector with its top bit set gives a zero byte.
     const HIGH_BYTES_ZERO: u32 = 0x8080_8000;
     word.binary(Alu::ShuffleBytes, HIGH_BYTES_ZERO | index)
-}
-
-/// `centre` moved to a sample.
-pub(crate) fn at_sample<'b>(
-    centre: [Float<'b>; 2],
-    index: Int<'b>,
-    samples: u32,
-) -> [Float<'b>; 2] {
-    if samples == 1 {
-        return centre;
-    }
-    let offset = sample_offset(index, samples);
-    [centre[0] + offset[0], centre[1] + offset[1]]
 }

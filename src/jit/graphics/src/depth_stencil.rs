@@ -9,7 +9,7 @@ use cranepipe_abi::{
 use cranepipe_format::Numeric;
 use cranepipe_ir::{Bool, Builder, Float, Function, Int, Sharing, Typed};
 
-use crate::batch::{Batch, Frame, Packing, Sample, at_sample};
+use crate::batch::{Batch, Frame, Packing, Sample};
 use crate::{DepthKey, DepthStencilKey, StencilKey};
 
 const STENCIL_MAX: u32 = 0xff;
@@ -17,14 +17,19 @@ const STENCIL_MAX: u32 = 0xff;
 /// Tests each block that it is given, and leaves only the samples that pass in its coverage.
 pub(crate) fn build(key: &DepthStencilKey) -> Function {
     let builder = Builder::new("depth_stencil");
-    let frame = Frame { builder: &builder, packing: Packing::Blocks, lanes: BLOCK_PIXELS };
+    let frame = Frame {
+        builder: &builder,
+        packing: Packing::Blocks,
+        lanes: BLOCK_PIXELS,
+        samples: key.samples,
+    };
     let (entries, size) = frame.entries(Sharing::Worker);
     builder.for_range(builder.u32(0), size, frame.step(), |cursor| {
         let batch = Batch::new(frame.primitive(entries, cursor), entries, cursor);
         let centre = batch.centre();
         for index in 0..key.samples {
             let sample = batch.sample(builder.u32(index));
-            let depth = batch.depth_at(at_sample(centre, sample.index, key.samples));
+            let depth = batch.depth_at(frame.at_sample(centre, sample.index));
             batch.store_coverage(test(key, &batch, sample, depth, None));
         }
     });

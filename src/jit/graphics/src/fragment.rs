@@ -2,18 +2,19 @@
 
 use std::mem::offset_of;
 
-use cranepipe_abi::{Block, FragmentCall, Setup};
+use cranepipe_abi::{BlockPlace, FragmentCall, Setup};
 use cranepipe_ir::{
     Alu, Bool, Builder, BuiltIn, BuiltInOutput, Float, Function, Int, LanePattern, Memory,
     Position, ShaderOp, Sharing, Slot, Type, Typed, Value, Values, Var,
 };
 use cranepipe_shader::{Shader, StageInterface, Variant};
+use rustc_hash::FxHashMap;
 
-use crate::batch::{Batch, Frame, Packing, Sample, at_sample, sample_offset};
+use crate::batch::{Batch, Frame, Packing, Sample};
 use crate::blend::{Color, write_color};
+use crate::call::as_type;
 use crate::interpolate::Interpolator;
-use crate::linkage::needs_idle_lanes_off;
-use crate::vertex::{Outputs, as_type};
+use crate::traits::needs_idle_lanes_off;
 use crate::{FragmentKey, Varying, depth_stencil};
 
 /// Everything that one fragment function is made from.
@@ -27,12 +28,36 @@ pub(crate) struct Recipe<'a> {
     pub lanes: u32,
 }
 
+/// What a shader has written.
+#[derive(Default)]
+struct Outputs(FxHashMap<ShaderOp, Value>);
+
+impl Outputs {
+    fn float<'b>(&self, builder: &'b Builder, output: ShaderOp) -> Option<Float<'b>> {
+        self.0.get(&output).map(|&value| Float(builder, as_type(builder, value, Type::F32)))
+    }
+
+    fn built_in<'b>(
+        &self,
+        builder: &'b Builder,
+        output: BuiltInOutput,
+        index: u8,
+    ) -> Option<Float<'b>> {
+        self.float(builder, ShaderOp::BuiltInOutput(output, index))
+    }
+}
+
 pub(crate) fn build(recipe: Recipe<'_>) -> Function {
     let specialised = if recipe.variant.is_some() { "_specialised" } else { "" };
     let name =
         format!("fragment_{:08x}_{:?}{specialised}", recipe.shader.key as u32, recipe.packing);
     let builder = Builder::new(&name.to_lowercase());
-    let frame = Frame { builder: &builder, packing: recipe.packing, lanes: recipe.lanes };
+    let frame = Frame {
+        builder: &builder,
+        packing: recipe.packing,
+        lanes: recipe.lanes,
+        samples: recipe.key.samples,
+    };
     let (entries, size) = frame.entries(Sharing::Constant);
     let cursor = Var::new(builder.u32(0));
     builder.repeat(|finished| {
@@ -46,7 +71,7 @@ pub(crate) fn build(recipe: Recipe<'_>) -> Function {
         if recipe.packing == Packing::Quads {
             return shade_next();
         }
-        let current_setup = || entries.load_u32(cursor.get() + offset_of!(Block, setup));
+        let current_setup = || entries.load_u32(cursor.get() + offset_of!(BlockPlace, setup));
         let setup = current_setup();
         builder.repeat(|next_primitive| {
             shade_next();
@@ -89,7 +114,7 @@ fn invoke<'b>(
         samples.iter().fold(builder.bool(false), |any, sample| any | sample.is_covered);
     let centre = batch.centre();
     let point = if key.shades_each_sample {
-        at_sample(centre, samples[0].index, key.samples)
+        batch.frame.at_sample(centre, samples[0].index)
     } else {
         centre
     };
@@ -133,7 +158,7 @@ fn test_and_count<'b>(
         let centre = batch.centre();
         for sample in &mut *samples {
             let depth = depth
-                .unwrap_or_else(|| batch.depth_at(at_sample(centre, sample.index, key.samples)));
+                .unwrap_or_else(|| batch.depth_at(batch.frame.at_sample(centre, sample.index)));
             *sample = depth_stencil::test(tests, batch, *sample, depth, reference);
         }
     }
@@ -221,7 +246,7 @@ impl<'b> Invocation<'_, 'b> {
     /// The place shaded, from the pixel's corner.
     fn within_pixel(&self, axis: usize) -> Float<'b> {
         match self.key.shades_each_sample {
-            true => sample_offset(self.samples[0].index, self.key.samples)[axis] + 0.5,
+            true => self.batch.frame.sample_offset(self.samples[0].index)[axis] + 0.5,
             false => self.builder.f32(0.5),
         }
     }
@@ -231,7 +256,7 @@ impl<'b> Invocation<'_, 'b> {
         let weights = |has_perspective: bool| {
             let point = match position {
                 Position::Centroid if self.samples.len() > 1 => self.centroid(),
-                Position::Sample => at_sample(self.centre, Int(builder, args[0]), self.key.samples),
+                Position::Sample => self.batch.frame.at_sample(self.centre, Int(builder, args[0])),
                 Position::Offset => {
                     [0, 1].map(|axis| self.centre[axis] + Float(builder, args[axis]))
                 }
@@ -252,7 +277,7 @@ impl<'b> Invocation<'_, 'b> {
             .iter()
             .fold(self.builder.bool(true), |all, sample| all & sample.is_covered);
         let first = self.samples.iter().rfold(self.centre, |later, sample| {
-            let own = at_sample(self.centre, sample.index, self.key.samples);
+            let own = self.batch.frame.at_sample(self.centre, sample.index);
             [0, 1].map(|axis| sample.is_covered.select(own[axis], later[axis]))
         });
         [0, 1].map(|axis| is_whole.select(self.centre[axis], first[axis]))

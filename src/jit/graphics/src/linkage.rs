@@ -1,215 +1,258 @@
-//! What a vertex shader and a fragment shader need of each other and of the stages around them.
+//! Links a draw's shaders into a chain, in which each stage makes only what later ones read.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use cranepipe_abi::MAX_CLIP_DISTANCES;
 use cranepipe_ir::{
-    Block, Bounds, BuiltIn, BuiltInOutput, Dimension, Interpolation, Node, Op, Position, ShaderOp,
-    Slot,
+    BuiltIn, BuiltInOutput, Domain, Locations, Records, ShaderOp, Slot, Spacing, Stage,
 };
 use cranepipe_shader::Shader;
 
-/// Roughly what an image operation and a maths function expand to, in instructions.
-const IMAGE_COST: u32 = 80;
-const MATH_COST: u32 = 12;
-/// A guess at how many times a loop runs.
-const LOOP_COST_FACTOR: u32 = 4;
+use crate::interface::Interface;
+use crate::projection::{ProjectionKey, Supply};
+use crate::{Capture, EmissionLayout, FragmentTraits, GroupLayout, Varying};
 
-/// A word that the vertex stage hands to the fragment stage.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Varying {
-    Slot(Slot, Interpolation),
-    ClipDistance(u8),
-    CullDistance(u8),
-    Layer,
-    Viewport,
-}
+/// A draw's shaders, at most one for each stage. Each was translated knowing nothing of the others.
+#[derive(Clone, Default)]
+pub struct Shaders(pub Vec<Arc<Shader>>);
 
-impl Varying {
-    /// The varying that an operation of a fragment shader reads.
-    pub(crate) fn read_by(op: ShaderOp) -> Option<Self> {
-        Some(match op {
-            ShaderOp::Input(slot, interpolation, _) => Self::Slot(slot, interpolation),
-            ShaderOp::BuiltIn(BuiltIn::ClipDistance, index) => Self::ClipDistance(index),
-            ShaderOp::BuiltIn(BuiltIn::CullDistance, index) => Self::CullDistance(index),
-            ShaderOp::BuiltIn(BuiltIn::Layer, _) => Self::Layer,
-            ShaderOp::BuiltIn(BuiltIn::ViewportIndex, _) => Self::Viewport,
-            _ => return None,
-        })
+impl Shaders {
+    pub fn get(&self, stage: Stage) -> Option<&Arc<Shader>> {
+        self.0.iter().find(|shader| shader.ir.stage == stage)
     }
 
-    pub fn interpolation(self) -> Interpolation {
-        match self {
-            Self::Slot(_, interpolation) => interpolation,
-            Self::ClipDistance(_) | Self::CullDistance(_) => Interpolation::Perspective,
-            Self::Layer | Self::Viewport => Interpolation::Flat,
-        }
+    /// The shader whose vertices reach the rasteriser.
+    pub(crate) fn last(&self) -> Option<&Arc<Shader>> {
+        let stages = [Stage::Mesh, Stage::Geometry, Stage::TessellationEvaluation, Stage::Vertex];
+        stages.into_iter().find_map(|stage| self.get(stage))
     }
 
-    /// The operation of a vertex shader that writes it.
-    pub(crate) fn output(self) -> ShaderOp {
-        match self {
-            Self::Slot(slot, _) => ShaderOp::Output { slot, index: 0 },
-            Self::ClipDistance(index) => {
-                ShaderOp::BuiltInOutput(BuiltInOutput::ClipDistance, index)
-            }
-            Self::CullDistance(index) => {
-                ShaderOp::BuiltInOutput(BuiltInOutput::CullDistance, index)
-            }
-            Self::Layer => ShaderOp::BuiltInOutput(BuiltInOutput::Layer, 0),
-            Self::Viewport => ShaderOp::BuiltInOutput(BuiltInOutput::ViewportIndex, 0),
+    /// Why they cannot form a chain, if they cannot.
+    pub fn check(&self) -> Result<(), &'static str> {
+        let has = |stage| self.get(stage).is_some();
+        let takes_vertices =
+            [Stage::Vertex, Stage::TessellationControl, Stage::Geometry].map(has).contains(&true);
+        if has(Stage::Compute) {
+            Err("has a compute shader")
+        } else if !has(Stage::Vertex) && !has(Stage::Mesh) {
+            Err("has no vertex shader")
+        } else if takes_vertices && (has(Stage::Task) || has(Stage::Mesh)) {
+            Err("has a task or mesh shader beside shaders that take vertices")
+        } else if has(Stage::TessellationControl) != has(Stage::TessellationEvaluation) {
+            Err("has only one of the two tessellation shaders")
+        } else {
+            Ok(())
         }
     }
 }
 
-/// What decides where a fragment shader's tests may go, and whether it may be skipped.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct FragmentTraits {
-    /// A bit for each location.
-    pub colors_written: u32,
-    /// It discards, or writes a sample mask.
-    pub drops_samples: bool,
-    pub writes_depth_or_stencil: bool,
-    pub writes_memory: bool,
-    pub forces_early_tests: bool,
-    pub shades_each_sample: bool,
-    pub reads_sample_mask: bool,
-    pub reads_centroid: bool,
-    /// Its results may depend on which other pixels are covered.
-    pub observes_helpers: bool,
-    pub observes_subgroup: bool,
-    pub reads_attachments: bool,
-    /// Roughly the instructions that it runs.
-    pub(crate) cost: u32,
+pub struct Tessellation {
+    /// Of the vertex shader's records.
+    pub inputs: Locations,
+    pub patch: GroupLayout,
+    pub domain: Domain,
+    pub spacing: Spacing,
+    pub is_clockwise: bool,
+    pub makes_points: bool,
+}
+
+pub struct Geometry {
+    /// Of the records that it is given.
+    pub inputs: Locations,
+    pub input_corners: u32,
+    pub emission: EmissionLayout,
+    pub output_corners: usize,
+}
+
+pub struct Meshes {
+    /// What each task workgroup writes, apart from its payload.
+    pub launch: GroupLayout,
+    /// With padding.
+    pub payload_bytes: u32,
+    pub mesh: GroupLayout,
+    pub output_corners: usize,
+    /// Whether the rasteriser needs any output of the primitives, beyond their corners.
+    pub has_primitive_outputs: bool,
 }
 
 pub struct Linkage {
-    pub vertex: Arc<Shader>,
-    pub fragment: Option<Arc<Shader>>,
+    pub shaders: Shaders,
     /// The locations of the attributes that the vertex shader reads, in order.
     pub attributes: Vec<u8>,
     pub reads_instance_index: bool,
-    pub writes_point_size: bool,
-    pub writes_layer: bool,
-    pub writes_viewport: bool,
-    /// Only those that the fragment shader reads, in the order that a vertex holds them.
-    pub varyings: Arc<[Varying]>,
+    pub tessellation: Option<Tessellation>,
+    pub geometry: Option<Geometry>,
+    pub meshes: Option<Meshes>,
+    /// Of the last stage's vertices, where they pass through records.
+    pub last_layout: Locations,
+    pub captures: Vec<Capture>,
+    pub(crate) projection: ProjectionKey,
     pub traits: FragmentTraits,
 }
 
 impl Linkage {
-    pub fn new(vertex: Arc<Shader>, fragment: Option<Arc<Shader>>) -> Self {
-        let vertex_ops = interface_of(&vertex);
-        let location = |op: &ShaderOp| match op {
-            ShaderOp::Input(slot, ..) => Some(slot.location),
-            _ => None,
+    /// The shaders have passed [`Shaders::check`].
+    pub fn new(shaders: Shaders) -> Self {
+        let interface =
+            |stage| shaders.get(stage).map(|shader| Interface::of(shader)).unwrap_or_default();
+        let vertex = interface(Stage::Vertex);
+        let fragment = interface(Stage::Fragment);
+        let last_shader = shaders.last().expect("a chain has a vertex or a mesh shader");
+        let last_stage = last_shader.ir.stage;
+        let later = (last_stage != Stage::Vertex).then(|| interface(last_stage));
+        let last = later.as_ref().unwrap_or(&vertex);
+
+        let varyings = Varying::all_read_by(&fragment);
+        let mut vertex_slots = last.writes(Records::OutputVertices);
+        if matches!(last_stage, Stage::TessellationEvaluation | Stage::Geometry) {
+            vertex_slots.insert(BuiltInOutput::PrimitiveId.slot(0));
+        }
+        let wanted = |slots: BTreeSet<Slot>| -> Vec<Slot> {
+            slots.into_iter().filter(|&slot| is_rasterised(slot, &varyings, &fragment)).collect()
         };
-        let mut attributes: Vec<u8> = vertex_ops.iter().filter_map(location).collect();
-        attributes.sort_unstable();
-        attributes.dedup();
+        let vertex_slots = wanted(vertex_slots);
+        let primitive_slots = wanted(last.writes(Records::OutputPrimitives));
 
-        let fragment_ops = fragment.as_deref().map(interface_of).unwrap_or_default();
-        let mut varyings = Vec::new();
-        for varying in fragment_ops.iter().copied().filter_map(Varying::read_by) {
-            if !varyings.contains(&varying) {
-                varyings.push(varying);
-            }
-        }
-        // Flat ones go last, since a group of four that are all flat is read from one vertex.
-        varyings.sort_by_key(|&varying| match varying {
-            Varying::Slot(slot, interpolation) => {
-                (interpolation == Interpolation::Flat, Some(slot))
-            }
-            other => (other.interpolation() == Interpolation::Flat, None),
-        });
-
-        let writes = |output| vertex_ops.contains(&ShaderOp::BuiltInOutput(output, 0));
+        let feedback = &last_shader.ir.feedback;
+        let captured = feedback.iter().flat_map(|buffer| &buffer.words).map(|&(_, slot)| slot);
+        let last_layout = vertex_slots.iter().copied().chain(captured).collect::<Locations>()
+            | last.needs(Records::OutputVertices);
+        let captures = feedback.iter().enumerate();
+        let captures =
+            captures.filter_map(|(buffer, declared)| Capture::new(buffer, declared, last_layout));
+        let meshes = Meshes::new(&shaders, last, last_layout, &primitive_slots);
+        let primitive_layout =
+            meshes.as_ref().map(|meshes| meshes.mesh.primitive).unwrap_or_default();
         Self {
-            attributes,
-            reads_instance_index: vertex_ops
-                .contains(&ShaderOp::BuiltIn(BuiltIn::InstanceIndex, 0)),
-            writes_point_size: writes(BuiltInOutput::PointSize),
-            writes_layer: writes(BuiltInOutput::Layer),
-            writes_viewport: writes(BuiltInOutput::ViewportIndex),
-            varyings: varyings.into(),
-            traits: fragment
-                .as_deref()
-                .map(|shader| traits_of(shader, &fragment_ops))
+            attributes: vertex.attributes(),
+            reads_instance_index: vertex.0.contains(&ShaderOp::BuiltIn(BuiltIn::InstanceIndex, 0)),
+            tessellation: Tessellation::new(&shaders),
+            geometry: shaders
+                .get(Stage::Geometry)
+                .map(|shader| Geometry::new(shader, last, last_layout)),
+            meshes,
+            last_layout,
+            captures: captures.collect(),
+            projection: ProjectionKey {
+                vertex: Supply { layout: last_layout, slots: vertex_slots },
+                primitive: Supply { layout: primitive_layout, slots: primitive_slots },
+                varyings: varyings.into(),
+            },
+            traits: shaders
+                .get(Stage::Fragment)
+                .map(|shader| FragmentTraits::of(shader, &fragment))
                 .unwrap_or_default(),
-            vertex,
-            fragment,
+            shaders,
         }
+    }
+
+    /// Only those that the fragment shader reads, in the order that a vertex holds them.
+    pub fn varyings(&self) -> &Arc<[Varying]> {
+        &self.projection.varyings
+    }
+
+    /// Whether the last stage gives the rasteriser this built-in.
+    pub fn supplies(&self, output: BuiltInOutput) -> bool {
+        let ProjectionKey { vertex, primitive, .. } = &self.projection;
+        vertex.slots.iter().chain(&primitive.slots).any(|&slot| slot == output.slot(0))
     }
 }
 
-fn interface_of(shader: &Shader) -> Vec<ShaderOp> {
-    let mut ops = Vec::new();
-    shader.ir.function.body.for_each_instruction(&mut |instruction| {
-        if let Op::Shader(op) = instruction.op {
-            ops.push(op);
-        }
-    });
-    ops
-}
-
-fn traits_of(shader: &Shader, ops: &[ShaderOp]) -> FragmentTraits {
-    let mut traits = FragmentTraits {
-        writes_memory: shader.writes_memory,
-        forces_early_tests: shader.ir.early_fragment_tests,
-        shades_each_sample: shader.ir.sample_shading,
-        observes_helpers: shader.ir.observes_subgroup,
-        observes_subgroup: shader.ir.observes_subgroup,
-        cost: cost_of(&shader.ir.function.body),
-        ..FragmentTraits::default()
+/// Whether the rasteriser or the fragment shader has a use for an output.
+fn is_rasterised(slot: Slot, varyings: &[Varying], fragment: &Interface) -> bool {
+    let is_in = |output: BuiltInOutput, components: usize| {
+        (output.slot(0)..=output.slot(components as u8 - 1)).contains(&slot)
     };
-    for &op in ops {
-        match op {
-            ShaderOp::Output { slot, index: 0 } => {
-                traits.colors_written |= 1u32.unbounded_shl(slot.location.into());
-            }
-            ShaderOp::Demote | ShaderOp::BuiltInOutput(BuiltInOutput::SampleMask, _) => {
-                traits.drops_samples = true;
-            }
-            ShaderOp::BuiltInOutput(
-                BuiltInOutput::FragDepth | BuiltInOutput::FragStencilRef,
-                _,
-            ) => {
-                traits.writes_depth_or_stencil = true;
-            }
-            ShaderOp::BuiltIn(BuiltIn::SampleMask, _) => traits.reads_sample_mask = true,
-            ShaderOp::Input(.., Position::Centroid) => traits.reads_centroid = true,
-            ShaderOp::IsHelper => traits.observes_helpers = true,
-            ShaderOp::ImageAccess(image) => {
-                traits.reads_attachments |= image.dimension == Dimension::Subpass
-            }
-            _ => {}
-        }
-    }
-    traits
+    let reads_id = || fragment.0.contains(&ShaderOp::BuiltIn(BuiltIn::PrimitiveId, 0));
+    is_in(BuiltInOutput::Position, 4)
+        || is_in(BuiltInOutput::PointSize, 1)
+        || is_in(BuiltInOutput::Layer, 1)
+        || is_in(BuiltInOutput::ViewportIndex, 1)
+        || is_in(BuiltInOutput::ClipDistance, MAX_CLIP_DISTANCES)
+        || is_in(BuiltInOutput::CullDistance, MAX_CLIP_DISTANCES)
+        || (is_in(BuiltInOutput::PrimitiveId, 1) && reads_id())
+        || varyings.iter().any(|varying| varying.slot() == slot)
 }
 
-fn cost_of(block: &Block) -> u32 {
-    let cost = |node: &Node| match node {
-        Node::Instruction(instruction) => match instruction.op {
-            Op::Shader(ShaderOp::ImageAccess(_)) => IMAGE_COST,
-            Op::Math(_) => MATH_COST,
-            _ => 1,
-        },
-        Node::Loop { body, .. } => cost_of(body).saturating_mul(LOOP_COST_FACTOR),
-        _ => node.blocks().map(cost_of).fold(0, u32::saturating_add),
-    };
-    block.nodes.iter().map(cost).fold(0, u32::saturating_add)
+fn locations_of(outputs: &[BuiltInOutput]) -> Locations {
+    outputs.iter().map(|output| output.slot(0)).collect()
 }
 
-/// Whether running the shader in lanes that stand for nothing could hang, fault or be seen.
-pub(crate) fn needs_idle_lanes_off(shader: &Shader) -> bool {
-    fn has_risk(block: &Block) -> bool {
-        block.nodes.iter().any(|node| match node {
-            Node::Instruction(instruction) => {
-                matches!(instruction.op, Op::Load(access) if access.bounds == Bounds::ActiveLanes)
-            }
-            Node::Loop { bounded: false, .. } => true,
-            _ => node.blocks().any(has_risk),
+impl Tessellation {
+    /// Either shader may declare any of the modes.
+    fn new(shaders: &Shaders) -> Option<Self> {
+        let control = shaders.get(Stage::TessellationControl)?;
+        let evaluation = shaders.get(Stage::TessellationEvaluation)?;
+        let modes = [control.ir.modes, evaluation.ir.modes];
+        let [control, evaluation] = [control, evaluation].map(|shader| Interface::of(shader));
+        let levels = locations_of(&[BuiltInOutput::TessLevelOuter, BuiltInOutput::TessLevelInner]);
+        Some(Self {
+            inputs: control.needs(Records::InputVertices),
+            patch: GroupLayout {
+                own: levels
+                    | control.needs(Records::OutputGroup)
+                    | evaluation.needs(Records::InputPatch),
+                vertex: control.needs(Records::OutputVertices)
+                    | evaluation.needs(Records::InputVertices),
+                vertices: modes
+                    .iter()
+                    .map(|modes| modes.output_vertices)
+                    .find(|&count| count > 0)
+                    .unwrap_or(1),
+                ..GroupLayout::default()
+            },
+            domain: modes.iter().find_map(|modes| modes.domain).unwrap_or(Domain::Triangles),
+            spacing: modes.iter().find_map(|modes| modes.spacing).unwrap_or(Spacing::Equal),
+            is_clockwise: modes.iter().any(|modes| modes.is_clockwise),
+            makes_points: modes.iter().any(|modes| modes.makes_points),
         })
     }
-    shader.ir.observes_subgroup || has_risk(&shader.ir.function.body)
+}
+
+impl Geometry {
+    fn new(shader: &Shader, interface: &Interface, vertex: Locations) -> Self {
+        let modes = shader.ir.modes;
+        Self {
+            inputs: interface.needs(Records::InputVertices),
+            input_corners: modes.input_vertices,
+            emission: EmissionLayout {
+                vertex,
+                invocations: modes.invocations.max(1),
+                most_vertices: modes.output_vertices,
+            },
+            output_corners: modes.output_corners as usize,
+        }
+    }
+}
+
+impl Meshes {
+    fn new(
+        shaders: &Shaders,
+        interface: &Interface,
+        vertex: Locations,
+        primitive_slots: &[Slot],
+    ) -> Option<Self> {
+        let modes = shaders.get(Stage::Mesh)?.ir.modes;
+        let payload_bytes = shaders.0.iter().map(|shader| shader.ir.payload_bytes).max()?;
+        let primitive = primitive_slots.iter().copied().collect::<Locations>()
+            | interface.needs(Records::OutputPrimitives)
+            | locations_of(&[BuiltInOutput::PrimitiveIndices]);
+        Some(Self {
+            launch: GroupLayout {
+                own: locations_of(&[BuiltInOutput::MeshWorkgroups]),
+                ..GroupLayout::default()
+            },
+            payload_bytes: payload_bytes.next_multiple_of(cranepipe_ir::LOCATION_BYTES),
+            mesh: GroupLayout {
+                own: locations_of(&[BuiltInOutput::MeshSize]),
+                vertex,
+                vertices: modes.output_vertices,
+                primitive,
+                primitives: modes.output_primitives,
+            },
+            output_corners: modes.output_corners as usize,
+            has_primitive_outputs: !primitive_slots.is_empty(),
+        })
+    }
 }

@@ -1,4 +1,4 @@
-//! Compiles and caches the stages, and chooses among a fragment stage's functions.
+//! Compiles and caches what follows the rasteriser, and chooses among a fragment stage's functions.
 //!
 //! A fragment stage starts with one general function. Others, which are specialised to the bound
 //! textures or to large primitives, give the same bits and are compiled once they would pay.
@@ -10,16 +10,17 @@ use cranepipe_abi::{BLOCK_PIXELS, Bindings};
 use cranepipe_codegen::{
     Cache, Code, CodeCache, Error, LazyCode, Request, Target, compile, guarded, host_width,
 };
-use cranepipe_ir::{Function, SUBGROUP_LANES};
-use cranepipe_shader::{Shader, Tuning, Variant, debug_settings, stats};
+use cranepipe_host::{Tuning, debug_settings, stats};
+use cranepipe_ir::{Function, SUBGROUP_LANES, Stage};
+use cranepipe_shader::{Shader, Variant};
 
 use crate::fragment::Recipe;
 use crate::{
-    DepthStencilKey, FragmentKey, FragmentTraits, Linkage, Packing, Varying, VertexKey,
-    depth_stencil, fragment, vertex,
+    DepthStencilKey, FragmentKey, FragmentTraits, Linkage, Packing, Varying, depth_stencil,
+    fragment,
 };
 
-const CACHED_STAGES: usize = 512;
+pub(crate) const CACHED_STAGES: usize = 512;
 const MAX_VARIANTS: usize = 8;
 /// A costlier shader would take too long to compile with twice the lanes.
 const LARGEST_DOUBLED: u32 = 50_000;
@@ -48,25 +49,16 @@ const PRIMITIVE_LOADS: Cost = Cost { fixed: 40, each_four_varyings: 30 };
 const QUAD_LOADS: Cost = Cost { fixed: 130, each_four_varyings: 40 };
 
 type Compiled = Result<Arc<Code>, Error>;
-type VertexCacheKey = (u128, Arc<[Varying]>, VertexKey);
 
-static VERTEX_STAGES: CodeCache<VertexCacheKey> = Cache::new(CACHED_STAGES);
 static FRAGMENT_STAGES: Cache<(u128, FragmentKey), Arc<FragmentStage>> = Cache::new(CACHED_STAGES);
 static TESTS: CodeCache<DepthStencilKey> = Cache::new(CACHED_STAGES);
 
-fn target(lanes: u32) -> Target {
+pub(crate) fn target(lanes: u32) -> Target {
     Target { width: host_width(), lanes }
 }
 
-fn natural_lanes(shader: &Shader) -> u32 {
+pub(crate) fn natural_lanes(shader: &Shader) -> u32 {
     if shader.ir.observes_subgroup { SUBGROUP_LANES } else { host_width().lanes() }
-}
-
-/// Its parameters are as [`cranepipe_abi::VertexCall`] says.
-pub fn vertex_stage(linkage: &Linkage, key: &VertexKey, request: &Request<'_>) -> Compiled {
-    let lanes = natural_lanes(&linkage.vertex);
-    let cache_key = (linkage.vertex.key, linkage.varyings.clone(), key.clone());
-    VERTEX_STAGES.code(cache_key, request, target(lanes), || vertex::build(linkage, key, lanes))
 }
 
 /// Its parameters are as [`cranepipe_abi::FragmentCall`] says. It takes blocks of any primitives.
@@ -139,11 +131,11 @@ pub struct FragmentStage {
 impl FragmentStage {
     /// `None` without a fragment shader. Nothing is compiled yet.
     pub fn get(linkage: &Linkage, key: &FragmentKey) -> Option<Arc<Self>> {
-        let shader = linkage.fragment.as_ref()?;
+        let shader = linkage.shaders.get(Stage::Fragment)?;
         Some(FRAGMENT_STAGES.get_or_insert_with((shader.key, key.clone()), || {
             Arc::new(Self {
                 shader: shader.clone(),
-                varyings: linkage.varyings.clone(),
+                varyings: linkage.varyings().clone(),
                 traits: linkage.traits,
                 key: key.clone(),
                 general: LazyCode::default(),

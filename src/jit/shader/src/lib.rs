@@ -6,7 +6,6 @@ mod shader;
 mod variant;
 
 pub use cranepipe_check as check;
-pub use cranepipe_host::{Tuning, debug_settings, stats};
 pub use cranepipe_ir::{Binding, DEFAULT_SUBGROUP_SIZE, SUBGROUP_SIZES, Stage};
 pub use layout::{BindingLayout, DescriptorKind, PipelineLayout};
 pub use resources::StageInterface;

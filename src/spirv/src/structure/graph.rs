@@ -165,6 +165,7 @@ impl Reader<'_> {
             | Op::ReturnValue
             | Op::Unreachable
             | Op::Kill
+            | Op::EmitMeshTasksEXT
             | Op::TerminateInvocation => {
                 let (choice, successors) = self.read_terminator(instruction)?;
                 let block = &mut self.graph.blocks[current];
@@ -210,8 +211,10 @@ impl Reader<'_> {
                 (Choice::Switch { selector, literals }, successors)
             }
             op => {
-                self.graph.returns +=
-                    usize::from(!matches!(op, Op::Kill | Op::TerminateInvocation));
+                self.graph.returns += usize::from(!matches!(
+                    op,
+                    Op::Kill | Op::TerminateInvocation | Op::EmitMeshTasksEXT
+                ));
                 (Choice::None, SmallVec::new())
             }
         })

@@ -35,8 +35,8 @@ pub struct Vertex {
 
 pub struct Layer {
     pub vertices: Vec<Vertex>,
-    /// The vertex and the fragment shader.
-    pub shaders: [Shader; 2],
+    /// The vertex and the fragment shader, and then any others.
+    pub shaders: Vec<Shader>,
     pub state: GraphicsState<'static>,
 }
 
@@ -56,7 +56,13 @@ impl Canvas {
         let image = |format, samples, usage| {
             let samples = vk::SampleCountFlags::from_raw(samples);
             let description = ImageDescription::new(format, size[0], size[1]);
-            gpu.image(&ImageDescription { samples, usage, ..description }).unwrap()
+            let flags = match usage {
+                vk::ImageUsageFlags::DEPTH_STENCIL_ATTACHMENT => {
+                    vk::ImageCreateFlags::SAMPLE_LOCATIONS_COMPATIBLE_DEPTH_EXT
+                }
+                _ => description.flags,
+            };
+            gpu.image(&ImageDescription { samples, usage, flags, ..description }).unwrap()
         };
         let drawn = vk::ImageUsageFlags::COLOR_ATTACHMENT;
         let color = image(format, 1, drawn);
@@ -105,7 +111,7 @@ impl Canvas {
         let mut state =
             GraphicsState::new(&self.pass).vertex_buffer(vk::VertexInputRate::VERTEX, &[FLOATS; 2]);
         state.depth_stencil.depth_test_enable = vk::FALSE;
-        Layer { vertices, shaders: [glsl(VERTEX, PLAIN_VERTEX), fragment("", "")], state }
+        Layer { vertices, shaders: vec![glsl(VERTEX, PLAIN_VERTEX), fragment("", "")], state }
     }
 
     /// Each fragment adds its colour.
@@ -114,9 +120,14 @@ impl Canvas {
         Layer { state: layer.state.blend(vk::BlendFactor::ONE, vk::BlendFactor::ONE), ..layer }
     }
 
+    /// A layer with a mesh shader gets a workgroup for every twelve vertices.
     pub fn draw<T: Pod>(&self, layers: &[Layer]) -> Picture<T> {
         self.draw_with(layers, |commands, layer| {
-            commands.draw(0..layer.vertices.len() as u32, 0..1)
+            let count = layer.vertices.len() as u32;
+            match layer.shaders.iter().any(|shader| shader.stage == MESH) {
+                true => commands.draw_mesh_tasks([count / 12, 1, 1]),
+                false => commands.draw(0..count, 0..1),
+            }
         })
     }
 

@@ -7,6 +7,7 @@ use cranepipe_tests::*;
 use fastrand::Rng;
 
 use super::canvas::*;
+use super::random_stages::add_random_stages;
 use crate::tuning::*;
 
 const BODIES: [&str; 5] = [
@@ -55,13 +56,19 @@ fn random_scenes_are_the_same_everywhere() {
     assert_tuning_keeps_the_bits(&[TUNED_QUADS, TUNED_BLOCKS], || {
         let scenes =
             std::env::var("CRANEPIPE_TEST_SCENES").map_or(12, |count| count.parse().unwrap());
-        let targets =
-            [(BYTES, 1), (vk::Format::B8G8R8A8_SRGB, 4), (vk::Format::R16G16B16A16_SFLOAT, 1)];
+        let targets = [
+            (BYTES, 1),
+            (vk::Format::B8G8R8A8_SRGB, 4),
+            (vk::Format::R16G16B16A16_SFLOAT, 1),
+            (BYTES, 8),
+            (BYTES, 2),
+        ];
         let canvases = targets.map(|(format, samples)| Canvas::new([200, 150], format, samples));
         let digest = |seed: u64| {
             let canvas = &canvases[seed as usize % canvases.len()];
             let mut random = Rng::with_seed(seed);
-            let layers: Vec<_> = (0..3).map(|_| random_layer(canvas, &mut random)).collect();
+            let mut layers: Vec<_> = (0..4).map(|_| random_layer(canvas, &mut random)).collect();
+            add_random_stages(&mut layers[seed as usize % 4], seed, &mut random);
             let mut hasher = DefaultHasher::new();
             canvas.draw::<u8>(&layers).pixels.hash(&mut hasher);
             hasher.finish().to_le_bytes()

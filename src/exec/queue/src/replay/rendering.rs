@@ -1,0 +1,140 @@
+//! Runs the commands of one render pass.
+
+use cranepipe_draw::{Draw, PlanArena, RenderPass, Renderer, Rendering};
+use cranepipe_host::sync::Mutex;
+
+use super::{MAX_SUSPECTS, Replay, Stop};
+use crate::{Command, CommandList, DrawInputs, DrawRange};
+
+impl<'a> Replay<'a> {
+    /// Runs commands up to the end of the rendering.
+    pub(super) fn render(
+        &mut self,
+        renderer: &mut Renderer,
+        rendering: &'a Rendering,
+    ) -> Result<(), Stop> {
+        let plans = PlanArena::default();
+        let mut pass = renderer.begin(&self.engine.pool, &plans, rendering);
+        self.views = rendering.view_mask.count_ones().max(1);
+        while let Some((list, command)) = self.next()? {
+            match command {
+                Command::EndRendering => break,
+                Command::Draw(..)
+                | Command::DrawIndirect(..)
+                | Command::DrawByteCount(..)
+                | Command::DrawMeshes(..)
+                | Command::DrawMeshesIndirect(..)
+                | Command::ClearAttachment(_)
+                    if self.is_skipping => {}
+                Command::Draw(inputs, range) => self.draw(&mut pass, list, inputs, *range)?,
+                Command::DrawIndirect(inputs, draws) => {
+                    for range in draws.ranges(inputs.index_buffer.is_some()) {
+                        self.draw(&mut pass, list, inputs, range)?;
+                    }
+                }
+                Command::DrawByteCount(inputs, draw) => {
+                    self.draw(&mut pass, list, inputs, draw.range())?
+                }
+                Command::DrawMeshes(inputs, grid) => {
+                    self.draw_meshes(&mut pass, list, inputs, 0, *grid)?
+                }
+                Command::DrawMeshesIndirect(inputs, draws) => {
+                    for (draw_index, grid) in draws.read() {
+                        self.draw_meshes(&mut pass, list, inputs, draw_index, grid)?;
+                    }
+                }
+                Command::BeginFeedback(ranges) => {
+                    let [buffers, counters] = &**ranges;
+                    let offsets = counters.each_ref().map(|counter| counter.read::<u32>(0).into());
+                    pass.begin_feedback(buffers.clone(), offsets)?;
+                }
+                Command::EndFeedback(counters) => {
+                    for (counter, offset) in
+                        counters.iter().zip(pass.end_feedback()?.into_iter().flatten())
+                    {
+                        counter.write(0, offset as u32);
+                    }
+                }
+                Command::ClearAttachment(clear) => pass.clear(clear)?,
+                Command::BeginConditional { .. } | Command::EndConditional => {
+                    self.run_anywhere(command)?
+                }
+                _ => {
+                    self.totals += pass.flush()?;
+                    self.run_anywhere(command)?;
+                }
+            }
+        }
+        self.views = 1;
+        self.totals += pass.end()?;
+        Ok(())
+    }
+
+    fn draw<'pass>(
+        &mut self,
+        pass: &mut RenderPass<'pass>,
+        list: &'a CommandList,
+        inputs: &DrawInputs,
+        range: DrawRange,
+    ) -> Result<(), Stop>
+    where
+        'a: 'pass,
+    {
+        let draw = self.describe_draw(list, inputs, range)?;
+        // SAFETY: a finished list's sets suit its programs, and the list outlives the pass.
+        Ok(unsafe { pass.draw(&draw) }?)
+    }
+
+    fn draw_meshes<'pass>(
+        &mut self,
+        pass: &mut RenderPass<'pass>,
+        list: &'a CommandList,
+        inputs: &DrawInputs,
+        draw_index: u32,
+        grid: [u32; 3],
+    ) -> Result<(), Stop>
+    where
+        'a: 'pass,
+    {
+        let draw =
+            self.describe_draw(list, inputs, DrawRange { draw_index, ..DrawRange::default() })?;
+        // SAFETY: as for `draw`.
+        Ok(unsafe { pass.draw_meshes(&draw, grid) }?)
+    }
+
+    /// Also notes that the draw's pipeline may be running.
+    #[inline(always)]
+    fn describe_draw(
+        &mut self,
+        list: &'a CommandList,
+        inputs: &DrawInputs,
+        range: DrawRange,
+    ) -> Result<Draw<'a>, Stop> {
+        if self.engine.pool.is_cancelled() {
+            return Err(Stop::Cancelled);
+        }
+        let (program, state) = &list.graphics[inputs.graphics as usize];
+        let is_known = |name: &&Mutex<String>| std::ptr::eq(*name, &*program.name);
+        if self.suspects.len() <= MAX_SUSPECTS && !self.suspects.iter().any(is_known) {
+            self.suspects.push(&program.name);
+        }
+        let vertex_buffers =
+            inputs.vertex_buffers.start as usize..inputs.vertex_buffers.end as usize;
+        let indices = inputs.index_buffer.map(|index| &list.index_buffers[index as usize]);
+        Ok(Draw {
+            program: &program.program,
+            name: &program.name,
+            state,
+            bindings: program.bindings(list, inputs.shader),
+            vertex_buffers: &list.vertex_buffers[vertex_buffers],
+            indices: indices.map(|(memory, index_type)| (memory, *index_type)),
+            first: range.first,
+            count: range.count,
+            vertex_offset: range.vertex_offset,
+            first_instance: range.first_instance,
+            instance_count: range.instance_count,
+            draw_index: range.draw_index,
+            counted: !self.active_queries.is_empty(),
+        })
+    }
+}
