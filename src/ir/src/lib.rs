@@ -30,8 +30,8 @@ pub use alu::{Alu, Typing};
 pub use builder::Builder;
 pub use evaluate::evaluate;
 pub use function::{
-    Block, Exit, Function, Instruction, Label, Node, PrivateArray, Table, Value, ValueData, Values,
-    Variable,
+    Block, Exit, Function, Instruction, Label, Node, PrivateArray, Table, TableContents, Value,
+    ValueData, Values, Variable,
 };
 pub use image::*;
 pub use math::Math;

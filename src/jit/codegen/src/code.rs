@@ -8,7 +8,7 @@ use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, ModuleError, default_libcall_names};
 use cranepipe_abi::{Entry, Worker};
 use cranepipe_host::sync::Mutex;
-use cranepipe_ir::Function;
+use cranepipe_ir::TableContents;
 use cranepipe_simd::Target;
 
 use crate::generated::Generated;
@@ -24,23 +24,8 @@ pub struct Code {
     scratch_bytes: usize,
     target: Target,
     _pages: ExecutablePages,
-    _tables: Tables,
-}
-
-/// The addresses of a function's tables, which stay valid while this lives.
-#[derive(Default)]
-pub(crate) struct Tables {
-    addresses: Vec<u64>,
-    _contents: Option<Box<dyn Send + Sync>>,
-}
-
-impl Tables {
-    pub(crate) fn of(function: &Function) -> Self {
-        Self {
-            addresses: function.tables.iter().map(|table| table.address()).collect(),
-            _contents: Some(Box::new(function.tables.clone())),
-        }
-    }
+    /// Their addresses are in the code.
+    _tables: Vec<TableContents>,
 }
 
 /// The lock only makes the module shareable.
@@ -81,11 +66,12 @@ impl Drop for ExecutablePages {
 impl Code {
     pub(crate) fn install(
         generated: &Generated,
-        tables: Tables,
+        tables: Vec<TableContents>,
         target: Target,
     ) -> Result<Self, Error> {
+        let table_addresses: Vec<_> = tables.iter().map(TableContents::address).collect();
         let bytes = generated
-            .linked(&tables.addresses)
+            .linked(&table_addresses)
             .ok_or_else(|| Error::Internal("a relocation is out of range".into()))?;
         let (pages, start) = ExecutablePages::new(&bytes)?;
         let address = start.wrapping_add(generated.entry);

@@ -17,10 +17,9 @@ use cranepipe_host::sync::{Lazy, without_fork};
 use cranepipe_host::{
     DriverFloatMode, add_to_perf_map, debug_settings, print_message, print_text, stats,
 };
-use cranepipe_ir::Function;
+use cranepipe_ir::{Function, TableContents};
 use cranepipe_wide::TableUse;
 
-use code::Tables;
 use generated::{Generated, Relocation, Symbol};
 
 pub use archive::Archive;
@@ -56,7 +55,7 @@ pub enum Error {
 pub fn compile(function: Function, target: Target) -> Result<Code, Error> {
     guarded(move || {
         let name = function.name.clone();
-        let tables = Tables::of(&function);
+        let tables = function.tables.clone();
         install(&name, &generate(function, target)?, tables, target)
     })?
 }
@@ -80,7 +79,7 @@ pub fn compile_lowered(
     scratch_bytes: usize,
     target: Target,
 ) -> Result<Code, Error> {
-    install(name, &run_back_end(name, function, scratch_bytes, target)?, Tables::default(), target)
+    install(name, &run_back_end(name, function, scratch_bytes, target)?, Vec::new(), target)
 }
 
 /// Runs part of the compiler in the driver's floating-point mode and on a large stack, counts its
@@ -175,7 +174,7 @@ fn generate_wide(
 fn install(
     name: &str,
     generated: &Generated,
-    tables: Tables,
+    tables: Vec<TableContents>,
     target: Target,
 ) -> Result<Code, Error> {
     let code = Code::install(generated, tables, target)?;

@@ -133,8 +133,7 @@ mod tests {
         let saved = Generated::from_bytes(&generated.to_bytes()).unwrap();
         assert!(!saved.relocations.is_empty());
         let code =
-            Code::install(&saved, Default::default(), Target { width: Width::Bits128, lanes: 4 })
-                .unwrap();
+            Code::install(&saved, Vec::new(), Target { width: Width::Bits128, lanes: 4 }).unwrap();
 
         #[repr(C)]
         struct Operands([[f32; 4]; 2], [[f64; 2]; 2]);

@@ -8,7 +8,6 @@ use cranepipe_host::sync::Mutex;
 use cranepipe_ir::Function;
 
 use crate::archive::Record;
-use crate::code::Tables;
 use crate::generated::Generated;
 use crate::{Archive, Cache, Code, Error, Target, digest, generate, guarded, install};
 
@@ -68,7 +67,7 @@ impl<'a> Request<'a> {
     fn load_or_compile(&self, function: Function, target: Target) -> Result<Installed, Error> {
         let key = digest((&function, target));
         let name = function.name.clone();
-        let tables = Tables::of(&function);
+        let tables = function.tables.clone();
         let debug = debug_settings();
         let wants_listings = debug.ir || debug.clif || debug.asm;
         let saved = self.cache.filter(|_| !wants_listings).and_then(|cache| cache.find(key));

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use cranepipe_abi::{BLOCK_PIXELS, Bindings};
 use cranepipe_codegen::{
-    Cache, Code, CodeCache, Error, LazyCode, Request, Target, compile, guarded, host_width,
+    Cache, Code, CodeCache, Error, LazyCode, Request, Target, compile_faster, host_width,
 };
 use cranepipe_host::{Tuning, debug_settings, stats};
 use cranepipe_ir::{Function, SUBGROUP_LANES, Stage};
@@ -178,7 +178,7 @@ impl FragmentStage {
         };
         let is_general = best == Packing::Quads && functions.variant.is_none();
         if !is_general && wanted.is_due(workload.quads) {
-            wanted.code.get_or_init(|| self.generate(functions.variant.as_ref(), best).ok());
+            wanted.code.get_or_init(|| self.generate(functions.variant.as_ref(), best));
         }
 
         if let Some(code) = wanted.ready() {
@@ -218,9 +218,9 @@ impl FragmentStage {
         if packing == Packing::Blocks { lanes.max(BLOCK_PIXELS) } else { lanes }
     }
 
-    fn generate(&self, variant: Option<&Variant>, packing: Packing) -> Compiled {
+    fn generate(&self, variant: Option<&Variant>, packing: Packing) -> Option<Arc<Code>> {
         let lanes = self.hot_lanes(packing);
-        compile(guarded(|| self.build(variant, packing, lanes))?, target(lanes)).map(Arc::new)
+        compile_faster(target(lanes), || self.build(variant, packing, lanes)).map(Arc::new)
     }
 
     fn build(&self, variant: Option<&Variant>, packing: Packing, lanes: u32) -> Function {
