@@ -32,10 +32,8 @@ fn an_image_routine_that_cannot_be_compiled_loses_the_device() {
         for (made, job) in &ready {
             job.run(made).unwrap_err();
             // SAFETY: no other thread uses the device.
-            assert_eq!(
-                unsafe { job.gpu.raw().device_wait_idle() },
-                Err(vk::Result::ERROR_DEVICE_LOST)
-            );
+            let status = unsafe { job.gpu.raw().device_wait_idle() };
+            assert_eq!(status, Err(vk::Result::ERROR_DEVICE_LOST));
         }
     });
     assert_eq!(stderr.lines().count(), STAGES.len(), "{stderr}");
