@@ -17,6 +17,8 @@ mod widen;
 use crate::builder::Goal;
 use crate::{Function, verify};
 
+pub use private::MOST_PROMOTED_WORDS;
+
 /// Simplifies the front end's output, once for each shader. The result has no variables and no
 /// `Loose` operations, so how it rounds no longer depends on the stage that inlines it.
 pub fn prepare_shader(mut function: Function) -> Function {

@@ -92,6 +92,7 @@ impl Translator<'_> {
     /// Tells check mode whether the shader may use atomics to order its other accesses. `is_plain`
     /// says that the atomic becomes an ordinary load or store.
     fn note_atomic(&mut self, pointer: Pointer, semantics: u32, is_plain: bool) {
+        self.bulks.note_memory_change();
         let in_workgroup =
             matches!(self.types[pointer.ty].kind, Kind::Pointer(StorageClass::Workgroup, _));
         let ordering = MemorySemantics::ACQUIRE
@@ -128,6 +129,7 @@ impl Translator<'_> {
 
     pub fn memory_barrier(&mut self, operands: &[u32]) -> Outcome {
         let [scope, semantics] = take(operands)?;
+        self.bulks.note_memory_change();
         // One thread runs a whole workgroup, so within these scopes the program's order is enough.
         let one_thread =
             [Scope::Workgroup, Scope::Subgroup, Scope::Invocation].map(|scope| scope as u64);

@@ -1,6 +1,6 @@
 //! Builds, takes apart, copies and selects values of any type.
 
-use cranepipe_ir::{Alu, Typed, Values};
+use cranepipe_ir::{Alu, Bool, Typed, Values};
 use rspirv::spirv::Op;
 
 use crate::error::{Outcome, Problem, require};
@@ -15,6 +15,9 @@ const UNDEFINED_COMPONENT: u32 = u32::MAX;
 impl Translator<'_> {
     pub fn composite_operation(&mut self, operation: Operation<'_>) -> Outcome<Option<Object>> {
         let Operation { op, ty, args, .. } = operation;
+        if let Some(result) = self.bulk_operation(operation)? {
+            return Ok(Some(result));
+        }
         let data = match op {
             Op::CopyObject | Op::CopyLogical | Op::ExpectKHR => {
                 return self.copy_object(take::<1>(args)?[0], ty).map(Some);
@@ -52,10 +55,34 @@ impl Translator<'_> {
         Ok(Some(Object::Data(data)))
     }
 
+    /// `None` unless the operation works on a value that is too large to be scalars.
+    fn bulk_operation(&mut self, operation: Operation<'_>) -> Outcome<Option<Object>> {
+        let Operation { op, ty, args, .. } = operation;
+        match (op, args) {
+            (Op::CompositeExtract, [composite, indices @ ..]) => match self.object(*composite)? {
+                Object::Bulk(bulk) => self.extract_from_bulk(bulk, indices, ty).map(Some),
+                _ => Ok(None),
+            },
+            (Op::CompositeInsert, [part, composite, indices @ ..]) => {
+                self.insert_into_bulk(ty, [*part, *composite], indices)
+            }
+            (Op::CompositeConstruct, parts) => self.construct_bulk(ty, parts),
+            // Outside a function this is a specialisation constant's select, which must fold.
+            (Op::Select, &[condition, then, otherwise])
+                if self.is_large(ty) && !self.call_stack.is_empty() =>
+            {
+                let condition = Bool(self.builder, self.scalar(condition, Class::Bool)?);
+                self.select_bulk(ty, condition, [then, otherwise]).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
     /// The object `id`, with type `ty`. A pointer keeps what is known about its target.
     pub fn copy_object(&mut self, id: u32, ty: TypeId) -> Outcome<Object> {
         match self.object(id)? {
             Object::Pointer(pointer) => self.retype_pointer(pointer, ty).map(Object::Pointer),
+            _ if let Some(bulk) = self.bulk_like(id, ty)? => Ok(Object::Bulk(bulk)),
             _ => self.data_like(id, ty).map(Object::Data),
         }
     }
@@ -151,7 +178,7 @@ impl Translator<'_> {
         // An invalid module may use the result where the select has not run, and values read as
         // zero there. A size that had folded to a constant would not, and would let accesses through
         // a base of zero pass their bounds check. Going through variables makes the size zero too.
-        let carrier = self.carrier(ty)?;
+        let carrier = self.variables_for(ty)?;
         self.put(carrier, data)?;
         self.get(carrier)
     }

@@ -12,16 +12,24 @@ use crate::error::{Error, Outcome, Problem, require};
 use crate::instruction::{Instruction, error_at, instructions, split, take};
 use crate::limits;
 use crate::operands::Class;
+use crate::pointer::Pointer;
 use crate::structure::{Plan, Step, Target, Test};
 use crate::translator::{Data, Object, Translator};
 use crate::types::TypeId;
 
-/// Carries a value from one block to another, as for a phi: consecutive IR variables, one for each
-/// scalar of a type.
+/// Consecutive IR variables, one for each scalar of a type.
 #[derive(Clone, Copy)]
-pub struct Carrier {
+pub struct Variables {
     ty: TypeId,
     first: u32,
+}
+
+/// Carries a value from one block to another, as for a phi.
+#[derive(Clone, Copy)]
+enum Carrier {
+    Variables(Variables),
+    /// For a large value.
+    Temporary(Pointer),
 }
 
 /// One inlined copy of a function.
@@ -39,10 +47,35 @@ struct Frame<'p> {
 }
 
 impl<'a> Translator<'a> {
-    pub fn carrier(&mut self, ty: TypeId) -> Outcome<Carrier> {
+    fn carrier(&mut self, ty: TypeId) -> Outcome<Carrier> {
+        if self.is_large(ty) {
+            self.cleared_temporary(ty).map(Carrier::Temporary)
+        } else {
+            self.variables_for(ty).map(Carrier::Variables)
+        }
+    }
+
+    fn send(&mut self, carrier: Carrier, id: u32) -> Outcome {
+        match carrier {
+            Carrier::Variables(variables) => {
+                let data = self.data_like(id, variables.ty)?;
+                self.put(variables, data)
+            }
+            Carrier::Temporary(pointer) => self.store_object(pointer, id),
+        }
+    }
+
+    fn receive(&mut self, carrier: Carrier) -> Outcome<Object> {
+        match carrier {
+            Carrier::Variables(variables) => self.get(variables).map(Object::Data),
+            Carrier::Temporary(pointer) => self.load_object(pointer, pointer.pointee, false),
+        }
+    }
+
+    pub fn variables_for(&mut self, ty: TypeId) -> Outcome<Variables> {
         let leaves = self.types.leaves(ty)?;
         self.spend(leaves.len() + 1)?;
-        Ok(Carrier { ty, first: self.consecutive_variables(leaves.iter().copied()) })
+        Ok(Variables { ty, first: self.consecutive_variables(leaves.iter().copied()) })
     }
 
     /// Makes a variable of each type, and gives the number of the first.
@@ -55,24 +88,19 @@ impl<'a> Translator<'a> {
         first.unwrap_or(0)
     }
 
-    pub fn put(&mut self, carrier: Carrier, data: Data) -> Outcome {
-        for (variable, value) in (carrier.first..).zip(self.values(data)?) {
+    pub fn put(&mut self, variables: Variables, data: Data) -> Outcome {
+        for (variable, value) in (variables.first..).zip(self.values(data)?) {
             self.stores += 1;
             self.builder.store_variable(Variable(variable), value);
         }
         Ok(())
     }
 
-    fn put_id(&mut self, carrier: Carrier, id: u32) -> Outcome {
-        let data = self.data_like(id, carrier.ty)?;
-        self.put(carrier, data)
-    }
-
-    pub fn get(&mut self, carrier: Carrier) -> Outcome<Data> {
-        let variables = (carrier.first..).take(self.types[carrier.ty].scalars as usize);
+    pub fn get(&mut self, Variables { ty, first }: Variables) -> Outcome<Data> {
+        let variables = (first..).take(self.types[ty].scalars as usize);
         let values: Values =
             variables.map(|variable| self.builder.load_variable(Variable(variable))).collect();
-        self.new_data(carrier.ty, &values)
+        self.new_data(ty, &values)
     }
 
     pub fn demote(&mut self) -> Outcome {
@@ -102,11 +130,11 @@ impl<'a> Translator<'a> {
         self.emit_steps(&mut frame, &plan.steps)?;
         self.call_stack.pop();
         let result = match (frame.result_carrier, frame.result) {
-            (Some(carrier), _) => self.get(carrier),
+            (Some(carrier), _) => self.receive(carrier),
             (None, Some(result)) => return Ok(result),
-            (None, None) => self.zeros(frame.result_type),
+            (None, None) => self.zeros(frame.result_type).map(Object::Data),
         };
-        result.map(Object::Data).map_err(|problem| self.error(offset, problem))
+        result.map_err(|problem| self.error(offset, problem))
     }
 
     #[inline(never)]
@@ -179,6 +207,7 @@ impl<'a> Translator<'a> {
                     self.emit_labelled(frame, Some(*target), self.builder.begin_scope(), body)?
                 }
                 Step::Loop(target, body) => {
+                    self.bulks.note_loop();
                     let (label, _) = self.builder.begin_loop(&[], false);
                     self.emit_labelled(frame, *target, label, body)?
                 }
@@ -282,7 +311,7 @@ impl<'a> Translator<'a> {
         // A phi reads its variables on entry, so they can be set for every successor at once.
         for &(phi, value) in &block.phi_values {
             self.spend(1)
-                .and_then(|()| self.put_id(frame.phis[phi], value))
+                .and_then(|()| self.send(frame.phis[phi], value))
                 .map_err(|problem| self.error(graph.phis[phi].offset, problem))?;
         }
         Ok(())
@@ -313,13 +342,13 @@ impl<'a> Translator<'a> {
                 let [_, id] = take(instruction.operands)?;
                 let phi =
                     frame.plan.graph.phis.partition_point(|phi| phi.offset < instruction.offset);
-                let data = self.get(frame.phis[phi])?;
-                self.define(id, Object::Data(data))?;
+                let object = self.receive(frame.phis[phi])?;
+                self.define(id, object)?;
             }
             Op::ReturnValue => {
                 let [id] = take(instruction.operands)?;
                 match frame.result_carrier {
-                    Some(carrier) => self.put_id(carrier, id)?,
+                    Some(carrier) => self.send(carrier, id)?,
                     None => frame.result = Some(self.copy_object(id, frame.result_type)?),
                 }
             }

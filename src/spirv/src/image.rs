@@ -361,6 +361,8 @@ impl Translator<'_> {
 
     pub fn image_write(&mut self, operands: &[u32]) -> Outcome {
         let ([_, _, id], rest) = split(operands)?;
+        // A texel buffer shares its memory with a buffer.
+        self.bulks.note_memory_change();
         let (mut request, texel) = self.begin_request(ImageOp::Write, operands)?;
         self.apply_operands(&mut request, rest)?;
         let components =

@@ -1,4 +1,5 @@
-//! Finds the variables that are indexed at run time, directly or through function parameters.
+//! Finds the variables that are indexed at run time, and those that are given run-time values,
+//! directly or through function parameters.
 
 use rspirv::spirv::Op;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -16,10 +17,18 @@ struct Parameter {
     position: usize,
 }
 
+#[derive(Debug, Default)]
+pub struct VariableUses {
+    /// The variables that are indexed at run time.
+    pub indexed: FxHashSet<u32>,
+    /// The variables in which something other than a constant is stored.
+    pub varying: FxHashSet<u32>,
+}
+
 pub struct IndexingScan {
     /// For each pointer id, the variable or parameter that it points into: its root.
     roots: Vec<u32>,
-    indexed: FxHashSet<u32>,
+    uses: VariableUses,
     next_parameter: Parameter,
     parameters: FxHashMap<u32, Parameter>,
     /// The roots that calls pass for each parameter.
@@ -30,7 +39,7 @@ impl IndexingScan {
     pub fn new(id_bound: u32) -> Self {
         Self {
             roots: vec![UNKNOWN; id_bound as usize],
-            indexed: FxHashSet::default(),
+            uses: VariableUses::default(),
             next_parameter: Parameter::default(),
             parameters: FxHashMap::default(),
             arguments: FxHashMap::default(),
@@ -42,13 +51,18 @@ impl IndexingScan {
     }
 
     pub fn visit(&mut self, instruction: Instruction<'_>) {
-        let &[_, result, ref rest @ ..] = instruction.operands else {
+        let &[first, result, ref rest @ ..] = instruction.operands else {
             return;
         };
-        let root = match (instruction.op, rest) {
-            (Op::Constant | Op::ConstantNull | Op::SpecConstant | Op::SpecConstantOp, _) => {
-                CONSTANT
+        if let Op::Store | Op::CopyMemory = instruction.op {
+            // These have no result: the operands are the target, and then the source.
+            if self.root(result) != CONSTANT {
+                self.uses.varying.insert(self.root(first));
             }
+            return;
+        }
+        let root = match (instruction.op, rest) {
+            (op, _) if (Op::ConstantTrue..=Op::SpecConstantOp).contains(&op) => CONSTANT,
             (Op::Variable, _) => result,
             (Op::Function, _) => {
                 self.next_parameter = Parameter { function: result, position: 0 };
@@ -62,7 +76,7 @@ impl IndexingScan {
             (Op::CopyObject, &[original]) => self.root(original),
             (Op::AccessChain | Op::InBoundsAccessChain, &[base, ref indices @ ..]) => {
                 if indices.iter().any(|&index| self.root(index) != CONSTANT) {
-                    self.indexed.insert(self.root(base));
+                    self.uses.indexed.insert(self.root(base));
                 }
                 self.root(base)
             }
@@ -85,17 +99,26 @@ impl IndexingScan {
         }
     }
 
-    /// The indexed roots. Whatever is passed for an indexed parameter is indexed too.
-    pub fn finish(mut self) -> FxHashSet<u32> {
-        let mut unvisited: Vec<u32> = self.indexed.iter().copied().collect();
+    pub fn finish(mut self) -> VariableUses {
+        let VariableUses { indexed, varying } = std::mem::take(&mut self.uses);
+        VariableUses {
+            indexed: self.with_arguments(indexed),
+            varying: self.with_arguments(varying),
+        }
+    }
+
+    /// Adds whatever is passed for a parameter that is among the roots.
+    fn with_arguments(&self, mut roots: FxHashSet<u32>) -> FxHashSet<u32> {
+        let mut unvisited: Vec<u32> = roots.iter().copied().collect();
         while let Some(root) = unvisited.pop() {
-            let passed = self.parameters.get(&root).and_then(|place| self.arguments.remove(place));
-            for argument in passed.unwrap_or_default() {
-                if self.indexed.insert(argument) {
+            let passed =
+                self.parameters.get(&root).and_then(|parameter| self.arguments.get(parameter));
+            for &argument in passed.into_iter().flatten() {
+                if roots.insert(argument) {
                     unvisited.push(argument);
                 }
             }
         }
-        self.indexed
+        roots
     }
 }

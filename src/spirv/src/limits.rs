@@ -24,6 +24,7 @@ pub const TYPE_SCALARS: Limit = limit(1 << 24, "scalars in all the types of valu
 pub const INLINED_OPERATIONS: Limit = limit(1 << 22, "scalar operations after inlining");
 pub const INLINED_WORDS: Limit = limit(1 << 24, "words and components after inlining");
 pub const PRIVATE_BYTES: Limit = limit(1 << 22, "bytes of arrays in an invocation");
+pub const LARGE_VALUE_BYTES: Limit = limit(1 << 24, "bytes of large values after inlining");
 pub const WORKGROUP_BYTES: Limit = limit(1 << 20, "bytes of workgroup memory");
 pub const WORKGROUP_INVOCATIONS: Limit = limit(1024, "invocations in a workgroup");
 pub const LOCATIONS: Limit = limit(cranepipe_ir::LOCATIONS as u32, "input or output locations");

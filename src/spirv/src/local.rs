@@ -4,10 +4,12 @@ use cranepipe_ir::{
     self as ir, Alu, Int, PrivateArray, ShaderOp, Stage, Type, Typed, Value, Values, Variable,
 };
 use rspirv::spirv::{BuiltIn, Decoration, StorageClass};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
+use crate::bulk::Time;
 use crate::error::{Outcome, Problem};
 use crate::limits;
+use crate::pointer::{Place, Pointer};
 use crate::translator::{Operation, Translator};
 use crate::types::{Kind, TypeId};
 
@@ -25,6 +27,9 @@ pub struct Local {
     parts: Parts,
     /// For an output: whether each word is stored to anywhere in the shader.
     pub written: Vec<bool>,
+    pub written_at: Time,
+    /// Whether the module stores anything but constants in it.
+    varies: bool,
 }
 
 type Parts = SmallVec<[Part; 1]>;
@@ -87,17 +92,22 @@ impl<'a> Translator<'a> {
             self.require_stage(Stage::Fragment)?;
             parts.push(Part { ty, start: 0, end: 1, storage: Storage::Helper });
         } else {
-            self.allocate(ty, self.module.indexed.contains(&operation.id), &mut parts)?;
+            self.allocate(
+                ty,
+                self.module.variable_uses.indexed.contains(&operation.id),
+                &mut parts,
+            )?;
         }
         let written =
             vec![false; if class == StorageClass::Output { info.words as usize } else { 0 }];
         self.spend(written.len())?;
         let place = LocalPlace { local: self.locals.len(), constant: 0, dynamic: None };
-        self.locals.push(Local { ty, parts: parts.clone(), written });
+        let varies = self.module.variable_uses.varying.contains(&operation.id);
+        self.locals.push(Local { ty, parts: parts.clone(), written, written_at: 0, varies });
 
         if let Some(&initialiser) = operation.args.get(1) {
-            let values = self.values_like(initialiser, ty)?;
-            self.store_local(place, &values)?;
+            let pointer = Pointer { ty: operation.ty, pointee: ty, place: Place::Local(place) };
+            self.store_object(pointer, initialiser)?;
             return Ok(place);
         }
         for part in parts {
@@ -115,6 +125,23 @@ impl<'a> Translator<'a> {
             }
         }
         Ok(place)
+    }
+
+    /// A variable that is one array whatever its type, so that none of it takes up registers.
+    pub fn declare_temporary(&mut self, ty: TypeId) -> LocalPlace {
+        let words = self.types[ty].words;
+        let storage = Storage::Array(self.builder.private_array(words));
+        let parts = smallvec![Part { ty, start: 0, end: words, storage }];
+        self.locals.push(Local { ty, parts, written: Vec::new(), written_at: 0, varies: true });
+        LocalPlace { local: self.locals.len() - 1, constant: 0, dynamic: None }
+    }
+
+    pub fn clear_arrays(&self, local: usize) {
+        for part in &self.locals[local].parts {
+            if let Storage::Array(array) = part.storage {
+                self.builder.emit(ir::Op::ClearPrivate(array), &[], &[]);
+            }
+        }
     }
 
     /// Appends the parts that hold a value of type `ty`. `indexed` says that some index into the
@@ -261,6 +288,7 @@ impl<'a> Translator<'a> {
 
     pub fn store_local(&mut self, mut place: LocalPlace, mut values: &[Value]) -> Outcome {
         let builder = self.builder;
+        self.locals[place.local].written_at = self.bulks.tick();
         let start = place.constant as usize;
         let mut end = start;
         while let Some(&value) = values.first() {
@@ -290,6 +318,21 @@ impl<'a> Translator<'a> {
         written.fill(true);
         let count = written.len();
         self.spend(count)
+    }
+
+    /// Whether storing `values` one by one leaves no store for each in the end. Zeros that fill an array
+    /// become one clear, and the passes make a table of an array that only ever holds constants.
+    pub fn is_stored_for_free(&self, place: LocalPlace, values: &[Value]) -> bool {
+        if self.are_zeros(values) {
+            let is_all = |part: Part| {
+                self.types[part.ty].scalars as usize == values.len()
+                    && self.clears(place, part, values)
+            };
+            return self.part_at(place).is_some_and(is_all);
+        }
+        !self.locals[place.local].varies
+            && place.dynamic.is_none()
+            && values.iter().all(|&value| self.builder.constant_of(value).is_some())
     }
 
     /// Whether storing `values` from `place` on starts by filling all of `part` with zeros.

@@ -1,7 +1,7 @@
 //! Addresses, loads and stores in buffers, push constants, workgroup memory and at device addresses.
 
 use cranepipe_ir::{
-    self as ir, Bool, Builder, Int, Memory, ShaderOp, Stage, Type, Typed, Value, Values,
+    self as ir, Bool, Builder, Int, Memory, ShaderOp, Sharing, Stage, Type, Typed, Value, Values,
 };
 use rspirv::spirv::Decoration;
 use smallvec::SmallVec;
@@ -17,7 +17,8 @@ use crate::types::{Kind, MatrixLayout, Member, TypeId, stored_type};
 const WORKGROUP_ALIGNMENT: u32 = 64;
 /// What one load or store of the IR can hold.
 const MOST_ELEMENTS_IN_AN_ACCESS: usize = 4;
-/// More zeros than this are stored by a loop. Compilers clear whole workgroup arrays with one store.
+/// More zeros than this are stored by a loop, even in an array that is not large enough for its copies
+/// to be. Compilers clear whole workgroup arrays with one store.
 const MOST_UNROLLED_ZEROS: usize = 64;
 
 #[derive(Clone, Copy)]
@@ -99,6 +100,10 @@ impl MemoryPlace {
 
     pub fn packed_if(self, packed: bool) -> Self {
         if packed { Self { layout: Layout::Packed, ..self } } else { self }
+    }
+
+    pub fn sharing(self) -> Sharing {
+        self.permissions.sharing
     }
 
     pub fn is_packed(self) -> bool {
@@ -346,6 +351,7 @@ impl<'a> Translator<'a> {
         let mut runs = Runs::new();
         self.collect_runs(ty, 0, place.layout, &mut runs)?;
         let (memory, _) = self.address(place.for_writing()?, 0)?;
+        self.bulks.note_memory_change();
         let bytes = self.types[ty].packed_bytes;
         let is_long_clear =
             values.len() > MOST_UNROLLED_ZEROS && place.is_packed() && self.are_zeros(values);

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::decorations::DecorationTable;
 use crate::error::{Error, Outcome, Problem, require};
-use crate::indexing::IndexingScan;
+use crate::indexing::{IndexingScan, VariableUses};
 use crate::instruction::{HEADER_WORDS, Instruction, error_at, instructions, split, string, take};
 use crate::{limits, translator};
 
@@ -30,8 +30,7 @@ pub struct Module {
     /// The offset of each `OpString`.
     pub(crate) strings: FxHashMap<u32, u32>,
     pub(crate) decorations: DecorationTable,
-    /// The variables that are indexed at run time.
-    pub(crate) indexed: FxHashSet<u32>,
+    pub(crate) variable_uses: VariableUses,
     /// The 64-bit integer types and values. A switch on one has literals of two words.
     pub(crate) long_types: FxHashSet<u32>,
     pub(crate) long_values: FxHashSet<u32>,
@@ -70,7 +69,7 @@ impl Module {
         if let Some((_, start)) = function {
             return Err(error_at(words, start, Problem::Invalid("has no OpFunctionEnd")));
         }
-        module.indexed = indexing.finish();
+        module.variable_uses = indexing.finish();
         Ok(module)
     }
 

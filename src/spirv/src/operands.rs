@@ -52,6 +52,10 @@ impl<'a> Translator<'a> {
     pub fn data(&mut self, id: u32) -> Outcome<Data> {
         match self.object(id)? {
             Object::Data(data) => Ok(data),
+            Object::Bulk(bulk) => {
+                let values = self.bulk_scalars(bulk)?;
+                self.new_data(bulk.ty, &values)
+            }
             Object::Pointer(pointer) => self.flatten_pointer(id, pointer),
             Object::Type(_) => Err(Problem::Expected(id, "a value")),
         }

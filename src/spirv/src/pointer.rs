@@ -31,6 +31,16 @@ pub enum Place {
     Texel(Texel),
 }
 
+impl Place {
+    /// For an access that must see what others write.
+    pub fn changing(self) -> Self {
+        match self {
+            Self::Memory(place) => Self::Memory(place.changing()),
+            place => place,
+        }
+    }
+}
+
 /// What a pointer into memory may do, and what others may do meanwhile.
 #[derive(Clone, Copy)]
 pub struct Permissions {
@@ -87,7 +97,7 @@ impl<'a> Translator<'a> {
         let data = match self.object(id)? {
             Object::Pointer(pointer) => return Ok(pointer),
             Object::Data(data) => data,
-            Object::Type(_) => return Err(wrong),
+            Object::Type(_) | Object::Bulk(_) => return Err(wrong),
         };
         let (class, pointee) = self.pointer_type(data.ty).map_err(|_| wrong)?;
         let permissions = match class {
@@ -198,8 +208,7 @@ impl<'a> Translator<'a> {
                 let ([pointer], flags) = split(args)?;
                 let pointer = self.pointer(pointer)?;
                 require(self.types.same_shape(pointer.pointee, ty), Problem::ResultType)?;
-                let values = self.load(pointer, synchronises(flags))?;
-                return Ok(Some(Object::Data(self.new_data(ty, &values)?)));
+                return self.load_object(pointer, ty, synchronises(flags)).map(Some);
             }
             Op::Variable => {
                 let (class, pointee) = self.pointer_type(ty)?;
@@ -372,10 +381,8 @@ impl<'a> Translator<'a> {
     /// A `synchronising` load must see what other invocations write.
     pub fn load(&mut self, pointer: Pointer, synchronising: bool) -> Outcome<Values> {
         if synchronising {
-            let place = match self.open_buffer(pointer) {
-                Place::Memory(place) => Place::Memory(place.changing()),
-                place => place,
-            };
+            let place = self.open_buffer(pointer).changing();
+            self.bulks.note_memory_change();
             self.keep_order();
             let values = self.load(Pointer { place, ..pointer }, false);
             self.keep_order();
@@ -404,6 +411,7 @@ impl<'a> Translator<'a> {
             Place::Memory(place) => self.store_memory(place, pointer.pointee, values),
             Place::Records(place) => self.store_records(place, pointer.pointee, values),
             Place::Texel(texel) => {
+                self.bulks.note_memory_change();
                 self.store_texel(texel, values[0]);
                 Ok(())
             }
@@ -414,8 +422,7 @@ impl<'a> Translator<'a> {
     pub fn store_instruction(&mut self, operands: &[u32]) -> Outcome {
         let [pointer, object] = take(operands)?;
         let pointer = self.pointer(pointer)?;
-        let values = self.values_like(object, pointer.pointee)?;
-        self.store(pointer, &values)
+        self.store_object(pointer, object)
     }
 
     pub fn copy_memory(&mut self, operands: &[u32]) -> Outcome {
@@ -425,7 +432,14 @@ impl<'a> Translator<'a> {
         let same = self.types.same_shape(target.pointee, source.pointee);
         require(same, Problem::Expected(source_id, "a pointer to the target's type"))?;
         // More than two words may hold a second mask, for the source, so they are taken to synchronise.
-        let values = self.load(source, synchronises(flags) || flags.len() > 2)?;
-        self.store(target, &values)
+        let synchronising = synchronises(flags) || flags.len() > 2;
+        match self.load_object(source, target.pointee, synchronising)? {
+            Object::Bulk(bulk) => self.store_bulk(target, bulk),
+            Object::Data(data) => {
+                let values = self.values(data)?;
+                self.store(target, &values)
+            }
+            _ => Err(Problem::Expected(source_id, "a pointer to a value")),
+        }
     }
 }

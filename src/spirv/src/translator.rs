@@ -9,6 +9,7 @@ use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind};
 use rspirv::spirv::{ExecutionMode, Op};
 use rustc_hash::FxHashMap;
 
+use crate::bulk::{Bulk, Bulks};
 use crate::error::{Error, Outcome, Problem, require};
 use crate::instruction::{Instruction, error_at, split, string, take};
 use crate::interface::Interface;
@@ -25,6 +26,7 @@ use crate::{limits, visibility};
 pub enum Object {
     Type(TypeId),
     Data(Data),
+    Bulk(Bulk),
     Pointer(Pointer),
 }
 
@@ -56,6 +58,7 @@ pub struct Translator<'a> {
     slots: Vec<u32>,
     objects: Vec<Object>,
     pub scalars: Vec<Value>,
+    pub bulks: Bulks,
     /// The arrays of storage buffers, among which a variable pointer may choose.
     pub buffer_arrays: Vec<Binding>,
     pub locals: Vec<Local>,
@@ -95,6 +98,7 @@ pub fn translate(
         slots: vec![0; module.id_bound as usize],
         objects: Vec::new(),
         scalars: Vec::new(),
+        bulks: Bulks::default(),
         buffer_arrays: Vec::new(),
         locals: Vec::new(),
         private_words: 0,

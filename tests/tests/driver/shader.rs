@@ -4,6 +4,7 @@ mod contraction;
 mod control_flow;
 mod floats;
 mod integers;
+mod large_values;
 mod malformed;
 mod mutation;
 mod powers;

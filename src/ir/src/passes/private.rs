@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::{Block, Function, Instruction, Node, Op, Type, Value, Values, Variable};
 
 /// A larger array would only move from scratch memory to the stack.
-pub(super) const MOST_WORDS: u32 = 512;
+pub const MOST_PROMOTED_WORDS: u32 = 512;
 
 /// The type at each word that is accessed.
 type Layout = BTreeMap<u64, Type>;
@@ -40,7 +40,7 @@ fn variables_for(function: &mut Function, layout: Layout) -> BTreeMap<u64, Varia
 /// `None` for an array with a run-time index, an index out of range, or words read as two types.
 fn layouts(body: &Block, lengths: &[u32], values: &[crate::ValueData]) -> Vec<Option<Layout>> {
     let mut layouts: Vec<_> =
-        lengths.iter().map(|&words| (words <= MOST_WORDS).then(Layout::new)).collect();
+        lengths.iter().map(|&words| (words <= MOST_PROMOTED_WORDS).then(Layout::new)).collect();
     body.for_each_instruction(&mut |instruction| {
         let (array, element) = match instruction.op {
             Op::LoadPrivate(array) => (array, instruction.results[0]),

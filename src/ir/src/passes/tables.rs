@@ -4,12 +4,10 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    Alu, Block, Builder, Function, Instruction, Int, Memory, Node, Op, Sharing, Type, Typed, Value,
+    Alu, Block, Builder, Function, Instruction, Int, Memory, Node, Op, Table, Type, Typed, Value,
     Values, rewrite,
 };
 
-/// Lowering may read this far past an element.
-const SLACK_WORDS: u32 = 8;
 /// A table must not be much larger than the stores that it replaces.
 const MOST_WORDS_PER_STORE: usize = 16;
 
@@ -66,23 +64,14 @@ pub(super) fn extract(function: &Function) -> Option<Function> {
         let Some(&ty) = types.first() else {
             return Some(Values::new());
         };
-        let contents = || {
-            (0..length + SLACK_WORDS).map(|word| words.get(&word).copied().unwrap_or(0)).collect()
-        };
-        let table = *tables[array.index()].get_or_insert_with(|| builder.table(contents()));
-        Some(Values::from_slice(&[load(
-            builder,
-            Op::Table(table),
-            length,
-            Int(builder, args[0]),
-            ty,
-        )]))
+        let contents = (0..length).map(|word| words.get(&word).copied().unwrap_or(0));
+        let table = *tables[array.index()].get_or_insert_with(|| builder.padded_table(contents));
+        Some(Values::from_slice(&[load(builder, table, length, Int(builder, args[0]), ty)]))
     }))
 }
 
-fn load<'b>(builder: &'b Builder, table: Op, length: u32, word: Int<'b>, ty: Type) -> Value {
-    let base = Int(builder, builder.emit_one(table, &[], Type::I64));
-    let memory = Memory::checked(base, builder.u32(length * 4), Sharing::Constant);
+fn load<'b>(builder: &'b Builder, table: Table, length: u32, word: Int<'b>, ty: Type) -> Value {
+    let memory = Memory::table(builder, table, length);
     // Clamping keeps a huge index from wrapping back into the table.
     let offset = word.min(length) * 4;
     match ty {

@@ -105,7 +105,7 @@ fn indexing_loops(function: &Function) -> Vec<Label> {
         arrays: function
             .private_arrays
             .iter()
-            .map(|&words| (words <= private::MOST_WORDS).then(Vec::new))
+            .map(|&words| (words <= private::MOST_PROMOTED_WORDS).then(Vec::new))
             .collect(),
     };
     tracer.block(&function.body);

@@ -1,7 +1,17 @@
 //! Typed loads and stores.
 
 use super::{Float, Int, Operand, Typed};
-use crate::{Access, AtomicOp, Bounds, Op, Sharing, Type, Value, Values};
+use crate::{Access, AtomicOp, Bounds, Builder, Op, Sharing, Table, Type, Value, Values};
+
+/// Lowering may read this many words past an element.
+const TABLE_PADDING: usize = 8;
+
+impl Builder {
+    /// A table for [`Memory::table`].
+    pub fn padded_table(&self, words: impl Iterator<Item = u32>) -> Table {
+        self.table(words.chain([0; TABLE_PADDING]).collect())
+    }
+}
 
 /// A region of memory, addressed by 32-bit byte offsets.
 #[derive(Clone, Copy)]
@@ -26,6 +36,12 @@ impl<'b> Memory<'b> {
     /// See [`Bounds::ActiveLanes`].
     pub fn active_lanes(base: Int<'b>, sharing: Sharing) -> Self {
         Self { bounds: Bounds::ActiveLanes, ..Self::trusted(base, sharing) }
+    }
+
+    /// A table that [`Builder::padded_table`] made from `words` words.
+    pub fn table(builder: &'b Builder, table: Table, words: u32) -> Self {
+        let base = Int(builder, builder.emit_one(Op::Table(table), &[], Type::I64));
+        Self::checked(base, builder.u32(words * 4), Sharing::Constant)
     }
 
     fn access(self, bytes: u32) -> Access {

@@ -12,9 +12,15 @@ fn words(declarations: &str, body: &str) -> Vec<u32> {
     assembly(COMPUTE, &module(declarations, body)).spirv
 }
 
+/// What the driver leaves the compiler, which recurses for each level of nesting. A test's thread has less.
+const STACK_BYTES: usize = 6 << 20;
+
 fn translate(words: &[u32]) -> Result<cranepipe_ir::Shader, String> {
-    let shader =
-        Module::parse(words).and_then(|module| module.translate(Stage::Compute, "main", &[]));
+    let work = || Module::parse(words)?.translate(Stage::Compute, "main", &[]);
+    let shader = std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        thread.spawn_scoped(scope, work).unwrap().join().unwrap()
+    });
     shader.map_err(|error| error.to_string())
 }
 

@@ -81,6 +81,8 @@ fn a_corrupted_module_gives_an_error_or_well_formed_ir() {
         glsl(COMPUTE, programs::LAYOUTS),
         glsl(VERTEX, programs::INTERFACE_VERTEX),
         glsl(FRAGMENT, programs::INTERFACE_FRAGMENT),
+        super::large_values::every_case(),
+        with_phis(&super::large_values::every_case()),
         glsl(FRAGMENT, IMAGES),
         with_phis(&super::control_flow::random_program(1).0),
     ]);
