@@ -97,7 +97,8 @@ fn an_ill_typed_instruction_is_named() {
         ("%r = OpAccessChain %word_pointer %buffer %index", "OpAccessChain", "a constant"),
         ("%r = OpBitcast %word_pointer %id", "OpBitcast", "result type"),
         ("%r = OpDPdx %float %input", "OpDPdx", "stage"),
-        ("OpEmitVertex", "OpEmitVertex", "not supported"),
+        ("OpEmitVertex", "OpEmitVertex", "stage"),
+        ("OpBeginInvocationInterlockEXT", "OpBeginInvocationInterlockEXT", "not supported"),
         ("%r = OpFunctionCall %void %main", "OpFunctionCall", "recursive"),
         ("OpBranch %input\n%next = OpLabel", "OpBranch", "a label"),
     ];
