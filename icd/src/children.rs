@@ -8,6 +8,10 @@ use rustc_hash::FxHashSet;
 use crate::handle::Handle;
 use crate::host_memory::Allocator;
 
+/// A table with room for this many handles is not worth shrinking.
+const SMALL_TABLE: usize = 256;
+const MAX_WASTE_FACTOR: usize = 8;
+
 /// Every handle in the set is live, because only the set destroys them.
 pub struct Children<H: Handle> {
     handles: FxHashSet<H>,
@@ -47,6 +51,23 @@ impl<H: Handle + Eq + Hash + Default> Children<H> {
         if self.handles.remove(&handle) {
             // SAFETY: it was in the set, so it is live.
             unsafe { handle.destroy() };
+            self.shrink_for(self.handles.len());
+        }
+    }
+
+    /// Destroys all the handles.
+    pub fn reset(&mut self) {
+        let count = self.handles.len();
+        self.clear();
+        self.shrink_for(count);
+    }
+
+    /// Going through a hash table takes as long as it once was large, so one that has far more room
+    /// than `count` handles need gives it up.
+    fn shrink_for(&mut self, count: usize) {
+        let wanted = count.max(SMALL_TABLE);
+        if self.handles.capacity() > MAX_WASTE_FACTOR * wanted {
+            self.handles.shrink_to(wanted);
         }
     }
 }
@@ -65,7 +86,7 @@ impl<H: Handle> Children<H> {
         self.handles.iter().map(|handle| unsafe { handle.get_mut() })
     }
 
-    pub fn clear(&mut self) {
+    fn clear(&mut self) {
         for handle in self.handles.drain() {
             // SAFETY: it was in the set, so it is live.
             unsafe { handle.destroy() };

@@ -161,6 +161,26 @@ handles! {
     Framebuffer => device::Framebuffer,
     CommandPool => api::command_pool::CommandPool,
     CommandBuffer => device::CommandBuffer,
-    SurfaceKHR => present::Surface,
+
     SwapchainKHR => api::swapchain::Swapchain,
+}
+
+/// An entry point cannot take a reference to a surface, since the handle may not be this driver's.
+impl Handle for vk::SurfaceKHR {
+    type Object = present::Surface;
+}
+
+/// The surface, unless it is null or belongs to the loader.
+///
+/// For a platform that only another driver has, the loader passes a structure of its own. That starts
+/// with the platform's small number, where ours start with the magic value.
+///
+/// # Safety
+/// `handle` must be null, or a live surface of this driver's or of the loader's.
+pub unsafe fn own_surface<'a>(handle: vk::SurfaceKHR) -> Option<&'a present::Surface> {
+    // SAFETY: both kinds start with a word, and the loader changes it only in dispatchable handles.
+    unsafe {
+        let first_word = *(vk::Handle::as_raw(handle) as *const u32).as_ref()?;
+        if first_word as usize == LOADER_MAGIC { handle.try_get() } else { None }
+    }
 }

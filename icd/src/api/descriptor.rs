@@ -86,7 +86,7 @@ pub fn reset_pool(
     pool: &mut DescriptorPool,
     _: vk::DescriptorPoolResetFlags,
 ) -> VkResult<()> {
-    pool.sets.clear();
+    pool.sets.reset();
     Ok(())
 }
 

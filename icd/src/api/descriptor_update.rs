@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use ash::prelude::VkResult;
 use ash::vk::{self, DescriptorType as Type};
-use cranepipe_memory::{Descriptor, DescriptorSet};
+use cranepipe_memory::{Descriptor, DescriptorSet, SetWriter};
 
+use super::device::Device;
 use super::{Allocator, hand_out};
 use crate::handle::Handle;
 use crate::pointers::{array, bytes, find, strided};
@@ -28,7 +29,7 @@ struct Write {
 }
 
 impl Write {
-    unsafe fn apply(&self, set: &DescriptorSet) {
+    unsafe fn apply(&self, set: &SetWriter<'_>) {
         if self.kind == Type::INLINE_UNIFORM_BLOCK {
             return set.write_bytes(
                 self.binding,
@@ -97,7 +98,7 @@ fn with_stride<T>(start: *const T) -> (*const c_void, usize) {
 }
 
 /// Applies a write structure to `set`, whichever set the structure names.
-pub unsafe fn write(set: &DescriptorSet, info: &vk::WriteDescriptorSet<'_>) {
+pub unsafe fn write(set: &SetWriter<'_>, info: &vk::WriteDescriptorSet<'_>) {
     let kind = info.descriptor_type;
     let (source, stride) = match source_of(kind) {
         _ if kind == Type::INLINE_UNIFORM_BLOCK => {
@@ -115,19 +116,25 @@ pub unsafe fn write(set: &DescriptorSet, info: &vk::WriteDescriptorSet<'_>) {
 }
 
 pub unsafe fn update_sets(
-    _: vk::Device,
+    device: &Device,
     write_count: u32,
     writes: *const vk::WriteDescriptorSet<'_>,
     copy_count: u32,
     copies: *const vk::CopyDescriptorSet<'_>,
 ) {
+    let updates = device.engine.set_gate.start_updating();
     for info in array(writes, write_count) {
-        write(info.dst_set.get(), info);
+        write(&updates.writer(info.dst_set.get()), info);
     }
     for copy in array(copies, copy_count) {
         let to = (copy.dst_binding, copy.dst_array_element);
         let from = (copy.src_binding, copy.src_array_element);
-        copy.dst_set.get().copy(to, copy.src_set.get(), from, copy.descriptor_count);
+        updates.writer(copy.dst_set.get()).copy(
+            to,
+            copy.src_set.get(),
+            from,
+            copy.descriptor_count,
+        );
     }
 }
 
@@ -143,7 +150,7 @@ pub unsafe fn create_template(
 }
 
 impl Template {
-    pub unsafe fn apply(&self, set: &DescriptorSet, data: *const c_void) {
+    pub unsafe fn apply(&self, set: &SetWriter<'_>, data: *const c_void) {
         for entry in &self.entries {
             let write = Write {
                 binding: entry.dst_binding,
@@ -159,10 +166,10 @@ impl Template {
 }
 
 pub unsafe fn update_with_template(
-    _: vk::Device,
+    device: &Device,
     set: &Arc<DescriptorSet>,
     template: &Template,
     data: *const c_void,
 ) {
-    template.apply(set, data);
+    template.apply(&device.engine.set_gate.start_updating().writer(set), data);
 }

@@ -9,18 +9,27 @@ use cranepipe_device::physical::MEMORY_TYPE_BITS;
 use cranepipe_device::{Buffer, DeviceMemory};
 use cranepipe_memory::Image;
 
+use super::device::Device;
 use super::resource::new_image;
 use super::{Allocator, hand_out};
 use crate::handle::Handle;
 use crate::pointers::{array, find, find_mut};
 
-pub fn allocate(
+pub unsafe fn allocate(
     _: vk::Device,
     info: &vk::MemoryAllocateInfo<'_>,
     allocator: Allocator,
     out: &mut vk::DeviceMemory,
 ) -> VkResult<()> {
-    hand_out(out, allocator, DeviceMemory::new(info.allocation_size)?)
+    let flags = find::<vk::MemoryAllocateFlagsInfo>(info.p_next).map(|info| info.flags);
+    hand_out(out, allocator, DeviceMemory::new(info.allocation_size, flags.unwrap_or_default())?)
+}
+
+pub unsafe fn free(device: &Device, handle: vk::DeviceMemory, allocator: Allocator) {
+    if let Some(memory) = handle.try_get() {
+        memory.retire(&device.engine);
+    }
+    handle.destroy_with(allocator);
 }
 
 pub fn map(

@@ -1,5 +1,7 @@
 //! Records the beginning and end of render passes, and clears within them.
 
+use std::ffi::c_void;
+
 use ash::vk::{self, ImageAspectFlags as Aspect};
 use cranepipe_device::{CommandBuffer, PassInstance, clear_value};
 use cranepipe_draw::{Attachment, AttachmentClear, ClearTarget, Rendering};
@@ -7,6 +9,13 @@ use cranepipe_draw::{Attachment, AttachmentClear, ClearTarget, Rendering};
 use crate::boundary::AsIs;
 use crate::handle::Handle;
 use crate::pointers::{array, find};
+
+/// An area that is given for the group's one device overrides the common one.
+unsafe fn render_area(common: vk::Rect2D, next: *const c_void) -> vk::Rect2D {
+    let Some(group) = find::<vk::DeviceGroupRenderPassBeginInfo>(next) else { return common };
+    let areas = array(group.p_device_render_areas, group.device_render_area_count);
+    areas.first().copied().unwrap_or(common)
+}
 
 pub unsafe fn begin_render_pass<Contents>(
     commands: &mut CommandBuffer,
@@ -29,7 +38,7 @@ pub unsafe fn begin_render_pass<Contents>(
         pass,
         views,
         clear_values: clear_values.iter().map(|value| value.color.uint32).collect(),
-        area: info.render_area,
+        area: render_area(info.render_area, info.p_next),
         layers: framebuffer.layers,
         subpass: 0,
     });
@@ -69,7 +78,7 @@ pub unsafe fn begin_rendering(commands: &mut CommandBuffer, info: &vk::Rendering
     };
     let colors = array(info.p_color_attachments, info.color_attachment_count);
     commands.begin_rendering(Rendering {
-        area: info.render_area,
+        area: render_area(info.render_area, info.p_next),
         layers: info.layer_count,
         view_mask: info.view_mask,
         colors: colors.iter().map(|info| attachment(info, Aspect::COLOR)).collect(),

@@ -40,14 +40,12 @@ pub unsafe fn new_image(info: &vk::ImageCreateInfo<'_>) -> VkResult<Image> {
 }
 
 pub unsafe fn create_image(
-    device: &Device,
+    _: vk::Device,
     info: &vk::ImageCreateInfo<'_>,
     allocator: Allocator,
     out: &mut vk::Image,
 ) -> VkResult<()> {
-    let image = Arc::new(new_image(info)?);
-    device.engine.decoded_images.watch(&image);
-    hand_out(out, allocator, image)
+    hand_out(out, allocator, new_image(info)?)
 }
 
 pub fn subresource_layout(
@@ -79,14 +77,16 @@ pub unsafe fn device_subresource_layout(
 }
 
 pub unsafe fn create_image_view(
-    _: vk::Device,
+    device: &Device,
     info: &vk::ImageViewCreateInfo<'_>,
     allocator: Allocator,
     out: &mut vk::ImageView,
 ) -> VkResult<()> {
     let conversion = find::<vk::SamplerYcbcrConversionInfo>(info.p_next);
     let conversion = conversion.and_then(|info| info.conversion.try_get());
-    hand_out(out, allocator, ImageView::new(info.image.get().clone(), info, conversion)?)
+    let view = ImageView::new(info.image.get().clone(), info, conversion)?;
+    device.engine.add_view(&view);
+    hand_out(out, allocator, view)
 }
 
 pub unsafe fn create_sampler(

@@ -6,7 +6,7 @@ use cranepipe_format::MAX_IMAGE_DIMENSION;
 
 use super::{Allocator, hand_out};
 use crate::boundary::AsIs;
-use crate::handle::Handle;
+use crate::handle::{Handle, own_surface};
 use crate::pointers::{enumerate, enumerate_into, find_mut};
 use crate::present::{FORMATS, MIN_IMAGE_COUNT, Surface, Window};
 
@@ -38,7 +38,19 @@ pub unsafe fn create_xlib(
 }
 
 pub unsafe fn destroy(_: vk::Instance, surface: vk::SurfaceKHR, allocator: Allocator) {
-    surface.destroy_with(allocator);
+    if own_surface(surface).is_some() {
+        surface.destroy_with(allocator);
+    }
+}
+
+/// The surface, or the error for one of a platform that the driver lacks.
+pub unsafe fn supported<'a>(handle: vk::SurfaceKHR) -> VkResult<&'a Surface> {
+    own_surface(handle).ok_or(vk::Result::ERROR_SURFACE_LOST_KHR)
+}
+
+/// For queries whose answer is the same for all supported surfaces, and for none in particular.
+pub unsafe fn require_support(handle: vk::SurfaceKHR) -> VkResult<()> {
+    if handle == vk::SurfaceKHR::null() { Ok(()) } else { supported(handle).map(drop) }
 }
 
 /// The window's own depth is checked later, by [`support`].
@@ -51,26 +63,26 @@ pub fn x11_support<Display, Visual>(
     vk::TRUE
 }
 
-pub fn support(
+pub unsafe fn support(
     _: vk::PhysicalDevice,
     _: u32,
-    surface: &Surface,
+    surface: vk::SurfaceKHR,
     out: &mut vk::Bool32,
 ) -> VkResult<()> {
-    *out = surface.is_presentable()?.into();
+    *out = own_surface(surface).map_or(Ok(false), Surface::is_presentable)?.into();
     Ok(())
 }
 
 const LARGEST: vk::Extent2D =
     vk::Extent2D { width: MAX_IMAGE_DIMENSION, height: MAX_IMAGE_DIMENSION };
 
-pub fn capabilities(
+pub unsafe fn capabilities(
     _: vk::PhysicalDevice,
-    surface: &Surface,
+    surface: vk::SurfaceKHR,
     out: &mut vk::SurfaceCapabilitiesKHR,
 ) -> VkResult<()> {
     use vk::ImageUsageFlags as Usage;
-    let extent = surface.extent()?;
+    let extent = supported(surface)?.extent()?;
     *out = vk::SurfaceCapabilitiesKHR {
         min_image_count: MIN_IMAGE_COUNT,
         max_image_count: 0,
@@ -100,7 +112,7 @@ pub unsafe fn capabilities2(
     if let Some(protected) = find_mut::<vk::SurfaceProtectedCapabilitiesKHR>(out.p_next) {
         protected.supports_protected = vk::FALSE;
     }
-    capabilities(device, info.surface.get(), &mut out.surface_capabilities)
+    capabilities(device, info.surface, &mut out.surface_capabilities)
 }
 
 fn surface_format(format: vk::Format) -> vk::SurfaceFormatKHR {
@@ -109,43 +121,46 @@ fn surface_format(format: vk::Format) -> vk::SurfaceFormatKHR {
 
 pub unsafe fn formats(
     _: vk::PhysicalDevice,
-    _: vk::SurfaceKHR,
+    surface: vk::SurfaceKHR,
     count: &mut u32,
     out: *mut vk::SurfaceFormatKHR,
-) -> vk::Result {
-    enumerate(count, out, &FORMATS.map(surface_format))
+) -> VkResult<()> {
+    require_support(surface)?;
+    enumerate(count, out, &FORMATS.map(surface_format)).result()
 }
 
 pub unsafe fn formats2(
     _: vk::PhysicalDevice,
-    _: *const vk::PhysicalDeviceSurfaceInfo2KHR<'_>,
+    info: &vk::PhysicalDeviceSurfaceInfo2KHR<'_>,
     count: &mut u32,
     out: *mut vk::SurfaceFormat2KHR<'_>,
-) -> vk::Result {
+) -> VkResult<()> {
+    require_support(info.surface)?;
     enumerate_into(count, out, &FORMATS, |slot, &format| {
         slot.surface_format = surface_format(format)
     })
+    .result()
 }
 
 /// There is no vertical blank to wait for, so every mode shows each image as soon as it is ready.
 pub unsafe fn present_modes(
     _: vk::PhysicalDevice,
-    _: vk::SurfaceKHR,
+    surface: vk::SurfaceKHR,
     count: &mut u32,
     out: *mut vk::PresentModeKHR,
-) -> vk::Result {
+) -> VkResult<()> {
     use vk::PresentModeKHR as Mode;
+    require_support(surface)?;
     enumerate(count, out, &[Mode::IMMEDIATE, Mode::MAILBOX, Mode::FIFO, Mode::FIFO_RELAXED])
+        .result()
 }
 
 pub unsafe fn present_rectangles(
     _: vk::PhysicalDevice,
-    surface: &Surface,
+    surface: vk::SurfaceKHR,
     count: &mut u32,
     out: *mut vk::Rect2D,
-) -> vk::Result {
-    match surface.extent() {
-        Ok(extent) => enumerate(count, out, &[extent.unwrap_or(LARGEST).into()]),
-        Err(error) => error,
-    }
+) -> VkResult<()> {
+    let extent = supported(surface)?.extent()?;
+    enumerate(count, out, &[extent.unwrap_or(LARGEST).into()]).result()
 }

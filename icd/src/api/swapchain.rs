@@ -7,18 +7,20 @@ use std::time::Duration;
 use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_memory::{Image, MemoryRange};
-use cranepipe_queue::{Engine, Flag, Queue, Semaphore, Submission};
+use cranepipe_queue::{Awaited, Engine, Flag, Queue, Semaphore, Submission};
 
 use super::device::Device;
+use super::surface::{require_support, supported};
 use super::{Allocator, device_lost, hand_out};
 use crate::children::Children;
 use crate::handle::Handle;
 use crate::pointers::{array, array_mut, enumerate_into};
-use crate::present::{MIN_IMAGE_COUNT, Surface};
+use crate::present::{Alpha, MIN_IMAGE_COUNT, Surface};
 
 pub struct Swapchain {
     engine: Arc<Engine>,
     surface: Surface,
+    alpha: Alpha,
     slots: Vec<Slot>,
     _handles: Children<vk::Image>,
     /// Where the search for a free image starts, so that they take turns.
@@ -61,8 +63,9 @@ impl Swapchain {
         let image = slot.image.clone();
         let status = self.status.clone();
         slot.is_idle.reset();
+        let alpha = self.alpha;
         let show = move || {
-            let result = surface.show(&image).err().unwrap_or(vk::Result::SUCCESS);
+            let result = surface.show(&image, alpha).err().unwrap_or(vk::Result::SUCCESS);
             status.store(result.as_raw(), Ordering::Relaxed);
         };
         let signals = [slot.is_idle.point(), slot.is_free.point()].into();
@@ -74,7 +77,9 @@ impl Swapchain {
 impl Drop for Swapchain {
     fn drop(&mut self) {
         // A lost device presents nothing more, which serves as well.
-        let _ = self.engine.wait_forever(|| self.slots.iter().all(|slot| slot.is_idle.is_set()));
+        let _ = self
+            .engine
+            .wait_until(Awaited::Queue, || self.slots.iter().all(|slot| slot.is_idle.is_set()));
     }
 }
 
@@ -84,7 +89,10 @@ pub unsafe fn create(
     allocator: Allocator,
     out: &mut vk::SwapchainKHR,
 ) -> VkResult<()> {
-    let surface = info.surface.get().clone();
+    let report = |_: &_| {
+        device.messengers.report("only X11 windows and headless surfaces can be presented to")
+    };
+    let surface = supported(info.surface).inspect_err(report)?.clone();
     if !surface.is_presentable()? {
         device.messengers.report("only windows that are 24 or 32 bits deep can be presented to");
         return Err(vk::Result::ERROR_INITIALIZATION_FAILED);
@@ -113,7 +121,13 @@ pub unsafe fn create(
     let engine = device.engine.clone();
     let next = AtomicUsize::new(0);
     let status = Arc::default();
-    hand_out(out, allocator, Swapchain { engine, surface, slots, _handles: handles, next, status })
+    let inherits = info.composite_alpha == vk::CompositeAlphaFlagsKHR::INHERIT;
+    let alpha = if inherits { Alpha::Kept } else { Alpha::Opaque };
+    hand_out(
+        out,
+        allocator,
+        Swapchain { engine, surface, alpha, slots, _handles: handles, next, status },
+    )
 }
 
 pub unsafe fn images(
@@ -135,7 +149,9 @@ pub fn acquire(
 ) -> VkResult<()> {
     let engine = &swapchain.engine;
     engine
-        .wait(Duration::from_nanos(timeout), || swapchain.find_free().is_some())
+        .wait_for(Awaited::SwapchainImage, Duration::from_nanos(timeout), || {
+            swapchain.find_free().is_some()
+        })
         .map_err(device_lost)?;
     let status = swapchain.status();
     if status.as_raw() < 0 {
@@ -203,11 +219,12 @@ pub fn group_capabilities(
     Ok(())
 }
 
-pub fn group_present_modes(
+pub unsafe fn group_present_modes(
     _: vk::Device,
-    _: vk::SurfaceKHR,
+    surface: vk::SurfaceKHR,
     out: &mut vk::DeviceGroupPresentModeFlagsKHR,
 ) -> VkResult<()> {
+    require_support(surface)?;
     *out = vk::DeviceGroupPresentModeFlagsKHR::LOCAL;
     Ok(())
 }

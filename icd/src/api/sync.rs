@@ -5,7 +5,7 @@ use std::time::Duration;
 use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_device::CommandBuffer;
-use cranepipe_queue::{Flag, Semaphore};
+use cranepipe_queue::{Awaited, Flag, Semaphore};
 
 use super::device::Device;
 use super::{Allocator, device_lost, hand_out};
@@ -16,6 +16,7 @@ use crate::pointers::{array, find};
 /// Waits for all of `count` conditions, or for any one.
 fn wait(
     device: &Device,
+    awaited: Awaited,
     timeout: u64,
     count: u32,
     for_all: bool,
@@ -23,12 +24,15 @@ fn wait(
 ) -> VkResult<()> {
     let ready =
         || if for_all { (0..count as usize).all(&holds) } else { (0..count as usize).any(&holds) };
-    let in_time = device.engine.wait(Duration::from_nanos(timeout), ready).map_err(device_lost)?;
+    let in_time = device
+        .engine
+        .wait_for(awaited, Duration::from_nanos(timeout), ready)
+        .map_err(device_lost)?;
     in_time.then_some(()).ok_or(vk::Result::TIMEOUT)
 }
 
 fn poll(device: &Device, flag: &Flag) -> VkResult<bool> {
-    device.engine.wait(Duration::ZERO, || flag.is_set()).map_err(device_lost)
+    device.engine.poll(|| flag.is_set()).map_err(device_lost)
 }
 
 pub fn create_fence(
@@ -59,7 +63,7 @@ pub unsafe fn wait_for_fences(
     timeout: u64,
 ) -> VkResult<()> {
     let fences = array(fences, count);
-    wait(device, timeout, count, for_all, |index| fences[index].get().is_set())
+    wait(device, Awaited::Fence, timeout, count, for_all, |index| fences[index].get().is_set())
 }
 
 pub unsafe fn create_semaphore(
@@ -81,7 +85,7 @@ pub unsafe fn create_semaphore(
 pub fn semaphore_value(device: &Device, semaphore: &Semaphore, out: &mut u64) -> VkResult<()> {
     *out = semaphore.timeline().value();
     // A program that only polls must still see a time-out.
-    device.engine.wait(Duration::ZERO, || false).map(drop).map_err(device_lost)
+    device.engine.poll(|| false).map(drop).map_err(device_lost)
 }
 
 pub unsafe fn wait_for_semaphores(
@@ -93,7 +97,7 @@ pub unsafe fn wait_for_semaphores(
     let semaphores = array(info.p_semaphores, count);
     let values = array(info.p_values, count);
     let for_all = !info.flags.contains(vk::SemaphoreWaitFlags::ANY);
-    wait(device, timeout, count, for_all, |index| {
+    wait(device, Awaited::Semaphore, timeout, count, for_all, |index| {
         semaphores[index].get().timeline().has_reached(values[index])
     })
 }

@@ -13,7 +13,7 @@ command_groups! {
         PFN_vkQueueWaitIdle / 1 => submit::wait_idle,
         PFN_vkDeviceWaitIdle / 1 => device::wait_idle,
         PFN_vkAllocateMemory / 4 => memory::allocate,
-        PFN_vkFreeMemory / 3 => destroy,
+        PFN_vkFreeMemory / 3 => memory::free,
         PFN_vkMapMemory / 6 => memory::map,
         PFN_vkUnmapMemory / 2 => memory::unmap,
         PFN_vkFlushMappedMemoryRanges / 3 => memory::synchronize_ranges,

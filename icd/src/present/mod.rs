@@ -44,13 +44,20 @@ impl Surface {
 
     /// Shows an image, and saves it if the user asked for that frame. The error may be
     /// `VK_SUBOPTIMAL_KHR`.
-    pub fn show(&self, image: &Image) -> VkResult<()> {
-        frames::save_if_chosen(|| Frame::read(image, Order::Rgba));
+    pub fn show(&self, image: &Image, alpha: Alpha) -> VkResult<()> {
+        frames::save_if_chosen(|| Frame::read(image, Order::Rgba, Alpha::Opaque));
         match self {
             Self::Headless => Ok(()),
-            Self::Window(window) => window.show(&Frame::read(image, Order::Bgra)),
+            Self::Window(window) => window.show(&Frame::read(image, Order::Bgra, alpha)),
         }
     }
+}
+
+/// What a window gets of an image's alpha. Only one that is 32 bits deep shows the difference.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Alpha {
+    Opaque,
+    Kept,
 }
 
 #[derive(PartialEq)]
@@ -59,7 +66,7 @@ enum Order {
     Bgra,
 }
 
-/// An image's pixels, opaque, in rows with no padding.
+/// An image's pixels, in rows with no padding.
 #[derive(Default)]
 struct Frame {
     extent: vk::Extent2D,
@@ -67,7 +74,7 @@ struct Frame {
 }
 
 impl Frame {
-    fn read(image: &Image, order: Order) -> Self {
+    fn read(image: &Image, order: Order, alpha: Alpha) -> Self {
         let Some(surface) = image.surface(vk::ImageAspectFlags::COLOR, 0) else {
             return Self::default();
         };
@@ -81,12 +88,14 @@ impl Frame {
                 .read_bytes(layout.texel_offset(0, y, 0, 0) as u64, bytemuck::cast_slice_mut(row));
             if is_bgra != (order == Order::Bgra) {
                 for pixel in row.iter_mut() {
-                    // Reverses the three colours, and drops the alpha.
-                    *pixel = pixel.swap_bytes() >> u8::BITS;
+                    // Reverses the three colours, and leaves the alpha on top.
+                    *pixel = pixel.swap_bytes().rotate_right(u8::BITS);
                 }
             }
-            for pixel in row.iter_mut() {
-                *pixel |= OPAQUE_ALPHA;
+            if alpha == Alpha::Opaque {
+                for pixel in row.iter_mut() {
+                    *pixel |= OPAQUE_ALPHA;
+                }
             }
         }
         Self { extent: vk::Extent2D { width: layout.width, height: layout.height }, pixels }

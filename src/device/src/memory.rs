@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_memory::{Allocation, MAX_ALLOCATION_SIZE, MemoryRange};
+use cranepipe_queue::Engine;
 use cranepipe_shader::check::{self, AddressRange};
 
 use crate::physical::{BUFFER_ALIGNMENT, heap_size};
@@ -19,25 +20,38 @@ pub fn heap_usage() -> u64 {
     HEAP_USAGE.load(Ordering::Relaxed)
 }
 
-pub struct DeviceMemory(Arc<Allocation>);
+pub struct DeviceMemory {
+    allocation: Arc<Allocation>,
+    has_device_addresses: bool,
+}
 
 impl DeviceMemory {
-    pub fn new(size: u64) -> VkResult<Self> {
-        let memory = Self(Allocation::new(size).map_err(|_| OUT_OF_MEMORY)?);
+    pub fn new(size: u64, flags: vk::MemoryAllocateFlags) -> VkResult<Self> {
+        let memory = Self {
+            allocation: Allocation::new(size).map_err(|_| OUT_OF_MEMORY)?,
+            has_device_addresses: flags.contains(vk::MemoryAllocateFlags::DEVICE_ADDRESS),
+        };
         let usage = HEAP_USAGE.fetch_add(size, Ordering::Relaxed) + size;
         (usage <= heap_size()).then_some(memory).ok_or(OUT_OF_MEMORY)
     }
 
     pub fn range(&self, offset: u64, size: u64) -> MemoryRange {
-        MemoryRange::new(self.0.clone()).slice(offset, size)
+        MemoryRange::new(self.allocation.clone()).slice(offset, size)
+    }
+
+    /// Called before the memory is freed, since submitted work may still hold its addresses.
+    pub fn retire(&self, engine: &Engine) {
+        if self.has_device_addresses {
+            engine.keep_for_submitted_work(self.allocation.clone());
+        }
     }
 }
 
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
-        HEAP_USAGE.fetch_sub(self.0.size(), Ordering::Relaxed);
-        if Arc::strong_count(&self.0) > 1 {
-            self.0.discard();
+        HEAP_USAGE.fetch_sub(self.allocation.size(), Ordering::Relaxed);
+        if Arc::strong_count(&self.allocation) > 1 {
+            self.allocation.discard();
         }
     }
 }

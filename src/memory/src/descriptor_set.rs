@@ -1,75 +1,17 @@
 //! Descriptor sets: the flat memory that shaders read, and the resources that it keeps alive.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use ash::vk::DescriptorType as Type;
-use cranepipe_abi::{BufferSlot, ImageSlot, MAX_RANGE_BYTES};
+use cranepipe_abi::{BufferSlot, DESCRIPTOR_BYTES};
 use cranepipe_host::sync::Mutex;
 
+use crate::set_gate::PostponedSets;
 use crate::set_layout::Place;
 use crate::set_memory::SetMemory;
-use crate::{BufferView, ImageView, MemoryRange, OutOfMemory, Sampler, SetLayout};
-
-#[derive(Clone, Debug, Default)]
-pub enum Descriptor {
-    #[default]
-    Null,
-    /// `memory` runs to the buffer's end, because a dynamic offset moves the range along it.
-    Buffer {
-        memory: MemoryRange,
-        range: u64,
-    },
-    Image {
-        view: Option<Arc<ImageView>>,
-        sampler: Option<Arc<Sampler>>,
-    },
-    TexelBuffer(Arc<BufferView>),
-}
-
-impl Descriptor {
-    /// What `place` holds once this is written to it. A descriptor of the wrong kind becomes null,
-    /// so that generated code never takes a buffer's address for an image's.
-    fn fitted_to(self, place: &Place<'_>) -> Self {
-        let immutable = place.binding.immutable_samplers.get(place.element as usize).cloned();
-        match (place.binding.kind, self) {
-            (Type::MUTABLE_EXT, any) => any,
-            (Type::UNIFORM_BUFFER | Type::STORAGE_BUFFER, buffer @ Self::Buffer { .. }) => buffer,
-            (_, buffer @ Self::Buffer { .. }) if place.binding.is_dynamic() => buffer,
-            (
-                Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER,
-                view @ Self::TexelBuffer(_),
-            ) => view,
-            (
-                Type::SAMPLER
-                | Type::COMBINED_IMAGE_SAMPLER
-                | Type::SAMPLED_IMAGE
-                | Type::STORAGE_IMAGE
-                | Type::INPUT_ATTACHMENT,
-                Self::Image { view, sampler },
-            ) => Self::Image { view, sampler: immutable.or(sampler) },
-            _ => Self::Image { view: None, sampler: immutable },
-        }
-    }
-
-    fn slot(&self) -> [u64; 2] {
-        match self {
-            Self::Null => [0; 2],
-            Self::Buffer { memory, range } => {
-                let available = memory.size().min(MAX_RANGE_BYTES.into());
-                let size = available.min(*range) as u32;
-                let available = available as u32;
-                bytemuck::cast(BufferSlot { address: memory.address(), size, available })
-            }
-            Self::Image { view, sampler } => bytemuck::cast(ImageSlot {
-                image: view.as_ref().map_or(0, |view| view.descriptor_address()),
-                sampler: sampler.as_ref().map_or(0, |sampler| sampler.descriptor_address()),
-            }),
-            Self::TexelBuffer(view) => {
-                bytemuck::cast(ImageSlot { image: view.descriptor_address(), sampler: 0 })
-            }
-        }
-    }
-}
+use crate::{Descriptor, ImageView, OutOfMemory, SetLayout};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Contents {
@@ -77,22 +19,38 @@ enum Contents {
     InlineBytes,
 }
 
-#[derive(Debug)]
 pub struct DescriptorSet {
     layout: Arc<SetLayout>,
     memory: SetMemory,
-    /// What each slot names. It grows as far as the last slot written.
-    descriptors: Mutex<Vec<Descriptor>>,
+    slots: Mutex<Slots>,
+    /// Whether `slots` has any block views, for asking without the lock.
+    has_block_views: AtomicBool,
+}
+
+/// All by the index of the slot.
+#[derive(Clone, Default)]
+struct Slots {
+    /// What was last written to each. It grows as far as the last slot written.
+    descriptors: Vec<Descriptor>,
+    /// Those whose latest write has yet to reach the memory, with what the memory still shows.
+    outdated: BTreeMap<usize, (Descriptor, Type)>,
+    /// Those through which a shader could write a compressed image's blocks.
+    block_views: BTreeMap<usize, Arc<ImageView>>,
 }
 
 impl DescriptorSet {
     pub fn new(layout: Arc<SetLayout>, variable_count: u32) -> Result<Self, OutOfMemory> {
         let memory = SetMemory::new(layout.set_size(variable_count))?;
-        let set = Self { layout, memory, descriptors: Mutex::default() };
+        let set = Self {
+            layout,
+            memory,
+            slots: Mutex::default(),
+            has_block_views: AtomicBool::new(false),
+        };
         for (binding, _) in set.layout.bindings() {
             if !binding.immutable_samplers.is_empty() {
                 let nulls = std::iter::repeat_n(Descriptor::Null, binding.count as usize);
-                set.write(binding.number, 0, nulls);
+                SetWriter::immediate(&set).write(binding.number, 0, nulls);
             }
         }
         Ok(set)
@@ -100,9 +58,23 @@ impl DescriptorSet {
 
     /// A set that starts out with the same contents.
     pub fn duplicate(&self) -> Result<Self, OutOfMemory> {
-        let memory = self.memory.duplicate()?;
-        let descriptors = Mutex::new(self.descriptors.lock().clone());
-        Ok(Self { layout: self.layout.clone(), memory, descriptors })
+        let slots = self.slots.lock();
+        let copy = Self {
+            layout: self.layout.clone(),
+            memory: self.memory.duplicate()?,
+            slots: Mutex::new(slots.clone()),
+            has_block_views: AtomicBool::new(self.has_block_views()),
+        };
+        if !slots.outdated.is_empty() {
+            copy.publish(&mut Vec::new());
+        }
+        Ok(copy)
+    }
+
+    /// For a set that nothing else has seen yet. The others are written through their device's
+    /// [`SetGate`](crate::SetGate).
+    pub fn writer(&mut self) -> SetWriter<'_> {
+        SetWriter::immediate(self)
     }
 
     pub fn layout(&self) -> &SetLayout {
@@ -115,60 +87,36 @@ impl DescriptorSet {
         BufferSlot { address: self.memory.address(), size, available: size }
     }
 
-    /// Whether `binding` ignores the samplers of a write, which may then be any bits at all.
-    pub fn has_immutable_samplers(&self, binding: u32, element: u32) -> bool {
-        let place = self.layout.places(binding, element).next();
-        place.is_some_and(|place| !place.binding.immutable_samplers.is_empty())
+    pub fn has_block_views(&self) -> bool {
+        self.has_block_views.load(Ordering::Relaxed)
     }
 
-    /// Writes consecutive descriptors. Those that fall outside the set are dropped.
-    pub fn write(&self, binding: u32, element: u32, new: impl Iterator<Item = Descriptor>) {
-        let mut descriptors = self.descriptors.lock();
-        for (descriptor, place) in new.zip(self.places(binding, element, Contents::Descriptors)) {
-            let descriptor = descriptor.fitted_to(&place);
-            let index = place.slot_index();
-            if index >= descriptors.len() {
-                descriptors.resize(index + 1, Descriptor::Null);
+    /// The storage images that are uncompressed views of compressed images.
+    pub fn block_views(&self) -> Vec<Arc<ImageView>> {
+        self.slots.lock().block_views.values().cloned().collect()
+    }
+
+    /// Brings the memory up to date, and hands over the descriptors that it showed until now.
+    pub(crate) fn publish(&self, replaced: &mut Vec<Descriptor>) {
+        let mut slots = self.slots.lock();
+        for (index, (shown, kind)) in std::mem::take(&mut slots.outdated) {
+            self.show(index, kind, &slots.descriptors[index]);
+            if !matches!(shown, Descriptor::Null) {
+                replaced.push(shown);
             }
-            let slot = descriptor.slot();
-            match (place.binding.kind, &descriptor) {
-                (Type::MUTABLE_EXT, Descriptor::Buffer { .. }) => {
-                    self.memory.write_slots(place.offset, &[slot, [0; 2]])
-                }
-                (Type::MUTABLE_EXT, _) => self.memory.write_slots(place.offset, &[[0; 2], slot]),
-                _ => self.memory.write_slots(place.offset, &[slot]),
-            }
-            descriptors[index] = descriptor;
         }
     }
 
-    /// Writes to an inline uniform block.
-    pub fn write_bytes(&self, binding: u32, offset: u32, bytes: &[u8]) {
-        for (&byte, place) in bytes.iter().zip(self.places(binding, offset, Contents::InlineBytes))
-        {
-            self.memory.write_byte(place.offset, byte);
+    fn show(&self, index: usize, kind: Type, descriptor: &Descriptor) {
+        let offset = index as u32 * DESCRIPTOR_BYTES;
+        let slot = descriptor.slot();
+        match (kind, descriptor) {
+            (Type::MUTABLE_EXT, Descriptor::Buffer { .. }) => {
+                self.memory.write_slots(offset, &[slot, [0; 2]])
+            }
+            (Type::MUTABLE_EXT, _) => self.memory.write_slots(offset, &[[0; 2], slot]),
+            _ => self.memory.write_slots(offset, &[slot]),
         }
-    }
-
-    /// Copies `count` descriptors, or bytes of inline uniform blocks. Each end is a binding and an
-    /// element.
-    pub fn copy(&self, to: (u32, u32), source: &Self, from: (u32, u32), count: u32) {
-        let (to_binding, to_element) = to;
-        let (from_binding, from_element) = from;
-        let places =
-            |contents| source.places(from_binding, from_element, contents).take(count as usize);
-
-        // The binding holds either bytes or descriptors, so one of these two copies is empty.
-        let read_byte = |place: Place<'_>| source.memory.read_byte(place.offset);
-        let bytes: Vec<u8> = places(Contents::InlineBytes).map(read_byte).collect();
-        self.write_bytes(to_binding, to_element, &bytes);
-
-        // The source may be this very set, so its lock is let go before the write.
-        let held = source.descriptors.lock();
-        let read = |place: Place<'_>| held.get(place.slot_index()).cloned().unwrap_or_default();
-        let descriptors: Vec<_> = places(Contents::Descriptors).map(read).collect();
-        drop(held);
-        self.write(to_binding, to_element, descriptors.into_iter());
     }
 
     /// The places from an element on, as far as they have such contents and lie within the set.
@@ -185,10 +133,101 @@ impl DescriptorSet {
     }
 }
 
+/// The right to update a set.
+pub struct SetWriter<'a> {
+    set: &'a DescriptorSet,
+    /// If running work may be reading the set: the set again, and where to note that it is outdated.
+    postponement: Option<(&'a Arc<DescriptorSet>, &'a PostponedSets)>,
+}
+
+impl<'a> SetWriter<'a> {
+    pub(crate) fn immediate(set: &'a DescriptorSet) -> Self {
+        Self { set, postponement: None }
+    }
+
+    pub(crate) fn postponing(set: &'a Arc<DescriptorSet>, postponed: &'a PostponedSets) -> Self {
+        Self { set, postponement: Some((set, postponed)) }
+    }
+
+    /// Whether `binding` ignores the samplers of a write, which may then be any bits at all.
+    pub fn has_immutable_samplers(&self, binding: u32, element: u32) -> bool {
+        let place = self.set.layout.places(binding, element).next();
+        place.is_some_and(|place| !place.binding.immutable_samplers.is_empty())
+    }
+
+    /// Writes consecutive descriptors. Those that fall outside the set are dropped.
+    pub fn write(&self, binding: u32, element: u32, new: impl Iterator<Item = Descriptor>) {
+        let set = self.set;
+        let mut slots = set.slots.lock();
+        let was_up_to_date = slots.outdated.is_empty();
+        for (descriptor, place) in new.zip(set.places(binding, element, Contents::Descriptors)) {
+            let descriptor = descriptor.fitted_to(&place);
+            let kind = place.binding.kind;
+            let index = place.slot_index();
+            if index >= slots.descriptors.len() {
+                slots.descriptors.resize(index + 1, Descriptor::Null);
+            }
+            if let Some(view) = descriptor.block_view(kind) {
+                slots.block_views.insert(index, view.clone());
+            } else if !slots.block_views.is_empty() {
+                slots.block_views.remove(&index);
+            }
+            if self.postponement.is_some() {
+                let previous = std::mem::replace(&mut slots.descriptors[index], descriptor);
+                // No shader has seen any but the first that was replaced, so only that one is kept.
+                slots.outdated.entry(index).or_insert((previous, kind));
+            } else {
+                set.show(index, kind, &descriptor);
+                slots.descriptors[index] = descriptor;
+            }
+        }
+        set.has_block_views.store(!slots.block_views.is_empty(), Ordering::Relaxed);
+        if let Some((set, postponed)) = self.postponement
+            && was_up_to_date
+            && !slots.outdated.is_empty()
+        {
+            postponed.lock().push(set.clone());
+        }
+    }
+
+    /// Writes to an inline uniform block. No shader takes these bytes for an address, so they never
+    /// have to wait.
+    pub fn write_bytes(&self, binding: u32, offset: u32, bytes: &[u8]) {
+        for (&byte, place) in
+            bytes.iter().zip(self.set.places(binding, offset, Contents::InlineBytes))
+        {
+            self.set.memory.write_byte(place.offset, byte);
+        }
+    }
+
+    /// Copies `count` descriptors, or bytes of inline uniform blocks. Each end is a binding and an
+    /// element.
+    pub fn copy(&self, to: (u32, u32), source: &DescriptorSet, from: (u32, u32), count: u32) {
+        let (to_binding, to_element) = to;
+        let (from_binding, from_element) = from;
+        let places =
+            |contents| source.places(from_binding, from_element, contents).take(count as usize);
+
+        // The binding holds either bytes or descriptors, so one of these two copies is empty.
+        let read_byte = |place: Place<'_>| source.memory.read_byte(place.offset);
+        let bytes: Vec<u8> = places(Contents::InlineBytes).map(read_byte).collect();
+        self.write_bytes(to_binding, to_element, &bytes);
+
+        // The source may be this very set, so its lock is let go before the write.
+        let slots = source.slots.lock();
+        let read = |place: Place<'_>| {
+            slots.descriptors.get(place.slot_index()).cloned().unwrap_or_default()
+        };
+        let descriptors: Vec<_> = places(Contents::Descriptors).map(read).collect();
+        drop(slots);
+        self.write(to_binding, to_element, descriptors.into_iter());
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::SetBinding;
+    use crate::{Allocation, MemoryRange, SetBinding, SetGate};
 
     fn set_of(bindings: &[(u32, Type, u32)]) -> DescriptorSet {
         let bindings = bindings.iter().map(|&(number, kind, count)| SetBinding {
@@ -212,32 +251,85 @@ mod tests {
     #[test]
     fn a_write_runs_over_into_the_next_binding_that_is_not_empty() {
         let storage = Type::STORAGE_BUFFER;
-        let set = set_of(&[(5, storage, 2), (0, storage, 2), (1, storage, 0)]);
-        set.write(0, 1, buffers(1..9));
+        let mut set = set_of(&[(5, storage, 2), (0, storage, 2), (1, storage, 0)]);
+        set.writer().write(0, 1, buffers(1..9));
         assert_eq!(sizes(&set), [0, 1, 2, 3]);
     }
 
     #[test]
     fn a_descriptor_of_the_wrong_kind_is_null() {
-        let set = set_of(&[(0, Type::SAMPLED_IMAGE, 1), (1, Type::UNIFORM_BUFFER, 1)]);
-        set.write(0, 0, buffers(1..2));
-        set.write_bytes(1, 0, &[0xff; 16]);
+        let mut set = set_of(&[(0, Type::SAMPLED_IMAGE, 1), (1, Type::UNIFORM_BUFFER, 1)]);
+        set.writer().write(0, 0, buffers(1..2));
+        set.writer().write_bytes(1, 0, &[0xff; 16]);
         assert!((0..32).all(|offset| set.memory.read_byte(offset) == 0));
     }
 
     #[test]
     fn a_mutable_descriptor_never_shows_a_buffer_as_an_image() {
-        let set = set_of(&[(0, Type::MUTABLE_EXT, 2)]);
-        set.write(0, 0, buffers(1..3));
-        set.write(0, 0, [Descriptor::Null].into_iter());
+        let mut set = set_of(&[(0, Type::MUTABLE_EXT, 2)]);
+        set.writer().write(0, 0, buffers(1..3));
+        set.writer().write(0, 0, [Descriptor::Null].into_iter());
         assert_eq!(sizes(&set), [0, 0, 2, 0]);
     }
 
     #[test]
     fn a_set_copies_within_itself() {
-        let set = set_of(&[(0, Type::UNIFORM_BUFFER, 4)]);
-        set.write(0, 0, buffers(63..66));
-        set.copy((0, 2), &set, (0, 0), 2);
+        let mut set = set_of(&[(0, Type::UNIFORM_BUFFER, 4)]);
+        set.writer().write(0, 0, buffers(63..66));
+        SetWriter::immediate(&set).copy((0, 2), &set, (0, 0), 2);
         assert_eq!(sizes(&set), [63, 64, 63, 64]);
+    }
+
+    /// Writes a new buffer of `range` bytes to the first slot, and gives a way to see if it lives.
+    fn rewrite(
+        gate: &SetGate,
+        set: &Arc<DescriptorSet>,
+        range: u64,
+    ) -> std::sync::Weak<Allocation> {
+        let allocation = Allocation::new(64).unwrap();
+        let watcher = Arc::downgrade(&allocation);
+        let buffer = Descriptor::Buffer { memory: MemoryRange::new(allocation), range };
+        gate.start_updating().writer(set).write(0, 0, [buffer].into_iter());
+        watcher
+    }
+
+    #[test]
+    fn running_work_keeps_what_it_saw_and_none_of_the_writes_in_between() {
+        let gate = SetGate::default();
+        let set = Arc::new(set_of(&[(0, Type::UNIFORM_BUFFER, 2)]));
+        let _recorded = set.clone();
+        let seen = rewrite(&gate, &set, 1);
+        let reader = gate.start_reading();
+        let unseen = rewrite(&gate, &set, 2);
+        rewrite(&gate, &set, 3);
+        gate.start_updating().writer(&set).copy((0, 1), &set, (0, 0), 1);
+        assert_eq!(sizes(&set), [1, 0]);
+        assert_eq!([seen.strong_count(), unseen.strong_count()], [1, 0]);
+        drop(reader);
+        assert_eq!(sizes(&set), [3, 3]);
+        assert_eq!(seen.strong_count(), 0);
+    }
+
+    #[test]
+    fn a_second_reader_sees_the_update_and_the_first_keeps_the_old_buffer() {
+        let gate = SetGate::default();
+        let set = Arc::new(set_of(&[(0, Type::UNIFORM_BUFFER, 1)]));
+        let _recorded = set.clone();
+        let old = rewrite(&gate, &set, 1);
+        let first = gate.start_reading();
+        rewrite(&gate, &set, 2);
+        let _second = gate.start_reading();
+        assert_eq!((sizes(&set), old.strong_count()), ([2], 1));
+        drop(first);
+        assert_eq!(old.strong_count(), 0);
+    }
+
+    #[test]
+    fn a_set_that_no_command_names_is_written_at_once() {
+        let gate = SetGate::default();
+        let set = Arc::new(set_of(&[(0, Type::UNIFORM_BUFFER, 1)]));
+        let _reader = gate.start_reading();
+        rewrite(&gate, &set, 5);
+        assert_eq!(sizes(&set), [5]);
     }
 }

@@ -157,16 +157,6 @@ impl Image {
         self.plane_surface(self.shape.format.plane_of(aspect), level)
     }
 
-    /// Whether shaders can write the blocks of this compressed image through an uncompressed view,
-    /// which leaves its decoded copy out of date.
-    pub fn needs_refreshing(&self) -> bool {
-        let ImageShape { format, flags, usage, .. } = self.shape;
-        format.is_compressed()
-            && flags.contains(vk::ImageCreateFlags::BLOCK_TEXEL_VIEW_COMPATIBLE)
-            && usage
-                .intersects(vk::ImageUsageFlags::STORAGE | vk::ImageUsageFlags::COLOR_ATTACHMENT)
-    }
-
     /// The plane that holds the texels of compressed `format`, decoded.
     pub fn decoded_plane(&self, format: &Format) -> Option<usize> {
         let cranepipe_format::Kind::Compressed { scheme, .. } = format.kind else {

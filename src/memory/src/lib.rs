@@ -1,9 +1,11 @@
 //! Allocations, and the buffers, images and descriptor sets that view them.
 
 mod allocation;
+mod descriptor;
 mod descriptor_set;
 mod image;
 mod sampler;
+mod set_gate;
 mod set_layout;
 mod set_memory;
 mod view;
@@ -12,8 +14,10 @@ pub use allocation::{
     ALLOCATION_ALIGNMENT, ALLOCATION_SLACK, Allocation, MAX_ALLOCATION_SIZE, MemoryRange,
     OutOfMemory,
 };
-pub use descriptor_set::{Descriptor, DescriptorSet};
+pub use descriptor::Descriptor;
+pub use descriptor_set::{DescriptorSet, SetWriter};
 pub use image::{Image, Surface};
 pub use sampler::{Sampler, YcbcrConversion};
+pub use set_gate::{SetGate, SetReader, SetUpdates};
 pub use set_layout::{SetBinding, SetLayout};
 pub use view::{BufferView, ImageView};

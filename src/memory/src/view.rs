@@ -22,6 +22,7 @@ pub struct ImageView {
     pub range: vk::ImageSubresourceRange,
     /// `None` if the view does not fit its image, or the image has no memory.
     descriptor: Option<ImageDescriptor>,
+    can_write_blocks: bool,
 }
 
 /// The source of each component, as [`ViewKey::swizzle`] has it.
@@ -55,9 +56,30 @@ impl ImageView {
             range.base_array_layer = 0;
             range.layer_count = 1;
         }
-        let mut view = Self { image, view_type: info.view_type, format, range, descriptor: None };
+        let writing = vk::ImageUsageFlags::STORAGE | vk::ImageUsageFlags::COLOR_ATTACHMENT;
+        let can_write_blocks = image.shape().format.is_compressed()
+            && !format.is_compressed()
+            && image.shape().usage.intersects(writing);
+        let mut view = Self {
+            image,
+            view_type: info.view_type,
+            format,
+            range,
+            descriptor: None,
+            can_write_blocks,
+        };
         view.descriptor = view.describe(info.components, conversion);
         Ok(view)
+    }
+
+    pub fn image(&self) -> &Image {
+        &self.image
+    }
+
+    /// Whether this is an uncompressed view of a compressed image. A write through one leaves the
+    /// image's decoded copy out of date.
+    pub fn can_write_blocks(&self) -> bool {
+        self.can_write_blocks
     }
 
     /// What goes in a descriptor set: the address of the descriptor, or zero.

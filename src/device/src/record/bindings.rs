@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ash::vk::{self, ShaderStageFlags as Stages};
 use bytemuck::Zeroable;
 use cranepipe_abi::{BufferSlot, Descriptors, MAX_BOUND_SETS, MAX_PUSH_CONSTANT_BYTES};
-use cranepipe_memory::{DescriptorSet, OutOfMemory};
+use cranepipe_memory::{DescriptorSet, OutOfMemory, SetWriter};
 use cranepipe_queue::{CommandList, ShaderInputs};
 use smallvec::SmallVec;
 
@@ -158,16 +158,17 @@ impl CommandBuffer {
         stages: Stages,
         layout: &PipelineLayout,
         number: u32,
-        write: impl Fn(&DescriptorSet),
+        write: impl Fn(&SetWriter<'_>),
     ) {
         let Some(layout) = layout.sets.get(number as usize) else { return };
         let push = |resources: &mut BoundResources| {
             let earlier = resources.pushed.take();
-            let set = Arc::new(match earlier {
+            let mut set = match earlier {
                 Some(earlier) if earlier.layout().is_identical_to(layout) => earlier.duplicate()?,
                 _ => DescriptorSet::new(layout.clone(), 0)?,
-            });
-            write(&set);
+            };
+            write(&set.writer());
+            let set = Arc::new(set);
             resources.bind(number, Some(&set), &[]);
             Ok(resources.pushed.insert(set).clone())
         };

@@ -14,6 +14,9 @@ use rustc_hash::FxHashMap;
 use super::{CommandBuffer, append};
 use crate::{GraphicsPipeline, PassInstance};
 
+/// A hash table with room for this many entries is cleared in a few stores.
+const SMALL_TABLE: usize = 128;
+
 /// Each `*_snapshot` is the entry of the list's table that is up to date, if there is one.
 #[derive(Default)]
 pub(super) struct GraphicsRecorder {
@@ -80,6 +83,10 @@ impl CommandBuffer {
     pub fn dynamic_state(&mut self) -> &mut GraphicsState {
         let graphics = self.graphics();
         graphics.state_snapshot = None;
+        // Clearing a table takes as long as it once was large.
+        if graphics.earlier_snapshots.capacity() > SMALL_TABLE {
+            graphics.earlier_snapshots = FxHashMap::default();
+        }
         graphics.earlier_snapshots.clear();
         &mut graphics.dynamic_state
     }

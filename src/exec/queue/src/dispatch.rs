@@ -20,8 +20,8 @@ pub(crate) fn dispatch(
     count: [u32; 3],
 ) -> Result<u64, Error> {
     let started = stats::enabled().then(Instant::now);
-    // SAFETY: a finished list keeps its sets alive, and they have the pipeline's layout. Vulkan
-    // forbids updating a descriptor while it is in use.
+    // SAFETY: a finished list keeps its sets alive, and they have the pipeline's layout. The replay
+    // holds the gate that keeps their descriptors alive.
     let dispatch = unsafe { pipeline.program.dispatch(bindings, base, count) };
     let failure = OnceLock::new();
     pool.for_each(dispatch.chunks(), |worker, chunk| {

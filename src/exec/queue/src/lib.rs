@@ -1,18 +1,25 @@
 //! Replays commands: the queue, timelines, dispatches and queries.
 
+mod block_writes;
 mod command;
 mod dispatch;
+mod engine;
+mod freed_memory;
+mod order;
 mod query;
 mod queue;
 mod replay;
 mod sync;
 mod timeline;
 mod transfer;
+mod vigil;
 mod watchdog;
 
 pub use command::*;
+pub use engine::{DeviceLost, Engine};
 pub use query::{QueryPool, ResultRequest, timestamp};
 pub use queue::{QUEUE_COUNT, Queue, Submission};
 pub use sync::{Flag, Semaphore, TimelinePoint};
-pub use timeline::{DeviceLost, Engine, Timeline};
-pub use transfer::{DecodedImages, Transfer};
+pub use timeline::Timeline;
+pub use transfer::Transfer;
+pub use vigil::Awaited;

@@ -8,7 +8,7 @@ use cranepipe_draw::Counters;
 use cranepipe_memory::OutOfMemory;
 use smallvec::{SmallVec, smallvec};
 
-use crate::{DeviceLost, Engine};
+use crate::{Awaited, DeviceLost, Engine};
 
 /// The device's clock, in nanoseconds of `CLOCK_MONOTONIC`.
 pub fn timestamp() -> u64 {
@@ -113,20 +113,29 @@ impl QueryPool {
         self.queries(queries).all(|(available, _)| available.load(Ordering::Acquire) != 0)
     }
 
-    /// Passes each result to `write` with its byte offset, and says whether all were available.
+    /// As [`Self::write_results`], for the application, which first waits if the request says so.
     pub fn results(
         &self,
         engine: &Engine,
         request: &ResultRequest,
         write: &mut dyn FnMut(u64, &[u8]),
     ) -> Result<bool, DeviceLost> {
-        let has = |flag| request.flags.contains(flag);
         let ready = || self.are_available(request.queries.clone());
-        if has(vk::QueryResultFlags::WAIT) {
-            engine.wait_forever(ready)?;
+        if request.flags.contains(vk::QueryResultFlags::WAIT) {
+            engine.wait_until(Awaited::Query, ready)?;
         } else {
-            engine.wait(std::time::Duration::ZERO, ready)?;
+            engine.poll(ready)?;
         }
+        Ok(self.write_results(request, write))
+    }
+
+    /// Passes each result to `write` with its byte offset, and says whether all were available.
+    pub(crate) fn write_results(
+        &self,
+        request: &ResultRequest,
+        write: &mut dyn FnMut(u64, &[u8]),
+    ) -> bool {
+        let has = |flag| request.flags.contains(flag);
         let size =
             if has(vk::QueryResultFlags::TYPE_64) { size_of::<u64>() } else { size_of::<u32>() };
         let mut all_available = true;
@@ -146,6 +155,6 @@ impl QueryPool {
                 put(values.len(), available);
             }
         }
-        Ok(all_available)
+        all_available
     }
 }

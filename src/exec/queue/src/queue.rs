@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 
 use cranepipe_draw::Renderer;
@@ -11,8 +11,9 @@ use cranepipe_host::sync::{Condvar, Mutex};
 use cranepipe_host::{spawn_thread, spin_until};
 use smallvec::SmallVec;
 
+use crate::order::{END, Obstacle, Ticket};
 use crate::replay::replay;
-use crate::{DeviceLost, Engine, FinishedList, Timeline, TimelinePoint};
+use crate::{Awaited, DeviceLost, Engine, FinishedList, TimelinePoint};
 
 pub const QUEUE_COUNT: usize = 4;
 
@@ -34,10 +35,11 @@ pub struct Queue {
 struct Shared {
     engine: Arc<Engine>,
     index: usize,
-    pending: Mutex<VecDeque<Submission>>,
+    /// The submissions that the thread has yet to take.
+    pending: Mutex<VecDeque<(Ticket, Submission)>>,
     arrived: Condvar,
-    submitted: AtomicU64,
-    completed: Timeline,
+    /// Whether any submission is unfinished. It changes only while `pending` is locked.
+    is_busy: AtomicBool,
 }
 
 impl Queue {
@@ -48,8 +50,7 @@ impl Queue {
             index,
             pending: Mutex::default(),
             arrived: Condvar::new(),
-            submitted: AtomicU64::new(0),
-            completed: Timeline::default(),
+            is_busy: AtomicBool::new(false),
         };
         Self { shared: Arc::new(shared), thread: Mutex::default() }
     }
@@ -61,7 +62,8 @@ impl Queue {
     pub fn submit(&self, submission: Submission) -> Result<(), DeviceLost> {
         let shared = &self.shared;
         shared.engine.status()?;
-        if self.is_idle() && submission.only_signals() {
+        let order = &shared.engine.order;
+        if self.is_idle() && submission.only_signals() && order.ahead_of(END).is_none() {
             for point in &submission.signals {
                 point.timeline.raise(point.value);
             }
@@ -69,8 +71,12 @@ impl Queue {
             return Ok(());
         }
         let mut pending = shared.pending.lock();
-        pending.push_back(submission);
-        shared.submitted.fetch_add(1, Ordering::Relaxed);
+        let ticket = order.take_ticket();
+        pending.push_back((ticket, submission));
+        if self.is_idle() {
+            order.set_head(shared.index, Some(ticket));
+            shared.is_busy.store(true, Ordering::Relaxed);
+        }
         drop(pending);
         shared.arrived.notify_one();
         self.start_thread()
@@ -89,11 +95,11 @@ impl Queue {
     }
 
     fn is_idle(&self) -> bool {
-        self.shared.completed.has_reached(self.shared.submitted.load(Ordering::Relaxed))
+        !self.shared.is_busy.load(Ordering::Acquire)
     }
 
     pub fn wait_idle(&self) -> Result<(), DeviceLost> {
-        self.engine().wait_forever(|| self.is_idle())
+        self.engine().wait_until(Awaited::Queue, || self.is_idle())
     }
 }
 
@@ -101,10 +107,8 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         self.engine().shut_down();
-        let pending = self.shared.pending.lock();
-        // This ends the thread's polling at once.
-        self.shared.submitted.fetch_add(1, Ordering::Relaxed);
-        drop(pending);
+        // Taking the lock waits out a thread that has not seen the loss but is not yet asleep.
+        drop(self.shared.pending.lock());
         self.shared.arrived.notify_one();
         if let Some(thread) = self.thread.get_mut().take() {
             // The thread catches every panic, so there is no error to pass on.
@@ -125,15 +129,16 @@ impl Submission {
 impl Shared {
     fn serve(&self) {
         let mut renderer = Renderer::default();
-        while let Some(submission) = self.next() {
-            if catch_unwind(AssertUnwindSafe(|| self.run(submission, &mut renderer))).is_err() {
+        while let Some((ticket, submission)) = self.next() {
+            let run = || self.run(ticket, submission, &mut renderer);
+            if catch_unwind(AssertUnwindSafe(run)).is_err() {
                 self.engine.lose("the driver failed while running a submission");
             }
         }
     }
 
-    fn next(&self) -> Option<Submission> {
-        spin_until(|| self.submitted.load(Ordering::Relaxed) > self.completed.value());
+    fn next(&self) -> Option<(Ticket, Submission)> {
+        spin_until(|| self.is_busy.load(Ordering::Relaxed) || self.engine.is_lost());
         let mut pending = self.pending.lock();
         while !self.engine.is_lost() {
             if let Some(submission) = pending.pop_front() {
@@ -144,11 +149,17 @@ impl Shared {
         None
     }
 
-    fn run(&self, submission: Submission, renderer: &mut Renderer) -> Result<(), DeviceLost> {
+    fn run(
+        &self,
+        ticket: Ticket,
+        submission: Submission,
+        renderer: &mut Renderer,
+    ) -> Result<(), DeviceLost> {
         let Submission { waits, command_lists, callback, signals } = submission;
-        if !waits.is_empty() {
-            self.engine.wait_forever(|| waits.iter().all(TimelinePoint::is_reached))?;
+        for point in waits.into_iter().filter(|point| !point.is_reached()) {
+            self.engine.wait_out(self.index, Obstacle::Point(point))?;
         }
+        self.engine.wait_for_turn(ticket)?;
         replay(&self.engine, self.index, renderer, &command_lists)?;
         // Letting go first means that a command buffer can reuse its list once it is signalled.
         drop(command_lists);
@@ -158,7 +169,17 @@ impl Shared {
         for point in &signals {
             point.timeline.raise(point.value);
         }
-        self.engine.signal(&self.completed, self.completed.value() + 1);
+        self.move_on();
+        self.engine.notify();
+        self.engine.freed_memory.release(&self.engine.order);
         Ok(())
+    }
+
+    /// Makes the next submission the queue's oldest unfinished one.
+    fn move_on(&self) {
+        let pending = self.pending.lock();
+        let next = pending.front().map(|&(ticket, _)| ticket);
+        self.engine.order.set_head(self.index, next);
+        self.is_busy.store(next.is_some(), Ordering::Release);
     }
 }

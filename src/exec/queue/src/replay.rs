@@ -5,13 +5,17 @@ mod rendering;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ash::vk;
 use cranepipe_draw::{Counters, DrawError, MAX_STREAMS, Renderer, Statistic};
 use cranepipe_host::stats::{self, Activity};
 use cranepipe_host::sync::Mutex;
+use cranepipe_memory::SetReader;
 use cranepipe_shader::check;
 use smallvec::SmallVec;
 
+use crate::block_writes::BlockWrites;
 use crate::dispatch::dispatch;
+use crate::order::Obstacle;
 use crate::{Command, CommandList, DeviceLost, Engine, FinishedList, Groups, QueryPool};
 
 /// How many of a render pass's pipelines a message names.
@@ -32,7 +36,13 @@ pub(crate) fn replay(
         totals: Counters::default(),
         active_queries: Vec::new(),
         suspects: SmallVec::new(),
+        is_rendering: false,
+        set_reader: Some(engine.set_gate.start_reading()),
+        block_writes: BlockWrites::new(engine),
     };
+    for finished in lists {
+        replay.block_writes.enter(finished.list());
+    }
     engine.watchdog.start(queue, Duration::ZERO, &engine.pool);
     let outcome = engine.pool.timed(|| replay.run(renderer));
     let used = engine.watchdog.stop(queue, &engine.pool);
@@ -45,7 +55,7 @@ pub(crate) fn replay(
         Err(Stop::Cancelled) => {
             if !engine.watchdog.is_too_long(used) {
                 // Another queue is to blame, and can say better what it was running.
-                engine.wait(Duration::from_secs(1), || false)?;
+                engine.sleep_until(Duration::from_secs(1), &|| false, &mut || {})?;
             }
             engine.lose(format_args!("{}{}", engine.watchdog.complaint(), replay.whereabouts()));
         }
@@ -104,18 +114,25 @@ struct Replay<'a> {
     active_queries: Vec<ActiveQuery<'a>>,
     /// The names of the pipelines that may be running.
     suspects: SmallVec<[&'a Mutex<String>; MAX_SUSPECTS]>,
+    is_rendering: bool,
+    /// Keeps the descriptors that shaders see from changing. `None` only while no shader can run.
+    set_reader: Option<SetReader<'a>>,
+    block_writes: BlockWrites<'a>,
 }
 
 impl<'a> Replay<'a> {
     /// The next command, with secondary command buffers entered.
     fn next(&mut self) -> Result<Option<(&'a CommandList, &'a Command)>, Stop> {
-        if self.engine.pool.is_cancelled() {
-            return Err(Stop::Cancelled);
-        }
         while let Some((list, commands)) = self.cursor.last_mut() {
+            if self.engine.pool.is_cancelled() {
+                return Err(Stop::Cancelled);
+            }
             match commands.next() {
                 None => drop(self.cursor.pop()),
-                Some(Command::Execute(inner)) => self.cursor.push(start_of(inner)),
+                Some(Command::Execute(inner)) => {
+                    self.block_writes.enter(inner.list());
+                    self.cursor.push(start_of(inner));
+                }
                 Some(command) => return Ok(Some((list, command))),
             }
         }
@@ -124,7 +141,7 @@ impl<'a> Replay<'a> {
 
     fn run(&mut self, renderer: &mut Renderer) -> Result<(), Stop> {
         let pool = &self.engine.pool;
-        self.engine.decoded_images.refresh(pool);
+
         while let Some((list, command)) = self.next()? {
             self.suspects.clear();
             match command {
@@ -137,6 +154,7 @@ impl<'a> Replay<'a> {
                         Groups::Indirect(parameters) => ([0; 3], parameters.read(0)),
                     };
                     self.suspects.push(&program.name);
+                    self.block_writes.note(list, *inputs);
                     let bindings = &program.bindings(list, *inputs);
                     let invocations = dispatch(pool, program, bindings, base, count)
                         .map_err(|error| Stop::Failed(error.to_string()))?;
@@ -146,7 +164,8 @@ impl<'a> Replay<'a> {
                 _ => self.run_anywhere(command)?,
             }
         }
-        Ok(())
+        self.block_writes.refresh();
+        if pool.is_cancelled() { Err(Stop::Cancelled) } else { Ok(()) }
     }
 
     /// Runs a command that means the same inside a render pass and outside. Those that are on the
@@ -155,12 +174,12 @@ impl<'a> Replay<'a> {
         let engine = self.engine;
         let per_view = |query: &u32| *query..query.saturating_add(self.views);
         match command {
-            Command::Barrier => engine.decoded_images.refresh(&engine.pool),
+            Command::Barrier => self.block_writes.refresh(),
             Command::SetEvent(event) => event.set(engine),
             Command::ResetEvent(event) => event.reset(),
             Command::WaitForEvent(event) => {
-                self.off_the_clock(|| engine.wait_forever(|| event.is_set()))?;
-                engine.decoded_images.refresh(&engine.pool);
+                self.block_writes.refresh();
+                self.wait_out(Obstacle::Point(event.point()))?;
             }
             Command::BeginConditional { predicate, inverted } => {
                 self.is_skipping = (predicate.read::<u32>(0) == 0) != *inverted;
@@ -188,21 +207,32 @@ impl<'a> Replay<'a> {
             }
             Command::ResetQueries(pool, queries) => pool.reset(queries.clone()),
             Command::CopyQueryResults(pool, request, to) => {
-                let mut write = |offset, bytes: &[u8]| to.write_bytes(offset, bytes);
-                // On the clock, so that waiting for a query that never ends is a time-out.
-                pool.results(engine, request, &mut write)?;
+                if request.flags.contains(vk::QueryResultFlags::WAIT) {
+                    self.wait_out(Obstacle::Queries(pool.clone(), request.queries.clone()))?;
+                }
+                pool.write_results(request, &mut |offset, bytes| to.write_bytes(offset, bytes));
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn off_the_clock<T>(&self, wait: impl FnOnce() -> T) -> T {
-        let Engine { watchdog, pool, .. } = self.engine;
-        let used = watchdog.stop(self.queue, pool);
-        let result = wait();
-        watchdog.start(self.queue, used, pool);
-        result
+    /// The time spent here does not count towards the time-out.
+    fn wait_out(&mut self, obstacle: Obstacle) -> Result<(), DeviceLost> {
+        if obstacle.is_gone() {
+            return Ok(());
+        }
+        let engine = self.engine;
+        let used = engine.watchdog.stop(self.queue, &engine.pool);
+        // The application may update sets before it sets an event. But a render pass's plans still
+        // rest on what the sets held.
+        if !self.is_rendering {
+            self.set_reader = None;
+        }
+        let outcome = engine.wait_out(self.queue, obstacle);
+        self.set_reader.get_or_insert_with(|| engine.set_gate.start_reading());
+        engine.watchdog.start(self.queue, used, &engine.pool);
+        outcome
     }
 
     fn whereabouts(&self) -> String {

@@ -3,7 +3,7 @@
 use ash::vk;
 use cranepipe_format::{DecodedBlock, Format, Kind};
 use cranepipe_host::Pool;
-use cranepipe_memory::{Image, Surface};
+use cranepipe_memory::{Image, ImageView, Surface};
 
 use crate::place::layers_of;
 use crate::rows::{Rows, Size, clip, for_each_band};
@@ -11,17 +11,20 @@ use crate::rows::{Rows, Size, clip, for_each_band};
 /// Decoding a byte takes about this many times as long as copying one.
 const DECODING_COST: usize = 8;
 
-/// Decodes the whole of `image` again, after shaders may have written its blocks through a view.
-pub fn refresh_decoded(pool: &Pool, image: &Image) {
-    for mip_level in 0..image.shape().levels {
-        let layers = vk::ImageSubresourceLayers {
-            aspect_mask: vk::ImageAspectFlags::COLOR,
-            mip_level,
-            base_array_layer: 0,
-            layer_count: vk::REMAINING_ARRAY_LAYERS,
-        };
-        decode_region(pool, image, &layers, [0; 3], [u32::MAX; 3]);
-    }
+/// Decodes the blocks that an uncompressed view covers, or those in `area`, after they may have been
+/// written through it.
+pub fn refresh_decoded(pool: &Pool, view: &ImageView, area: Option<vk::Rect2D>) {
+    let origin = area.map_or([0; 3], |area| [area.offset.x as u32, area.offset.y as u32, 0]);
+    let extent =
+        area.map_or([u32::MAX; 3], |area| [area.extent.width, area.extent.height, u32::MAX]);
+    let layers = vk::ImageSubresourceLayers {
+        aspect_mask: vk::ImageAspectFlags::COLOR,
+        // A view of blocks has only one level.
+        mip_level: view.range.base_mip_level,
+        base_array_layer: view.range.base_array_layer,
+        layer_count: view.range.layer_count,
+    };
+    decode_region(pool, view.image(), &layers, origin, extent);
 }
 
 /// Decodes a box of blocks, if `image` is compressed.

@@ -243,3 +243,46 @@ fn a_texture_that_was_destroyed_or_never_bound_samples_safely() {
         assert_eq!(buffer.read::<f32>(), [0.0; 2]);
     });
 }
+
+#[test]
+fn a_dynamic_offset_reaches_the_last_word_of_the_largest_buffer() {
+    const SIZE: usize = 1 << 31;
+    let text = "#version 450
+        layout(binding = 0) buffer Tail { uint words[4]; };
+        void main() { words[3] += 1; words[0] = words[3]; }";
+    let gpu = gpu();
+    let device = gpu.raw();
+    // The harness would touch all the pages of a buffer of its own.
+    let info = vk::BufferCreateInfo::default()
+        .size(SIZE as u64)
+        .usage(vk::BufferUsageFlags::STORAGE_BUFFER);
+    let stand_in = Resource::Buffer(gpu.buffer(16).unwrap(), 0, 16);
+    let set =
+        gpu.descriptor_set(&[Binding::new(0, Type::STORAGE_BUFFER_DYNAMIC, stand_in)]).unwrap();
+    let pipeline = gpu.compute_pipeline(&glsl(COMPUTE, text), &[&set]).unwrap();
+    // SAFETY: each handle is owned until the work is done, and the memory is mappable.
+    unsafe {
+        let memory = vk::MemoryAllocateInfo::default().allocation_size(SIZE as u64);
+        let memory =
+            gpu.own(device.allocate_memory(&memory, None).unwrap(), ash::Device::free_memory);
+        let buffer =
+            gpu.own(device.create_buffer(&info, None).unwrap(), ash::Device::destroy_buffer);
+        device.bind_buffer_memory(buffer.raw(), memory.raw(), 0).unwrap();
+        let range = [vk::DescriptorBufferInfo::default().buffer(buffer.raw()).range(16)];
+        let write = vk::WriteDescriptorSet::default()
+            .dst_set(set.raw())
+            .descriptor_type(Type::STORAGE_BUFFER_DYNAMIC);
+        device.update_descriptor_sets(&[write.buffer_info(&range)], &[]);
+        let offset = SIZE as u32 - 16;
+        let tail = device.map_memory(memory.raw(), offset.into(), 16, Default::default());
+        let tail = tail.unwrap().cast::<[u32; 4]>();
+        tail.write([0, 0, 0, 41]);
+        gpu.run(|commands| {
+            commands.bind(&pipeline, &[]);
+            commands.bind_sets(0, &[&set], &[offset]);
+            commands.dispatch([1, 1, 1]);
+        })
+        .unwrap();
+        assert_eq!(tail.read(), [42, 0, 0, 42]);
+    }
+}

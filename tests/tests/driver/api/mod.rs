@@ -1,15 +1,19 @@
 //! The Vulkan API around the shaders: objects, commands, synchronisation and failure.
 
+mod block_views;
 mod checking;
 mod commands;
 mod descriptors;
+mod endless_waits;
 mod failure;
 mod guest;
+mod lifetimes;
 mod loader;
 mod pipeline_cache;
 mod pipelines;
 mod presentation;
 mod queries;
+mod queue_order;
 mod render_passes;
 mod statistics;
 mod sync;
@@ -45,6 +49,52 @@ impl Adder {
 
     fn total(&self) -> u32 {
         self.total.read()[0]
+    }
+}
+
+/// Says that it has started, and then keeps adding to binding 1 until it is released.
+const SPIN: &str = "#version 450
+layout(binding = 0) volatile buffer Control { uint has_started; uint is_released; };
+layout(binding = 1) volatile buffer Scratch { uint scratch[]; };
+void main() {
+    has_started = 1;
+    do { scratch[scratch.length() - 1] += 1; } while (is_released == 0);
+}";
+
+/// A submission that runs for as long as the test likes.
+struct Spinner {
+    control: Buffer,
+    set: DescriptorSet,
+    recording: Recording,
+    done: Owned<vk::Fence>,
+}
+
+impl Spinner {
+    fn new(gpu: &Gpu) -> Self {
+        let control = gpu.buffer_with(&[0u32; 2]).unwrap();
+        let scratch = gpu.buffer(4).unwrap();
+        let bindings = [Binding::storage_buffer(0, &control), Binding::storage_buffer(1, &scratch)];
+        let set = gpu.descriptor_set(&bindings).unwrap();
+        let pipeline = gpu.compute_pipeline(&glsl(COMPUTE, SPIN), &[&set]).unwrap();
+        let recording = gpu.record(|commands| {
+            commands.bind(&pipeline, &[&set]);
+            commands.dispatch([1, 1, 1]);
+        });
+        Self { control, set, recording: recording.unwrap(), done: fence(gpu) }
+    }
+
+    /// Returns once the shader is running.
+    fn start(&self, gpu: &Gpu) {
+        // SAFETY: each test calls `finish` before it drops the spinner.
+        unsafe { start(gpu, &self.recording, &self.done) };
+        while self.control.read::<u32>()[0] == 0 {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+    }
+
+    fn finish(&self, gpu: &Gpu) {
+        self.control.write(4, &[1u32]);
+        wait(gpu, &self.done, LONG).unwrap();
     }
 }
 

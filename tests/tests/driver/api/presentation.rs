@@ -89,3 +89,27 @@ fn the_chosen_frames_are_saved_as_opaque_pictures() {
     }
     std::fs::remove_dir_all(folder).unwrap();
 }
+
+#[cfg(feature = "driver")]
+#[test]
+fn a_surface_of_another_platform_is_not_supported() {
+    use vk::Handle;
+    // What the loader passes for a Wayland surface: the platform's number, a display and a surface.
+    let wayland = [1usize, 0, 0];
+    let surface = vk::SurfaceKHR::from_raw(wayland.as_ptr() as u64);
+    let lost = Some(vk::Result::ERROR_SURFACE_LOST_KHR);
+    let get_instance_proc_addr = cranepipe_icd::vk_icdGetInstanceProcAddr;
+    // SAFETY: the function is the driver's, and is called as a loader would call it.
+    unsafe {
+        let entry = ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr });
+        let instance = entry.create_instance(&Default::default(), None).unwrap();
+        let device = instance.enumerate_physical_devices().unwrap()[0];
+        let surfaces = khr::surface::Instance::new(&entry, &instance);
+        assert_eq!(surfaces.get_physical_device_surface_support(device, 0, surface), Ok(false));
+        assert_eq!(surfaces.get_physical_device_surface_capabilities(device, surface).err(), lost);
+        assert_eq!(surfaces.get_physical_device_surface_formats(device, surface).err(), lost);
+        assert_eq!(surfaces.get_physical_device_surface_present_modes(device, surface).err(), lost);
+        surfaces.destroy_surface(surface, None);
+        instance.destroy_instance(None);
+    }
+}

@@ -3,7 +3,7 @@
 use super::*;
 use vk::QueryResultFlags as Results;
 
-fn pool(gpu: &Gpu, info: vk::QueryPoolCreateInfo<'_>) -> Owned<vk::QueryPool> {
+pub fn pool(gpu: &Gpu, info: vk::QueryPoolCreateInfo<'_>) -> Owned<vk::QueryPool> {
     // SAFETY: the handle is new, and this is its destructor.
     unsafe {
         let pool = gpu.raw().create_query_pool(&info, None).unwrap();
@@ -12,7 +12,7 @@ fn pool(gpu: &Gpu, info: vk::QueryPoolCreateInfo<'_>) -> Owned<vk::QueryPool> {
     }
 }
 
-fn of_type(kind: vk::QueryType, count: u32) -> vk::QueryPoolCreateInfo<'static> {
+pub fn of_type(kind: vk::QueryType, count: u32) -> vk::QueryPoolCreateInfo<'static> {
     vk::QueryPoolCreateInfo::default().query_type(kind).query_count(count)
 }
 

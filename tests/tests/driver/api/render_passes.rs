@@ -65,3 +65,55 @@ fn each_view_is_cleared_by_the_first_subpass_that_uses_it_and_by_no_other() {
     }
     assert_eq!(image.read::<u32>().unwrap(), [2, 1, 9]);
 }
+
+#[test]
+fn the_render_area_of_the_device_overrides_the_common_one() {
+    let gpu = gpu_without_validation();
+    let device = gpu.raw();
+    let description = ImageDescription::new(vk::Format::R32_UINT, 4, 1);
+    let image = gpu.image_with(&description, &[9u32; 4]).unwrap();
+    let view = image.view().unwrap();
+    let pass = gpu.pass(&[Attachment::clear(&view, [0.0; 4])], None).unwrap();
+    let pixel = |x| vk::Rect2D {
+        offset: vk::Offset2D { x, y: 0 },
+        extent: vk::Extent2D { width: 1, height: 1 },
+    };
+    let areas = [pixel(1), pixel(3)];
+    let [mut first, mut second] = [&areas[..1], &areas[1..]].map(|area| {
+        vk::DeviceGroupRenderPassBeginInfo::default().device_mask(1).device_render_areas(area)
+    });
+    let value = |value| vk::ClearValue { color: vk::ClearColorValue { uint32: [value; 4] } };
+    let views = [view.raw()];
+    let clear_values = [value(1)];
+    let colors = [vk::RenderingAttachmentInfo::default()
+        .image_view(view.raw())
+        .image_layout(vk::ImageLayout::GENERAL)
+        .load_op(vk::AttachmentLoadOp::CLEAR)
+        .clear_value(value(2))];
+    // SAFETY: each handle is owned until the work is done.
+    unsafe {
+        let info = vk::FramebufferCreateInfo::default().render_pass(pass.raw()).attachments(&views);
+        let framebuffer = device.create_framebuffer(&info.width(4).height(1).layers(1), None);
+        let framebuffer = gpu.own(framebuffer.unwrap(), ash::Device::destroy_framebuffer);
+        let begin = vk::RenderPassBeginInfo::default()
+            .render_pass(pass.raw())
+            .framebuffer(framebuffer.raw())
+            .render_area(pixel(0))
+            .clear_values(&clear_values)
+            .push_next(&mut first);
+        let rendering = vk::RenderingInfo::default()
+            .layer_count(1)
+            .color_attachments(&colors)
+            .push_next(&mut second);
+        gpu.run(|commands| {
+            let handle = commands.raw().1;
+            device.cmd_begin_render_pass(handle, &begin, vk::SubpassContents::INLINE);
+            device.cmd_end_render_pass(handle);
+            device.cmd_begin_rendering(handle, &rendering);
+            device.cmd_end_rendering(handle);
+            commands.barrier();
+        })
+        .unwrap();
+    }
+    assert_eq!(image.read::<u32>().unwrap(), [9, 1, 9, 2]);
+}

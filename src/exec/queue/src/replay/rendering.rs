@@ -15,6 +15,7 @@ impl<'a> Replay<'a> {
     ) -> Result<(), Stop> {
         let plans = PlanArena::default();
         let mut pass = renderer.begin(&self.engine.pool, &plans, rendering);
+        self.is_rendering = true;
         self.views = rendering.view_mask.count_ones().max(1);
         while let Some((list, command)) = self.next()? {
             match command {
@@ -67,6 +68,8 @@ impl<'a> Replay<'a> {
         }
         self.views = 1;
         self.totals += pass.end()?;
+        self.is_rendering = false;
+        self.block_writes.refresh_after(rendering);
         Ok(())
     }
 
@@ -113,6 +116,7 @@ impl<'a> Replay<'a> {
         if self.engine.pool.is_cancelled() {
             return Err(Stop::Cancelled);
         }
+        self.block_writes.note(list, inputs.shader);
         let (program, state) = &list.graphics[inputs.graphics as usize];
         let is_known = |name: &&Mutex<String>| std::ptr::eq(*name, &*program.name);
         if self.suspects.len() <= MAX_SUSPECTS && !self.suspects.iter().any(is_known) {
