@@ -71,8 +71,6 @@ pub fn render(gpu: &Gpu, [width, height]: [u32; 2]) -> Result<Vec<u8>> {
     picture.image().read()
 }
 
-
-
 fn first_level(view: &ImageView) -> Result<ImageView> {
     view.image().view_with(|info| info.subresource_range(info.subresource_range.level_count(1)))
 }

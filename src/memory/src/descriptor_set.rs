@@ -227,7 +227,7 @@ impl<'a> SetWriter<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Allocation, MemoryRange, SetBinding, SetGate};
+    use crate::{Allocation, MemoryRange, SetBinding, SetGate, SetUser};
 
     fn set_of(bindings: &[(u32, Type, u32)]) -> DescriptorSet {
         let bindings = bindings.iter().map(|&(number, kind, count)| SetBinding {
@@ -280,6 +280,18 @@ mod tests {
         assert_eq!(sizes(&set), [63, 64, 63, 64]);
     }
 
+    struct Naming(Arc<DescriptorSet>);
+
+    impl SetUser for Naming {
+        fn add_sets(&self, addresses: &mut std::collections::HashSet<usize>) {
+            addresses.insert(Arc::as_ptr(&self.0).addr());
+        }
+    }
+
+    fn naming(set: &Arc<DescriptorSet>) -> Arc<Naming> {
+        Arc::new(Naming(set.clone()))
+    }
+
     /// Writes a new buffer of `range` bytes to the first slot, and gives a way to see if it lives.
     fn rewrite(
         gate: &SetGate,
@@ -297,9 +309,9 @@ mod tests {
     fn running_work_keeps_what_it_saw_and_none_of_the_writes_in_between() {
         let gate = SetGate::default();
         let set = Arc::new(set_of(&[(0, Type::UNIFORM_BUFFER, 2)]));
-        let _recorded = set.clone();
+
         let seen = rewrite(&gate, &set, 1);
-        let reader = gate.start_reading();
+        let reader = gate.start_reading(&[naming(&set)]);
         let unseen = rewrite(&gate, &set, 2);
         rewrite(&gate, &set, 3);
         gate.start_updating().writer(&set).copy((0, 1), &set, (0, 0), 1);
@@ -314,21 +326,39 @@ mod tests {
     fn a_second_reader_sees_the_update_and_the_first_keeps_the_old_buffer() {
         let gate = SetGate::default();
         let set = Arc::new(set_of(&[(0, Type::UNIFORM_BUFFER, 1)]));
-        let _recorded = set.clone();
+
         let old = rewrite(&gate, &set, 1);
-        let first = gate.start_reading();
+        let first = gate.start_reading(&[naming(&set)]);
         rewrite(&gate, &set, 2);
-        let _second = gate.start_reading();
+        let _second = gate.start_reading(&[naming(&set)]);
         assert_eq!((sizes(&set), old.strong_count()), ([2], 1));
         drop(first);
         assert_eq!(old.strong_count(), 0);
     }
 
     #[test]
+    fn overlapping_readers_neither_change_nor_keep_each_others_sets() {
+        let gate = SetGate::default();
+        let [own, other] = [(); 2].map(|()| Arc::new(set_of(&[(0, Type::UNIFORM_BUFFER, 1)])));
+        rewrite(&gate, &own, 1);
+        let _endless = gate.start_reading(&[naming(&own)]);
+        rewrite(&gate, &own, 2);
+        let frame = [naming(&other)];
+        let mut previous = rewrite(&gate, &other, 1);
+        for range in 2..10 {
+            let current = rewrite(&gate, &other, range);
+            let _reader = gate.start_reading(&frame);
+            assert_eq!([sizes(&own), sizes(&other)], [[1], [range as u32]]);
+            assert_eq!(previous.strong_count(), 0);
+            previous = current;
+        }
+    }
+
+    #[test]
     fn a_set_that_no_command_names_is_written_at_once() {
         let gate = SetGate::default();
         let set = Arc::new(set_of(&[(0, Type::UNIFORM_BUFFER, 1)]));
-        let _reader = gate.start_reading();
+        let _reader = gate.start_reading(&[naming(&Arc::new(set_of(&[])))]);
         rewrite(&gate, &set, 5);
         assert_eq!(sizes(&set), [5]);
     }

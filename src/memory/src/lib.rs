@@ -18,6 +18,6 @@ pub use descriptor::Descriptor;
 pub use descriptor_set::{DescriptorSet, SetWriter};
 pub use image::{Image, Surface};
 pub use sampler::{Sampler, YcbcrConversion};
-pub use set_gate::{SetGate, SetReader, SetUpdates};
+pub use set_gate::{SetGate, SetReader, SetUpdates, SetUser};
 pub use set_layout::{SetBinding, SetLayout};
 pub use view::{BufferView, ImageView};

@@ -1,6 +1,6 @@
 //! Recorded commands. They own all that they name, and carry the state that they run with.
 
-use std::collections::TryReserveError;
+use std::collections::{HashSet, TryReserveError};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use cranepipe_draw::{
     AttachmentClear, GraphicsProgram, GraphicsState, MAX_FEEDBACK_BUFFERS, Rendering,
 };
 use cranepipe_host::sync::Mutex;
-use cranepipe_memory::{DescriptorSet, MemoryRange};
+use cranepipe_memory::{DescriptorSet, MemoryRange, SetUser};
 use cranepipe_shader::Stage;
 use cranepipe_shader::check::{Message, Observer, Robustness, StageRobustness};
 
@@ -148,6 +148,20 @@ impl FinishedList {
 
     pub(crate) fn list(&self) -> &CommandList {
         &self.0
+    }
+}
+
+impl SetUser for FinishedList {
+    fn add_sets(&self, addresses: &mut HashSet<usize>) {
+        addresses.extend(self.0.descriptor_sets.iter().map(|set| Arc::as_ptr(set).addr()));
+        for command in &self.0.commands {
+            // A list's own address marks it as seen, since it may be executed many times.
+            if let Command::Execute(inner) = command
+                && addresses.insert(Arc::as_ptr(inner).addr())
+            {
+                inner.add_sets(addresses);
+            }
+        }
     }
 }
 

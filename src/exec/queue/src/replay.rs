@@ -30,6 +30,7 @@ pub(crate) fn replay(
     let mut replay = Replay {
         engine,
         queue,
+        lists,
         cursor: lists.iter().rev().map(|list| start_of(list)).collect(),
         is_skipping: false,
         views: 1,
@@ -37,7 +38,7 @@ pub(crate) fn replay(
         active_queries: Vec::new(),
         suspects: SmallVec::new(),
         is_rendering: false,
-        set_reader: Some(engine.set_gate.start_reading()),
+        set_reader: Some(engine.set_gate.start_reading(lists)),
         block_writes: BlockWrites::new(engine),
     };
     for finished in lists {
@@ -104,6 +105,7 @@ struct ActiveQuery<'a> {
 struct Replay<'a> {
     engine: &'a Engine,
     queue: usize,
+    lists: &'a [Arc<FinishedList>],
     /// The lists that have commands left. The last is the current one.
     cursor: SmallVec<[Position<'a>; 4]>,
     /// Set while conditional rendering discards draws and dispatches.
@@ -230,7 +232,7 @@ impl<'a> Replay<'a> {
             self.set_reader = None;
         }
         let outcome = engine.wait_out(self.queue, obstacle);
-        self.set_reader.get_or_insert_with(|| engine.set_gate.start_reading());
+        self.set_reader.get_or_insert_with(|| engine.set_gate.start_reading(self.lists));
         engine.watchdog.start(self.queue, used, &engine.pool);
         outcome
     }
