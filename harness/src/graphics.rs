@@ -10,6 +10,7 @@ use crate::{DescriptorSet, Gpu, Pass, Pipeline, SampleLocations, Shader, format}
 /// [`Self::new`] gives filled, unculled, unblended triangle lists over the whole pass.
 #[derive(Clone, Debug)]
 pub struct GraphicsState<'a> {
+    pub flags: vk::PipelineCreateFlags,
     pub vertex_bindings: Vec<vk::VertexInputBindingDescription>,
     pub vertex_attributes: Vec<vk::VertexInputAttributeDescription>,
     pub topology: vk::PrimitiveTopology,
@@ -43,6 +44,7 @@ impl GraphicsState<'_> {
         let opaque = vk::PipelineColorBlendAttachmentState::default()
             .color_write_mask(vk::ColorComponentFlags::RGBA);
         Self {
+            flags: vk::PipelineCreateFlags::empty(),
             vertex_bindings: Vec::new(),
             vertex_attributes: Vec::new(),
             topology: vk::PrimitiveTopology::TRIANGLE_LIST,
@@ -171,6 +173,7 @@ impl Gpu {
         let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(&state.dynamic);
         let handle = self.with_stages(shaders, |stages| {
             let info = vk::GraphicsPipelineCreateInfo::default()
+                .flags(state.flags)
                 .stages(stages)
                 .vertex_input_state(&vertex_input)
                 .input_assembly_state(&assembly)

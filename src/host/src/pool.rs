@@ -174,7 +174,8 @@ mod tests {
 
     #[test]
     fn all_workers_take_part_under_their_own_index() {
-        let (pool, barrier) = (Pool::with_threads(4), Barrier::new(4));
+        let pool = Pool::with_threads(4);
+        let barrier = Barrier::new(4);
         let seen = AtomicUsize::new(0);
         pool.for_each(4, |worker, _| {
             barrier.wait();
@@ -185,7 +186,8 @@ mod tests {
 
     #[test]
     fn a_helper_panic_reaches_the_caller_and_the_pool_survives() {
-        let (pool, barrier) = (Pool::with_threads(2), Barrier::new(2));
+        let pool = Pool::with_threads(2);
+        let barrier = Barrier::new(2);
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             pool.for_each(2, |worker, _| {
                 barrier.wait();
@@ -199,7 +201,8 @@ mod tests {
     #[test]
     fn only_a_pools_own_workers_stop_its_clock() {
         const PAUSE: Duration = Duration::from_millis(2);
-        let (pool, barrier) = (Pool::with_threads(2), Barrier::new(2));
+        let pool = Pool::with_threads(2);
+        let barrier = Barrier::new(2);
         let pause = || untimed(|| std::thread::sleep(PAUSE));
         for index in [0, 1] {
             let before = pool.untimed_total();
@@ -239,7 +242,8 @@ mod tests {
 
     #[test]
     fn cancelling_skips_the_remaining_chunks() {
-        let (pool, runs) = (Pool::with_threads(1), AtomicUsize::new(0));
+        let pool = Pool::with_threads(1);
+        let runs = AtomicUsize::new(0);
         pool.for_each(10, |_, _| {
             runs.fetch_add(1, Ordering::Relaxed);
             pool.cancel();

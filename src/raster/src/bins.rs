@@ -227,3 +227,32 @@ impl Bins {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn square(side: i32) -> Rect {
+        Rect { start: [0, 0], end: [side, side] }
+    }
+
+    fn start_pass(bins: &mut Bins, side: i32) {
+        bins.reset(Grid::new(square(side), 1), usize::MAX, InstructionSet::default());
+    }
+
+    #[test]
+    fn a_small_pass_does_not_visit_the_lists_of_an_earlier_large_one() {
+        let mut bins = Bins::default();
+        start_pass(&mut bins, 4096);
+        bins.add_marker(0, square(4096), 0);
+        start_pass(&mut bins, 32);
+        assert!(bins.tiles.iter().all(Vec::is_empty));
+
+        // A visit would empty this list.
+        bins.tiles[1].push(7);
+        bins.add_marker(0, square(32), 0);
+        start_pass(&mut bins, 32);
+        assert_eq!(bins.tile(0), []);
+        assert_eq!(bins.tile(1), [7]);
+    }
+}

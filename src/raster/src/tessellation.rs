@@ -268,12 +268,23 @@ impl Tessellator {
             };
             self.stitch(border[side], inner);
         }
-        for row_start in (origin..corners[3]).step_by(width as usize) {
-            let cells = (row_start..row_start + width - 1).flat_map(|corner| {
-                let below = corner + width;
-                [[corner, corner + 1, below], [corner + 1, below + 1, below]]
-            });
-            self.primitives.extend(cells);
+        self.fill_grid(origin, width, rows.len() as u32);
+    }
+
+    /// Halves each cell of a grid of points along the diagonal that runs towards the middle. No triangle
+    /// then cuts across the corner of a ring, and the pattern is the same from every corner.
+    fn fill_grid(&mut self, origin: u32, columns: u32, rows: u32) {
+        let middle = columns / 2;
+        for row in 0..rows - 1 {
+            let is_upper = row < rows / 2;
+            self.primitives.extend((0..columns - 1).flat_map(|column| {
+                let corner = origin + row * columns + column;
+                let below = corner + columns;
+                match (column < middle) == is_upper {
+                    true => [[corner, corner + 1, below + 1], [corner, below + 1, below]],
+                    false => [[corner, corner + 1, below], [corner + 1, below + 1, below]],
+                }
+            }));
         }
     }
 }

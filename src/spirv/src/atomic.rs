@@ -3,9 +3,10 @@
 //! On x86 every load acquires and every store releases. So an atomic load or store is a plain one
 //! that keeps its place, and only a sequentially consistent barrier needs a fence.
 
-use cranepipe_ir::{self as ir, AtomicOp, Int, Stage, Typed, Values};
+use cranepipe_ir::{self as ir, AtomicOp, Int, Stage, Type, Typed, Values};
 use rspirv::spirv::{MemorySemantics, Op, Scope, StorageClass};
 
+use crate::conversion::reinterpret;
 use crate::error::{Outcome, Problem, require};
 use crate::instruction::{split, take};
 use crate::operands::Class;
@@ -39,9 +40,15 @@ impl Translator<'_> {
         let pointer = self.pointer(id)?;
         self.note_atomic(pointer, semantics, operation.op == Op::AtomicLoad);
         let pointee = self.types[pointer.pointee];
-        let ty = pointee
-            .component
-            .filter(|&ty| pointee.scalars == 1 && class.admits(ty) && ty.bits() >= 32);
+        // Some compilers keep all memory as integers, and apply float atomics to it. That is not valid,
+        // but other drivers take it, so the result's type decides.
+        let result = self.types[operation.ty].component;
+        let ty = pointee.component.and_then(|stored| {
+            let is_reinterpreted =
+                |result: &Type| matches!(class, Class::Float) && result.bits() == stored.bits();
+            let ty = result.filter(is_reinterpreted).unwrap_or(stored);
+            (pointee.scalars == 1 && class.admits(ty) && ty.bits() >= 32).then_some(ty)
+        });
         let ty = ty
             .ok_or(Problem::Expected(id, "a pointer to a 32 or 64-bit number of the right kind"))?;
         let builder = self.builder;
@@ -56,7 +63,8 @@ impl Translator<'_> {
                 operands
             }
             op => {
-                let mut operands = self.values_like(take::<1>(rest)?[0], pointer.pointee)?;
+                let operand = self.values_like(take::<1>(rest)?[0], pointer.pointee)?;
+                let mut operands = reinterpret(builder, &operand, ty);
                 if op == Op::AtomicISub {
                     operands[0] = (-Int(builder, operands[0])).value();
                 }

@@ -236,22 +236,24 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    /// Writes a built-in of the workgroup's own record.
+    /// Writes a built-in of the workgroup's own record. Only the first invocation's operands count.
     pub fn store_in_group(&mut self, output: BuiltInOutput, ids: &[u32]) -> Outcome {
-        let zero = self.builder.u32(0).value();
-        for (component, &id) in (0..).zip(ids) {
-            let word = RecordWord {
-                records: Records::OutputGroup,
-                slot: output.slot(component),
-                reach: 0,
-            };
-            let value = self.word(id)?.value();
-            self.builder.emit(
-                ir::Op::Shader(ShaderOp::StoreRecord(word)),
-                &[zero, zero, value],
-                &[],
-            );
-        }
+        let builder = self.builder;
+        let values: Values =
+            ids.iter().map(|&id| Ok(self.word(id)?.value())).collect::<Outcome<_>>()?;
+        let index = self.read_built_in(BuiltIn::LocalInvocationIndex as u32, 0, Type::I32)?;
+        let zero = builder.u32(0).value();
+        builder.if_then(Int(builder, index).eq(0), || {
+            for (component, &value) in (0..).zip(&values) {
+                let slot = output.slot(component);
+                let word = RecordWord { records: Records::OutputGroup, slot, reach: 0 };
+                builder.emit(
+                    ir::Op::Shader(ShaderOp::StoreRecord(word)),
+                    &[zero, zero, value],
+                    &[],
+                );
+            }
+        });
         Ok(())
     }
 }

@@ -200,7 +200,8 @@ fn null_descriptors_read_as_zero_and_have_no_size() {
 
 #[test]
 fn narrow_range_bt709_planes_are_converted_to_rgb() {
-    let (gpu, format) = (gpu(), Format::G8_B8_R8_3PLANE_444_UNORM);
+    let gpu = gpu();
+    let format = Format::G8_B8_R8_3PLANE_444_UNORM;
     let description = ImageDescription {
         usage: vk::ImageUsageFlags::SAMPLED,
         ..ImageDescription::new(format, 8, 4)

@@ -88,7 +88,8 @@ impl Texture {
         let (size, texels) = &self.levels[level];
         let mut index = 0;
         for axis in (0..3).rev() {
-            let (at, size) = (position[axis], size[axis]);
+            let at = position[axis];
+            let size = size[axis];
             let wrapped = match mode {
                 _ if axis >= axes => at,
                 Mode::REPEAT => at.rem_euclid(size),
@@ -106,7 +107,8 @@ impl Texture {
     fn linear(&self, level: usize, mode: Mode, coordinates: &[f32], offset: [i64; 3]) -> Color {
         let mut total = [0.0; 4];
         for corner in 0..1 << coordinates.len() {
-            let (mut position, mut weight) = (offset, 1.0);
+            let mut position = offset;
+            let mut weight = 1.0;
             for (axis, &coordinate) in coordinates.iter().enumerate() {
                 let at = f64::from(coordinate) * self.levels[level].0[axis] as f64 - 0.5;
                 let side = corner >> axis & 1;
@@ -129,7 +131,8 @@ fn points(count: usize) -> Vec<[f32; 4]> {
 #[test]
 fn trilinear_filtering_follows_the_formula_in_every_address_mode() {
     at_each_width(|| {
-        let (gpu, points) = (gpu(), points(200));
+        let gpu = gpu();
+        let points = points(200);
         for format in [RGBA8, vk::Format::R8G8B8A8_SRGB, RGBA32F] {
             let texture = Texture::new(&gpu, &ImageDescription::new(format, 7, 5).mipmapped());
             for mode in MODES {
@@ -153,7 +156,8 @@ fn trilinear_filtering_follows_the_formula_in_every_address_mode() {
 
 #[test]
 fn volumes_filter_along_all_three_axes() {
-    let (gpu, points) = (gpu(), points(200));
+    let gpu = gpu();
+    let points = points(200);
     let description = ImageDescription {
         view_type: vk::ImageViewType::TYPE_3D,
         extent: [3, 4, 5],
@@ -177,7 +181,8 @@ fn volumes_filter_along_all_three_axes() {
 
 #[test]
 fn nearest_sampling_and_gathering_pick_the_right_texels() {
-    let (gpu, points) = (gpu(), points(200));
+    let gpu = gpu();
+    let points = points(200);
     let description = ImageDescription {
         view_type: vk::ImageViewType::TYPE_2D_ARRAY,
         layers: 3,
@@ -296,7 +301,8 @@ fn depth_is_compared_before_it_is_filtered() {
         .min_filter(vk::Filter::LINEAR)
         .compare_enable(true)
         .compare_op(vk::CompareOp::LESS_OR_EQUAL);
-    let (view, sampler) = (image.unwrap().view().unwrap(), gpu.sampler(&info).unwrap());
+    let view = image.unwrap().view().unwrap();
+    let sampler = gpu.sampler(&info).unwrap();
     // The last reference is clamped to one.
     let points = [0.1, 0.5, 2.0].map(|reference| [0.375, 0.5, reference, 0.0]);
     let results =

@@ -122,3 +122,24 @@ fn assert_pixels(picture: &Picture<u32>, expected: impl Fn(u32, u32) -> u32) {
         assert_eq!(word, expected(x, y), "at ({x}, {y})");
     }
 }
+
+#[test]
+fn the_view_index_can_be_the_device_index() {
+    let vertex = "layout(location = 0) flat out uint word;
+        void main() {
+            gl_Position = at(gl_VertexIndex == 1 ? 99 : 0, gl_VertexIndex == 2 ? 99 : 0);
+            word = 1 + gl_ViewIndex;
+        }";
+    let fragment = "layout(location = 0) flat in uint word; layout(location = 0) out uint result;
+        void main() { result = word + 10 * gl_ViewIndex; }";
+    let shaders = [shader(VERTEX, vertex), shader(FRAGMENT, fragment)];
+    let target = Target::on(gpu(), 3, 0b100);
+    for (flags, expected) in [
+        (vk::PipelineCreateFlags::empty(), 23),
+        (vk::PipelineCreateFlags::VIEW_INDEX_FROM_DEVICE_INDEX, 1),
+    ] {
+        let state = GraphicsState { flags, ..GraphicsState::new(&target.pass) };
+        let views = target.draw(&shaders, &state, |commands| commands.draw(0..3, 0..1));
+        assert_pixels(&views[2], |_, _| expected);
+    }
+}

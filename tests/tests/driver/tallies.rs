@@ -26,7 +26,8 @@ fn accumulate(element: &str, update: &str, initial: u32) -> Vec<u32> {
             }}"
         ),
     );
-    let (gpu, mut bins) = (gpu(), vec![initial; BINS]);
+    let gpu = gpu();
+    let mut bins = vec![initial; BINS];
     for _ in 0..DISPATCHES {
         gpu.compute(&shader, [INVOCATIONS / 256, 1, 1], &mut [&mut bins]);
     }

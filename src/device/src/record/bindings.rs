@@ -121,8 +121,9 @@ fn overwrite<T: Copy>(array: &mut [T], first: usize, values: &[T]) {
 impl CommandBuffer {
     fn resources(&mut self, stages: Stages) -> impl Iterator<Item = &mut BoundResources> {
         let compute = stages.contains(Stages::COMPUTE).then_some(&mut self.compute_resources);
-        let graphics =
-            stages.intersects(Stages::ALL_GRAPHICS).then_some(&mut self.graphics_resources);
+        // `ALL_GRAPHICS` is older than task and mesh shaders, and leaves them out.
+        let drawing = Stages::ALL_GRAPHICS | Stages::TASK_EXT | Stages::MESH_EXT;
+        let graphics = stages.intersects(drawing).then_some(&mut self.graphics_resources);
         compute.into_iter().chain(graphics)
     }
 
@@ -186,6 +187,21 @@ impl CommandBuffer {
         for resources in self.resources(stages) {
             overwrite(&mut resources.push_constants, offset as usize, bytes);
             resources.push_constants_snapshot = None;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn task_and_mesh_shaders_alone_reach_the_graphics_bind_point() {
+        for stage in [Stages::TASK_EXT, Stages::MESH_EXT] {
+            let mut commands = CommandBuffer::new(Arc::default());
+            commands.push_constants(stage, 4, &[7; 4]);
+            assert_eq!(commands.graphics_resources.push_constants[4..8], [7; 4]);
+            assert_eq!(commands.compute_resources.push_constants[4..8], [0; 4]);
         }
     }
 }

@@ -42,7 +42,8 @@ pub(crate) fn raster_state(
     RasterState {
         viewports: viewports.collect(),
         outputs: outputs.clone(),
-        has_layers: framebuffer.formats.samples.is_some(),
+        // OpenGL ignores the layer unless the framebuffer has several, and Zink counts on the same.
+        has_layers: framebuffer.grid.layers > 1,
         clips_depth: state.depth_clip.unwrap_or(!state.depth_clamp),
         culls: [vk::CullModeFlags::FRONT, vk::CullModeFlags::BACK]
             .map(|face| state.cull_mode.contains(face)),

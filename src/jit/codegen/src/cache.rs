@@ -71,7 +71,8 @@ mod tests {
 
     #[test]
     fn racing_threads_make_each_value_once() {
-        let (cache, made) = (Cache::new(100), AtomicUsize::new(0));
+        let cache = Cache::new(100);
+        let made = AtomicUsize::new(0);
         std::thread::scope(|scope| {
             for _ in 0..4 {
                 scope.spawn(|| {

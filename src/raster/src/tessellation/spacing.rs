@@ -9,7 +9,7 @@ pub const MAX_TESSELLATION_LEVEL: u32 = 64;
 
 /// The length of an edge.
 pub(super) const ONE: u32 = 1 << 23;
-/// No segment is shorter, so that no two points of a patch coincide.
+/// No segment of a level above one is shorter, so that no two of its points coincide.
 const SHORTEST_SEGMENT: u32 = ONE >> 16;
 
 /// A tessellation level after clamping, and the number of segments that it asks for.
@@ -39,8 +39,14 @@ impl Level {
     }
 
     /// What an inner level becomes when the patch is divided at all: one counts as just above one.
+    /// With odd spacing the two new segments have no length. The interior must not depend on the outer
+    /// levels, and a patch whose levels are all one has none.
     pub fn with_interior(self, spacing: Spacing) -> Self {
-        if self.segments > 1 { self } else { Self::new(1.0_f32.next_up(), spacing) }
+        match spacing {
+            _ if self.segments > 1 => self,
+            Spacing::FractionalOdd => Self { amount: 1.0, segments: 3 },
+            Spacing::Equal | Spacing::FractionalEven => Self::new(2.0, spacing),
+        }
     }
 
     /// The two short segments of fractional spacing lie by the middle, so that as the level rises new
@@ -52,8 +58,8 @@ impl Level {
         let full_length = f64::from(ONE) / f64::from(self.amount);
         // For an odd count, the segment across the middle has the full length.
         let end_of_short = (f64::from(ONE) - full_length * (segments % 2) as f64) / 2.0;
-        positions[middle] =
-            ((end_of_short + 0.5) as u32).max(SHORTEST_SEGMENT * middle.min(1) as u32);
+        let shortest = if self.amount > 1.0 { SHORTEST_SEGMENT } else { 0 };
+        positions[middle] = ((end_of_short + 0.5) as u32).max(shortest);
         for point in 1..middle {
             let position = (full_length * point as f64 + 0.5) as u32;
             positions[point] = position.min(positions[middle] - SHORTEST_SEGMENT);

@@ -30,7 +30,10 @@ fn triangles_cover_the_domain_once_and_share_their_inner_edges() {
         let (domain, doubled_area) = [(Domain::Triangles, 1), (Domain::Quads, 2)][round % 2];
         let outer = [(); 4].map(|()| random_level(&mut random));
         let inner = [(); 2].map(|()| random_level(&mut random));
-        let patch = tessellated(domain, SPACINGS[round % 3], outer, inner);
+        let spacing = SPACINGS[round % 3];
+        let has_flat_ring =
+            spacing == Spacing::FractionalOdd && inner.iter().any(|&level| level <= 1.0);
+        let patch = tessellated(domain, spacing, outer, inner);
         let point = |number: u32| {
             [&patch.u, &patch.v].map(|axis| (axis[number as usize] * ONE as f32) as i64)
         };
@@ -39,7 +42,7 @@ fn triangles_cover_the_domain_once_and_share_their_inner_edges() {
         for &[a, b, c] in &patch.primitives {
             let [[u0, v0], [u1, v1], [u2, v2]] = [a, b, c].map(point);
             let area = (u1 - u0) * (v2 - v0) - (u2 - u0) * (v1 - v0);
-            assert!(area > 0, "{domain:?} {outer:?} {inner:?}");
+            assert!(area > 0 || (area == 0 && has_flat_ring), "{domain:?} {outer:?} {inner:?}");
             total += area;
             for (from, to) in [(a, b), (b, c), (c, a)] {
                 *edges.entry((from.min(to), from.max(to))).or_insert(0) += 1;
@@ -111,4 +114,26 @@ fn only_an_outer_level_that_the_domain_uses_discards_a_patch() {
     assert!(is_kept(Domain::Triangles, [1.0, 1.0, 0.1, 0.0]));
     assert!(!is_kept(Domain::Quads, [1.0, 1.0, 0.1, 0.0]));
     assert!(!is_kept(Domain::Isolines, [1.0, f32::NAN, 1.0, 1.0]));
+}
+
+#[test]
+fn no_triangle_of_a_quad_lies_flat_on_one_ring() {
+    let inner = [8.0, 12.0];
+    let patch = tessellated(Domain::Quads, Spacing::Equal, [14.0, 16.0, 18.0, 22.0], inner);
+    let ring_of = |point: u32| {
+        let [u, v] = [&patch.u, &patch.v].map(|axis| axis[point as usize]);
+        (u.min(1.0 - u) * inner[0]).min(v.min(1.0 - v) * inner[1]).round()
+    };
+    for corners in &patch.primitives {
+        let [a, b, c] = corners.map(ring_of);
+        assert!(a != b || b != c, "{corners:?} is all on ring {a}");
+    }
+}
+
+#[test]
+fn an_odd_inner_level_of_one_leaves_no_point_inside() {
+    let patch = tessellated(Domain::Quads, Spacing::FractionalOdd, [5.0; 4], [1.0; 2]);
+    for (&u, &v) in patch.u.iter().zip(&patch.v) {
+        assert!(u.fract() == 0.0 || v.fract() == 0.0, "({u}, {v})");
+    }
 }

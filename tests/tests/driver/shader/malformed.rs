@@ -183,3 +183,13 @@ fn the_device_reports_a_bad_module_and_goes_on_working() {
         "{messages}"
     );
 }
+
+#[test]
+fn a_float_atomic_on_integer_memory_is_taken_as_other_drivers_take_it() {
+    let body = "%number = OpConvertUToF %float %input
+        %bits = OpBitcast %uint %number
+        OpStore %slot %bits
+        %old = OpAtomicFAddEXT %float %slot %one %zero %bits";
+    let shader = assembly(COMPUTE, &module("", body));
+    check_words(&gpu_without_validation(), &shader, |input| (2.0 * input as f32).to_bits());
+}

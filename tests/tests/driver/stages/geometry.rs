@@ -102,6 +102,22 @@ fn a_strip_goes_to_the_layer_and_viewport_and_with_the_id_that_its_shader_choose
     }
 }
 
+#[test]
+fn a_missing_layer_drops_the_primitive_unless_there_is_only_one() {
+    let geometry = "layout(points) in; layout(points, max_vertices = 1) out;
+        void main() { gl_Position = at(0.5, 0.5); gl_PointSize = 1; gl_Layer = 7; EmitVertex(); }";
+    let fragment = "layout(location = 0) out uint result; void main() { result = gl_Layer; }";
+    let shaders =
+        [shader(VERTEX, NUMBERED_VERTEX), shader(GEOMETRY, geometry), shader(FRAGMENT, fragment)];
+    for (layers, corner) in [(1, 7), (2, 0)] {
+        let target = Target::new(layers);
+        let state = target.state(Topology::POINT_LIST);
+        for picture in target.draw(&shaders, &state, |commands| commands.draw(0..1, 0..1)) {
+            assert_pixels(&picture, |x, y| if x + y == 0 { corner } else { 0 });
+        }
+    }
+}
+
 /// Draws the point (1.5, 0.5) for stream 0, after two others for stream 2.
 const TWO_STREAMS: &str = "layout(points) in; layout(points, max_vertices = 3) out;
     layout(location = 0, stream = 0, xfb_buffer = 0, xfb_offset = 0) out uint word;

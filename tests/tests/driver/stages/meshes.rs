@@ -100,3 +100,26 @@ fn meshes_without_a_task_draw_in_order_in_each_view_and_are_counted() {
     }
     assert_eq!(queries.map(|query| query.read().unwrap()), [[2 * 3200], [2 * 3200 * 3]]);
 }
+
+#[test]
+fn the_first_invocation_decides_how_much_a_workgroup_makes() {
+    let task = "layout(local_size_x = 40) in;
+        void main() { EmitMeshTasksEXT(gl_LocalInvocationIndex == 0 ? 3 : 1, 1, 1); }";
+    let mesh =
+        "layout(local_size_x = 20) in; layout(points, max_vertices = 20, max_primitives = 20) out;
+        layout(location = 0) flat out uint word[];
+        void main() {
+            uint own = gl_LocalInvocationIndex, count = own == 0 ? 7 : 2;
+            SetMeshOutputsEXT(count, count);
+            if (own >= 7) return;
+            gl_MeshVerticesEXT[own].gl_Position = at(own + 0.5, gl_WorkGroupID.x + 0.5);
+            gl_MeshVerticesEXT[own].gl_PointSize = 1;
+            gl_PrimitivePointIndicesEXT[own] = own;
+            word[own] = 1;
+        }";
+    let target = Target::new(1);
+    let shaders = [shader(TASK, task), shader(MESH, mesh), shader(FRAGMENT, WORD_FRAGMENT)];
+    let state = GraphicsState::new(&target.pass);
+    let layers = target.draw(&shaders, &state, |commands| commands.draw_mesh_tasks([1; 3]));
+    assert_pixels(&layers[0], |x, y| u32::from(x < 7 && y < 3));
+}
