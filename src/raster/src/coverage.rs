@@ -185,6 +185,8 @@ impl<C: Coverage> Task for ShapeRun<'_, C> {
             if primitive.piece != piece || run.fragments.is_full() {
                 return taken;
             }
+            bins.prefetch(places, taken);
+            bins.prefetch_shape(places, taken);
             let start = run.fragments.blocks.len();
             let edges = || {
                 let mut edges = bins.shape_edges(primitive).map(|edge| edge.in_tile(tile));

@@ -2,10 +2,11 @@
 
 use bytemuck::{Pod, Zeroable};
 use cranepipe_abi::{SUBPIXEL_BITS, Vertex};
+use crate::lanes::prefetch;
 
 use crate::binner::{Destination, doubled_area, pixels_between};
 use crate::bins::Kind;
-use crate::{Binner, Bins, LineMode, PIXEL, POINT_SIZE_RANGE, Rect};
+use crate::{BATCH, Binner, Bins, LineMode, PIXEL, POINT_SIZE_RANGE, Rect};
 
 /// A parallelogram, kept among the vertices.
 #[repr(C, align(16))]
@@ -65,6 +66,15 @@ impl Shape {
 impl Bins {
     pub(crate) fn shape(&self, place: u32) -> &Shape {
         &bytemuck::cast_slice(&self.vertices[place as usize..][..SHAPE_SIZE])[0]
+    }
+
+    /// Adds to [`Self::prefetch`] the end of the shape, which may be in another cache line.
+    #[inline(always)]
+    pub(crate) fn prefetch_shape(&self, places: &[u32], next: usize) {
+        if let Some(&place) = places.get(next + BATCH) {
+            let shape = self.primitives[place as usize].vertices[2] as usize;
+            prefetch(self.vertices.as_ptr().wrapping_add(shape + SHAPE_SIZE - 1));
+        }
     }
 }
 
