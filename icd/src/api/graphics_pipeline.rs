@@ -2,10 +2,16 @@
 //!
 //! A pointer to state that is dynamic or unused may hold any bits, so it must not be followed.
 
+use std::sync::Arc;
+
 use ash::prelude::VkResult;
-use ash::vk::{self, DynamicState as Dynamic};
+use ash::vk::{
+    self, DynamicState as Dynamic, GraphicsPipelineLibraryFlagsEXT as Parts,
+    PipelineCreateFlags2KHR as Flags, ShaderStageFlags as Stages,
+};
 use cranepipe_device::{
-    AttachmentFormats, DynamicStates, GraphicsDescription, PipelineCache, PipelineDescription,
+    AttachmentFormats, DynamicStates, GraphicsDescription, Pipeline, PipelineCache,
+    PipelineDescription, StageDescription,
 };
 use cranepipe_draw::{GraphicsState, VertexAttribute};
 
@@ -27,77 +33,153 @@ pub unsafe fn create(
     out: *mut vk::Pipeline,
 ) -> VkResult<()> {
     let requests = array(infos, count).iter().map(|info| {
-        let description = PipelineDescription::Graphics(Box::new(describe(device, info)));
+        let description = describe(device, info);
+        let description = match create_flags(info.p_next, info.flags).contains(Flags::LIBRARY) {
+            true => PipelineDescription::Library(Arc::new(description)),
+            false => PipelineDescription::Graphics(Box::new(description)),
+        };
         Request::new(info.p_next, info.flags, description)
     });
     create_pipelines(device, cache, requests.collect(), allocator, out)
 }
 
+/// Merges the parts that libraries supply with those that `info` gives itself.
 unsafe fn describe(
     device: &Device,
     info: &vk::GraphicsPipelineCreateInfo<'_>,
 ) -> GraphicsDescription {
+    let libraries = find::<vk::PipelineLibraryCreateInfoKHR>(info.p_next)
+        .map_or(&[][..], |linked| array(linked.p_libraries, linked.library_count));
+    let mut whole = GraphicsDescription::default();
+    for library in libraries {
+        if let Pipeline::Library(library) = library.get() {
+            whole.include(library);
+        }
+    }
+    let is_library = create_flags(info.p_next, info.flags).contains(Flags::LIBRARY);
+    let parts = match find::<vk::GraphicsPipelineLibraryCreateInfoEXT>(info.p_next) {
+        Some(chosen) => chosen.flags,
+        None if is_library || !libraries.is_empty() => Parts::empty(),
+        None => !Parts::empty(),
+    };
+    let own = read_parts(device, info, parts, &whole);
+    whole.include(&own);
+    whole.drop_unused_fragment_parts();
+    whole
+}
+
+/// What the libraries have, in `linked`, may make some of the parts unused.
+unsafe fn read_parts(
+    device: &Device,
+    info: &vk::GraphicsPipelineCreateInfo<'_>,
+    parts: Parts,
+    linked: &GraphicsDescription,
+) -> GraphicsDescription {
     let dynamic = info.p_dynamic_state.as_ref();
     let dynamic =
         dynamic.map_or(&[][..], |info| array(info.p_dynamic_states, info.dynamic_state_count));
-    let dynamic = DynamicStates::new(dynamic);
-    let mut state = GraphicsState::default();
-    let has_stage =
-        |stage| array(info.p_stages, info.stage_count).iter().any(|info| info.stage == stage);
-    let takes_vertices = !has_stage(vk::ShaderStageFlags::MESH_EXT);
-    state.view_index_is_device_index = create_flags(info.p_next, info.flags)
-        .contains(vk::PipelineCreateFlags2KHR::VIEW_INDEX_FROM_DEVICE_INDEX);
-    if takes_vertices
-        && !dynamic.has(Dynamic::VERTEX_INPUT_EXT)
-        && let Some(info) = info.p_vertex_input_state.as_ref()
-    {
-        read_vertex_input(&mut state, info);
+    let mut own = GraphicsDescription {
+        parts,
+        layout: info.layout.try_get().cloned().unwrap_or_default(),
+        dynamic: DynamicStates::new(dynamic),
+        ..GraphicsDescription::default()
+    };
+    let hides_view =
+        create_flags(info.p_next, info.flags).contains(Flags::VIEW_INDEX_FROM_DEVICE_INDEX);
+    own.state.hides_view_from_vertices = hides_view;
+    own.state.hides_view_from_fragments = hides_view;
+
+    if parts.contains(Parts::PRE_RASTERIZATION_SHADERS) {
+        own.stages = read_stages(device, info, !Stages::FRAGMENT);
+        read_pre_rasterization(&mut own, info);
     }
-    if has_stage(vk::ShaderStageFlags::TESSELLATION_CONTROL)
-        && let Some(tessellation) = info.p_tessellation_state.as_ref()
+    let has_meshes = has_stage(&own, Stages::MESH_EXT) || has_stage(linked, Stages::MESH_EXT);
+    if parts.contains(Parts::VERTEX_INPUT_INTERFACE) && !has_meshes {
+        read_input_interface(&mut own, info);
+    }
+    if !own.may_rasterize() || !linked.may_rasterize() {
+        return own;
+    }
+    if parts.intersects(Parts::FRAGMENT_SHADER | Parts::FRAGMENT_OUTPUT_INTERFACE)
+        && let Some(info) = info.p_multisample_state.as_ref()
     {
-        state.patch_control_points = tessellation.patch_control_points;
-        if let Some(origin) =
-            find::<vk::PipelineTessellationDomainOriginStateCreateInfo>(tessellation.p_next)
+        read_multisample(&mut own.state, info, &own.dynamic);
+    }
+    let has_outputs = parts.contains(Parts::FRAGMENT_OUTPUT_INTERFACE);
+    // Without a render pass, only the output interface says which attachments there are.
+    let knows_formats = has_outputs || info.render_pass.try_get().is_some();
+    if knows_formats {
+        own.formats = formats(info);
+    }
+    if parts.contains(Parts::FRAGMENT_SHADER) {
+        own.stages.extend(read_stages(device, info, Stages::FRAGMENT));
+        let lacks_depth = [own.formats.depth, own.formats.stencil] == [vk::Format::UNDEFINED; 2];
+        if !(knows_formats && lacks_depth)
+            && let Some(info) = info.p_depth_stencil_state.as_ref()
         {
-            state.tessellation_origin = origin.domain_origin;
+            read_depth_stencil(&mut own.state, info);
         }
     }
-    if takes_vertices && let Some(assembly) = info.p_input_assembly_state.as_ref() {
+    if has_outputs
+        && own.formats.colors.iter().any(|&format| format != vk::Format::UNDEFINED)
+        && let Some(info) = info.p_color_blend_state.as_ref()
+    {
+        read_blend(&mut own.state, info, &own.dynamic);
+    }
+    own
+}
+
+fn has_stage(description: &GraphicsDescription, stage: Stages) -> bool {
+    description.stages.iter().any(|each| each.stage == stage)
+}
+
+unsafe fn read_stages(
+    device: &Device,
+    info: &vk::GraphicsPipelineCreateInfo<'_>,
+    wanted: Stages,
+) -> Vec<StageDescription> {
+    let stages = array(info.p_stages, info.stage_count).iter();
+    let stages = stages.filter(|each| wanted.contains(each.stage));
+    stages.map(|each| stage(device, each, info.p_next)).collect()
+}
+
+unsafe fn read_input_interface(
+    GraphicsDescription { state, dynamic, .. }: &mut GraphicsDescription,
+    info: &vk::GraphicsPipelineCreateInfo<'_>,
+) {
+    if !dynamic.has(Dynamic::VERTEX_INPUT_EXT)
+        && let Some(info) = info.p_vertex_input_state.as_ref()
+    {
+        read_vertex_input(state, info);
+    }
+    if let Some(assembly) = info.p_input_assembly_state.as_ref() {
         state.topology = assembly.topology;
         state.primitive_restart = assembly.primitive_restart_enable != vk::FALSE;
     }
+}
+
+unsafe fn read_pre_rasterization(
+    own: &mut GraphicsDescription,
+    info: &vk::GraphicsPipelineCreateInfo<'_>,
+) {
+    if has_stage(own, Stages::TESSELLATION_CONTROL)
+        && let Some(tessellation) = info.p_tessellation_state.as_ref()
+    {
+        own.state.patch_control_points = tessellation.patch_control_points;
+        if let Some(origin) =
+            find::<vk::PipelineTessellationDomainOriginStateCreateInfo>(tessellation.p_next)
+        {
+            own.state.tessellation_origin = origin.domain_origin;
+        }
+    }
     if let Some(info) = info.p_rasterization_state.as_ref() {
-        read_rasterization(&mut state, info);
+        read_rasterization(&mut own.state, info);
     }
-
-    let may_rasterize =
-        !state.rasterizer_discard || dynamic.has(Dynamic::RASTERIZER_DISCARD_ENABLE);
-    let formats = if may_rasterize { formats(info) } else { AttachmentFormats::default() };
-    if may_rasterize {
-        if let Some(info) = info.p_viewport_state.as_ref() {
-            read_viewports(&mut state, info, &dynamic);
-        }
-        if let Some(info) = info.p_multisample_state.as_ref() {
-            read_multisample(&mut state, info, &dynamic);
-        }
-    }
-    if [formats.depth, formats.stencil] != [vk::Format::UNDEFINED; 2]
-        && let Some(info) = info.p_depth_stencil_state.as_ref()
+    if own.may_rasterize()
+        && let Some(info) = info.p_viewport_state.as_ref()
     {
-        read_depth_stencil(&mut state, info);
+        read_viewports(&mut own.state, info, &own.dynamic);
     }
-    if formats.colors.iter().any(|&format| format != vk::Format::UNDEFINED)
-        && let Some(info) = info.p_color_blend_state.as_ref()
-    {
-        read_blend(&mut state, info, &dynamic);
-    }
-
-    let stages = array(info.p_stages, info.stage_count).iter();
-    let stages =
-        stages.filter(|info| may_rasterize || info.stage != vk::ShaderStageFlags::FRAGMENT);
-    let stages = stages.map(|each| stage(device, each, info.p_next)).collect();
-    GraphicsDescription { layout: info.layout.get().clone(), stages, state, dynamic, formats }
 }
 
 unsafe fn formats(info: &vk::GraphicsPipelineCreateInfo<'_>) -> AttachmentFormats {

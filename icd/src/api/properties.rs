@@ -174,6 +174,10 @@ unsafe fn fill(device: &PhysicalDevice, structure: vk::StructureType, start: *mu
         PhysicalDeviceMeshShaderPropertiesEXT { ..mesh_shader_properties }
         PhysicalDeviceSampleLocationsPropertiesEXT { ..sample_locations_properties }
         PhysicalDeviceTransformFeedbackPropertiesEXT { ..transform_feedback_properties }
+        PhysicalDeviceGraphicsPipelineLibraryPropertiesEXT {
+            graphics_pipeline_library_fast_linking: vk::FALSE,
+            graphics_pipeline_library_independent_interpolation_decoration: vk::TRUE,
+        }
         PhysicalDeviceProvokingVertexPropertiesEXT {
             provoking_vertex_mode_per_pipeline: vk::TRUE,
             transform_feedback_preserves_triangle_fan_provoking_vertex: vk::TRUE,

@@ -1,9 +1,40 @@
 //! Which parts of the graphics state a pipeline leaves to the command buffer.
 
-use ash::vk::DynamicState as State;
+use ash::vk::{DynamicState as State, GraphicsPipelineLibraryFlagsEXT as Parts};
 use cranepipe_draw::GraphicsState;
 
-#[derive(Clone)]
+/// The states of each part of a pipeline that a library can hold.
+#[rustfmt::skip]
+const STATES_OF_PARTS: [(Parts, &[State]); 4] = [
+    (Parts::VERTEX_INPUT_INTERFACE, &[
+        State::VERTEX_INPUT_EXT, State::VERTEX_INPUT_BINDING_STRIDE, State::PRIMITIVE_TOPOLOGY,
+        State::PRIMITIVE_RESTART_ENABLE,
+    ]),
+    (Parts::PRE_RASTERIZATION_SHADERS, &[
+        State::PATCH_CONTROL_POINTS_EXT, State::TESSELLATION_DOMAIN_ORIGIN_EXT,
+        State::RASTERIZATION_STREAM_EXT, State::VIEWPORT, State::VIEWPORT_WITH_COUNT, State::SCISSOR,
+        State::SCISSOR_WITH_COUNT, State::DEPTH_CLIP_NEGATIVE_ONE_TO_ONE_EXT,
+        State::RASTERIZER_DISCARD_ENABLE, State::DEPTH_CLAMP_ENABLE_EXT, State::DEPTH_CLIP_ENABLE_EXT,
+        State::POLYGON_MODE_EXT, State::CULL_MODE, State::FRONT_FACE, State::PROVOKING_VERTEX_MODE_EXT,
+        State::DEPTH_BIAS_ENABLE, State::DEPTH_BIAS, State::LINE_WIDTH,
+        State::LINE_RASTERIZATION_MODE_EXT, State::LINE_STIPPLE_ENABLE_EXT, State::LINE_STIPPLE_KHR,
+    ]),
+    (Parts::FRAGMENT_SHADER, &[
+        State::DEPTH_TEST_ENABLE, State::DEPTH_WRITE_ENABLE, State::DEPTH_COMPARE_OP,
+        State::DEPTH_BOUNDS_TEST_ENABLE, State::DEPTH_BOUNDS, State::STENCIL_TEST_ENABLE,
+        State::STENCIL_OP, State::STENCIL_COMPARE_MASK, State::STENCIL_WRITE_MASK,
+        State::STENCIL_REFERENCE,
+    ]),
+    (Parts::FRAGMENT_OUTPUT_INTERFACE, &[
+        State::RASTERIZATION_SAMPLES_EXT, State::SAMPLE_MASK_EXT, State::SAMPLE_LOCATIONS_ENABLE_EXT,
+        State::SAMPLE_LOCATIONS_EXT, State::ALPHA_TO_COVERAGE_ENABLE_EXT,
+        State::ALPHA_TO_ONE_ENABLE_EXT, State::LOGIC_OP_ENABLE_EXT, State::LOGIC_OP_EXT,
+        State::COLOR_BLEND_ENABLE_EXT, State::COLOR_BLEND_EQUATION_EXT, State::COLOR_WRITE_MASK_EXT,
+        State::COLOR_WRITE_ENABLE_EXT, State::BLEND_CONSTANTS,
+    ]),
+];
+
+#[derive(Clone, Default)]
 pub struct DynamicStates(Vec<State>);
 
 impl DynamicStates {
@@ -13,6 +44,17 @@ impl DynamicStates {
 
     pub fn has(&self, state: State) -> bool {
         self.0.contains(&state)
+    }
+
+    pub(crate) fn all_in(parts: Parts) -> Self {
+        let rows = STATES_OF_PARTS.iter().filter(|(part, _)| parts.contains(*part));
+        Self(rows.flat_map(|(_, states)| *states).copied().collect())
+    }
+
+    /// Adds those of `other` that belong to these parts.
+    pub(crate) fn include(&mut self, other: &Self, parts: Parts) {
+        let all = Self::all_in(parts);
+        self.0.extend(other.0.iter().filter(|&&state| all.has(state)));
     }
 
     /// Whether the pipeline's own state is likely to be all that its compiled code depends on.

@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 
 mod dynamic_state;
+mod library;
 mod memory;
 pub mod physical;
 mod pipeline;
@@ -11,6 +12,7 @@ mod record;
 mod render_pass;
 
 pub use dynamic_state::DynamicStates;
+pub use library::GraphicsDescription;
 pub use memory::{Buffer, DeviceMemory, heap_usage};
 pub use pipeline::*;
 pub use pipeline_cache::PipelineCache;

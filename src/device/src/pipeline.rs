@@ -13,7 +13,7 @@ use cranepipe_queue::{Checking, Named};
 use cranepipe_shader::check::StageRobustness;
 use cranepipe_shader::{self as jit, DescriptorKind, Shader, ShaderModule, Stage};
 
-use crate::DynamicStates;
+use crate::{DynamicStates, GraphicsDescription};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum PipelineError {
@@ -54,6 +54,7 @@ impl PipelineError {
     }
 }
 
+#[derive(Default)]
 pub struct PipelineLayout {
     pub(crate) sets: Vec<Arc<SetLayout>>,
     /// The same for layouts whose sets have the same signatures.
@@ -68,6 +69,22 @@ impl PipelineLayout {
             set.signature().hash(&mut hasher);
         }
         Self { sets, signature: hasher.finish(), bindings: OnceLock::new() }
+    }
+
+    /// A library's layout may leave out the sets that its own shaders do not use.
+    pub(crate) fn union(first: &Arc<Self>, second: &Arc<Self>) -> Arc<Self> {
+        if first.sets.is_empty() {
+            return second.clone();
+        }
+        let mut sets = first.sets.clone();
+        for (index, set) in second.sets.iter().enumerate() {
+            match sets.get_mut(index) {
+                None => sets.push(set.clone()),
+                Some(own) if own.bindings().is_empty() => *own = set.clone(),
+                Some(_) => {}
+            }
+        }
+        Arc::new(Self::new(sets))
     }
 
     fn bindings(&self) -> &jit::PipelineLayout {
@@ -117,6 +134,7 @@ impl ShaderCode {
     }
 }
 
+#[derive(Clone)]
 pub struct StageDescription {
     pub stage: vk::ShaderStageFlags,
     pub code: Result<ShaderCode, PipelineError>,
@@ -180,17 +198,10 @@ impl AttachmentFormats {
     }
 }
 
-pub struct GraphicsDescription {
-    pub layout: Arc<PipelineLayout>,
-    pub stages: Vec<StageDescription>,
-    pub state: GraphicsState,
-    pub dynamic: DynamicStates,
-    pub formats: AttachmentFormats,
-}
-
 pub enum PipelineDescription {
     Compute(Arc<PipelineLayout>, StageDescription),
     Graphics(Box<GraphicsDescription>),
+    Library(Arc<GraphicsDescription>),
 }
 
 pub struct ComputePipeline {
@@ -209,6 +220,7 @@ pub struct GraphicsPipeline {
 pub enum Pipeline {
     Compute(Arc<ComputePipeline>),
     Graphics(Arc<GraphicsPipeline>),
+    Library(Arc<GraphicsDescription>),
 }
 
 impl Pipeline {
@@ -235,6 +247,11 @@ impl Pipeline {
             PipelineDescription::Graphics(description) => Ok(Self::Graphics(Arc::new(
                 GraphicsPipeline::new(description, request, pool, checking)?,
             ))),
+            PipelineDescription::Library(description) => {
+                // This reports a bad shader where it was given, and linking finds the result cached.
+                translate_stages(description, pool)?;
+                Ok(Self::Library(description.clone()))
+            }
         }
     }
 
@@ -242,9 +259,17 @@ impl Pipeline {
         let own = match self {
             Self::Compute(pipeline) => &pipeline.program.name,
             Self::Graphics(pipeline) => &pipeline.program.name,
+            Self::Library(_) => return,
         };
         name.clone_into(&mut own.lock());
     }
+}
+
+fn translate_stages(
+    GraphicsDescription { layout, stages, .. }: &GraphicsDescription,
+    pool: &Pool,
+) -> Result<Vec<Arc<Shader>>, PipelineError> {
+    pool.map(stages.len(), |index| stages[index].translate(layout)).into_iter().collect()
 }
 
 impl GraphicsPipeline {
@@ -254,9 +279,8 @@ impl GraphicsPipeline {
         pool: &Pool,
         checking: Option<&Checking>,
     ) -> Result<Self, PipelineError> {
-        let GraphicsDescription { layout, stages, state, dynamic, formats } = description;
-        let shaders = pool.map(stages.len(), |index| stages[index].translate(layout));
-        let shaders = shaders.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let GraphicsDescription { layout, stages, state, dynamic, formats, .. } = description;
+        let shaders = translate_stages(description, pool)?;
         let robustness = shaders.iter().zip(stages);
         let robustness =
             robustness.map(|(shader, stage)| (shader.ir.stage, stage.robustness)).collect();

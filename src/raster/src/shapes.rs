@@ -2,10 +2,10 @@
 
 use bytemuck::{Pod, Zeroable};
 use cranepipe_abi::{SUBPIXEL_BITS, Vertex};
-use crate::lanes::prefetch;
 
 use crate::binner::{Destination, doubled_area, pixels_between};
 use crate::bins::Kind;
+use crate::lanes::prefetch;
 use crate::{BATCH, Binner, Bins, LineMode, PIXEL, POINT_SIZE_RANGE, Rect};
 
 /// A parallelogram, kept among the vertices.

@@ -80,5 +80,5 @@ pub static DEVICE_EXTENSIONS: &[Extension] = extensions! {
     ext::mutable_descriptor_type, ext::nested_command_buffer, ext::memory_priority,
     ext::dynamic_rendering_unused_attachments, ext::attachment_feedback_loop_layout,
     ext::transform_feedback, ext::primitives_generated_query, ext::mesh_shader,
-    ext::sample_locations,
+    ext::sample_locations, khr::pipeline_library, ext::graphics_pipeline_library,
 };

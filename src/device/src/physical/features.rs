@@ -298,6 +298,7 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         task_shader, mesh_shader, multiview_mesh_shader,
         !primitive_fragment_shading_rate_mesh_shader, mesh_shader_queries,
     }
+    PhysicalDeviceGraphicsPipelineLibraryFeaturesEXT = { graphics_pipeline_library }
     PhysicalDeviceMemoryPriorityFeaturesEXT = { memory_priority }
     PhysicalDeviceMutableDescriptorTypeFeaturesEXT = { mutable_descriptor_type }
     PhysicalDeviceNestedCommandBufferFeaturesEXT = {

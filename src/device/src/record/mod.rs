@@ -114,6 +114,7 @@ impl CommandBuffer {
         match pipeline {
             Pipeline::Compute(pipeline) => self.compute_pipeline = Some(pipeline.clone()),
             Pipeline::Graphics(pipeline) => self.graphics().bind_pipeline(pipeline),
+            Pipeline::Library(_) => self.fail(vk::Result::ERROR_UNKNOWN),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The state of a draw, all of it dynamic, as plain data.
 
 use ash::vk;
+use cranepipe_ir::Stage;
 pub use cranepipe_raster::{SampleLocations, snap_sample_location};
 
 pub use cranepipe_abi::{
@@ -19,7 +20,9 @@ pub struct GraphicsState {
     pub tessellation_origin: vk::TessellationDomainOrigin,
     /// The geometry shader's stream that is drawn.
     pub rasterization_stream: u32,
-    pub view_index_is_device_index: bool,
+    /// Whether those stages get the device's index in place of the view's.
+    pub hides_view_from_vertices: bool,
+    pub hides_view_from_fragments: bool,
 
     pub viewport_count: u32,
     pub viewports: [vk::Viewport; MAX_VIEWPORTS],
@@ -87,9 +90,13 @@ pub struct VertexBinding {
 }
 
 impl GraphicsState {
-    /// What shaders are told of a view. The only device has the index zero.
-    pub(crate) fn view_index(&self, view: u32) -> u32 {
-        if self.view_index_is_device_index { 0 } else { view }
+    /// What a shader is told of a view. The only device has the index zero.
+    pub(crate) fn view_index(&self, stage: Stage, view: u32) -> u32 {
+        let is_hidden = match stage {
+            Stage::Fragment => self.hides_view_from_fragments,
+            _ => self.hides_view_from_vertices,
+        };
+        if is_hidden { 0 } else { view }
     }
 }
 
@@ -105,7 +112,8 @@ impl Default for GraphicsState {
             patch_control_points: 1,
             tessellation_origin: vk::TessellationDomainOrigin::UPPER_LEFT,
             rasterization_stream: 0,
-            view_index_is_device_index: false,
+            hides_view_from_vertices: false,
+            hides_view_from_fragments: false,
             viewport_count: 1,
             viewports: Default::default(),
             scissors: Default::default(),

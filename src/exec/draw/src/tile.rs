@@ -216,7 +216,7 @@ impl<C: Coverage> TileWorker<C> {
             view: if scene.framebuffer.view_mask == 0 {
                 0
             } else {
-                queued.draw.state.view_index(layer)
+                queued.draw.state.view_index(Stage::Fragment, layer)
             },
         }
     }

@@ -3,6 +3,7 @@
 use cranepipe_abi::StageCall;
 use cranepipe_codegen::Code;
 use cranepipe_host::Worker;
+use cranepipe_ir::Stage;
 
 use crate::DrawError;
 use crate::feedback::Feedback;
@@ -37,7 +38,7 @@ impl<'a, 'w> Job<'a, 'w> {
             groups: 0,
             count: count as u32,
             draw_index: draw.draw_index,
-            view: draw.state.view_index(self.view),
+            view: draw.state.view_index(Stage::Vertex, self.view),
             projection: self.plan.raster.viewports[0].projection,
         }
     }
