@@ -79,6 +79,7 @@ const EXTENSIONS: &[Extension] = {
         with(ext::depth_clip_enable::NAME, Type::PHYSICAL_DEVICE_DEPTH_CLIP_ENABLE_FEATURES_EXT),
         with(ext::extended_dynamic_state2::NAME, Type::PHYSICAL_DEVICE_EXTENDED_DYNAMIC_STATE_2_FEATURES_EXT),
         with(ext::extended_dynamic_state3::NAME, Type::PHYSICAL_DEVICE_EXTENDED_DYNAMIC_STATE_3_FEATURES_EXT),
+        with(ext::graphics_pipeline_library::NAME, Type::PHYSICAL_DEVICE_GRAPHICS_PIPELINE_LIBRARY_FEATURES_EXT),
         with(ext::image_view_min_lod::NAME, Type::PHYSICAL_DEVICE_IMAGE_VIEW_MIN_LOD_FEATURES_EXT),
         with(ext::index_type_uint8::NAME, Type::PHYSICAL_DEVICE_INDEX_TYPE_UINT8_FEATURES_EXT),
         with(ext::line_rasterization::NAME, Type::PHYSICAL_DEVICE_LINE_RASTERIZATION_FEATURES_EXT),
@@ -139,6 +140,9 @@ pub(crate) fn create_device(
         .chain(requested.filter(|name| supported.contains(name)))
         .map(CString::from)
         .collect();
+    if extensions.iter().any(|name| name.as_c_str() == ext::graphics_pipeline_library::NAME) {
+        extensions.push(khr::pipeline_library::NAME.into());
+    }
     extensions.sort();
     extensions.dedup();
 

@@ -3,7 +3,6 @@
 use anyhow::Result;
 use ash::vk;
 
-use crate::pipeline::only_pipeline;
 use crate::{DescriptorSet, Gpu, Pass, Pipeline, SampleLocations, Shader, format};
 
 /// Fixed-function state, mostly as Vulkan's own structures, on which extensions may be chained.
@@ -11,6 +10,8 @@ use crate::{DescriptorSet, Gpu, Pass, Pipeline, SampleLocations, Shader, format}
 #[derive(Clone, Debug)]
 pub struct GraphicsState<'a> {
     pub flags: vk::PipelineCreateFlags,
+    /// Makes the pipeline from four pipeline libraries.
+    pub is_linked: bool,
     pub vertex_bindings: Vec<vk::VertexInputBindingDescription>,
     pub vertex_attributes: Vec<vk::VertexInputAttributeDescription>,
     pub topology: vk::PrimitiveTopology,
@@ -45,6 +46,7 @@ impl GraphicsState<'_> {
             .color_write_mask(vk::ColorComponentFlags::RGBA);
         Self {
             flags: vk::PipelineCreateFlags::empty(),
+            is_linked: false,
             vertex_bindings: Vec::new(),
             vertex_attributes: Vec::new(),
             topology: vk::PrimitiveTopology::TRIANGLE_LIST,
@@ -188,13 +190,11 @@ impl Gpu {
                 .render_pass(pass.raw());
             // SAFETY: everything that `info` names is alive.
             unsafe {
-                let created =
-                    self.raw().create_graphics_pipelines(vk::PipelineCache::null(), &[info], None);
-                self.adopt(
-                    "vkCreateGraphicsPipelines",
-                    only_pipeline(created),
-                    ash::Device::destroy_pipeline,
-                )
+                if state.is_linked {
+                    self.link_graphics(info, stages)
+                } else {
+                    self.create_graphics(info)
+                }
             }
         })?;
         Ok(Pipeline { handle, layout, bind_point: vk::PipelineBindPoint::GRAPHICS })

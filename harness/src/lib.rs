@@ -32,6 +32,7 @@ mod gpu;
 mod graphics;
 mod image;
 mod instance;
+mod library;
 mod mesh;
 mod pass;
 mod pipeline;

@@ -143,3 +143,20 @@ fn the_view_index_can_be_the_device_index() {
         assert_pixels(&views[2], |_, _| expected);
     }
 }
+
+#[test]
+fn a_pipeline_linked_from_libraries_has_the_state_of_each() {
+    let vertex = "layout(location = 0) flat out uint word;
+        void main() { gl_Position = at(gl_VertexIndex * 8, 1.5); word = 6; }";
+    let shaders = [shader(VERTEX, vertex), shader(FRAGMENT, WORD_FRAGMENT)];
+    let target = Target::new(1);
+    let mut state =
+        GraphicsState { is_linked: true, ..target.state(vk::PrimitiveTopology::LINE_STRIP) };
+    state.scissors[0].extent.width = 12;
+    state.logic_op = Some(vk::LogicOp::COPY_INVERTED);
+    let layers = target.draw(&shaders, &state, |commands| commands.draw(0..3, 0..1));
+    assert_pixels(&layers[0], |x, y| if x < 12 && y == 1 { !6 } else { 0 });
+
+    let layers = target.draw(&shaders, &discarding(&state), |commands| commands.draw(0..3, 0..1));
+    assert_pixels(&layers[0], |_, _| 0);
+}

@@ -191,9 +191,9 @@ impl Plan {
         let chain = Chain::new(linkage, vertex_key, captures, &Request::default())?;
         // Instances that look alike need mixing only to share the stages after the vertex shader.
         let feeds_records = chain.projection.is_some() || tessellation.is_some();
-        let stream =
-            Some(state.rasterization_stream as usize).filter(|&stream| stream < MAX_STREAMS);
-        let stream = if linkage.geometry.is_some() { stream } else { Some(0) };
+        let streams = if linkage.geometry.is_some() { MAX_STREAMS } else { 1 };
+        let rasterized_stream = Some(state.rasterization_stream as usize)
+            .filter(|&stream| stream < streams && !state.rasterizer_discard);
         let raster = raster_state(&program.outputs, state, framebuffer, keys.samples);
         let sample_offsets = [0, 1].map(|axis| {
             raster.samples.offsets.map(|offset| offset[axis] as f32 / (1 << SUBPIXEL_BITS) as f32)
@@ -205,7 +205,7 @@ impl Plan {
             chain,
             tessellation,
             captures,
-            rasterized_stream: stream.filter(|_| !state.rasterizer_discard),
+            rasterized_stream,
             mixes_instances: sees_instances || (feeds_records && identity.has_small_instances),
             attributes: attributes.collect(),
             raster,
@@ -217,7 +217,7 @@ impl Plan {
             },
             early_tests: early_tests.transpose()?,
             shading,
-            rasterizes: has_effect && !state.rasterizer_discard && framebuffer.grid.tiles() > 0,
+            rasterizes: has_effect && rasterized_stream.is_some() && framebuffer.grid.tiles() > 0,
         })
     }
 }

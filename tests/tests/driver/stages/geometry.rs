@@ -152,3 +152,16 @@ fn each_stream_is_captured_and_counted_apart_and_only_one_is_drawn() {
     assert_eq!(queries.map(|query| query.read().unwrap()), [vec![5, 6], vec![3]]);
     assert_pixels(&layers[0], |x, y| if (x, y) == (1, 0) { 7 } else { 0 });
 }
+
+#[test]
+fn without_a_geometry_shader_only_stream_zero_has_anything_to_draw() {
+    let vertex = "layout(location = 0) out uint word;
+        void main() { gl_Position = at(0.5, 0.5); gl_PointSize = 1; word = 7; }";
+    let shaders = [shader(VERTEX, vertex), shader(FRAGMENT, WORD_FRAGMENT)];
+    let target = Target::new(1);
+    for (rasterization_stream, expected) in [(0, 7), (1, 0)] {
+        let state = GraphicsState { rasterization_stream, ..target.state(Topology::POINT_LIST) };
+        let layers = target.draw(&shaders, &state, |commands| commands.draw(0..1, 0..1));
+        assert_eq!(layers[0].at(0, 0), expected);
+    }
+}
