@@ -43,6 +43,13 @@ pub struct Draw<'a> {
     /// By binding. Those that are missing read as null.
     pub vertex_buffers: &'a [MemoryRange],
     pub indices: Option<(&'a MemoryRange, vk::IndexType)>,
+    pub range: DrawRange,
+    /// Whether any query is active. Other draws may go uncounted.
+    pub counted: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct DrawRange {
     /// The first vertex, or the first index.
     pub first: u32,
     pub count: u32,
@@ -51,8 +58,6 @@ pub struct Draw<'a> {
     pub first_instance: u32,
     pub instance_count: u32,
     pub draw_index: u32,
-    /// Whether any query is active. Other draws may go uncounted.
-    pub counted: bool,
 }
 
 /// One attachment and one rectangle of `vkCmdClearAttachments`.

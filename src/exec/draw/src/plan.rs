@@ -104,7 +104,7 @@ impl Identity {
             program: std::ptr::from_ref(draw.program).addr(),
             state: std::ptr::from_ref(draw.state).addr(),
             is_counted: draw.counted,
-            has_small_instances: draw.instance_count > 1 && draw.count <= SMALL_MESH,
+            has_small_instances: draw.range.instance_count > 1 && draw.range.count <= SMALL_MESH,
             captures,
         }
     }

@@ -89,7 +89,7 @@ pub(crate) fn index_source<'a>(draw: &Draw<'a>, plan: &Plan) -> IndexSource<'a> 
             vk::IndexType::UINT16 => 2,
             _ => 4,
         };
-        let start = (u64::from(draw.first) * u64::from(bytes_each)).min(memory.size());
+        let start = (u64::from(draw.range.first) * u64::from(bytes_each)).min(memory.size());
         // SAFETY: the bytes are the end of a range that the draw borrows.
         unsafe {
             Indices::new(
@@ -104,8 +104,12 @@ pub(crate) fn index_source<'a>(draw: &Draw<'a>, plan: &Plan) -> IndexSource<'a> 
         indices,
         restarts: draw.state.primitive_restart,
         provoking_last: draw.state.provoking_vertex_last,
-        base_vertex: if indices.is_some() { draw.vertex_offset as u32 } else { draw.first },
-        count: draw.count,
+        base_vertex: if indices.is_some() {
+            draw.range.vertex_offset as u32
+        } else {
+            draw.range.first
+        },
+        count: draw.range.count,
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use ash::vk;
 use cranepipe_abi::{Bindings, Descriptors, READABLE_PUSH_CONSTANT_BYTES};
 use cranepipe_compute::ComputeProgram;
+pub use cranepipe_draw::DrawRange;
 use cranepipe_draw::{
     AttachmentClear, GraphicsProgram, GraphicsState, MAX_FEEDBACK_BUFFERS, Rendering,
 };
@@ -226,17 +227,6 @@ pub struct DrawInputs {
     pub vertex_buffers: Range<u32>,
     /// `None` for a draw without indices.
     pub index_buffer: Option<u32>,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct DrawRange {
-    /// The first vertex, or the first index.
-    pub first: u32,
-    pub count: u32,
-    pub vertex_offset: i32,
-    pub first_instance: u32,
-    pub instance_count: u32,
-    pub draw_index: u32,
 }
 
 pub struct IndirectDraws {

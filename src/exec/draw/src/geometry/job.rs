@@ -37,7 +37,7 @@ impl<'a, 'w> Job<'a, 'w> {
             outcodes: 0,
             groups: 0,
             count: count as u32,
-            draw_index: draw.draw_index,
+            draw_index: draw.range.draw_index,
             view: draw.state.view_index(Stage::Vertex, self.view),
             projection: self.plan.raster.viewports[0].projection,
         }

@@ -68,7 +68,7 @@ impl VertexStage {
         let repeats = if job.plan.mixes_instances { instances.vertices_each as usize } else { 1 };
         self.instance_indices.clear();
         for instance in first..first + instances.count {
-            let index = draw.first_instance.wrapping_add(instance);
+            let index = draw.range.first_instance.wrapping_add(instance);
             self.instance_indices.extend(std::iter::repeat_n(index, repeats));
         }
         pad_to_whole_groups(&mut self.instance_indices);
@@ -77,11 +77,11 @@ impl VertexStage {
             instance_indices: self.instance_indices.as_ptr() as u64,
             streams: self.streams.as_ptr() as u64,
             base_vertex: if draw.indices.is_some() {
-                draw.vertex_offset as u32
+                draw.range.vertex_offset as u32
             } else {
-                draw.first
+                draw.range.first
             },
-            base_instance: draw.first_instance,
+            base_instance: draw.range.first_instance,
         }
     }
 

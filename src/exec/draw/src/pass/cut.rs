@@ -67,20 +67,20 @@ fn for_each_part(
     // Vertices that go to records are shaded in one call, which holds one instance unless it mixes them.
     let is_one_call = plan.chain.projection.is_some() || plan.tessellation.is_some();
     let instances_each =
-        if is_one_call && !plan.mixes_instances { 1 } else { (size / draw.count).max(1) };
+        if is_one_call && !plan.mixes_instances { 1 } else { (size / draw.range.count).max(1) };
     let is_stippled_strip = plan.raster.stipple.is_some()
         && !plan.topology.is_list()
         && plan.linkage.geometry.is_none();
     let size = if is_stippled_strip { STIPPLED_PIECE_SIZE } else { size };
-    for first in (0..draw.instance_count).step_by(instances_each as usize) {
-        let instances = first..first + instances_each.min(draw.instance_count - first);
-        let mut span = Span::first(size.min(draw.count));
+    for first in (0..draw.range.instance_count).step_by(instances_each as usize) {
+        let instances = first..first + instances_each.min(draw.range.instance_count - first);
+        let mut span = Span::first(size.min(draw.range.count));
         loop {
             visit(VertexPart { span, instances: instances.clone() })?;
-            if span.end == draw.count {
+            if span.end == draw.range.count {
                 break;
             }
-            span = source.span_after(span, size.min(draw.count - span.end));
+            span = source.span_after(span, size.min(draw.range.count - span.end));
         }
     }
     Ok(())
@@ -105,7 +105,7 @@ impl<'a> RenderPass<'a> {
     /// program's layout says, and so is everything that its descriptors name. The observer is
     /// zero, or live.
     pub unsafe fn draw(&mut self, draw: &Draw<'a>) -> Result<(), DrawError> {
-        if draw.count == 0 || draw.instance_count == 0 {
+        if draw.range.count == 0 || draw.range.instance_count == 0 {
             return Ok(());
         }
         // SAFETY: the caller promises the same.

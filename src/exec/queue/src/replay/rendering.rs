@@ -132,12 +132,7 @@ impl<'a> Replay<'a> {
             bindings: program.bindings(list, inputs.shader),
             vertex_buffers: &list.vertex_buffers[vertex_buffers],
             indices: indices.map(|(memory, index_type)| (memory, *index_type)),
-            first: range.first,
-            count: range.count,
-            vertex_offset: range.vertex_offset,
-            first_instance: range.first_instance,
-            instance_count: range.instance_count,
-            draw_index: range.draw_index,
+            range,
             counted: !self.active_queries.is_empty(),
         })
     }
