@@ -149,7 +149,8 @@ fn a_pipeline_linked_from_libraries_has_the_state_of_each() {
     let vertex = "layout(location = 0) flat out uint word;
         void main() { gl_Position = at(gl_VertexIndex * 8, 1.5); word = 6; }";
     let shaders = [shader(VERTEX, vertex), shader(FRAGMENT, WORD_FRAGMENT)];
-    let target = Target::new(1);
+    // Debian 12's validation layer crashes in a draw with a linked pipeline.
+    let target = Target::on(gpu_without_validation(), 1, 0);
     let mut state =
         GraphicsState { is_linked: true, ..target.state(vk::PrimitiveTopology::LINE_STRIP) };
     state.scissors[0].extent.width = 12;
