@@ -28,7 +28,7 @@ fn source(stage: vk::ShaderStageFlags, text: &str) -> String {
         ""
     };
     format!(
-        "#version 450
+        "#version 460
         #extension GL_EXT_multiview : enable
         {mesh}
         vec4 at(float x, float y) {{ return vec4(vec2(x, y) * 2.0 / {SIZE} - 1.0, 0, 1); }}

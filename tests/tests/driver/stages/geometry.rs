@@ -51,6 +51,7 @@ fn vertices_come_in_order_of_instance_primitive_and_invocation_at_any_width() {
             }";
         let target = Target::new(1);
         let shaders = [shader(VERTEX, NUMBERED_VERTEX), shader(GEOMETRY, geometry)];
+        let mut bytes = Vec::new();
         for (vertices, instances) in [(3000, 2), (7, 300)] {
             let mut expected = Vec::new();
             for (instance, vertex) in (0..instances)
@@ -69,8 +70,9 @@ fn vertices_come_in_order_of_instance_primitive_and_invocation_at_any_width() {
                 commands.draw(0..vertices, 0..instances)
             });
             assert!(words == expected);
+            bytes.extend(words.into_iter().flat_map(u32::to_le_bytes));
         }
-        Vec::new()
+        bytes
     });
 }
 
