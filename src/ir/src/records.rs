@@ -7,6 +7,9 @@ use crate::{BuiltInOutput, ShaderOp, Slot};
 
 /// The locations that an application may use.
 pub const LOCATIONS: u8 = 32;
+/// Those that a record has room for. Zink numbers a patch's outputs and its vertices' in one run, and
+/// lets each kind have the full count.
+pub const RECORD_LOCATIONS: u8 = 2 * LOCATIONS;
 pub const LOCATION_BYTES: u32 = 16;
 
 /// Which records a shader's access names.
@@ -69,7 +72,7 @@ impl BuiltInOutput {
             Self::SampleMask => 45,
             Self::FragStencilRef => 46,
         };
-        Slot::at_word(LOCATIONS as u32 * 4 + first + component as u32)
+        Slot::at_word(RECORD_LOCATIONS as u32 * 4 + first + component as u32)
     }
 }
 
@@ -86,7 +89,7 @@ impl ShaderOp {
 
 /// A set of locations, which is also the layout of a record that holds just those, in order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Locations(u64);
+pub struct Locations(u128);
 
 impl Locations {
     pub fn bytes(self) -> u32 {
@@ -101,7 +104,7 @@ impl Locations {
     }
 
     pub fn iter(self) -> impl Iterator<Item = u8> {
-        (0..u64::BITS as u8).filter(move |location| self.0 >> location & 1 != 0)
+        (0..u128::BITS as u8).filter(move |location| self.0 >> location & 1 != 0)
     }
 }
 

@@ -12,6 +12,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::conversion::resize;
 use crate::error::{Error, Outcome, Problem, require};
 use crate::instruction::{error_at, split, take};
+use crate::limits;
 use crate::local::LocalPlace;
 use crate::module::EntryPoint;
 use crate::operands::Class;
@@ -135,7 +136,7 @@ impl Translator<'_> {
                 port.carrier(),
             )
         };
-        let words: Values = port.slots(0)?.map(read).collect();
+        let words: Values = port.slots(0, limits::LOCATIONS)?.map(read).collect();
         Ok(port.value_from(self.builder, &words))
     }
 
@@ -188,7 +189,7 @@ impl Translator<'_> {
             Some(built_in) => smallvec![
                 self.built_in_output(built_in, component, port.ty)?.0.slot(component as u8)
             ],
-            None => port.slots(0)?.collect(),
+            None => port.slots(0, limits::LOCATIONS)?.collect(),
         })
     }
 
@@ -206,7 +207,9 @@ impl Translator<'_> {
         // Only a fragment shader has a second index, for dual-source blending.
         let highest_index = u32::from(self.shader.stage == Stage::Fragment);
         require(index <= highest_index, Problem::Unsupported("output index", index))?;
-        for (slot, word) in port.slots(0)?.zip(port.words_of(self.builder, value)) {
+        for (slot, word) in
+            port.slots(0, limits::LOCATIONS)?.zip(port.words_of(self.builder, value))
+        {
             self.builder.emit(
                 ir::Op::Shader(ShaderOp::Output { slot, index: index as u8 }),
                 &[word],

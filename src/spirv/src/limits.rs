@@ -28,6 +28,8 @@ pub const LARGE_VALUE_BYTES: Limit = limit(1 << 24, "bytes of large values after
 pub const WORKGROUP_BYTES: Limit = limit(1 << 20, "bytes of workgroup memory");
 pub const WORKGROUP_INVOCATIONS: Limit = limit(1024, "invocations in a workgroup");
 pub const LOCATIONS: Limit = limit(cranepipe_ir::LOCATIONS as u32, "input or output locations");
+pub const RECORD_LOCATIONS: Limit =
+    limit(cranepipe_ir::RECORD_LOCATIONS as u32, "locations of arrayed or patch variables");
 pub const PATCH_VERTICES: Limit = limit(32, "vertices in a patch");
 pub const GEOMETRY_INVOCATIONS: Limit = limit(32, "invocations of a geometry shader");
 pub const OUTPUT_VERTICES: Limit = limit(1024, "vertices from a geometry or mesh shader");

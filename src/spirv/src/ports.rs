@@ -76,12 +76,12 @@ impl Port {
     }
 
     /// Those of a port at a location. A run-time index may add up to `reach` words to them.
-    pub fn slots(self, reach: u32) -> Outcome<impl Iterator<Item = Slot>> {
+    pub fn slots(self, reach: u32, limit: limits::Limit) -> Outcome<impl Iterator<Item = Slot>> {
         let Qualifiers { location, component, .. } = self.qualifiers;
         require(self.ty != Type::Bool, Problem::Invalid("has a Boolean at a location"))?;
         let first = location.saturating_mul(LOCATION_WORDS).saturating_add(component);
         let end = first.saturating_add(self.ty.words());
-        limits::LOCATIONS.check(end.saturating_add(reach).div_ceil(LOCATION_WORDS) as usize)?;
+        limit.check(end.saturating_add(reach).div_ceil(LOCATION_WORDS) as usize)?;
         Ok((first..end).map(Slot::at_word))
     }
 
@@ -116,7 +116,8 @@ impl Translator<'_> {
         self.spend(1)?;
         match (info.kind, info.component) {
             (Kind::Scalar(_) | Kind::Vector(..), Some(component)) => {
-                limits::LOCATIONS.check(qualifiers.location.max(qualifiers.component) as usize)?;
+                limits::RECORD_LOCATIONS
+                    .check(qualifiers.location.max(qualifiers.component) as usize)?;
                 for _ in 0..info.scalars {
                     let word = ports.last().map_or(0, |port| port.word + port.ty.words());
                     ports.push(Port { word, ty: component, signed: info.signed, qualifiers });

@@ -181,7 +181,7 @@ impl<'a> Translator<'a> {
                     self.built_in_output(built_in, first.saturating_add(place.reach), port.ty)?;
                 [output.slot(first as u8)].into_iter().collect()
             }
-            None => port.slots(place.reach)?.collect(),
+            None => port.slots(place.reach, limits::RECORD_LOCATIONS)?.collect(),
         };
         let word = |slot| RecordWord { records: place.records, slot, reach: place.reach as u8 };
         Ok(slots.into_iter().map(word).collect())

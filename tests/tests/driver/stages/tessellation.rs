@@ -202,3 +202,29 @@ fn a_geometry_shader_takes_every_primitive_of_a_large_patch_and_each_stage_is_co
     // Vulkan lets a point be evaluated once, or again for each line that ends there.
     assert!((3 * 33 * 32..=3 * 2 * 1024).contains(&counts[4]));
 }
+
+#[test]
+fn a_patch_and_its_vertices_may_each_use_every_location() {
+    let control = "layout(vertices = 1) out;
+        layout(location = 0) patch out uvec4 ofPatch[30];
+        layout(location = 30) out uvec4 ofVertex[][30];
+        void main() {
+            for (int i = 0; i < 30; i++) { ofPatch[i] = uvec4(i); ofVertex[gl_InvocationID][i] = uvec4(100 * i); }
+            gl_TessLevelOuter[0] = 1; gl_TessLevelOuter[1] = 1;
+        }";
+    let evaluation = "layout(isolines) in;
+        layout(location = 0) patch in uvec4 ofPatch[30];
+        layout(location = 30) in uvec4 ofVertex[][30];
+        layout(location = 0, xfb_offset = 0) out uint word;
+        void main() { int i = 28 + int(gl_TessCoord.x); word = ofPatch[i].w + ofVertex[0][i].w; }";
+    // This is past the limits that the device reports.
+    let target = Target::on(gpu_without_validation(), 1, 0);
+    let shaders = [
+        shader(VERTEX, NUMBERED_VERTEX),
+        shader(TESSELLATION_CONTROL, control),
+        shader(TESSELLATION_EVALUATION, evaluation),
+    ];
+    let state = GraphicsState::new(&target.pass).patches(1);
+    let words = target.capture(&shaders, &state, 4, |commands| commands.draw(0..1, 0..1));
+    assert_eq!(words, [2828, 2929]);
+}
