@@ -33,8 +33,9 @@ pub unsafe fn create(
     out: *mut vk::Pipeline,
 ) -> VkResult<()> {
     let requests = array(infos, count).iter().map(|info| {
-        let description = describe(device, info);
-        let description = match create_flags(info.p_next, info.flags).contains(Flags::LIBRARY) {
+        let flags = create_flags(info.p_next, info.flags);
+        let description = describe(device, info, flags);
+        let description = match flags.contains(Flags::LIBRARY) {
             true => PipelineDescription::Library(Arc::new(description)),
             false => PipelineDescription::Graphics(Box::new(description)),
         };
@@ -47,6 +48,7 @@ pub unsafe fn create(
 unsafe fn describe(
     device: &Device,
     info: &vk::GraphicsPipelineCreateInfo<'_>,
+    flags: Flags,
 ) -> GraphicsDescription {
     let libraries = find::<vk::PipelineLibraryCreateInfoKHR>(info.p_next)
         .map_or(&[][..], |linked| array(linked.p_libraries, linked.library_count));
@@ -56,13 +58,13 @@ unsafe fn describe(
             whole.include(library);
         }
     }
-    let is_library = create_flags(info.p_next, info.flags).contains(Flags::LIBRARY);
+
     let parts = match find::<vk::GraphicsPipelineLibraryCreateInfoEXT>(info.p_next) {
         Some(chosen) => chosen.flags,
-        None if is_library || !libraries.is_empty() => Parts::empty(),
+        None if flags.contains(Flags::LIBRARY) || !libraries.is_empty() => Parts::empty(),
         None => !Parts::empty(),
     };
-    let own = read_parts(device, info, parts, &whole);
+    let own = read_parts(device, info, flags, parts, &whole);
     whole.include(&own);
     whole.drop_unused_fragment_parts();
     whole
@@ -72,6 +74,7 @@ unsafe fn describe(
 unsafe fn read_parts(
     device: &Device,
     info: &vk::GraphicsPipelineCreateInfo<'_>,
+    flags: Flags,
     parts: Parts,
     linked: &GraphicsDescription,
 ) -> GraphicsDescription {
@@ -84,8 +87,7 @@ unsafe fn read_parts(
         dynamic: DynamicStates::new(dynamic),
         ..GraphicsDescription::default()
     };
-    let hides_view =
-        create_flags(info.p_next, info.flags).contains(Flags::VIEW_INDEX_FROM_DEVICE_INDEX);
+    let hides_view = flags.contains(Flags::VIEW_INDEX_FROM_DEVICE_INDEX);
     own.state.hides_view_from_vertices = hides_view;
     own.state.hides_view_from_fragments = hides_view;
 
