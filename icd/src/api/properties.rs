@@ -2,8 +2,8 @@
 
 use std::ffi::c_void;
 
-use ash::vk::{self, TaggedStructure};
 use cranepipe_device::physical;
+use cranepipe_device::registry::vk::{self, TaggedStructure};
 
 use super::instance::PhysicalDevice;
 use crate::pointers::chain;

@@ -9,6 +9,7 @@ pub mod physical;
 mod pipeline;
 mod pipeline_cache;
 mod record;
+pub mod registry;
 mod render_pass;
 
 pub use dynamic_state::DynamicStates;

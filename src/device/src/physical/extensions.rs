@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use ash::vk;
+use crate::registry::{self, vk};
 
 pub struct Extension {
     pub name: &'static CStr,
@@ -19,8 +19,8 @@ impl Extension {
 macro_rules! extensions {
     ($($vendor:ident::$name:ident,)*) => {
         &[$(Extension {
-            name: ash::$vendor::$name::NAME,
-            revision: ash::$vendor::$name::SPEC_VERSION,
+            name: registry::$vendor::$name::NAME,
+            revision: registry::$vendor::$name::SPEC_VERSION,
         }),*]
     };
 }

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use ash::vk::{self, TaggedStructure};
+use crate::registry::vk::{self, TaggedStructure};
 
 /// One `VkBool32` of a feature structure.
 pub struct Feature {
