@@ -131,6 +131,11 @@ impl MemoryRange {
         }
     }
 
+    /// All of the allocation that this lies in.
+    pub fn whole(&self) -> Self {
+        self.allocation.clone().map_or(Self::EMPTY, Self::new)
+    }
+
     /// The first byte. It is never null, and [`ALLOCATION_SLACK`] bytes past the end are readable.
     pub fn as_ptr(&self) -> *mut u8 {
         match &self.allocation {
