@@ -157,6 +157,7 @@ handles! {
     PipelineCache => device::PipelineCache,
     PipelineLayout => Arc<device::PipelineLayout>,
     Pipeline => device::Pipeline,
+    ShaderEXT => device::ShaderObject,
     RenderPass => Arc<device::RenderPass>,
     Framebuffer => device::Framebuffer,
     CommandPool => api::command_pool::CommandPool,

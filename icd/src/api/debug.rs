@@ -99,10 +99,15 @@ pub unsafe fn submit_message(
 }
 
 pub unsafe fn set_name(_: vk::Device, info: &vk::DebugUtilsObjectNameInfoEXT<'_>) -> VkResult<()> {
+    let name = string(info.p_object_name).to_string_lossy();
     if info.object_type == vk::ObjectType::PIPELINE
         && let Some(pipeline) = vk::Pipeline::from_raw(info.object_handle).try_get()
     {
-        pipeline.set_name(&string(info.p_object_name).to_string_lossy());
+        pipeline.set_name(&name);
+    } else if info.object_type == vk::ObjectType::SHADER_EXT
+        && let Some(shader) = vk::ShaderEXT::from_raw(info.object_handle).try_get()
+    {
+        shader.set_name(&name);
     }
     Ok(())
 }

@@ -25,6 +25,7 @@ pub mod query;
 pub mod render_pass;
 pub mod rendering;
 pub mod resource;
+pub mod shader_object;
 pub mod submit;
 pub mod surface;
 pub mod swapchain;

@@ -19,7 +19,7 @@ use crate::pointers::{array, array_mut, bytes, find, string};
 
 const REFUSED: vk::Result = vk::Result::PIPELINE_COMPILE_REQUIRED;
 
-fn report(device: &Device, what: &str, error: &PipelineError) -> vk::Result {
+pub(super) fn report(device: &Device, what: &str, error: &PipelineError) -> vk::Result {
     device.messengers.report(&format!("cannot create {what}: {error}"));
     error.code()
 }
@@ -45,9 +45,11 @@ pub unsafe fn create_layout(
     allocator: Allocator,
     out: &mut vk::PipelineLayout,
 ) -> VkResult<()> {
-    let sets = array(info.p_set_layouts, info.set_layout_count).iter();
-    let sets = sets.map(|set| set.try_get().cloned().unwrap_or_default());
-    hand_out(out, allocator, PipelineLayout::new(sets.collect()))
+    hand_out(out, allocator, layout_of(array(info.p_set_layouts, info.set_layout_count)))
+}
+
+pub(super) unsafe fn layout_of(sets: &[vk::DescriptorSetLayout]) -> PipelineLayout {
+    PipelineLayout::new(sets.iter().map(|set| set.try_get().cloned().unwrap_or_default()).collect())
 }
 
 pub unsafe fn create_cache(
@@ -99,13 +101,9 @@ fn robustness(info: &vk::PipelineRobustnessCreateInfoEXT<'_>) -> StageRobustness
     }
 }
 
-/// `pipeline_next` is the `pNext` chain of the pipeline that the stage is part of.
-pub unsafe fn stage(
-    device: &Device,
-    info: &vk::PipelineShaderStageCreateInfo<'_>,
-    pipeline_next: *const c_void,
-) -> StageDescription {
-    let constants = info.p_specialization_info.as_ref().copied().unwrap_or_default();
+/// Each constant's ID and bits.
+pub(super) unsafe fn specialisation(info: *const vk::SpecializationInfo<'_>) -> Vec<(u32, u64)> {
+    let constants = info.as_ref().copied().unwrap_or_default();
     let data = bytes(constants.p_data, constants.data_size);
     let constant = |entry: &vk::SpecializationMapEntry| {
         let mut bits = [0; size_of::<u64>()];
@@ -113,22 +111,33 @@ pub unsafe fn stage(
         bits[..size].copy_from_slice(data.get(entry.offset as usize..)?.get(..size)?);
         Some((entry.constant_id, u64::from_le_bytes(bits)))
     };
+    array(constants.p_map_entries, constants.map_entry_count).iter().filter_map(constant).collect()
+}
+
+pub(super) unsafe fn required_subgroup_size(next: *const c_void) -> Option<u32> {
+    find::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>(next)
+        .map(|info| info.required_subgroup_size)
+}
+
+/// `pipeline_next` is the `pNext` chain of the pipeline that the stage is part of.
+pub unsafe fn stage(
+    device: &Device,
+    info: &vk::PipelineShaderStageCreateInfo<'_>,
+    pipeline_next: *const c_void,
+) -> StageDescription {
     let code = match info.module.try_get() {
         Some(code) => Ok(code.clone()),
         None => find(info.p_next).map_or(Err(PipelineError::NoModule), |inline| parse(inline)),
     };
     let robustness_info = find(info.p_next).or_else(|| find(pipeline_next));
-    let required = find::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>(info.p_next);
+
     StageDescription {
         robustness: robustness_info.map(robustness).unwrap_or_default(),
         stage: info.stage,
-        subgroup_size: required.map_or(device.subgroup_size, |size| size.required_subgroup_size),
+        subgroup_size: required_subgroup_size(info.p_next).unwrap_or(device.subgroup_size),
         code,
         entry_point: string(info.p_name).to_string_lossy().into_owned(),
-        specialisation: array(constants.p_map_entries, constants.map_entry_count)
-            .iter()
-            .filter_map(constant)
-            .collect(),
+        specialisation: specialisation(info.p_specialization_info),
     }
 }
 

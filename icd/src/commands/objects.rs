@@ -151,6 +151,11 @@ command_groups! {
     Device [ext::calibrated_timestamps, khr::calibrated_timestamps] {
         PFN_vkGetCalibratedTimestampsKHR / 5 => query::calibrated_timestamps,
     }
+    Device [ext::shader_object] {
+        PFN_vkCreateShadersEXT / 5 => shader_object::create,
+        PFN_vkDestroyShaderEXT / 3 => destroy,
+        PFN_vkGetShaderBinaryDataEXT / 4 => shader_object::binary_data,
+    }
     Device [khr::map_memory2] {
         PFN_vkMapMemory2KHR / 3 => memory::map2,
         PFN_vkUnmapMemory2KHR / 2 => memory::unmap2,

@@ -88,7 +88,7 @@ command_groups! {
         PFN_vkCmdBeginRendering / 2 => rendering::begin_rendering,
         PFN_vkCmdEndRendering / 1 => CommandBuffer::end_rendering,
     }
-    Device [(1, 3), ext::extended_dynamic_state] {
+    Device [(1, 3), ext::extended_dynamic_state, ext::shader_object] {
         PFN_vkCmdSetCullMode / 2 => dynamic_state::cull_mode,
         PFN_vkCmdSetFrontFace / 2 => dynamic_state::front_face,
         PFN_vkCmdSetPrimitiveTopology / 2 => dynamic_state::primitive_topology,
@@ -102,7 +102,7 @@ command_groups! {
         PFN_vkCmdSetStencilTestEnable / 2 => dynamic_state::stencil_test_enable,
         PFN_vkCmdSetStencilOp / 6 => dynamic_state::stencil_op,
     }
-    Device [(1, 3), ext::extended_dynamic_state2] {
+    Device [(1, 3), ext::extended_dynamic_state2, ext::shader_object] {
         PFN_vkCmdSetRasterizerDiscardEnable / 2 => dynamic_state::rasterizer_discard_enable,
         PFN_vkCmdSetDepthBiasEnable / 2 => dynamic_state::depth_bias_enable,
         PFN_vkCmdSetPrimitiveRestartEnable / 2 => dynamic_state::primitive_restart_enable,
@@ -123,12 +123,15 @@ command_groups! {
     Device [ext::line_rasterization, khr::line_rasterization] {
         PFN_vkCmdSetLineStippleKHR / 3 => dynamic_state::line_stipple,
     }
-    Device [ext::vertex_input_dynamic_state] {
+    Device [ext::vertex_input_dynamic_state, ext::shader_object] {
         PFN_vkCmdSetVertexInputEXT / 5 => dynamic_state::vertex_input,
     }
-    Device [ext::extended_dynamic_state2] {
+    Device [ext::extended_dynamic_state2, ext::shader_object] {
         PFN_vkCmdSetPatchControlPointsEXT / 2 => dynamic_state::patch_control_points,
         PFN_vkCmdSetLogicOpEXT / 2 => dynamic_state::logic_op,
+    }
+    Device [ext::shader_object] {
+        PFN_vkCmdBindShadersEXT / 4 => shader_object::bind,
     }
     Device [ext::color_write_enable] {
         PFN_vkCmdSetColorWriteEnableEXT / 3 => dynamic_state::color_write_enable,
@@ -153,7 +156,7 @@ command_groups! {
         PFN_vkCmdDrawMultiEXT / 6 => draw::draw_multi,
         PFN_vkCmdDrawMultiIndexedEXT / 7 => draw::draw_multi_indexed,
     }
-    Device [ext::extended_dynamic_state3] {
+    Device [ext::extended_dynamic_state3, ext::shader_object] {
         PFN_vkCmdSetDepthClampEnableEXT / 2 => dynamic_state::depth_clamp_enable,
         PFN_vkCmdSetPolygonModeEXT / 2 => dynamic_state::polygon_mode,
         PFN_vkCmdSetRasterizationSamplesEXT / 2 => dynamic_state::rasterization_samples,

@@ -11,6 +11,7 @@ mod pipeline_cache;
 mod record;
 pub mod registry;
 mod render_pass;
+mod shader_object;
 
 pub use dynamic_state::DynamicStates;
 pub use library::GraphicsDescription;
@@ -21,3 +22,4 @@ pub use record::{CommandBuffer, SpareLists};
 pub use render_pass::{
     Framebuffer, PassAttachment, PassInstance, RenderPass, Subpass, clear_value,
 };
+pub use shader_object::{BINARY_UUID, BINARY_VERSION, ShaderObject, ShaderSource};

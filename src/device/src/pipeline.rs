@@ -33,6 +33,8 @@ pub enum PipelineError {
     UnsupportedStage(vk::ShaderStageFlags),
     #[error("a stage requires subgroups of {0}, which is not one of {sizes:?}", sizes = jit::SUBGROUP_SIZES)]
     UnsupportedSubgroupSize(u32),
+    #[error("a shader binary {0}")]
+    IncompatibleBinary(&'static str),
 }
 
 impl PipelineError {
@@ -42,6 +44,7 @@ impl PipelineError {
             Self::Shader(jit::Error::OutOfScratch(_)) | Self::Draw(DrawError::OutOfMemory) => {
                 vk::Result::ERROR_OUT_OF_HOST_MEMORY
             }
+            Self::IncompatibleBinary(_) => vk::Result::INCOMPATIBLE_SHADER_BINARY_EXT,
             Self::Codegen(error)
             | Self::Shader(jit::Error::Codegen(error))
             | Self::Draw(DrawError::Compile(error)) => match error {
@@ -147,7 +150,7 @@ pub struct StageDescription {
 }
 
 impl StageDescription {
-    fn translate(&self, layout: &PipelineLayout) -> Result<Arc<Shader>, PipelineError> {
+    pub(crate) fn translate(&self, layout: &PipelineLayout) -> Result<Arc<Shader>, PipelineError> {
         let stage = match self.stage {
             vk::ShaderStageFlags::VERTEX => Stage::Vertex,
             vk::ShaderStageFlags::TESSELLATION_CONTROL => Stage::TessellationControl,
@@ -212,9 +215,14 @@ pub struct ComputePipeline {
 pub struct GraphicsPipeline {
     pub(crate) program: Arc<Named<GraphicsProgram>>,
     pub(crate) layout: Arc<PipelineLayout>,
-    pub(crate) state: GraphicsState,
-    pub(crate) dynamic: DynamicStates,
-    pub(crate) formats: AttachmentFormats,
+    /// `None` if it is made of shader objects, which leave all state to the command buffer.
+    pub(crate) fixed: Option<Box<FixedState>>,
+}
+
+pub(crate) struct FixedState {
+    pub state: GraphicsState,
+    pub dynamic: DynamicStates,
+    pub formats: AttachmentFormats,
 }
 
 pub enum Pipeline {
@@ -231,19 +239,9 @@ impl Pipeline {
         checking: Option<&Checking>,
     ) -> Result<Self, PipelineError> {
         match description {
-            PipelineDescription::Compute(layout, stage) => {
-                if stage.stage != vk::ShaderStageFlags::COMPUTE {
-                    return Err(PipelineError::UnsupportedStage(stage.stage));
-                }
-                let shader = stage.translate(layout)?;
-                let robustness = vec![(Stage::Compute, stage.robustness)];
-                let program = guarded(|| ComputeProgram::new(shader, request))??;
-                if !pool.can_have_scratch(program.scratch_bytes()) {
-                    return Err(jit::Error::OutOfScratch(program.scratch_bytes()).into());
-                }
-                let program = Named::new(program, checking, robustness);
-                Ok(Self::Compute(Arc::new(ComputePipeline { program, layout: layout.clone() })))
-            }
+            PipelineDescription::Compute(layout, stage) => Ok(Self::Compute(Arc::new(
+                ComputePipeline::new(layout, stage, request, pool, checking)?,
+            ))),
             PipelineDescription::Graphics(description) => Ok(Self::Graphics(Arc::new(
                 GraphicsPipeline::new(description, request, pool, checking)?,
             ))),
@@ -262,6 +260,27 @@ impl Pipeline {
             Self::Library(_) => return,
         };
         name.clone_into(&mut own.lock());
+    }
+}
+
+impl ComputePipeline {
+    pub(crate) fn new(
+        layout: &Arc<PipelineLayout>,
+        stage: &StageDescription,
+        request: &Request<'_>,
+        pool: &Pool,
+        checking: Option<&Checking>,
+    ) -> Result<Self, PipelineError> {
+        if stage.stage != vk::ShaderStageFlags::COMPUTE {
+            return Err(PipelineError::UnsupportedStage(stage.stage));
+        }
+        let shader = stage.translate(layout)?;
+        let robustness = vec![(Stage::Compute, stage.robustness)];
+        let program = guarded(|| ComputeProgram::new(shader, request))??;
+        if !pool.can_have_scratch(program.scratch_bytes()) {
+            return Err(jit::Error::OutOfScratch(program.scratch_bytes()).into());
+        }
+        Ok(Self { program: Named::new(program, checking, robustness), layout: layout.clone() })
     }
 }
 
@@ -303,9 +322,11 @@ impl GraphicsPipeline {
         Ok(Self {
             program: Named::new(program, checking, robustness),
             layout: layout.clone(),
-            state: state.clone(),
-            dynamic: dynamic.clone(),
-            formats: formats.clone(),
+            fixed: Some(Box::new(FixedState {
+                state: state.clone(),
+                dynamic: dynamic.clone(),
+                formats: formats.clone(),
+            })),
         })
     }
 }

@@ -11,6 +11,7 @@ use cranepipe_queue::{
 };
 use rustc_hash::FxHashMap;
 
+use super::shaders::BoundShaders;
 use super::{CommandBuffer, append};
 use crate::{GraphicsPipeline, PassInstance};
 
@@ -21,7 +22,9 @@ const SMALL_TABLE: usize = 128;
 #[derive(Default)]
 pub(super) struct GraphicsRecorder {
     pass: Option<PassInstance>,
-    pipeline: Option<Arc<GraphicsPipeline>>,
+    /// The one that is bound, or else that of `shaders` once they have been drawn with.
+    pub(super) pipeline: Option<Arc<GraphicsPipeline>>,
+    pub(super) shaders: BoundShaders,
     /// What the `vkCmdSet*` commands have set.
     dynamic_state: GraphicsState,
     state_snapshot: Option<u32>,
@@ -37,19 +40,27 @@ pub(super) struct GraphicsRecorder {
 
 impl GraphicsRecorder {
     pub(super) fn bind_pipeline(&mut self, pipeline: &Arc<GraphicsPipeline>) {
-        self.pipeline = Some(pipeline.clone());
+        self.shaders.clear();
+        self.use_pipeline(pipeline.clone());
+    }
+
+    pub(super) fn use_pipeline(&mut self, pipeline: Arc<GraphicsPipeline>) {
         self.state_snapshot =
             self.earlier_snapshots.get(&Arc::as_ptr(&pipeline.program).addr()).copied();
+        self.pipeline = Some(pipeline);
     }
 
     fn snapshot_state(&mut self, list: &mut CommandList) -> Option<u32> {
         if self.state_snapshot.is_none() {
             let pipeline = self.pipeline.as_ref()?;
-            let index =
-                append(&mut list.graphics, (pipeline.program.clone(), pipeline.state.clone()))?;
+            let fixed = pipeline.fixed.as_deref();
+            let base = fixed.map_or(&self.dynamic_state, |fixed| &fixed.state);
+            let index = append(&mut list.graphics, (pipeline.program.clone(), base.clone()))?;
             let state = &mut list.graphics[index as usize].1;
-            pipeline.dynamic.apply(state, &self.dynamic_state);
-            pipeline.formats.hide_others(state);
+            if let Some(fixed) = fixed {
+                fixed.dynamic.apply(state, &self.dynamic_state);
+                fixed.formats.hide_others(state);
+            }
             self.earlier_snapshots.insert(Arc::as_ptr(&pipeline.program).addr(), index);
             self.state_snapshot = Some(index);
         }
@@ -114,8 +125,11 @@ impl CommandBuffer {
         graphics.index_snapshot = None;
     }
 
-    /// `None` if no pipeline is bound, or recording has failed.
+    /// `None` if nothing is bound, or recording has failed.
     fn draw_inputs(&mut self, is_indexed: bool) -> Option<DrawInputs> {
+        if self.graphics.as_ref()?.pipeline.is_none() {
+            self.link_shaders();
+        }
         let graphics = self.graphics.as_mut()?;
         let list = &mut self.list;
         let pipeline = graphics.pipeline.as_ref()?;

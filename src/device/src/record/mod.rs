@@ -2,6 +2,7 @@
 
 mod bindings;
 mod graphics;
+mod shaders;
 mod spares;
 
 use std::ops::Range;
