@@ -68,7 +68,7 @@ impl Write {
                 let view = (self.kind != Type::SAMPLER).then_some(info.image_view);
                 let sampler = takes_sampler.then_some(info.sampler);
                 Descriptor::Image {
-                    view: view.and_then(|view| view.try_get().cloned()),
+                    view: view.and_then(|view| Some(view.try_get()?.seen_as(self.kind).clone())),
                     sampler: sampler.and_then(|sampler| sampler.try_get().cloned()),
                 }
             }

@@ -31,6 +31,8 @@ impl ViewKey {
 
     pub const MIPMAPPED: u8 = 1;
     pub const MULTISAMPLED: u8 = 2;
+    /// [`ImageDescriptor::min_lod`] is above zero.
+    pub const MIN_LOD: u8 = 4;
 
     /// A `VkSamplerYcbcrModelConversion`.
     pub const MODEL: u8 = 7;
@@ -67,6 +69,8 @@ impl SamplerKey {
     pub const ANISOTROPIC: u16 = 32;
     /// The largest level of detail is zero or less, so only magnification happens.
     pub const ONLY_MAGNIFIES: u16 = 64;
+    /// Each face of a cube is sampled alone, under the address modes.
+    pub const NON_SEAMLESS: u16 = 128;
 
     pub fn has(self, flag: u16) -> bool {
         self.flags & flag != 0
@@ -96,6 +100,9 @@ pub struct ImageDescriptor {
     pub row_pitches: [u32; MAX_LEVELS],
     /// From one layer, or one step in depth, to the next.
     pub slice_pitches: [u32; MAX_LEVELS],
+    /// The finest level that may be read, counted from the view's first.
+    pub min_lod: f32,
+    pub reserved: [u32; 15],
 }
 
 #[repr(C)]

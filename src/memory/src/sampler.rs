@@ -57,6 +57,7 @@ impl Sampler {
         custom_border: Texel,
     ) -> Self {
         let is_anisotropic = info.anisotropy_enable != vk::FALSE && info.max_anisotropy > 1.0;
+        let is_seamless = !info.flags.contains(vk::SamplerCreateFlags::NON_SEAMLESS_CUBE_MAP_EXT);
         let flags = [
             (SamplerKey::PRESENT, true),
             (SamplerKey::LINEAR_MAGNIFICATION, info.mag_filter == vk::Filter::LINEAR),
@@ -65,6 +66,7 @@ impl Sampler {
             (SamplerKey::UNNORMALIZED, info.unnormalized_coordinates != vk::FALSE),
             (SamplerKey::ANISOTROPIC, is_anisotropic),
             (SamplerKey::ONLY_MAGNIFIES, info.max_lod <= 0.0),
+            (SamplerKey::NON_SEAMLESS, !is_seamless),
         ];
         let compare =
             if info.compare_enable == vk::FALSE { vk::CompareOp::NEVER } else { info.compare_op };

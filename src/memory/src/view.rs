@@ -23,6 +23,8 @@ pub struct ImageView {
     /// `None` if the view does not fit its image, or the image has no memory.
     descriptor: Option<ImageDescriptor>,
     can_write_blocks: bool,
+    /// What storage descriptors see instead, if that is only some slices of a volume.
+    sliced: Option<Arc<Self>>,
 }
 
 /// The source of each component, as [`ViewKey::swizzle`] has it.
@@ -67,9 +69,41 @@ impl ImageView {
             range,
             descriptor: None,
             can_write_blocks,
+            sliced: None,
         };
         view.descriptor = view.describe(info.components, conversion);
         Ok(view)
+    }
+
+    /// Hides the levels below `min_lod`, which counts from the image's first.
+    pub fn set_min_lod(&mut self, min_lod: f32) {
+        let Some(descriptor) = &mut self.descriptor else { return };
+        let min_lod = min_lod - self.range.base_mip_level as f32;
+        if min_lod > 0.0 && descriptor.levels > 1 {
+            descriptor.min_lod = min_lod.min((descriptor.levels - 1) as f32);
+            descriptor.key.flags |= ViewKey::MIN_LOD;
+        }
+    }
+
+    /// Lets storage descriptors see at most `count` slices of a volume's first level, from `first` on.
+    pub fn set_storage_slices(&mut self, first: u32, count: u32) {
+        let descriptor = self.descriptor.and_then(|mut descriptor| {
+            let depth = descriptor.extent[2].saturating_sub(first).min(count);
+            (depth > 0).then(|| {
+                descriptor.extent[2] = depth;
+                descriptor.level_offsets[0] += first * descriptor.slice_pitches[0];
+                descriptor.levels = 1;
+                descriptor.key.flags &= !(ViewKey::MIPMAPPED | ViewKey::MIN_LOD);
+                descriptor
+            })
+        });
+        let sliced = Self { image: self.image.clone(), descriptor, sliced: None, ..*self };
+        self.sliced = Some(Arc::new(sliced));
+    }
+
+    /// The view that a descriptor of this type shows.
+    pub fn seen_as(self: &Arc<Self>, kind: vk::DescriptorType) -> &Arc<Self> {
+        self.sliced.as_ref().filter(|_| kind == vk::DescriptorType::STORAGE_IMAGE).unwrap_or(self)
     }
 
     pub fn image(&self) -> &Image {

@@ -42,6 +42,9 @@ impl<'b> Operation<'b, '_> {
             if instruction.dimension == Dimension::Cube { 2 } else { instruction.dimension.axes() };
         let limit = |axis: usize| if axis < axes { extent[axis] } else { view.layers() };
         let mut is_inside = index.lt(view.levels());
+        if self.keys.view.has(ViewKey::MIN_LOD) {
+            is_inside = is_inside & index.ge(view.min_lod().trunc_to_word());
+        }
         for (axis, coordinate) in coordinates.iter().enumerate().rev() {
             is_inside = is_inside & coordinate.lt(limit(axis));
         }

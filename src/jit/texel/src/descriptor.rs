@@ -84,6 +84,10 @@ impl<'b> View<'b> {
         self.levels().max(1) - 1
     }
 
+    pub fn min_lod(self) -> Float<'b> {
+        self.0.load_f32(offset_of!(ImageDescriptor, min_lod))
+    }
+
     pub fn samples(self) -> Int<'b> {
         self.0.load_u32(offset_of!(ImageDescriptor, samples))
     }

@@ -62,8 +62,14 @@ impl ImageKeys {
         const MINIFYING: u16 =
             SamplerKey::LINEAR_MINIFICATION | SamplerKey::LINEAR_MIPMAPS | SamplerKey::ANISOTROPIC;
         let mut key = self.sampler;
-        let wrapped_axes =
-            if instruction.dimension == Dimension::Cube { 0 } else { instruction.dimension.axes() };
+        let wrapped_axes = match instruction.dimension {
+            Dimension::Cube if key.has(SamplerKey::NON_SEAMLESS) => 2,
+            Dimension::Cube => 0,
+            other => {
+                key.flags &= !SamplerKey::NON_SEAMLESS;
+                other.axes()
+            }
+        };
         key.address_modes[wrapped_axes..].fill(0);
         if !instruction.has_reference {
             key.compare = 0;
@@ -73,9 +79,12 @@ impl ImageKeys {
         }
         if matches!(instruction.kind, ImageOp::Gather { .. }) {
             // A gather always reads the four texels of a linear filter, from the first level.
-            key.flags &= SamplerKey::UNNORMALIZED;
+            key.flags &= SamplerKey::UNNORMALIZED | SamplerKey::NON_SEAMLESS;
             key.flags |= SamplerKey::PRESENT | LINEAR | SamplerKey::ONLY_MAGNIFIES;
             key.reduction = 0;
+        } else if self.view.has(ViewKey::MIN_LOD) {
+            // Even magnification then has a level to choose.
+            key.flags &= !SamplerKey::ONLY_MAGNIFIES;
         }
         let has_footprint =
             !matches!(instruction.level, LevelSelection::Base | LevelSelection::Explicit);

@@ -3,6 +3,7 @@
 use cranepipe_abi::{SamplerKey, ViewKey};
 use cranepipe_ir::{Dimension, Float, Int, Values};
 
+use crate::codec::bits_of;
 use crate::cube::{FACES, Face};
 use crate::filter::{Filter, Floats, Point, Taps, replace_if};
 use crate::lod::{Anisotropy, Lod};
@@ -24,7 +25,7 @@ impl<'b> Operation<'b, '_> {
             let last = (self.view.layers() / faces).max(1) - 1;
             layer.clamp(0.0, last.signed_to_f32()).round_to_word() * faces
         });
-        Point {
+        let mut point = Point {
             coordinates: face
                 .map_or_else(|| given[..axes].into(), |face| face.coordinates()[..].into()),
             offsets: self
@@ -35,7 +36,13 @@ impl<'b> Operation<'b, '_> {
                 .collect(),
             layer,
             face: face.map(Face::index),
+        };
+        if self.keys.sampler.has(SamplerKey::NON_SEAMLESS)
+            && let Some(face) = point.face.take()
+        {
+            point.layer = Some(layer.map_or(face, |layer| layer + face));
         }
+        point
     }
 
     fn filter(&self, lod: Option<&Lod<'b>>) -> Filter<'b> {
@@ -70,7 +77,10 @@ impl<'b> Operation<'b, '_> {
 
     /// The level that `lod` picks: a whole number unless levels are blended.
     fn level_position(&self, lod: &Lod<'b>) -> Float<'b> {
-        let position = lod.clamped.clamp(0.0, self.view.last_level().signed_to_f32());
+        let mut position = lod.clamped.clamp(0.0, self.view.last_level().signed_to_f32());
+        if self.keys.view.has(ViewKey::MIN_LOD) {
+            position = position.max(self.view.min_lod());
+        }
         if self.keys.sampler.has(SamplerKey::LINEAR_MIPMAPS) {
             position
         } else {
@@ -151,7 +161,16 @@ impl<'b> Operation<'b, '_> {
     pub fn gather(&self, component: u8) -> Values {
         let point = self.point(self.face().as_ref());
         let component = if self.instruction.has_reference { 0 } else { usize::from(component & 3) };
-        let texels = self.filter(None).gather(&self.view.first_level(), &point);
+        let mut texels = self.filter(None).gather(&self.view.first_level(), &point);
+        if self.keys.view.has(ViewKey::MIN_LOD) {
+            // A gather reads the first level, whose texels are zeros if the view hides it.
+            let is_visible = self.view.min_lod().lt(1.0);
+            for texel in &mut texels {
+                for index in (0..4).filter(|&index| self.format.channels[index].is_some()) {
+                    texel[index] = is_visible.select(bits_of(self.builder, texel[index]), 0).1;
+                }
+            }
+        }
         texels.iter().map(|texel| self.swizzle(texel)[component]).collect()
     }
 
