@@ -34,6 +34,7 @@ mod image;
 mod instance;
 mod library;
 mod mesh;
+mod newer_assembly;
 mod pass;
 mod pipeline;
 mod query;

@@ -8,6 +8,8 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use ash::vk::ShaderStageFlags as Stage;
 
+use crate::newer_assembly::{with_raw_words, without_separators};
+
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
 pub enum Language {
     Glsl,
@@ -56,6 +58,10 @@ impl<'a> Source<'a> {
                 (command, "spirv-tools")
             }
         };
+        let text = match self.language {
+            Language::Glsl => self.text.into(),
+            Language::Assembly => with_raw_words(self.text),
+        };
         let tool = command.get_program().display().to_string();
         // glslang keeps standard output for its log, so the module comes back on the other pipe.
         let mut child = (command.args(self.arguments).args(["-o", "/dev/stderr"]))
@@ -66,7 +72,7 @@ impl<'a> Source<'a> {
             .with_context(|| format!("cannot run {tool} (in Debian's {package})"))?;
         // Both tools read all their input before they write. One that rejects its arguments
         // closes the pipe, and its own message says more than that error does.
-        let sent = child.stdin.take().context("no pipe")?.write_all(self.text.as_bytes());
+        let sent = child.stdin.take().context("no pipe")?.write_all(text.as_bytes());
         let output = child.wait_with_output()?;
         ensure!(
             output.status.success(),
@@ -75,7 +81,11 @@ impl<'a> Source<'a> {
             String::from_utf8_lossy(&output.stderr)
         );
         sent?;
-        words(&output.stderr)
+        let module = words(&output.stderr)?;
+        Ok(match self.language {
+            Language::Glsl => module,
+            Language::Assembly => without_separators(&module),
+        })
     }
 
     /// Like [`Self::compile`], but keeps modules in `folder`: glslang takes long to start.
