@@ -28,6 +28,8 @@ pub struct Shader {
     pub subgroup_size: u32,
     /// Whether results may depend on which invocations share a subgroup.
     pub observes_subgroup: bool,
+    /// How a workgroup forms quads, if it takes derivatives.
+    pub derivative_group: Option<DerivativeGroup>,
     pub early_fragment_tests: bool,
     /// Whether the shader's interface asks for one invocation per sample.
     pub sample_shading: bool,
@@ -55,6 +57,7 @@ impl Shader {
             push_constant_bytes: 0,
             subgroup_size: DEFAULT_SUBGROUP_SIZE,
             observes_subgroup: false,
+            derivative_group: None,
             early_fragment_tests: false,
             sample_shading: false,
             clip_distances: 0,
@@ -71,6 +74,14 @@ impl Shader {
         let invocations: u32 = self.workgroup_size.iter().product();
         self.subgroup_size.min(invocations.next_power_of_two()).max(SUBGROUP_LANES)
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DerivativeGroup {
+    /// Two by two local ids.
+    Quads,
+    /// Four consecutive local indices.
+    Linear,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -147,6 +158,8 @@ pub enum ShaderOp {
     Demote,
     /// Gives whether the invocation is a helper at this point.
     IsHelper,
+    /// Gives the device's clock, as an `I64` of nanoseconds. It counts as a write, so it keeps its place.
+    Clock,
     /// `debugPrintfEXT`, with the index of its format. Takes the components of its arguments.
     Print(u32),
     /// Gives the `I64` address to which check mode's instrumentation reports.

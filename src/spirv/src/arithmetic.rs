@@ -1,8 +1,6 @@
-//! Float and integer arithmetic, comparisons, logic and derivatives.
+//! Float and integer arithmetic, comparisons and logic.
 
-use cranepipe_ir::{
-    self as ir, Alu, Bool, Float, Int, LanePattern, ShaderOp, Stage, Type, Typed, Values,
-};
+use cranepipe_ir::{self as ir, Alu, Bool, Float, Int, ShaderOp, Stage, Type, Typed, Values};
 use rspirv::spirv::Op;
 
 use crate::error::{Outcome, Problem, require};
@@ -27,30 +25,13 @@ fn compare_floats<'b>(op: Op, a: Float<'b>, b: Float<'b>) -> Bool<'b> {
     }
 }
 
-/// A difference between neighbours in a quad of pixels, whose lanes 0 and 1 are the upper row. A
-/// coarse derivative uses one pair for the whole quad, and a fine one the lane's own row or column.
-fn derivative(op: Op, value: Float<'_>) -> Float<'_> {
-    let difference =
-        |to, from| value.permute(LanePattern::quad(to)) - value.permute(LanePattern::quad(from));
-    let coarse = matches!(op, Op::DPdxCoarse | Op::DPdyCoarse | Op::FwidthCoarse);
-    let along_x =
-        || if coarse { difference([1; 4], [0; 4]) } else { difference([1, 1, 3, 3], [0, 0, 2, 2]) };
-    let along_y =
-        || if coarse { difference([2; 4], [0; 4]) } else { difference([2, 3, 2, 3], [0, 1, 0, 1]) };
-    match op {
-        Op::DPdx | Op::DPdxFine | Op::DPdxCoarse => along_x(),
-        Op::DPdy | Op::DPdyFine | Op::DPdyCoarse => along_y(),
-        _ => along_x().abs() + along_y().abs(),
-    }
-}
-
 /// The remainder with the sign of the divisor.
 fn signed_modulo<'b>(a: Int<'b>, b: Int<'b>) -> Int<'b> {
     let remainder: Int<'b> = a.binary(Alu::SRem, b);
     (remainder.ne(0) & (remainder ^ b).signed_lt(0)).select(remainder + b, remainder)
 }
 
-fn saturating_add<'b>(a: Int<'b>, b: Int<'b>, signed: bool) -> Int<'b> {
+pub fn saturating_add<'b>(a: Int<'b>, b: Int<'b>, signed: bool) -> Int<'b> {
     let sum = a + b;
     let ty = a.ty();
     if !signed {
@@ -80,10 +61,7 @@ impl<'a> Translator<'a> {
             _ if (Op::FOrdEqual..=Op::FUnordGreaterThanEqual).contains(&op) => {
                 self.each_float(args, |[a, b]| compare_floats(op, a, b).value())
             }
-            _ if (Op::DPdx..=Op::FwidthCoarse).contains(&op) => {
-                self.require_stage(Stage::Fragment)?;
-                self.each_float(args, |[value]| derivative(op, value).value())
-            }
+            _ if (Op::DPdx..=Op::FwidthCoarse).contains(&op) => self.derivatives(op, args),
             _ => return Ok(None),
         }
         .map(Some)

@@ -59,7 +59,9 @@ impl<'a> Translator<'a> {
         let op = Glsl::from_u32(number)
             .ok_or(Problem::Unsupported("GLSL.std.450 instruction", number))?;
         let args = operation.args;
-        if self.preserves_subnormals && self.types[operation.ty].component == Some(Type::F32) {
+        if self.float_controls.preserves_subnormals
+            && self.types[operation.ty].component == Some(Type::F32)
+        {
             let exp2 = |x: Float<'a>| x.math(Math::GradualExp2, &[]);
             let log2 = |x: Float<'a>| x.math(Math::GradualLog2, &[]);
             match op {

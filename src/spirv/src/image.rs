@@ -174,8 +174,11 @@ impl Translator<'_> {
             handles.allows(kind),
             Problem::Expected(image, "an image of a kind that allows it"),
         )?;
-        if handles.ty.dimension == Dimension::Subpass || kind == ImageOp::QueryLod {
+        if handles.ty.dimension == Dimension::Subpass {
             self.require_stage(Stage::Fragment)?;
+        }
+        if kind == ImageOp::QueryLod {
+            self.require_derivatives()?;
         }
         let mut request = handles.request(kind);
         let count = request.instruction.coordinate_count();
@@ -328,7 +331,7 @@ impl Translator<'_> {
                 *value = (Float(builder, *value) / divisor).value();
             }
         }
-        if !explicit && self.shader.stage == Stage::Fragment {
+        if !explicit && self.has_derivatives() {
             request.instruction.level = LevelSelection::Implicit;
         } else {
             request.instruction.level = LevelSelection::Explicit;

@@ -63,6 +63,9 @@ impl IndexingScan {
         }
         let root = match (instruction.op, rest) {
             (op, _) if (Op::ConstantTrue..=Op::SpecConstantOp).contains(&op) => CONSTANT,
+            (Op::ConstantCompositeReplicateEXT | Op::SpecConstantCompositeReplicateEXT, _) => {
+                CONSTANT
+            }
             (Op::Variable, _) => result,
             (Op::Function, _) => {
                 self.next_parameter = Parameter { function: result, position: 0 };

@@ -3,7 +3,7 @@
 use std::ops;
 
 use cranepipe_ir::{Alu, Float, Math, Operand, Typed, Value, Values};
-use rspirv::spirv::Decoration;
+
 use smallvec::SmallVec;
 
 use crate::error::Outcome;
@@ -13,7 +13,7 @@ use crate::translator::{Operation, Translator};
 #[derive(Clone, Copy)]
 pub struct Real<'b> {
     pub float: Float<'b>,
-    /// Whether its instruction is decorated `NoContraction`.
+    /// Whether its instruction forbids contraction.
     exact: bool,
 }
 
@@ -98,7 +98,7 @@ impl<'a> Translator<'a> {
         &self,
         operation: Operation<'_>,
     ) -> impl Fn(Value) -> Real<'a> + Copy + use<'a> {
-        let exact = self.module.decorations.of(operation.id).has(Decoration::NoContraction);
+        let exact = !self.may_contract(operation);
         let builder = self.builder;
         move |value| Real { float: Float(builder, value), exact }
     }

@@ -1,9 +1,10 @@
 //! Subgroup operations: votes, ballots, shuffles, reductions and scans.
 
 mod layout;
+mod partition;
 
 use cranepipe_ir::{
-    self as ir, Alu, Bool, Float, Int, LaneOp, LanePattern, Reduction, Type, Typed, Value, Values,
+    self as ir, Alu, Bool, Int, LaneOp, LanePattern, Reduction, Type, Typed, Value, Values,
 };
 use rspirv::spirv::{GroupOperation, Op};
 
@@ -65,6 +66,9 @@ impl<'a> Translator<'a> {
             Op::SubgroupAllKHR => (Op::GroupNonUniformAll, args),
             Op::SubgroupAnyKHR => (Op::GroupNonUniformAny, args),
             Op::SubgroupAllEqualKHR => (Op::GroupNonUniformAllEqual, args),
+            Op::GroupNonUniformQuadAllKHR
+            | Op::GroupNonUniformQuadAnyKHR
+            | Op::GroupNonUniformPartitionEXT => (op, args),
             Op::GroupNonUniformRotateKHR => (op, split::<1>(args)?.1),
             _ if (Op::GroupNonUniformElect..=Op::GroupNonUniformQuadSwap).contains(&op) => {
                 (op, split::<1>(args)?.1)
@@ -108,23 +112,38 @@ impl<'a> Translator<'a> {
     fn combine(&self, op: Alu, class: Class, args: &[u32]) -> Outcome<Values> {
         let builder = self.builder;
         let ([group_operation, value], rest) = split(args)?;
-        let (kind, cluster) = match GroupOperation::from_u32(group_operation) {
-            Some(GroupOperation::Reduce) => (Reduction::Total, None),
-            Some(GroupOperation::ClusteredReduce) => (Reduction::Total, rest.first()),
-            Some(GroupOperation::InclusiveScan) => (Reduction::Inclusive, None),
-            Some(GroupOperation::ExclusiveScan) => (Reduction::Exclusive, None),
+        let ballot = || take::<1>(rest).map(|[id]| Some(id));
+        let (kind, cluster, partition) = match GroupOperation::from_u32(group_operation) {
+            Some(GroupOperation::Reduce) => (Reduction::Total, None, None),
+            Some(GroupOperation::ClusteredReduce) => (Reduction::Total, rest.first(), None),
+            Some(GroupOperation::InclusiveScan) => (Reduction::Inclusive, None, None),
+            Some(GroupOperation::ExclusiveScan) => (Reduction::Exclusive, None, None),
+            Some(GroupOperation::PartitionedReduceEXT) => (Reduction::Total, None, ballot()?),
+            Some(GroupOperation::PartitionedInclusiveScanEXT) => {
+                (Reduction::Inclusive, None, ballot()?)
+            }
+            Some(GroupOperation::PartitionedExclusiveScanEXT) => {
+                (Reduction::Exclusive, None, ballot()?)
+            }
             _ => return Err(Problem::Unsupported("group operation", group_operation)),
         };
         let reduce =
             ir::Op::Lane(LaneOp::Reduce { op, kind, cluster: self.cluster_size(cluster)? as u8 });
-        self.each_across_lanes(value, class, |mut value, ty| {
-            let identity = identity(builder, op, ty);
-            if matches!(op, Alu::FMin | Alu::FMax) {
-                // A NaN loses to any number.
-                value = builder.alu(op, &[value, identity]);
-            }
-            builder.emit_one(reduce, &[value, identity], ty)
-        })
+        let among = |takes_part: Bool<'a>| {
+            self.each_across_lanes(value, class, |value, ty| {
+                let identity = identity(builder, op, ty);
+                let mut value = builder.alu(Alu::Select, &[takes_part.value(), value, identity]);
+                if matches!(op, Alu::FMin | Alu::FMax) {
+                    // A NaN loses to any number.
+                    value = builder.alu(op, &[value, identity]);
+                }
+                builder.emit_one(reduce, &[value, identity], ty)
+            })
+        };
+        match partition {
+            Some(ballot) => self.for_each_subset_of(ballot, among),
+            None => among(builder.bool(true)),
+        }
     }
 
     fn vote(&self, op: Op, args: &[u32], operation: Operation<'_>) -> Outcome<Values> {
@@ -139,10 +158,20 @@ impl<'a> Translator<'a> {
             Ok(word.signed_resize(self.result_component(operation, Class::Integer)?).value())
         };
         let result: Outcome<Value> = match op {
-            Op::GroupNonUniformElect => Ok(subgroup.lane().eq(subgroup.first_lane()).value()),
+            Op::GroupNonUniformElect => Ok(subgroup.is_first().value()),
             Op::GroupNonUniformAll => predicate().map(|predicate| subgroup.all(predicate).value()),
             Op::GroupNonUniformAny => predicate().map(|predicate| subgroup.any(predicate).value()),
-            Op::GroupNonUniformAllEqual => self.all_equal(take::<1>(args)?[0]),
+            Op::GroupNonUniformQuadAllKHR => {
+                predicate().map(|predicate| (!subgroup.any_in_quad(!predicate)).value())
+            }
+            Op::GroupNonUniformQuadAnyKHR => {
+                predicate().map(|predicate| subgroup.any_in_quad(predicate).value())
+            }
+            Op::GroupNonUniformAllEqual => {
+                let components = self.components(take::<1>(args)?[0], Class::Any)?;
+                Ok(subgroup.all(subgroup.equals_first(&components)).value())
+            }
+            Op::GroupNonUniformPartitionEXT => return self.partition(take::<1>(args)?[0]),
             Op::GroupNonUniformBallot => {
                 return Ok(Values::from_slice(&ballot_words(subgroup.ballot(predicate()?))));
             }
@@ -169,26 +198,6 @@ impl<'a> Translator<'a> {
             _ => return self.exchange(op, args),
         };
         Ok(Values::from_slice(&[result?]))
-    }
-
-    fn all_equal(&self, id: u32) -> Outcome<Value> {
-        let builder = self.builder;
-        let subgroup = self.subgroup();
-        let mut all_match = builder.bool(true);
-        for value in self.components(id, Class::Any)? {
-            let matches_first = match builder.type_of(value) {
-                Type::Bool => {
-                    let truth = Bool::new(builder, value);
-                    subgroup.all(truth) | !subgroup.any(truth)
-                }
-                ty if ty.is_float() => {
-                    Float::new(builder, value).eq(Float::new(builder, subgroup.first(value)))
-                }
-                _ => Int::new(builder, value).eq(Int::new(builder, subgroup.first(value))),
-            };
-            all_match = all_match & matches_first;
-        }
-        Ok(subgroup.all(all_match).value())
     }
 
     fn exchange(&self, op: Op, args: &[u32]) -> Outcome<Values> {

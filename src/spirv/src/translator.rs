@@ -3,19 +3,23 @@
 use std::rc::Rc;
 
 use cranepipe_ir::{
-    self as ir, Binding, Builder, Function, Label, Shader, ShaderOp, Stage, Value, Values,
+    self as ir, Binding, Builder, DerivativeGroup, Function, Label, Shader, ShaderOp, Stage, Type,
+    Value, Values,
 };
 use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind};
 use rspirv::spirv::{ExecutionMode, Op};
 use rustc_hash::FxHashMap;
 
 use crate::bulk::{Bulk, Bulks};
+use crate::conversion::reinterpret;
 use crate::error::{Error, Outcome, Problem, require};
+use crate::float_controls::FloatControls;
 use crate::instruction::{Instruction, error_at, split, string, take};
 use crate::interface::Interface;
 use crate::local::Local;
 use crate::memory::WorkgroupLayout;
 use crate::module::{EntryPoint, InstructionSet, Module};
+use crate::operands::Class;
 use crate::pointer::Pointer;
 use crate::structure::Plan;
 use crate::types::{TypeId, Types};
@@ -73,8 +77,7 @@ pub struct Translator<'a> {
     pub depth: usize,
     /// The scope around the shader's body, which a discard leaves, as does a task's launch.
     pub body: Option<Label>,
-    /// Whether even exponentials and logarithms of singles must honour subnormals.
-    pub preserves_subnormals: bool,
+    pub float_controls: FloatControls,
     /// What [`Self::spend`] has counted.
     work: usize,
     /// Scalar stores, which are operations that make no value.
@@ -108,7 +111,7 @@ pub fn translate(
         call_stack: Vec::new(),
         depth: 0,
         body: None,
-        preserves_subnormals: false,
+        float_controls: FloatControls::default(),
         work: 0,
         stores: 0,
     };
@@ -132,6 +135,7 @@ impl<'a> Translator<'a> {
         self.for_each_at(&module.declarations, Self::declare)?;
         self.for_each_at(&module.modes, |this, mode| this.apply_mode(entry, mode))?;
         self.settle_workgroup_size().map_err(at_entry)?;
+        self.require_whole_quads().map_err(at_entry)?;
         self.require_primitive_modes().map_err(at_entry)?;
         self.read_inputs()?;
         if matches!(self.shader.stage, Stage::Fragment | Stage::Task) {
@@ -184,7 +188,16 @@ impl<'a> Translator<'a> {
                 }
             }
             Some(ExecutionMode::EarlyFragmentTests) => self.shader.early_fragment_tests = true,
-            Some(ExecutionMode::DenormPreserve) => self.preserves_subnormals |= operands == [32],
+            Some(ExecutionMode::DenormPreserve) => {
+                self.float_controls.preserves_subnormals |= operands == [32]
+            }
+            Some(ExecutionMode::FPFastMathDefault) => self.set_fast_math_default(operands)?,
+            Some(ExecutionMode::DerivativeGroupQuadsKHR) => {
+                self.shader.derivative_group = Some(DerivativeGroup::Quads)
+            }
+            Some(ExecutionMode::DerivativeGroupLinearKHR) => {
+                self.shader.derivative_group = Some(DerivativeGroup::Linear)
+            }
             Some(ExecutionMode::DenormFlushToZero | ExecutionMode::RoundingModeRTZ) => {
                 return Err(Problem::Unsupported("execution mode", mode));
             }
@@ -310,6 +323,16 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
+    /// Every scope reads the device's clock.
+    fn read_clock(&mut self, operation: Operation<'_>) -> Outcome<Option<Values>> {
+        if operation.op != Op::ReadClockKHR {
+            return Ok(None);
+        }
+        let ty = self.result_component(operation, Class::Integer)?;
+        let time = self.builder.emit(ir::Op::Shader(ShaderOp::Clock), &[], &[Type::I64]);
+        Ok(Some(reinterpret(self.builder, &time, ty)))
+    }
+
     pub fn evaluate(&mut self, operation: Operation<'_>) -> Outcome {
         if let Some(object) = self.pointer_operation(operation)? {
             return self.define(operation.id, object);
@@ -317,7 +340,7 @@ impl<'a> Translator<'a> {
         if let Some(object) = self.composite_operation(operation)? {
             return self.define(operation.id, object);
         }
-        let families: [Family<'a>; 9] = [
+        let families: [Family<'a>; 10] = [
             Self::float_operation,
             Self::integer_operation,
             Self::bit_operation,
@@ -327,6 +350,7 @@ impl<'a> Translator<'a> {
             Self::atomic_operation,
             Self::subgroup_operation,
             Self::pointer_query,
+            Self::read_clock,
         ];
         for family in families {
             if let Some(values) = family(self, operation)? {

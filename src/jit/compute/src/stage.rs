@@ -29,7 +29,7 @@ pub struct Span {
 /// How invocations are assigned to lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Traversal {
-    /// One workgroup after another, in order of local index.
+    /// One workgroup after another, in order of local index or of quads.
     Workgroups,
     /// Along the rows of the whole grid of invocations, across workgroups. Global ids are then
     /// consecutive in x and uniform in y and z, whatever the workgroup's shape and however small it is.
@@ -40,6 +40,7 @@ impl Traversal {
     pub fn of(shader: &Shader) -> Self {
         let [x, y, z] = shader.ir.workgroup_size;
         let cooperates = shader.ir.observes_subgroup
+            || shader.ir.derivative_group.is_some()
             || shader.uses(|op| matches!(op, Op::Barrier | Op::Shader(ShaderOp::WorkgroupMemory)));
         // A tall, narrow workgroup suggests a grid whose rows are too short to fill the lanes.
         if cooperates || (x < 4 && y * z > 4) { Self::Workgroups } else { Self::Invocations }
@@ -96,7 +97,16 @@ pub fn build(
                     let local = [0, 1, 2].map(|axis| global[axis] % size[axis]);
                     let workgroup = [0, 1, 2].map(|axis| global[axis] / size[axis]);
                     let local_index = (local[2] * size[1] + local[1]) * size[0] + local[0];
-                    run(Invocation { shader, memory, grid, workgroup, local, global, local_index });
+                    run(Invocation {
+                        shader,
+                        memory,
+                        grid,
+                        workgroup,
+                        local,
+                        global,
+                        local_index,
+                        position: local_index,
+                    });
                 });
             });
         }

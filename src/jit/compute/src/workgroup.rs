@@ -1,7 +1,7 @@
 //! Builds the code that runs one workgroup, for a compute, a task or a mesh shader.
 
 use cranepipe_codegen::host_width;
-use cranepipe_ir::{BuiltIn, Int, MOST_LANES, Memory, ShaderOp, Sharing};
+use cranepipe_ir::{BuiltIn, DerivativeGroup, Int, MOST_LANES, Memory, ShaderOp, Sharing};
 use cranepipe_shader::Shader;
 
 /// Workgroup memory is cleared a word for each lane at a time, so its size is rounded up to this.
@@ -32,6 +32,8 @@ pub struct Invocation<'b> {
     pub(crate) local: [Int<'b>; 3],
     pub(crate) global: [Int<'b>; 3],
     pub(crate) local_index: Int<'b>,
+    /// Its place among the lanes of all the workgroup's batches.
+    pub(crate) position: Int<'b>,
 }
 
 impl<'b> Invocation<'b> {
@@ -47,7 +49,7 @@ impl<'b> Invocation<'b> {
                 self.global[axis as usize]
             }
             ShaderOp::BuiltIn(BuiltIn::LocalInvocationIndex, _) => self.local_index,
-            ShaderOp::BuiltIn(BuiltIn::SubgroupId, _) => self.local_index / subgroup_size,
+            ShaderOp::BuiltIn(BuiltIn::SubgroupId, _) => self.position / subgroup_size,
             ShaderOp::BuiltIn(BuiltIn::NumSubgroups, _) => {
                 let invocations: u32 = self.shader.ir.workgroup_size.iter().product();
                 self.memory.0.u32(invocations.div_ceil(subgroup_size))
@@ -71,15 +73,27 @@ pub fn run_workgroup<'b>(
     let lane = builder.lane_index();
     clear_workgroup_memory(memory, lanes, shader.ir.workgroup_memory_bytes);
     let invocations: u32 = size.iter().product();
-    let local_index =
-        Int(builder, builder.begin_batches(invocations.div_ceil(lanes))) * lanes + lane;
-    let exists = local_index.lt(invocations) | invocations.is_multiple_of(lanes);
+    let position = Int(builder, builder.begin_batches(invocations.div_ceil(lanes))) * lanes + lane;
+    let exists = position.lt(invocations) | invocations.is_multiple_of(lanes);
     builder.if_then(exists, || {
+        let local_index = match shader.ir.derivative_group {
+            Some(DerivativeGroup::Quads) => index_in_quads(position, size[0]),
+            _ => position,
+        };
         let local = local_id(local_index, size);
         let global = [0, 1, 2].map(|axis| workgroup[axis] * size[axis] + local[axis]);
-        body(Invocation { shader, memory, grid, workgroup, local, global, local_index });
+        body(Invocation { shader, memory, grid, workgroup, local, global, local_index, position });
     });
     builder.end(&[]);
+}
+
+/// The local index at a position, where each four lanes are a square. The squares run along pairs of rows.
+fn index_in_quads(position: Int<'_>, width: u32) -> Int<'_> {
+    let quad = position / 4;
+    let quads_in_a_row = width / 2;
+    let x = quad % quads_in_a_row * 2 + position % 2;
+    let row = quad / quads_in_a_row * 2 + position / 2 % 2;
+    row * width + x
 }
 
 fn local_id(index: Int<'_>, size: [u32; 3]) -> [Int<'_>; 3] {

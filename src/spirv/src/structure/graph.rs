@@ -135,7 +135,7 @@ impl Reader<'_> {
                 Op::Function => [self.graph.result_type] = take(operands)?,
                 Op::FunctionParameter => self.graph.parameters.push(take(operands)?),
                 Op::Label => self.current = Some(self.block(take::<1>(operands)?[0])?),
-                Op::Line | Op::NoLine | Op::Nop | Op::ExtInst => {}
+                Op::Line | Op::NoLine | Op::Nop | Op::ExtInst | Op::ExtInstWithForwardRefsKHR => {}
                 _ => return Err(Problem::Invalid("is outside any block")),
             }
             return Ok(());

@@ -3,7 +3,9 @@
 //! The IR's lane operations see the whole batch. Where a batch holds several subgroups, each lane picks
 //! its own subgroup's share out of their results. See [`SUBGROUP_LANES`] for the batches that can occur.
 
-use cranepipe_ir::{Alu, Bool, Builder, Int, LaneOp, Op, SUBGROUP_LANES, Type, Typed, Value};
+use cranepipe_ir::{
+    Alu, Bool, Builder, Float, Int, LaneOp, Op, Reduction, SUBGROUP_LANES, Type, Typed, Value,
+};
 
 use crate::bits::{halves, lowest_bit};
 
@@ -72,6 +74,18 @@ impl<'b> Subgroup<'b> {
         if self.shares_batch() { !self.any(!predicate) } else { predicate.all() }
     }
 
+    /// Over the active invocations of the invocation's quad.
+    pub fn any_in_quad(self, predicate: Bool<'b>) -> Bool<'b> {
+        let builder = self.builder;
+        let reduce = LaneOp::Reduce { op: Alu::Or, kind: Reduction::Total, cluster: 4 };
+        let operands = [self.truth_word(predicate), builder.u32(0)].map(Int::value);
+        Int::new(builder, builder.emit_one(Op::Lane(reduce), &operands, Type::I32)).ne(0)
+    }
+
+    fn truth_word(self, truth: Bool<'b>) -> Int<'b> {
+        truth.select(self.builder.i32(-1), 0)
+    }
+
     /// The index of the subgroup's lowest active invocation.
     pub fn first_lane(self) -> Int<'b> {
         if self.shares_batch() {
@@ -87,6 +101,24 @@ impl<'b> Subgroup<'b> {
             return self.shuffle(value, self.first_lane());
         }
         self.builder.emit_one(Op::Lane(LaneOp::First), &[value], self.builder.type_of(value))
+    }
+
+    pub fn is_first(self) -> Bool<'b> {
+        self.lane().eq(self.first_lane())
+    }
+
+    /// Whether each component equals that of the lowest active invocation. A NaN equals nothing.
+    pub fn equals_first(self, components: &[Value]) -> Bool<'b> {
+        let builder = self.builder;
+        let same_integer = |own: Int<'b>| own.eq(Int::new(builder, self.first(own.value())));
+        let is_same = |&value: &Value| match builder.type_of(value) {
+            Type::Bool => same_integer(self.truth_word(Bool::new(builder, value))),
+            ty if ty.is_float() => {
+                Float::new(builder, value).eq(Float::new(builder, self.first(value)))
+            }
+            _ => same_integer(Int::new(builder, value)),
+        };
+        components.iter().map(is_same).fold(builder.bool(true), |all, same| all & same)
     }
 
     /// `value` in invocation `source`, modulo the size, or zero if that one is not active.
