@@ -33,6 +33,7 @@ mod graphics;
 mod image;
 mod instance;
 mod library;
+mod matrices;
 mod mesh;
 mod newer_assembly;
 mod pass;

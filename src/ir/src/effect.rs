@@ -63,6 +63,7 @@ fn shader_effect(op: ShaderOp) -> Effect {
         | ShaderOp::PushConstants
         | ShaderOp::Observer
         | ShaderOp::WorkgroupMemory
+        | ShaderOp::Staging
         | ShaderOp::Payload
         | ShaderOp::Image(_)
         | ShaderOp::Sampler(_) => Effect::Pinned,

@@ -18,6 +18,8 @@ pub struct Shader {
     pub function: Function,
     pub workgroup_size: [u32; 3],
     pub workgroup_memory_bytes: u32,
+    /// The size of [`ShaderOp::Staging`].
+    pub staging_bytes: u32,
     /// What a task shader hands to its mesh shaders.
     pub payload_bytes: u32,
     pub modes: PrimitiveModes,
@@ -51,6 +53,7 @@ impl Shader {
             function,
             workgroup_size: [1; 3],
             workgroup_memory_bytes: 0,
+            staging_bytes: 0,
             payload_bytes: 0,
             modes: PrimitiveModes::default(),
             feedback: Default::default(),
@@ -148,6 +151,9 @@ pub enum ShaderOp {
     PushConstants,
     /// Gives the `I64` base of the workgroup's memory, which starts as zeros.
     WorkgroupMemory,
+    /// Gives the `I64` base of memory through which a batch's lanes exchange values. The workgroup's batches
+    /// share it, so what it holds is lost at a barrier.
+    Staging,
     /// `(index: I32)` gives the `I64` handle of an image or a texel buffer.
     Image(Binding),
     /// `(index: I32)` gives the `I64` handle of a sampler.

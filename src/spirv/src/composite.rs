@@ -26,8 +26,12 @@ impl Translator<'_> {
             Op::CompositeConstruct => self.construct(ty, args)?,
             Op::CompositeConstructReplicateEXT => {
                 let [part] = take(args)?;
-                self.spend(self.types.part_count(ty))?;
-                self.construct(ty, &vec![part; self.types.part_count(ty)])?
+                let count = match self.types[ty].kind {
+                    Kind::Cooperative(..) => 1,
+                    _ => self.types.part_count(ty),
+                };
+                self.spend(count)?;
+                self.construct(ty, &vec![part; count])?
             }
             Op::CompositeExtract => {
                 let ([composite], indices) = split(args)?;
@@ -106,6 +110,10 @@ impl Translator<'_> {
                 values.extend(self.components(part, Class::Any)?);
             }
             return self.numbers_as(ty, &values);
+        }
+        if let Kind::Cooperative(_, distribution) = self.types[ty].kind {
+            let fill = self.scalar(take::<1>(parts)?[0], Class::Number)?;
+            return self.numbers_as(ty, &vec![fill; distribution.length() as usize]);
         }
         let is_composite =
             matches!(self.types[ty].kind, Kind::Matrix(..) | Kind::Array(..) | Kind::Struct { .. });

@@ -73,8 +73,9 @@ impl Translator<'_> {
     }
 }
 
-/// The composite, conversion, arithmetic, relational and bit instructions.
+/// The composite, conversion, arithmetic, relational and bit instructions, and the length of a matrix.
 fn is_constant_operation(op: Op) -> bool {
     (Op::VectorExtractDynamic..=Op::Transpose).contains(&op)
         || (Op::ConvertFToU..=Op::BitCount).contains(&op)
+        || op == Op::CooperativeMatrixLengthKHR
 }

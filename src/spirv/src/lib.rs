@@ -16,6 +16,7 @@ mod composite;
 mod constant;
 mod control;
 mod conversion;
+mod cooperative;
 mod copy;
 mod decorations;
 mod derivative;
@@ -49,4 +50,4 @@ mod visibility;
 
 pub use error::{Error, Problem};
 pub use location::Location;
-pub use module::Module;
+pub use module::{Module, Widths};

@@ -16,7 +16,7 @@ use crate::types::{Kind, MatrixLayout, Member, TypeId, stored_type};
 /// Each workgroup variable starts on a cache line, so that a whole vector of it lies within one.
 const WORKGROUP_ALIGNMENT: u32 = 64;
 /// What one load or store of the IR can hold.
-const MOST_ELEMENTS_IN_AN_ACCESS: usize = 4;
+pub const MOST_ELEMENTS_IN_AN_ACCESS: usize = 4;
 /// More zeros than this are stored by a loop, even in an array that is not large enough for its copies
 /// to be. Compilers clear whole workgroup arrays with one store.
 const MOST_UNROLLED_ZEROS: usize = 64;

@@ -36,6 +36,21 @@ pub struct Module {
     pub(crate) long_values: FxHashSet<u32>,
 }
 
+/// The groups of lanes that a translation is for.
+#[derive(Clone, Copy, Debug)]
+pub struct Widths {
+    /// One of [`cranepipe_ir::SUBGROUP_SIZES`].
+    pub subgroup_size: u32,
+    /// The singles in a vector register. It sizes the blocks of matrix products, and changes no result.
+    pub register_lanes: u32,
+}
+
+impl Default for Widths {
+    fn default() -> Self {
+        Self { subgroup_size: DEFAULT_SUBGROUP_SIZE, register_lanes: 8 }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct EntryPoint {
     pub offset: u32,
@@ -83,31 +98,30 @@ impl Module {
         entries.filter_map(|entry| Some((entry.stage?, entry.name.as_str())))
     }
 
-    /// As [`Self::translate_for_subgroups`], with subgroups of the default size.
+    /// As [`Self::translate_for`], with subgroups of the default size and 256-bit registers.
     pub fn translate(
         &self,
         stage: Stage,
         entry_point: &str,
         specialisation: &[(u32, u64)],
     ) -> Result<Shader, Error> {
-        self.translate_for_subgroups(stage, entry_point, specialisation, DEFAULT_SUBGROUP_SIZE)
+        self.translate_for(stage, entry_point, specialisation, Widths::default())
     }
 
-    /// `specialisation` pairs a constant's id with its bits, extended with zeros. `subgroup_size` is one
-    /// of [`cranepipe_ir::SUBGROUP_SIZES`].
-    pub fn translate_for_subgroups(
+    /// `specialisation` pairs a constant's id with its bits, extended with zeros.
+    pub fn translate_for(
         &self,
         stage: Stage,
         entry_point: &str,
         specialisation: &[(u32, u64)],
-        subgroup_size: u32,
+        widths: Widths,
     ) -> Result<Shader, Error> {
         let entry = self
             .entry_points
             .iter()
             .find(|entry| entry.stage == Some(stage) && entry.name == entry_point)
             .ok_or_else(|| Error::NoEntryPoint { stage, name: entry_point.into() })?;
-        translator::translate(self, stage, entry, specialisation, subgroup_size)
+        translator::translate(self, stage, entry, specialisation, widths)
     }
 
     fn from_header(words: &[u32]) -> Result<Self, Error> {

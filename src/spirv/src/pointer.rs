@@ -78,7 +78,7 @@ impl Permissions {
 }
 
 /// Whether a load with these memory operands must see what other invocations write.
-fn synchronises(operands: &[u32]) -> bool {
+pub fn synchronises(operands: &[u32]) -> bool {
     let flags = MemoryAccess::VOLATILE | MemoryAccess::MAKE_POINTER_VISIBLE;
     operands.first().is_some_and(|mask| mask & flags.bits() != 0)
 }

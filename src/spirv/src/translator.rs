@@ -18,7 +18,7 @@ use crate::instruction::{Instruction, error_at, split, string, take};
 use crate::interface::Interface;
 use crate::local::Local;
 use crate::memory::WorkgroupLayout;
-use crate::module::{EntryPoint, InstructionSet, Module};
+use crate::module::{EntryPoint, InstructionSet, Module, Widths};
 use crate::operands::Class;
 use crate::pointer::Pointer;
 use crate::structure::Plan;
@@ -56,6 +56,8 @@ pub struct Translator<'a> {
     pub specialisation: FxHashMap<u32, u64>,
     /// Everything but the function, filled in along the way.
     pub shader: Shader,
+    /// See [`Widths::register_lanes`].
+    pub register_lanes: u32,
     pub types: Types,
     /// For each id, one more than its index in `objects`; zero while it is undefined. Inlining a
     /// function again redefines its ids.
@@ -89,7 +91,7 @@ pub fn translate(
     stage: Stage,
     entry: &EntryPoint,
     specialisation: &[(u32, u64)],
-    subgroup_size: u32,
+    Widths { subgroup_size, register_lanes }: Widths,
 ) -> Result<Shader, Error> {
     let builder = Builder::new(&entry.name);
     let mut translator = Translator {
@@ -97,6 +99,7 @@ pub fn translate(
         builder: &builder,
         specialisation: specialisation.iter().copied().collect(),
         shader: Shader { subgroup_size, ..Shader::new(stage, Function::default()) },
+        register_lanes,
         types: Types::default(),
         slots: vec![0; module.id_bound as usize],
         objects: Vec::new(),
@@ -275,6 +278,7 @@ impl<'a> Translator<'a> {
             Op::Store => self.store_instruction(operands),
             Op::CopyMemory => self.copy_memory(operands),
             Op::AtomicStore => self.atomic_store(operands),
+            Op::CooperativeMatrixStoreKHR => self.cooperative_store(operands),
             Op::ImageWrite => self.image_write(operands),
             Op::ControlBarrier => self.control_barrier(operands),
             Op::MemoryBarrier => self.memory_barrier(operands),
@@ -340,7 +344,7 @@ impl<'a> Translator<'a> {
         if let Some(object) = self.composite_operation(operation)? {
             return self.define(operation.id, object);
         }
-        let families: [Family<'a>; 10] = [
+        let families: [Family<'a>; 11] = [
             Self::float_operation,
             Self::integer_operation,
             Self::bit_operation,
@@ -350,6 +354,7 @@ impl<'a> Translator<'a> {
             Self::atomic_operation,
             Self::subgroup_operation,
             Self::pointer_query,
+            Self::cooperative_operation,
             Self::read_clock,
         ];
         for family in families {

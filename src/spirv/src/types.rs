@@ -7,6 +7,7 @@ use rspirv::spirv::{Decoration, Op, StorageClass};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use crate::cooperative::Distribution;
 use crate::error::{Outcome, Problem, require};
 use crate::image::ImageType;
 use crate::instruction::{Instruction, split, take};
@@ -23,6 +24,8 @@ pub enum Kind {
     Scalar(Type),
     Vector(TypeId, u32),
     Matrix(TypeId, u32),
+    /// Its elements here are one invocation's components.
+    Cooperative(TypeId, Distribution),
     /// A run-time array has length zero.
     Array(TypeId, u32),
     Struct {
@@ -120,6 +123,7 @@ impl Kind {
             Self::Vector(element, length)
             | Self::Matrix(element, length)
             | Self::Array(element, length) => Some((element, length)),
+            Self::Cooperative(element, distribution) => Some((element, distribution.length())),
             _ => None,
         }
     }
@@ -202,6 +206,9 @@ impl Types {
             Kind::Image(_) => smallvec![7],
             Kind::Sampler => smallvec![8],
             Kind::SampledImage(_) => smallvec![9],
+            Kind::Cooperative(element, Distribution { rows, columns, .. }) => {
+                smallvec![10, self[element].shape, rows, columns]
+            }
         };
         let next = self.shapes.len() as u32;
         *self.shapes.entry(key).or_insert(next)
@@ -314,6 +321,7 @@ impl Translator<'_> {
                     u32::try_from(self.literal(length)?).unwrap_or(u32::MAX),
                 )
             }
+            Op::TypeCooperativeMatrixKHR => self.cooperative_type(operands)?,
             Op::TypeRuntimeArray => Kind::Array(self.ty(take::<1>(operands)?[0])?, 0),
             Op::TypeStruct => {
                 let info = self.describe_struct(id, operands)?;

@@ -105,6 +105,8 @@ impl<'b> Instrumenter<'_, 'b> {
         }
         match op {
             Op::KeepOrder if !args.is_empty() => return Values::new(),
+            // Such an access is the translator's own, to staging memory.
+            Op::Load(access) | Op::Store(access) if access.bounds == Bounds::Trusted => {}
             Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
                 return self.memory_access(op, access, args, types);
             }

@@ -7,9 +7,13 @@ use cranepipe_shader::Shader;
 /// Workgroup memory is cleared a word for each lane at a time, so its size is rounded up to this.
 const CLEAR_STEP: u32 = 4 * MOST_LANES;
 
-/// The room that [`run_workgroup`] needs for the shader's workgroup memory.
+/// The room that [`run_workgroup`] needs for the shader's workgroup memory, and its staging memory.
 pub fn workgroup_memory_bytes(shader: &Shader) -> usize {
-    shader.ir.workgroup_memory_bytes.next_multiple_of(CLEAR_STEP) as usize
+    (staging_start(shader) + shader.ir.staging_bytes) as usize
+}
+
+fn staging_start(shader: &Shader) -> u32 {
+    shader.ir.workgroup_memory_bytes.next_multiple_of(CLEAR_STEP)
 }
 
 /// The lanes in a batch, for code that is quick to compile.
@@ -42,6 +46,7 @@ impl<'b> Invocation<'b> {
         let subgroup_size = self.shader.ir.subgroup_size;
         Some(match op {
             ShaderOp::WorkgroupMemory => self.memory,
+            ShaderOp::Staging => self.memory + staging_start(self.shader),
             ShaderOp::BuiltIn(BuiltIn::NumWorkgroups, axis @ 0..3) => self.grid[axis as usize],
             ShaderOp::BuiltIn(BuiltIn::WorkgroupId, axis @ 0..3) => self.workgroup[axis as usize],
             ShaderOp::BuiltIn(BuiltIn::LocalInvocationId, axis @ 0..3) => self.local[axis as usize],

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use cranepipe_codegen::{Cache, digest, guarded};
+use cranepipe_codegen::{Cache, digest, guarded, host_width};
 use cranepipe_ir::{self as ir, Op, ShaderOp, Stage, passes};
+
+use cranepipe_spirv::Widths;
 
 use crate::variant::TextureUse;
 use crate::{Error, PipelineLayout};
@@ -50,12 +52,9 @@ impl Shader {
         let source = digest((module.digest, stage, entry_point, specialisation, subgroup_size));
         SHADERS.get_or_insert_with(digest((source, layout)), || {
             guarded(|| {
-                let mut shader = module.module.translate_for_subgroups(
-                    stage,
-                    entry_point,
-                    specialisation,
-                    subgroup_size,
-                )?;
+                let widths = Widths { subgroup_size, register_lanes: host_width().lanes() };
+                let mut shader =
+                    module.module.translate_for(stage, entry_point, specialisation, widths)?;
                 if cranepipe_check::enabled() {
                     let count = |binding| layout.get(&binding).map(|layout| layout.count);
                     cranepipe_check::instrument(&mut shader, &module.module, &count);

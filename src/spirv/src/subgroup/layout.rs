@@ -103,6 +103,11 @@ impl<'b> Subgroup<'b> {
         self.builder.emit_one(Op::Lane(LaneOp::First), &[value], self.builder.type_of(value))
     }
 
+    /// A value on which all of a subgroup must agree, in a form that shows it to be uniform if it can be.
+    pub fn agreed(self, value: Int<'b>) -> Int<'b> {
+        if self.shares_batch() { value } else { value.first() }
+    }
+
     pub fn is_first(self) -> Bool<'b> {
         self.lane().eq(self.first_lane())
     }
