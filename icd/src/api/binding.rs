@@ -11,7 +11,7 @@ use super::descriptor_update::{Template, write};
 use crate::handle::Handle;
 use crate::pointers::{array, bytes};
 
-fn stages_of(bind_point: vk::PipelineBindPoint) -> Stages {
+pub(super) fn stages_of(bind_point: vk::PipelineBindPoint) -> Stages {
     if bind_point == vk::PipelineBindPoint::COMPUTE {
         Stages::COMPUTE
     } else {

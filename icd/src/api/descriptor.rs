@@ -7,6 +7,7 @@ use ash::vk;
 use cranepipe_device::physical::{MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BLOCK_SIZE};
 use cranepipe_memory::{DescriptorSet, SetBinding, SetLayout};
 
+use super::device::Device;
 use super::{Allocator, hand_out, out_of_memory};
 use crate::children::Children;
 use crate::handle::Handle;
@@ -40,17 +41,36 @@ unsafe fn bindings(info: &vk::DescriptorSetLayoutCreateInfo<'_>) -> Vec<SetBindi
     array(info.p_bindings, info.binding_count).iter().enumerate().map(convert).collect()
 }
 
+fn lay_out(
+    device: &Device,
+    flags: vk::DescriptorSetLayoutCreateFlags,
+    bindings: Vec<SetBinding>,
+) -> VkResult<SetLayout> {
+    use vk::DescriptorSetLayoutCreateFlags as Create;
+    // The program never sees the bytes of embedded samplers or of push descriptors.
+    let layout = if flags.contains(Create::EMBEDDED_IMMUTABLE_SAMPLERS_EXT) {
+        SetLayout::embedding(bindings)
+    } else if flags.contains(Create::DESCRIPTOR_BUFFER_EXT)
+        && !flags.contains(Create::PUSH_DESCRIPTOR_KHR)
+    {
+        SetLayout::in_buffers(bindings, device.engine.set_gate.directory.clone())
+    } else {
+        SetLayout::new(bindings)
+    };
+    layout.map_err(out_of_memory)
+}
+
 pub unsafe fn create_layout(
-    _: vk::Device,
+    device: &Device,
     info: &vk::DescriptorSetLayoutCreateInfo<'_>,
     allocator: Allocator,
     out: &mut vk::DescriptorSetLayout,
 ) -> VkResult<()> {
-    hand_out(out, allocator, SetLayout::new(bindings(info)).map_err(out_of_memory)?)
+    hand_out(out, allocator, lay_out(device, info.flags, bindings(info))?)
 }
 
 pub unsafe fn layout_support(
-    _: vk::Device,
+    device: &Device,
     info: &vk::DescriptorSetLayoutCreateInfo<'_>,
     out: &mut vk::DescriptorSetLayoutSupport<'_>,
 ) {
@@ -60,7 +80,7 @@ pub unsafe fn layout_support(
         if binding.is_inline() { MAX_INLINE_UNIFORM_BLOCK_SIZE } else { MAX_DESCRIPTORS }
     });
     let within_limit = variable.is_none_or(|binding| binding.count <= limit);
-    out.supported = (within_limit && SetLayout::new(bindings).is_ok()).into();
+    out.supported = (within_limit && lay_out(device, info.flags, bindings).is_ok()).into();
     if let Some(support) =
         find_mut::<vk::DescriptorSetVariableDescriptorCountLayoutSupport>(out.p_next)
     {

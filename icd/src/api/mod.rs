@@ -9,6 +9,7 @@ pub mod binding;
 pub mod command_pool;
 pub mod debug;
 pub mod descriptor;
+pub mod descriptor_buffer;
 pub mod descriptor_update;
 pub mod device;
 pub mod draw;

@@ -84,7 +84,13 @@ pub unsafe fn create_image_view(
 ) -> VkResult<()> {
     let conversion = find::<vk::SamplerYcbcrConversionInfo>(info.p_next);
     let conversion = conversion.and_then(|info| info.conversion.try_get());
-    let view = ImageView::new(info.image.get().clone(), info, conversion)?;
+    let mut view = ImageView::new(info.image.get().clone(), info, conversion)?;
+    if let Some(clamp) = find::<vk::ImageViewMinLodCreateInfoEXT>(info.p_next) {
+        view.set_min_lod(clamp.min_lod);
+    }
+    if let Some(slices) = find::<vk::ImageViewSlicedCreateInfoEXT>(info.p_next) {
+        view.set_storage_slices(slices.slice_offset, slices.slice_count);
+    }
     device.engine.add_view(&view);
     hand_out(out, allocator, view)
 }

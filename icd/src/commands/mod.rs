@@ -1,5 +1,6 @@
 //! Finds commands by name.
 
+mod descriptor_buffer;
 mod instance;
 mod objects;
 mod presentation;
@@ -93,9 +94,15 @@ unsafe fn find(
     is_enabled: impl Fn(&Provider) -> bool,
 ) -> vk::PFN_vkVoidFunction {
     static BY_STEM: Lazy<FxHashMap<&[u8], (&Group, &Command)>> = Lazy::new(|| {
-        let groups = [instance::GROUPS, objects::GROUPS, recording::GROUPS, presentation::GROUPS]
-            .into_iter()
-            .flatten();
+        let groups = [
+            instance::GROUPS,
+            objects::GROUPS,
+            recording::GROUPS,
+            presentation::GROUPS,
+            descriptor_buffer::GROUPS,
+        ]
+        .into_iter()
+        .flatten();
         let commands =
             groups.flat_map(|group| group.commands.iter().map(move |command| (group, command)));
         let stem = |command: &Command| split_suffix(&command.c_type.as_bytes()["PFN_".len()..]).0;

@@ -40,6 +40,8 @@ pub struct Descriptors {
     pub dynamic_offsets: [u32; MAX_DYNAMIC_BUFFERS],
     /// Each set's memory. A set that is unbound, or whose layout is not the pipeline's, must be null.
     pub sets: [BufferSlot; MAX_BOUND_SETS],
+    /// The device's [`TableEntry`](crate::TableEntry)s, if any set lies in a descriptor buffer.
+    pub table: BufferSlot,
 }
 
 /// The parts are apart because they change at different rates, and each change is recorded.

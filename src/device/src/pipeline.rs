@@ -97,6 +97,9 @@ impl PipelineLayout {
             for (set, layout) in (0..cranepipe_abi::MAX_BOUND_SETS as u32).zip(&self.sets) {
                 for &(ref binding, offset) in layout.bindings() {
                     let kind = match binding.kind {
+                        _ if layout.is_in_buffers() && !binding.is_inline() => {
+                            DescriptorKind::Sealed
+                        }
                         vk::DescriptorType::UNIFORM_BUFFER | vk::DescriptorType::STORAGE_BUFFER => {
                             DescriptorKind::Buffer
                         }

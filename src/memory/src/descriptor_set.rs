@@ -40,7 +40,9 @@ struct Slots {
 
 impl DescriptorSet {
     pub fn new(layout: Arc<SetLayout>, variable_count: u32) -> Result<Self, OutOfMemory> {
-        let memory = SetMemory::new(layout.set_size(variable_count))?;
+        // No valid program makes a set of a layout for descriptor buffers. It is empty, and so null.
+        let size = if layout.is_in_buffers() { 0 } else { layout.set_size(variable_count) };
+        let memory = SetMemory::new(size)?;
         let set = Self {
             layout,
             memory,
@@ -100,23 +102,24 @@ impl DescriptorSet {
     pub(crate) fn publish(&self, replaced: &mut Vec<Descriptor>) {
         let mut slots = self.slots.lock();
         for (index, (shown, kind)) in std::mem::take(&mut slots.outdated) {
-            self.show(index, kind, &slots.descriptors[index]);
+            show(&self.memory, index, kind, &slots.descriptors[index]);
             if !matches!(shown, Descriptor::Null) {
                 replaced.push(shown);
             }
         }
     }
 
-    fn show(&self, index: usize, kind: Type, descriptor: &Descriptor) {
-        let offset = index as u32 * DESCRIPTOR_BYTES;
-        let slot = descriptor.slot();
-        match (kind, descriptor) {
-            (Type::MUTABLE_EXT, Descriptor::Buffer { .. }) => {
-                self.memory.write_slots(offset, &[slot, [0; 2]])
-            }
-            (Type::MUTABLE_EXT, _) => self.memory.write_slots(offset, &[[0; 2], slot]),
-            _ => self.memory.write_slots(offset, &[slot]),
+    /// The set as it will be once published. What is not outdated now stays alive through this set,
+    /// for as long as a running submission names it.
+    pub(crate) fn preview(&self) -> Result<SetPreview, OutOfMemory> {
+        let slots = self.slots.lock();
+        let memory = self.memory.duplicate()?;
+        let mut descriptors = Vec::new();
+        for (&index, &(_, kind)) in &slots.outdated {
+            show(&memory, index, kind, &slots.descriptors[index]);
+            descriptors.push(slots.descriptors[index].clone());
         }
+        Ok(SetPreview { original: self.memory.address(), memory, _descriptors: descriptors })
     }
 
     /// The places from an element on, as far as they have such contents and lie within the set.
@@ -131,6 +134,25 @@ impl DescriptorSet {
             place.binding.is_inline() == inline && place.offset < self.memory.size()
         })
     }
+}
+
+fn show(memory: &SetMemory, index: usize, kind: Type, descriptor: &Descriptor) {
+    let offset = index as u32 * DESCRIPTOR_BYTES;
+    let slot = descriptor.slot();
+    match (kind, descriptor) {
+        (Type::MUTABLE_EXT, Descriptor::Buffer { .. }) => {
+            memory.write_slots(offset, &[slot, [0; 2]])
+        }
+        (Type::MUTABLE_EXT, _) => memory.write_slots(offset, &[[0; 2], slot]),
+        _ => memory.write_slots(offset, &[slot]),
+    }
+}
+
+/// A copy of a set's memory, with the updates that are still waiting to reach the original.
+pub(crate) struct SetPreview {
+    pub original: u64,
+    pub memory: SetMemory,
+    _descriptors: Vec<Descriptor>,
 }
 
 /// The right to update a set.
@@ -177,7 +199,7 @@ impl<'a> SetWriter<'a> {
                 // No shader has seen any but the first that was replaced, so only that one is kept.
                 slots.outdated.entry(index).or_insert((previous, kind));
             } else {
-                set.show(index, kind, &descriptor);
+                show(&set.memory, index, kind, &descriptor);
                 slots.descriptors[index] = descriptor;
             }
         }
@@ -311,7 +333,7 @@ mod tests {
         let set = Arc::new(set_of(&[(0, Type::UNIFORM_BUFFER, 2)]));
 
         let seen = rewrite(&gate, &set, 1);
-        let reader = gate.start_reading(&[naming(&set)]);
+        let reader = gate.start_reading(&[naming(&set)]).unwrap();
         let unseen = rewrite(&gate, &set, 2);
         rewrite(&gate, &set, 3);
         gate.start_updating().writer(&set).copy((0, 1), &set, (0, 0), 1);
@@ -323,17 +345,26 @@ mod tests {
     }
 
     #[test]
-    fn a_second_reader_sees_the_update_and_the_first_keeps_the_old_buffer() {
+    fn a_second_reader_sees_the_update_in_a_copy_and_nothing_changes_for_the_first() {
         let gate = SetGate::default();
         let set = Arc::new(set_of(&[(0, Type::UNIFORM_BUFFER, 1)]));
 
         let old = rewrite(&gate, &set, 1);
-        let first = gate.start_reading(&[naming(&set)]);
-        rewrite(&gate, &set, 2);
-        let _second = gate.start_reading(&[naming(&set)]);
-        assert_eq!((sizes(&set), old.strong_count()), ([2], 1));
-        drop(first);
-        assert_eq!(old.strong_count(), 0);
+        let first = gate.start_reading(&[naming(&set)]).unwrap();
+        let new = rewrite(&gate, &set, 2);
+        let second = gate.start_reading(&[naming(&set)]).unwrap();
+        rewrite(&gate, &set, 3);
+        let mut descriptors: cranepipe_abi::Descriptors = bytemuck::Zeroable::zeroed();
+        descriptors.sets[1] = set.slot();
+        let copy = second.redirect(&descriptors).unwrap().sets[1];
+        // SAFETY: `second` keeps the copy alive, and it starts with a buffer's slot.
+        let seen = unsafe { (copy.address as *const BufferSlot).read() };
+        assert!(first.redirect(&descriptors).is_none());
+        assert_eq!((sizes(&set), seen.size), ([1], 2));
+        assert_eq!([old.strong_count(), new.strong_count()], [1, 1]);
+        drop((first, second));
+        assert_eq!(sizes(&set), [3]);
+        assert_eq!([old.strong_count(), new.strong_count()], [0, 0]);
     }
 
     #[test]
@@ -341,13 +372,13 @@ mod tests {
         let gate = SetGate::default();
         let [own, other] = [(); 2].map(|()| Arc::new(set_of(&[(0, Type::UNIFORM_BUFFER, 1)])));
         rewrite(&gate, &own, 1);
-        let _endless = gate.start_reading(&[naming(&own)]);
+        let _endless = gate.start_reading(&[naming(&own)]).unwrap();
         rewrite(&gate, &own, 2);
         let frame = [naming(&other)];
         let mut previous = rewrite(&gate, &other, 1);
         for range in 2..10 {
             let current = rewrite(&gate, &other, range);
-            let _reader = gate.start_reading(&frame);
+            let _reader = gate.start_reading(&frame).unwrap();
             assert_eq!([sizes(&own), sizes(&other)], [[1], [range as u32]]);
             assert_eq!(previous.strong_count(), 0);
             previous = current;
@@ -358,7 +389,7 @@ mod tests {
     fn a_set_that_no_command_names_is_written_at_once() {
         let gate = SetGate::default();
         let set = Arc::new(set_of(&[(0, Type::UNIFORM_BUFFER, 1)]));
-        let _reader = gate.start_reading(&[naming(&Arc::new(set_of(&[])))]);
+        let _reader = gate.start_reading(&[naming(&Arc::new(set_of(&[])))]).unwrap();
         rewrite(&gate, &set, 5);
         assert_eq!(sizes(&set), [5]);
     }

@@ -5,16 +5,18 @@
 //! is therefore only noted. It reaches the set's memory when a submission next starts, or when none
 //! is running, and the old descriptor keeps its resources alive until then.
 //!
-//! Submissions on different queues seldom overlap. When they do, a set changes under the earlier one
-//! only if the later one names it too.
+//! Submissions on different queues seldom overlap. When they do, and both name a set that has such
+//! updates, the later one runs with a copy. So no set ever changes under a submission.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use cranepipe_abi::Descriptors;
 use cranepipe_host::sync::{Mutex, RwLock, RwLockReadGuard};
 use smallvec::SmallVec;
 
-use crate::{Descriptor, DescriptorSet, SetWriter};
+use crate::descriptor_set::SetPreview;
+use crate::{DescriptorSet, Directory, OutOfMemory, SetWriter};
 
 /// The sets whose memory is out of date.
 pub(crate) type PostponedSets = Mutex<Vec<Arc<DescriptorSet>>>;
@@ -26,11 +28,33 @@ pub trait SetUser: Send + Sync {
 }
 
 /// One for each device.
-#[derive(Default)]
 pub struct SetGate {
     /// Updates share this lock, so that no work starts or stops in the middle of one.
-    readers: RwLock<Readers>,
+    readers: Arc<RwLock<Readers>>,
     postponed: PostponedSets,
+    /// Its like for descriptor buffers, whose bytes cannot be held still.
+    pub directory: Arc<Directory>,
+}
+
+impl Default for SetGate {
+    fn default() -> Self {
+        let readers = Arc::<RwLock<Readers>>::default();
+        let directory = Arc::new(Directory::new(RunningWork(readers.clone())));
+        Self { readers, postponed: PostponedSets::default(), directory }
+    }
+}
+
+/// The submissions that are running on a device.
+#[derive(Clone)]
+pub(crate) struct RunningWork(Arc<RwLock<Readers>>);
+
+impl RunningWork {
+    /// Keeps `object` until those that are running now have ended.
+    pub fn keep(&self, object: Arc<dyn Send + Sync>) {
+        for reader in &mut self.0.write().running {
+            reader.kept.push(object.clone());
+        }
+    }
 }
 
 #[derive(Default)]
@@ -44,8 +68,8 @@ struct Reader {
     users: SmallVec<[Arc<dyn SetUser>; 2]>,
     /// The addresses of the users' sets, which are gathered only if readers overlap.
     sets: Option<HashSet<usize>>,
-    /// The descriptors that gave way while it ran, because another queue needed their sets.
-    replaced: Vec<Descriptor>,
+    /// What was destroyed while it ran, and what it may have reached through a descriptor buffer.
+    kept: Vec<Arc<dyn Send + Sync>>,
 }
 
 impl Reader {
@@ -67,31 +91,31 @@ impl SetGate {
     }
 
     /// The users' shaders may run while the result lives, and see every update made so far.
-    pub fn start_reading(&self, users: &[Arc<impl SetUser + 'static>]) -> SetReader<'_> {
+    pub fn start_reading(
+        &self,
+        users: &[Arc<impl SetUser + 'static>],
+    ) -> Result<SetReader<'_>, OutOfMemory> {
         let users = users.iter().map(|user| user.clone() as Arc<dyn SetUser>).collect();
         let mut readers = self.readers.write();
         let identity = readers.next_identity;
         readers.next_identity += 1;
-        let mut newcomer = Reader { identity, users, sets: None, replaced: Vec::new() };
+        let mut newcomer = Reader { identity, users, sets: None, kept: Vec::new() };
         let mut replaced = Vec::new();
+        let mut previews = Vec::new();
         self.postponed.lock().retain(|set| {
             let is_being_read = readers.running.iter_mut().any(|reader| reader.names(set));
-            if is_being_read && !newcomer.names(set) {
-                return true;
+            if !is_being_read {
+                set.publish(&mut replaced);
+            } else if newcomer.names(set) {
+                previews.push(set.preview());
             }
-            let first = replaced.len();
-            set.publish(&mut replaced);
-            for reader in &mut readers.running {
-                if reader.names(set) {
-                    reader.replaced.extend_from_slice(&replaced[first..]);
-                }
-            }
-            false
+            is_being_read
         });
+        let previews = previews.into_iter().collect::<Result<_, _>>()?;
         readers.running.push(newcomer);
         // Freeing what was replaced may take a while, and needs no lock.
         drop(readers);
-        SetReader { gate: self, identity }
+        Ok(SetReader { gate: self, identity, previews })
     }
 }
 
@@ -99,19 +123,39 @@ impl SetGate {
 pub struct SetReader<'a> {
     gate: &'a SetGate,
     identity: u64,
+    previews: Vec<SetPreview>,
+}
+
+impl SetReader<'_> {
+    /// What this submission's shaders must be given in place of `descriptors`, if that differs.
+    #[inline]
+    pub fn redirect(&self, descriptors: &Descriptors) -> Option<Descriptors> {
+        let mut redirected = None;
+        for preview in &self.previews {
+            for (number, slot) in descriptors.sets.iter().enumerate() {
+                if slot.address == preview.original {
+                    let copy = redirected.get_or_insert(*descriptors);
+                    copy.sets[number].address = preview.memory.address();
+                }
+            }
+        }
+        redirected
+    }
 }
 
 impl Drop for SetReader<'_> {
     fn drop(&mut self) {
         let mut readers = self.gate.readers.write();
-        readers.running.retain(|reader| reader.identity != self.identity);
+        let position = readers.running.iter().position(|reader| reader.identity == self.identity);
+        let _finished = position.map(|position| readers.running.swap_remove(position));
+        let mut replaced = Vec::new();
         if readers.running.is_empty() {
-            let mut replaced = Vec::new();
             for set in self.gate.postponed.lock().drain(..) {
                 set.publish(&mut replaced);
             }
-            drop(readers);
         }
+        // What the reader kept, and what was replaced, are freed without the lock.
+        drop(readers);
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ash::vk::{self, ShaderStageFlags as Stages};
 use bytemuck::Zeroable;
 use cranepipe_abi::{BufferSlot, Descriptors, MAX_BOUND_SETS, MAX_PUSH_CONSTANT_BYTES};
-use cranepipe_memory::{DescriptorSet, OutOfMemory, SetWriter};
+use cranepipe_memory::{BufferedSet, DescriptorSet, OutOfMemory, SetWriter};
 use cranepipe_queue::{CommandList, ShaderInputs};
 use smallvec::SmallVec;
 
@@ -15,6 +15,10 @@ use crate::PipelineLayout;
 
 pub(super) struct BoundResources {
     sets: [BoundSet; MAX_BOUND_SETS],
+    /// The address of each descriptor buffer. Both bind points have the same.
+    descriptor_buffers: [u64; MAX_BOUND_SETS],
+    /// Null until a set in a descriptor buffer is bound.
+    table: BufferSlot,
     /// The latest push descriptors, which the next push builds on.
     pushed: Option<Arc<DescriptorSet>>,
     /// The entry of the list's table that is up to date, and the signature of the layout that it is for.
@@ -35,6 +39,8 @@ impl Default for BoundResources {
     fn default() -> Self {
         Self {
             sets: Default::default(),
+            descriptor_buffers: Default::default(),
+            table: BufferSlot::default(),
             pushed: None,
             descriptors_snapshot: None,
             push_constants: Zeroable::zeroed(),
@@ -84,7 +90,7 @@ impl BoundResources {
         {
             return Some(index);
         }
-        let mut descriptors = Descriptors::zeroed();
+        let mut descriptors = Descriptors { table: self.table, ..Descriptors::zeroed() };
         let mut first_offset = 0;
         for ((wanted, bound), slot) in layout.sets.iter().zip(&self.sets).zip(&mut descriptors.sets)
         {
@@ -151,6 +157,48 @@ impl CommandBuffer {
                 resources.bind(number, set, own);
             }
         }
+    }
+
+    pub fn bind_descriptor_buffers(&mut self, addresses: impl Iterator<Item = u64>) {
+        for (index, address) in addresses.take(MAX_BOUND_SETS).enumerate() {
+            for resources in self.resources(Stages::ALL) {
+                resources.descriptor_buffers[index] = address;
+            }
+        }
+    }
+
+    /// Binds sets that lie in descriptor buffers, each at the index of a buffer and an offset in it.
+    pub fn bind_buffered_sets(
+        &mut self,
+        stages: Stages,
+        layout: &PipelineLayout,
+        first: u32,
+        places: impl Iterator<Item = (u32, u64)>,
+    ) {
+        let layouts = layout.sets.iter().enumerate().take(MAX_BOUND_SETS).skip(first as usize);
+        for ((number, layout), (buffer, offset)) in layouts.zip(places) {
+            let start = self.compute_resources.descriptor_buffers.get(buffer as usize);
+            let address = start.and_then(|start| start.checked_add(offset)).unwrap_or(0);
+            let Ok(set) = BufferedSet::new(layout, address) else {
+                return self.fail(vk::Result::ERROR_OUT_OF_HOST_MEMORY);
+            };
+            for resources in self.resources(stages) {
+                resources.bind(number as u32, None, &[]);
+                if let Some(set) = &set {
+                    resources.sets[number].slot = set.slot();
+                    resources.sets[number].signature = layout.signature();
+                    resources.table = set.table();
+                }
+            }
+            if set.is_some_and(|set| append(&mut self.list.buffered_sets, set).is_none()) {
+                self.fail(vk::Result::ERROR_OUT_OF_HOST_MEMORY);
+            }
+        }
+    }
+
+    pub fn bind_embedded_samplers(&mut self, stages: Stages, layout: &PipelineLayout, number: u32) {
+        let set = layout.sets.get(number as usize).and_then(|layout| layout.embedded_samplers());
+        self.bind_sets(stages, number, [set].into_iter(), &[]);
     }
 
     /// Binds a set that has the descriptors pushed so far, and then what `write` adds.

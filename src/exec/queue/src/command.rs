@@ -12,7 +12,7 @@ use cranepipe_draw::{
     AttachmentClear, GraphicsProgram, GraphicsState, MAX_FEEDBACK_BUFFERS, Rendering,
 };
 use cranepipe_host::sync::Mutex;
-use cranepipe_memory::{DescriptorSet, MemoryRange, SetUser};
+use cranepipe_memory::{BufferedSet, DescriptorSet, MemoryRange, SetUser};
 use cranepipe_shader::Stage;
 use cranepipe_shader::check::{Message, Observer, Robustness, StageRobustness};
 
@@ -75,6 +75,7 @@ pub struct CommandList {
     pub push_constants: Vec<u8>,
     /// The sets whose addresses are in `descriptors`.
     pub descriptor_sets: Vec<Arc<DescriptorSet>>,
+    pub buffered_sets: Vec<BufferedSet>,
     pub graphics: Vec<(Arc<Named<GraphicsProgram>>, GraphicsState)>,
     pub vertex_buffers: Vec<MemoryRange>,
     pub index_buffers: Vec<(MemoryRange, vk::IndexType)>,
@@ -85,8 +86,9 @@ impl CommandList {
     ///
     /// # Safety
     /// Generated code follows the addresses in `descriptors`. Wherever a command pairs an entry with
-    /// a program, each of the entry's sets must be null, or be one of `descriptor_sets` that has the
-    /// layout which the program was compiled for.
+    /// a program, each of the entry's sets must be null, or be one of `descriptor_sets` or
+    /// `buffered_sets` that has the layout which the program was compiled for. Its table must be null,
+    /// or be that of one of `buffered_sets`.
     pub unsafe fn finish(mut self) -> Result<Arc<FinishedList>, TryReserveError> {
         if !self.descriptors.is_empty() {
             self.push_constants.try_reserve_exact(READABLE_PUSH_CONSTANT_BYTES)?;
@@ -103,6 +105,7 @@ impl CommandList {
             + bytes(&self.descriptors)
             + bytes(&self.push_constants)
             + bytes(&self.descriptor_sets)
+            + bytes(&self.buffered_sets)
             + bytes(&self.graphics)
             + bytes(&self.vertex_buffers)
             + bytes(&self.index_buffers)
@@ -120,6 +123,7 @@ impl CommandList {
         relocate(&mut self.descriptors, &mut empty.descriptors);
         relocate(&mut self.push_constants, &mut empty.push_constants);
         relocate(&mut self.descriptor_sets, &mut empty.descriptor_sets);
+        relocate(&mut self.buffered_sets, &mut empty.buffered_sets);
         relocate(&mut self.graphics, &mut empty.graphics);
         relocate(&mut self.vertex_buffers, &mut empty.vertex_buffers);
         relocate(&mut self.index_buffers, &mut empty.index_buffers);
@@ -132,6 +136,7 @@ impl CommandList {
         self.descriptors.clear();
         self.push_constants.clear();
         self.descriptor_sets.clear();
+        self.buffered_sets.clear();
         self.graphics.clear();
         self.vertex_buffers.clear();
         self.index_buffers.clear();

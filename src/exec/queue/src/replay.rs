@@ -2,16 +2,19 @@
 
 mod rendering;
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::Duration;
 
 use ash::vk;
+use cranepipe_abi::{Bindings, Descriptors};
 use cranepipe_draw::{Counters, DrawError, MAX_STREAMS, Renderer, Statistic};
 use cranepipe_host::stats::{self, Activity};
 use cranepipe_host::sync::Mutex;
 use cranepipe_memory::SetReader;
 use cranepipe_shader::check;
 use smallvec::SmallVec;
+use typed_arena::Arena;
 
 use crate::block_writes::BlockWrites;
 use crate::dispatch::dispatch;
@@ -27,6 +30,7 @@ pub(crate) fn replay(
     renderer: &mut Renderer,
     lists: &[Arc<FinishedList>],
 ) -> Result<(), DeviceLost> {
+    let redirected = OnceCell::new();
     let mut replay = Replay {
         engine,
         queue,
@@ -38,7 +42,8 @@ pub(crate) fn replay(
         active_queries: Vec::new(),
         suspects: SmallVec::new(),
         is_rendering: false,
-        set_reader: Some(engine.set_gate.start_reading(lists)),
+        set_reader: Some(start_reading(engine, lists)?),
+        redirected: &redirected,
         block_writes: BlockWrites::new(engine),
     };
     for finished in lists {
@@ -63,6 +68,17 @@ pub(crate) fn replay(
         Ok(()) => {}
     }
     engine.status()
+}
+
+fn start_reading<'a>(
+    engine: &'a Engine,
+    lists: &[Arc<FinishedList>],
+) -> Result<SetReader<'a>, DeviceLost> {
+    engine.set_gate.start_reading(lists).map_err(|_| {
+        engine
+            .lose("out of memory for a copy of a descriptor set that another submission is using");
+        DeviceLost
+    })
 }
 
 /// Why a replay ends early.
@@ -119,6 +135,8 @@ struct Replay<'a> {
     is_rendering: bool,
     /// Keeps the descriptors that shaders see from changing. `None` only while no shader can run.
     set_reader: Option<SetReader<'a>>,
+    /// Bindings that name the reader's own copies of sets.
+    redirected: &'a OnceCell<Arena<Descriptors>>,
     block_writes: BlockWrites<'a>,
 }
 
@@ -157,7 +175,7 @@ impl<'a> Replay<'a> {
                     };
                     self.suspects.push(&program.name);
                     self.block_writes.note(list, *inputs);
-                    let bindings = &program.bindings(list, *inputs);
+                    let bindings = &self.redirect(program.bindings(list, *inputs));
                     let invocations = dispatch(pool, program, bindings, base, count)
                         .map_err(|error| Stop::Failed(error.to_string()))?;
                     self.totals.add(Statistic::ComputeInvocations, invocations);
@@ -168,6 +186,17 @@ impl<'a> Replay<'a> {
         }
         self.block_writes.refresh();
         if pool.is_cancelled() { Err(Stop::Cancelled) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn redirect(&self, bindings: Bindings<'a>) -> Bindings<'a> {
+        match self.set_reader.as_ref().and_then(|reader| reader.redirect(bindings.descriptors)) {
+            Some(own) => Bindings {
+                descriptors: self.redirected.get_or_init(Arena::new).alloc(own),
+                ..bindings
+            },
+            None => bindings,
+        }
     }
 
     /// Runs a command that means the same inside a render pass and outside. Those that are on the
@@ -232,7 +261,9 @@ impl<'a> Replay<'a> {
             self.set_reader = None;
         }
         let outcome = engine.wait_out(self.queue, obstacle);
-        self.set_reader.get_or_insert_with(|| engine.set_gate.start_reading(self.lists));
+        if self.set_reader.is_none() {
+            self.set_reader = Some(start_reading(engine, self.lists)?);
+        }
         engine.watchdog.start(self.queue, used, &engine.pool);
         outcome
     }

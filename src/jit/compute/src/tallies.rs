@@ -36,7 +36,8 @@ impl Tally {
             _ => false,
         };
         let is_plain = |kind, count| {
-            kind == DescriptorKind::Image || (kind == DescriptorKind::Buffer && count == 1)
+            let is_buffer = matches!(kind, DescriptorKind::Buffer | DescriptorKind::Sealed);
+            kind == DescriptorKind::Image || (is_buffer && count == 1)
         };
         if !shader.uses(|op| matches!(op, Op::Atomic(..)))
             || shader.uses(may_alias)
@@ -163,13 +164,16 @@ impl Copies {
         })
     }
 
-    /// Lends `task` the address of a copy that nothing else is using.
+    /// Lends `task` the address of a copy that nothing else is using. The word before it holds its size.
     pub fn lend(&self, task: impl FnOnce(u64)) {
         let idle = self.idle.lock().pop();
         let mut copy = idle.unwrap_or_else(|| {
-            vec![self.tally.identity().unwrap_or(0); self.buffer.size as usize / 4]
+            let words = self.buffer.size as usize / 4;
+            let mut copy = vec![self.tally.identity().unwrap_or(0); 1 + words];
+            copy[0] = self.buffer.size;
+            copy
         });
-        task(copy.as_mut_ptr() as u64);
+        task(copy.as_mut_ptr().wrapping_add(1) as u64);
         self.idle.lock().push(copy);
     }
 }
@@ -178,7 +182,7 @@ impl Drop for Copies {
     fn drop(&mut self) {
         let words = self.buffer.address as *const AtomicU32;
         for copy in self.idle.get_mut().drain(..) {
-            for (index, value) in copy.into_iter().enumerate() {
+            for (index, value) in copy.into_iter().skip(1).enumerate() {
                 if Some(value) == self.tally.identity() {
                     continue;
                 }

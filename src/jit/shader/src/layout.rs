@@ -18,6 +18,8 @@ pub enum DescriptorKind {
     /// A buffer's descriptor and then an image's, one of them null. Sharing the bytes would let a
     /// shader take a buffer's address for an image's.
     Mutable,
+    /// Any descriptor in a descriptor buffer, where each tells its own kind.
+    Sealed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,6 +42,7 @@ impl BindingLayout {
         match (self.kind, kind) {
             (DescriptorKind::Mutable, DescriptorKind::Buffer) => Some(0),
             (DescriptorKind::Mutable, DescriptorKind::Image) => Some(DESCRIPTOR_BYTES),
+            (DescriptorKind::Sealed, _) => Some(0),
             _ => (self.kind == kind).then_some(0),
         }
     }

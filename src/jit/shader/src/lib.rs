@@ -2,6 +2,7 @@
 
 mod layout;
 mod resources;
+mod sealed;
 mod shader;
 mod variant;
 

@@ -13,6 +13,7 @@ use cranepipe_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::sealed::Sealed;
 use crate::variant::TextureUse;
 use crate::{BindingLayout, DescriptorKind, Shader, Variant};
 
@@ -30,7 +31,8 @@ pub trait StageInterface {
         None
     }
 
-    /// The `I64` address of this worker's own copy of a buffer, if the shader is to use one.
+    /// The `I64` address of this worker's own copy of a buffer, if the shader is to use one. The word
+    /// before it holds its size.
     fn private_copy(&mut self, _binding: Binding) -> Option<Value> {
         None
     }
@@ -139,10 +141,14 @@ impl<'b> Resources<'_, 'b> {
         let range = |(base, size): (Int<'_>, Int<'_>)| Values::from_slice(&[base.1, size.1]);
         match op {
             ShaderOp::Buffer(binding) => {
-                let (base, size) = self.buffer(binding, Int(builder, args[0]));
-                let copy = self.stage.private_copy(binding);
-                self.private_copy = copy.or(self.private_copy);
-                range((copy.map_or(base, |copy| Int(builder, copy)), size))
+                let Some(copy) = self.stage.private_copy(binding) else {
+                    return range(self.buffer(binding, Int(builder, args[0])));
+                };
+                self.private_copy = Some(copy);
+                // The descriptor may have changed since the copy was made.
+                let copy = Int(builder, copy);
+                let size = Memory::trusted(copy - size_of::<u32>(), Sharing::Constant).load_u32(0);
+                range((copy, size))
             }
             ShaderOp::PushConstants => range((
                 self.bindings.load_u64(offset_of!(Bindings, push_constants)),
@@ -171,11 +177,22 @@ impl<'b> Resources<'_, 'b> {
     fn locate(&self, binding: Binding) -> Option<(BindingLayout, Memory<'b>)> {
         let layout = *self.shader.layout.get(&binding)?;
         let set = Some(binding.set as usize).filter(|&set| set < MAX_BOUND_SETS)?;
-        let slot = offset_of!(Descriptors, sets) + set * size_of::<BufferSlot>();
+        Some((
+            layout,
+            self.memory_at(offset_of!(Descriptors, sets) + set * size_of::<BufferSlot>()),
+        ))
+    }
+
+    /// What a slot of the [`Descriptors`] stands for.
+    fn memory_at(&self, slot: usize) -> Memory<'b> {
         let descriptors = self.descriptors();
         let base = descriptors.load_u64(slot + offset_of!(BufferSlot, address));
         let size = descriptors.load_u32(slot + offset_of!(BufferSlot, size));
-        Some((layout, Memory::checked(base, size, Sharing::Constant)))
+        Memory::checked(base, size, Sharing::Constant)
+    }
+
+    fn sealed(&self, set: Memory<'b>, slot: Int<'b>) -> Sealed<'b> {
+        Sealed::load(self.memory_at(offset_of!(Descriptors, table)), set, slot)
     }
 
     /// An index past the binding's end gives an offset past every set's end, which reads as null.
@@ -204,12 +221,17 @@ impl<'b> Resources<'_, 'b> {
                 let rest = set.size - set.size.min(layout.offset);
                 (set.base + layout.offset, rest.min(layout.count))
             }
+            DescriptorKind::Sealed => self.sealed(set, slot).buffer(),
             DescriptorKind::Image => null,
         }
     }
 
     fn handle(&mut self, binding: Binding, index: Value, field: usize) -> Values {
         let handle = match self.locate(binding) {
+            Some((layout, set)) if layout.kind == DescriptorKind::Sealed => {
+                let sealed = self.sealed(set, self.slot_offset(layout, Int(self.builder, index)));
+                if field == offset_of!(ImageSlot, image) { sealed.view() } else { sealed.sampler() }
+            }
             Some((layout, set)) if let Some(within) = layout.offset_of(DescriptorKind::Image) => {
                 set.load_u64(self.slot_offset(layout, Int(self.builder, index)) + within + field)
             }

@@ -2,11 +2,12 @@
 
 use bytemuck::Pod;
 use cranepipe_abi::{
-    Bindings, DESCRIPTOR_BYTES, ImageDescriptor, ImageSlot, SamplerDescriptor, SamplerKey, ViewKey,
+    Bindings, DESCRIPTOR_BYTES, ImageDescriptor, ImageSlot, SamplerDescriptor, SamplerKey,
+    SealedDescriptor, ViewKey,
 };
 use cranepipe_ir::{Binding, Function, Op, ShaderOp};
 
-use crate::{DescriptorKind, Shader};
+use crate::{DescriptorKind, Shader, sealed};
 
 /// An image or sampler descriptor that a shader names with a constant index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,7 +46,8 @@ impl Shader {
     }
 
     /// # Safety
-    /// Each set in `bindings` is null, or is live and laid out as this shader's layout says.
+    /// Each set in `bindings` is null, or is live and laid out as this shader's layout says. The table
+    /// is null or a device's, and the caller is part of a running submission.
     pub unsafe fn variant(&self, bindings: &Bindings<'_>) -> Variant {
         let keys = self.textures.iter().map(|&texture| {
             // SAFETY: a live set holds live descriptors, or zeros, in its image slots.
@@ -78,13 +80,26 @@ impl Shader {
         element: u32,
         kind: DescriptorKind,
     ) -> Slot {
-        let address = || {
+        let locate = || {
             let layout = self.layout.get(&binding).filter(|it| element < it.count)?;
             let set = bindings.descriptors.sets.get(binding.set as usize)?;
             let offset = layout.offset + element * layout.stride() + layout.offset_of(kind)?;
-            (offset + DESCRIPTOR_BYTES <= set.size).then_some(set.address + u64::from(offset))
+            let address = set.address + u64::from(offset);
+            (offset + DESCRIPTOR_BYTES <= set.size).then_some((address, layout.kind))
         };
-        // SAFETY: the slot lies within a live set.
-        address().map_or(Slot::zeroed(), |address| unsafe { (address as *const Slot).read() })
+        let table = bindings.descriptors.table;
+        match locate() {
+            None => Slot::zeroed(),
+            // SAFETY: the descriptor lies within a live set, and the caller vouches for the table.
+            Some((address, DescriptorKind::Sealed)) => unsafe {
+                let descriptor = (address as *const SealedDescriptor).read_volatile();
+                match kind {
+                    DescriptorKind::Image => bytemuck::cast(sealed::image_slot(table, descriptor)),
+                    _ => bytemuck::cast(sealed::buffer_slot(table, descriptor)),
+                }
+            },
+            // SAFETY: the slot lies within a live set.
+            Some((address, _)) => unsafe { (address as *const Slot).read() },
+        }
     }
 }

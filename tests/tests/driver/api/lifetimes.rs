@@ -8,7 +8,7 @@ use vk::DescriptorType as Type;
 const MAPPED_BYTES: usize = 1 << 20;
 
 /// Points a binding at a buffer, which the set then does not keep alive in the harness.
-fn rebind(gpu: &Gpu, set: &DescriptorSet, binding: u32, buffer: &Buffer) {
+pub(super) fn rebind(gpu: &Gpu, set: &DescriptorSet, binding: u32, buffer: &Buffer) {
     let info = [vk::DescriptorBufferInfo::default().buffer(buffer.raw()).range(vk::WHOLE_SIZE)];
     let write = vk::WriteDescriptorSet::default()
         .dst_set(set.raw())

@@ -135,3 +135,44 @@ fn a_shader_may_spin_on_memory_that_a_later_submission_writes() {
     });
     assert_eq!(stderr, "");
 }
+
+#[test]
+fn a_set_that_is_rewritten_between_overlapping_submissions_changes_only_for_the_later() {
+    // The index is always zero, but comes from memory, so each turn reads the descriptor again.
+    let declarations = "#version 450
+        layout(binding = 0) volatile buffer Control { uint index, first_length, second_length; };
+        layout(binding = 1) buffer Data { uint words[]; } data[2];";
+    let first = "void main() {
+            bool is_last;
+            do {
+                is_last = second_length != 0;
+                first_length = data[index].words.length();
+            } while (!is_last);
+        }";
+    let second = "void main() { second_length = data[0].words.length(); }";
+    let gpu = gpu_without_validation();
+    let [control, old, new] = [12, 16, 400].map(|size| gpu.buffer(size).unwrap());
+    let data = vec![Resource::Buffer(old, 0, vk::WHOLE_SIZE); 2];
+    let bindings = [
+        Binding::storage_buffer(0, &control),
+        Binding::array(1, vk::DescriptorType::STORAGE_BUFFER, data),
+    ];
+    let set = gpu.descriptor_set(&bindings).unwrap();
+    let [first, second] = [first, second].map(|main| {
+        let shader = glsl(COMPUTE, &format!("{declarations}\n{main}"));
+        let pipeline = gpu.compute_pipeline(&shader, &[&set]).unwrap();
+        let dispatch = |commands: &mut Commands| {
+            commands.bind(&pipeline, &[&set]);
+            commands.dispatch([1, 1, 1]);
+        };
+        gpu.record(dispatch).unwrap()
+    });
+    let first_done = run_on(&gpu, 0, &first);
+    while control.read::<u32>()[1] == 0 {
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    super::lifetimes::rebind(&gpu, &set, 1, &new);
+    wait(&gpu, &run_on(&gpu, 1, &second), LONG).unwrap();
+    wait(&gpu, &first_done, LONG).unwrap();
+    assert_eq!(control.read::<u32>(), [0, 4, 100]);
+}

@@ -129,7 +129,7 @@ impl<'a> Replay<'a> {
             program: &program.program,
             name: &program.name,
             state,
-            bindings: program.bindings(list, inputs.shader),
+            bindings: self.redirect(program.bindings(list, inputs.shader)),
             vertex_buffers: &list.vertex_buffers[vertex_buffers],
             indices: indices.map(|(memory, index_type)| (memory, *index_type)),
             range,
