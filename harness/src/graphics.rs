@@ -28,6 +28,8 @@ pub struct GraphicsState<'a> {
     pub multisample: vk::PipelineMultisampleStateCreateInfo<'a>,
     /// At first, tests and writes depth with `LESS` if the pass has a depth attachment.
     pub depth_stencil: vk::PipelineDepthStencilStateCreateInfo<'a>,
+    /// Only its flags and its chain are used.
+    pub blend_state: vk::PipelineColorBlendStateCreateInfo<'a>,
     /// One for each colour attachment.
     pub blends: Vec<vk::PipelineColorBlendAttachmentState>,
     pub blend_constants: [f32; 4],
@@ -65,6 +67,7 @@ impl GraphicsState<'_> {
                 .depth_write_enable(pass.has_depth())
                 .depth_compare_op(vk::CompareOp::LESS)
                 .max_depth_bounds(1.0),
+            blend_state: vk::PipelineColorBlendStateCreateInfo::default(),
             blends: vec![opaque; pass.color_count],
             blend_constants: [0.0; 4],
             logic_op: None,
@@ -137,6 +140,22 @@ impl Gpu {
         sets: &[&DescriptorSet],
         state: &GraphicsState,
     ) -> Result<Pipeline> {
+        // SAFETY: nothing is changed.
+        unsafe { self.graphics_pipeline_with(pass, shaders, sets, state, |_| {}) }
+    }
+
+    /// The same, but `change` sees the description last.
+    ///
+    /// # Safety
+    /// The description stays valid, and what `change` makes it point to outlives this call.
+    pub unsafe fn graphics_pipeline_with(
+        &self,
+        pass: &Pass,
+        shaders: &[Shader],
+        sets: &[&DescriptorSet],
+        state: &GraphicsState,
+        change: impl FnOnce(&mut vk::GraphicsPipelineCreateInfo<'_>),
+    ) -> Result<Pipeline> {
         let layout = self.pipeline_layout(sets)?;
         let vertex_input = vk::PipelineVertexInputStateCreateInfo::default()
             .vertex_binding_descriptions(&state.vertex_bindings)
@@ -167,14 +186,15 @@ impl Gpu {
         let viewport = vk::PipelineViewportStateCreateInfo::default()
             .viewports(&state.viewports)
             .scissors(&state.scissors);
-        let blend = vk::PipelineColorBlendStateCreateInfo::default()
+        let blend = state
+            .blend_state
             .logic_op_enable(state.logic_op.is_some())
             .logic_op(state.logic_op.unwrap_or_default())
             .attachments(&state.blends)
             .blend_constants(state.blend_constants);
         let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(&state.dynamic);
         let handle = self.with_stages(shaders, |stages| {
-            let info = vk::GraphicsPipelineCreateInfo::default()
+            let mut info = vk::GraphicsPipelineCreateInfo::default()
                 .flags(state.flags)
                 .stages(stages)
                 .vertex_input_state(&vertex_input)
@@ -188,6 +208,7 @@ impl Gpu {
                 .dynamic_state(&dynamic)
                 .layout(layout.handle.raw())
                 .render_pass(pass.raw());
+            change(&mut info);
             // SAFETY: everything that `info` names is alive.
             unsafe {
                 if state.is_linked {

@@ -5,10 +5,11 @@ use ash::vk;
 use cranepipe_device::CommandBuffer;
 
 use super::device::Device;
+use super::rendering::set_color_locations;
 use super::{Allocator, hand_out};
 use crate::children::Children;
 use crate::handle::Handle;
-use crate::pointers::{array, array_mut};
+use crate::pointers::{array, array_mut, find};
 
 pub struct CommandPool {
     buffers: Children<vk::CommandBuffer>,
@@ -46,7 +47,9 @@ pub unsafe fn allocate(
     out: *mut vk::CommandBuffer,
 ) -> VkResult<()> {
     let pool = info.command_pool.get_mut();
-    let make = |_| Ok(CommandBuffer::new(device.spare_lists.clone()));
+    let is_secondary = info.level == vk::CommandBufferLevel::SECONDARY;
+    let new = if is_secondary { CommandBuffer::secondary } else { CommandBuffer::new };
+    let make = |_| Ok(new(device.spare_lists.clone()));
     pool.buffers.add_all(array_mut(out, info.command_buffer_count), make)
 }
 
@@ -61,12 +64,20 @@ pub unsafe fn free(
     }
 }
 
-pub fn begin(
+pub unsafe fn begin(
     commands: &mut CommandBuffer,
-    _: *const vk::CommandBufferBeginInfo<'_>,
+    info: &vk::CommandBufferBeginInfo<'_>,
 ) -> VkResult<()> {
-    // What a secondary command buffer inherits, it finds in place when it runs.
     commands.reset(false);
+    // All else that a secondary command buffer inherits, it finds in place when it runs.
+    if commands.is_secondary
+        && info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE)
+        && let Some(inherited) = info.p_inheritance_info.as_ref()
+        && inherited.render_pass == vk::RenderPass::null()
+        && let Some(locations) = find::<vk::RenderingAttachmentLocationInfoKHR>(inherited.p_next)
+    {
+        set_color_locations(commands, locations);
+    }
     Ok(())
 }
 

@@ -79,7 +79,9 @@ pub unsafe fn create(
     }
     let checking = check::enabled().then(|| checking(&features, messengers.clone()));
 
-    let engine = Arc::new(Engine::new(Pool::shared()));
+    let mut engine = Engine::new(Pool::shared());
+    engine.allows_any_depth = extensions.contains(&ash::ext::depth_range_unrestricted::NAME);
+    let engine = Arc::new(engine);
     let mut queues = <[_; QUEUE_COUNT]>::default();
     let mut handles = Children::new(allocator);
     handles.add_all(&mut queues, |index| Ok(Queue::new(engine.clone(), index)))?;

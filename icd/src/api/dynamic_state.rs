@@ -1,11 +1,15 @@
 //! Records dynamic state.
 
+use std::ffi::c_void;
+
 use ash::vk;
 use cranepipe_device::CommandBuffer;
-use cranepipe_draw::{GraphicsState, VertexAttribute, VertexBinding, snap_sample_location};
+use cranepipe_draw::{
+    AdvancedBlend, GraphicsState, VertexAttribute, VertexBinding, snap_sample_location,
+};
 
 use crate::boundary::AsIs;
-use crate::pointers::array;
+use crate::pointers::{array, find};
 
 /// Defines the commands whose parameters go straight into fields of the state.
 macro_rules! setters {
@@ -31,7 +35,7 @@ setters! {
     cull_mode(cull_mode: vk::CullModeFlags);
     front_face(front_face: vk::FrontFace);
     depth_bias_enable(depth_bias_enable: bool);
-    depth_bias(depth_bias_constant: f32, depth_bias_clamp: f32, depth_bias_slope: f32);
+
     line_width(line_width: f32);
     line_rasterization_mode(line_mode: vk::LineRasterizationModeKHR);
     line_stipple_enable(line_stipple_enable: bool);
@@ -172,6 +176,28 @@ pub unsafe fn sample_locations(
     set_sample_locations(commands.dynamic_state(), info);
 }
 
+pub unsafe fn set_depth_bias_representation(state: &mut GraphicsState, next: *const c_void) {
+    let info = find::<vk::DepthBiasRepresentationInfoEXT>(next).copied().unwrap_or_default();
+    state.depth_bias_representation = info.depth_bias_representation;
+    state.depth_bias_is_exact = info.depth_bias_exact != vk::FALSE;
+}
+
+pub unsafe fn depth_bias(commands: &mut CommandBuffer, constant: f32, clamp: f32, slope: f32) {
+    let info = vk::DepthBiasInfoEXT::default()
+        .depth_bias_constant_factor(constant)
+        .depth_bias_clamp(clamp)
+        .depth_bias_slope_factor(slope);
+    depth_bias2(commands, &info);
+}
+
+pub unsafe fn depth_bias2(commands: &mut CommandBuffer, info: &vk::DepthBiasInfoEXT<'_>) {
+    let state = commands.dynamic_state();
+    state.depth_bias_constant = info.depth_bias_constant_factor;
+    state.depth_bias_clamp = info.depth_bias_clamp;
+    state.depth_bias_slope = info.depth_bias_slope_factor;
+    set_depth_bias_representation(state, info.p_next);
+}
+
 pub fn depth_bounds(commands: &mut CommandBuffer, min: f32, max: f32) {
     commands.dynamic_state().depth_bounds = [min, max];
 }
@@ -277,10 +303,23 @@ pub unsafe fn color_blend_equation(
 /// let a pipeline use their state.
 pub fn unsupported<Value>(_: vk::CommandBuffer, _: AsIs<Value>) {}
 
-pub fn color_blend_advanced(
-    _: vk::CommandBuffer,
-    _: u32,
-    _: u32,
-    _: *const vk::ColorBlendAdvancedEXT,
+pub unsafe fn color_blend_advanced(
+    commands: &mut CommandBuffer,
+    first: u32,
+    count: u32,
+    settings: *const vk::ColorBlendAdvancedEXT,
 ) {
+    let state = commands.dynamic_state();
+    let settings = array(settings, count);
+    set_each(&mut state.blend, first, settings, |blend, setting| {
+        blend.color_blend_op = setting.advanced_blend_op;
+    });
+    set_each(&mut state.advanced_blend, first, settings, |mode, setting| {
+        *mode = AdvancedBlend {
+            source_is_premultiplied: setting.src_premultiplied != vk::FALSE,
+            destination_is_premultiplied: setting.dst_premultiplied != vk::FALSE,
+            overlap: setting.blend_overlap,
+            clamps_result: setting.clamp_results != vk::FALSE,
+        };
+    });
 }

@@ -13,14 +13,16 @@ use cranepipe_device::{
     AttachmentFormats, DynamicStates, GraphicsDescription, Pipeline, PipelineCache,
     PipelineDescription, StageDescription,
 };
-use cranepipe_draw::{GraphicsState, VertexAttribute};
+use cranepipe_draw::{AdvancedBlend, GraphicsState, MAX_COLOR_ATTACHMENTS, VertexAttribute};
 
 use super::Allocator;
 use super::device::Device;
 use super::dynamic_state::{
-    copy_each, set_attribute, set_binding, set_sample_locations, write_enable_mask,
+    copy_each, set_attribute, set_binding, set_depth_bias_representation, set_sample_locations,
+    write_enable_mask,
 };
 use super::pipeline::{Request, create_flags, create_pipelines, stage};
+use super::rendering::color_locations;
 use crate::handle::Handle;
 use crate::pointers::{array, find};
 
@@ -121,6 +123,12 @@ unsafe fn read_parts(
         {
             read_depth_stencil(&mut own.state, info);
         }
+    }
+    if has_outputs
+        && info.render_pass == vk::RenderPass::null()
+        && let Some(locations) = find::<vk::RenderingAttachmentLocationInfoKHR>(info.p_next)
+    {
+        own.state.color_locations = color_locations(locations);
     }
     if has_outputs
         && own.formats.colors.iter().any(|&format| format != vk::Format::UNDEFINED)
@@ -234,6 +242,7 @@ unsafe fn read_rasterization(
     state.depth_bias_constant = info.depth_bias_constant_factor;
     state.depth_bias_clamp = info.depth_bias_clamp;
     state.depth_bias_slope = info.depth_bias_slope_factor;
+    set_depth_bias_representation(state, info.p_next);
     state.line_width = info.line_width;
     state.depth_clip = find::<vk::PipelineRasterizationDepthClipStateCreateInfoEXT>(info.p_next)
         .map(|clip| clip.depth_clip_enable != vk::FALSE);
@@ -305,6 +314,11 @@ fn read_depth_stencil(
     state.depth_bounds = [info.min_depth_bounds, info.max_depth_bounds];
     state.stencil_test = info.stencil_test_enable != vk::FALSE;
     state.stencil = [info.front, info.back];
+    use vk::PipelineDepthStencilStateCreateFlags as Order;
+    state.orders_depth_reads =
+        info.flags.contains(Order::RASTERIZATION_ORDER_ATTACHMENT_DEPTH_ACCESS_EXT);
+    state.orders_stencil_reads =
+        info.flags.contains(Order::RASTERIZATION_ORDER_ATTACHMENT_STENCIL_ACCESS_EXT);
 }
 
 unsafe fn read_blend(
@@ -315,6 +329,18 @@ unsafe fn read_blend(
     state.logic_op_enable = info.logic_op_enable != vk::FALSE;
     state.logic_op = info.logic_op;
     state.blend_constants = info.blend_constants;
+    state.orders_color_reads = info.flags.contains(
+        vk::PipelineColorBlendStateCreateFlags::RASTERIZATION_ORDER_ATTACHMENT_ACCESS_EXT,
+    );
+    if let Some(advanced) = find::<vk::PipelineColorBlendAdvancedStateCreateInfoEXT>(info.p_next) {
+        let mode = AdvancedBlend {
+            source_is_premultiplied: advanced.src_premultiplied != vk::FALSE,
+            destination_is_premultiplied: advanced.dst_premultiplied != vk::FALSE,
+            overlap: advanced.blend_overlap,
+            clamps_result: false,
+        };
+        state.advanced_blend = [mode; MAX_COLOR_ATTACHMENTS];
+    }
     let parts = [
         Dynamic::COLOR_BLEND_ENABLE_EXT,
         Dynamic::COLOR_BLEND_EQUATION_EXT,

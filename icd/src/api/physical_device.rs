@@ -44,6 +44,10 @@ pub unsafe fn format_properties2(
         wide.optimal_tiling_features = features.optimal;
         wide.buffer_features = features.buffer;
     }
+    // Samples are resolved in the tile, whatever their format.
+    if let Some(resolve) = find_mut::<vk::SubpassResolvePerformanceQueryEXT>(out.p_next) {
+        resolve.optimal = vk::TRUE;
+    }
 }
 
 pub fn image_format_properties(

@@ -145,6 +145,14 @@ unsafe fn fill(device: &PhysicalDevice, structure: vk::StructureType, start: *mu
             uniform_texel_buffer_offset_alignment_bytes,
             uniform_texel_buffer_offset_single_texel_alignment,
         }
+        PhysicalDeviceBlendOperationAdvancedPropertiesEXT {
+            advanced_blend_max_color_attachments: physical::limits().max_color_attachments,
+            advanced_blend_independent_blend: vk::TRUE,
+            advanced_blend_non_premultiplied_src_color: vk::TRUE,
+            advanced_blend_non_premultiplied_dst_color: vk::TRUE,
+            advanced_blend_correlated_overlap: vk::TRUE,
+            advanced_blend_all_operations: vk::TRUE,
+        }
         PhysicalDeviceCustomBorderColorPropertiesEXT {
             max_custom_border_color_samplers: physical::MAX_SAMPLERS,
         }

@@ -4,6 +4,7 @@ use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_device::{Framebuffer, PassAttachment, RenderPass, Subpass};
 
+use super::rendering::implicit_samples;
 use super::{Allocator, hand_out};
 use crate::boundary::AsIs;
 use crate::handle::Handle;
@@ -66,10 +67,11 @@ pub unsafe fn create2(
 ) -> VkResult<()> {
     let subpasses = array(info.p_subpasses, info.subpass_count).iter().map(|info| {
         let mut subpass = Subpass { view_mask: info.view_mask, ..subpass!(info) };
-        if let Some(resolve) = find::<vk::SubpassDescriptionDepthStencilResolve>(info.p_next)
-            && let Some(reference) = resolve.p_depth_stencil_resolve_attachment.as_ref()
-        {
-            subpass.depth_stencil_resolve = reference.attachment;
+        subpass.implicit_samples = implicit_samples(info.p_next);
+        if let Some(resolve) = find::<vk::SubpassDescriptionDepthStencilResolve>(info.p_next) {
+            if let Some(reference) = resolve.p_depth_stencil_resolve_attachment.as_ref() {
+                subpass.depth_stencil_resolve = reference.attachment;
+            }
             subpass.depth_resolve_mode = resolve.depth_resolve_mode;
             subpass.stencil_resolve_mode = resolve.stencil_resolve_mode;
         }

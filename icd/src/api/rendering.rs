@@ -4,7 +4,9 @@ use std::ffi::c_void;
 
 use ash::vk::{self, ImageAspectFlags as Aspect};
 use cranepipe_device::{CommandBuffer, PassInstance, clear_value};
-use cranepipe_draw::{Attachment, AttachmentClear, ClearTarget, Rendering};
+use cranepipe_draw::{
+    Attachment, AttachmentClear, ClearTarget, ColorLocations, MAX_COLOR_ATTACHMENTS, Rendering,
+};
 
 use crate::boundary::AsIs;
 use crate::handle::Handle;
@@ -15,6 +17,37 @@ unsafe fn render_area(common: vk::Rect2D, next: *const c_void) -> vk::Rect2D {
     let Some(group) = find::<vk::DeviceGroupRenderPassBeginInfo>(next) else { return common };
     let areas = array(group.p_device_render_areas, group.device_render_area_count);
     areas.first().copied().unwrap_or(common)
+}
+
+/// As [`Rendering::implicit_samples`].
+pub unsafe fn implicit_samples(next: *const c_void) -> u32 {
+    find::<vk::MultisampledRenderToSingleSampledInfoEXT>(next)
+        .filter(|info| info.multisampled_render_to_single_sampled_enable != vk::FALSE)
+        .map_or(0, |info| info.rasterization_samples.as_raw())
+}
+
+pub unsafe fn color_locations(info: &vk::RenderingAttachmentLocationInfoKHR<'_>) -> ColorLocations {
+    let mut locations = ColorLocations::default();
+    let given = array(info.p_color_attachment_locations, info.color_attachment_count);
+    for (location, &given) in locations.0.iter_mut().zip(given) {
+        *location = (given < MAX_COLOR_ATTACHMENTS as u32).then_some(given as u8);
+    }
+    locations
+}
+
+/// A pipeline has the same locations of its own, so only shader objects go by these.
+pub unsafe fn set_color_locations(
+    commands: &mut CommandBuffer,
+    info: &vk::RenderingAttachmentLocationInfoKHR<'_>,
+) {
+    commands.set_color_locations(color_locations(info));
+}
+
+/// Shaders find input attachments through their descriptors, so the indices are not needed.
+pub fn set_input_indices(
+    _: vk::CommandBuffer,
+    _: *const vk::RenderingInputAttachmentIndexInfoKHR<'_>,
+) {
 }
 
 pub unsafe fn begin_render_pass<Contents>(
@@ -73,7 +106,8 @@ pub unsafe fn begin_rendering(commands: &mut CommandBuffer, info: &vk::Rendering
             view,
             clear: clears.then(|| clear_value(info.clear_value.color.uint32, aspect)),
             store: suspends || info.store_op != vk::AttachmentStoreOp::DONT_CARE,
-            resolve: target.map(|target| (target.clone(), info.resolve_mode)),
+            resolve: target.cloned(),
+            resolve_mode: info.resolve_mode,
         })
     };
     let colors = array(info.p_color_attachments, info.color_attachment_count);
@@ -81,6 +115,7 @@ pub unsafe fn begin_rendering(commands: &mut CommandBuffer, info: &vk::Rendering
         area: render_area(info.render_area, info.p_next),
         layers: info.layer_count,
         view_mask: info.view_mask,
+        implicit_samples: implicit_samples(info.p_next),
         colors: colors.iter().map(|info| attachment(info, Aspect::COLOR)).collect(),
         depth: info.p_depth_attachment.as_ref().and_then(|info| attachment(info, Aspect::DEPTH)),
         stencil: info

@@ -133,6 +133,13 @@ command_groups! {
     Device [ext::shader_object] {
         PFN_vkCmdBindShadersEXT / 4 => shader_object::bind,
     }
+    Device [(1, 4), khr::dynamic_rendering_local_read] {
+        PFN_vkCmdSetRenderingAttachmentLocationsKHR / 2 => rendering::set_color_locations,
+        PFN_vkCmdSetRenderingInputAttachmentIndicesKHR / 2 => rendering::set_input_indices,
+    }
+    Device [ext::depth_bias_control] {
+        PFN_vkCmdSetDepthBias2EXT / 2 => dynamic_state::depth_bias2,
+    }
     Device [ext::color_write_enable] {
         PFN_vkCmdSetColorWriteEnableEXT / 3 => dynamic_state::color_write_enable,
     }

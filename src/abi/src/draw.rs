@@ -9,6 +9,8 @@ pub const MAX_VERTEX_ATTRIBUTES: usize = 32;
 pub const MAX_VERTEX_BINDINGS: usize = 32;
 pub const MAX_VIEWPORTS: usize = 16;
 pub const MAX_COLOR_ATTACHMENTS: usize = 8;
+/// The colours, then depth, then stencil.
+pub const MAX_ATTACHMENTS: usize = MAX_COLOR_ATTACHMENTS + 2;
 pub const MAX_CLIP_DISTANCES: usize = 8;
 pub const MAX_SAMPLES: usize = 8;
 
@@ -155,6 +157,8 @@ pub struct OutputConstants {
     pub stencil: [StencilConstants; 2],
     /// Each sample's distance from its pixel's centre: all the x, then all the y.
     pub sample_offsets: [[f32; MAX_SAMPLES]; 2],
+    /// The address of each attachment's first texel. It is compared, and never followed.
+    pub attachments: [u64; MAX_ATTACHMENTS],
 }
 
 /// The first parameter of a fragment function or a depth and stencil test. The second is the address

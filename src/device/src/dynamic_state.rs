@@ -1,7 +1,7 @@
 //! Which parts of the graphics state a pipeline leaves to the command buffer.
 
 use ash::vk::{DynamicState as State, GraphicsPipelineLibraryFlagsEXT as Parts};
-use cranepipe_draw::GraphicsState;
+use cranepipe_draw::{AdvancedBlend, GraphicsState};
 
 /// The states of each part of a pipeline that a library can hold.
 #[rustfmt::skip]
@@ -30,7 +30,7 @@ const STATES_OF_PARTS: [(Parts, &[State]); 4] = [
         State::SAMPLE_LOCATIONS_EXT, State::ALPHA_TO_COVERAGE_ENABLE_EXT,
         State::ALPHA_TO_ONE_ENABLE_EXT, State::LOGIC_OP_ENABLE_EXT, State::LOGIC_OP_EXT,
         State::COLOR_BLEND_ENABLE_EXT, State::COLOR_BLEND_EQUATION_EXT, State::COLOR_WRITE_MASK_EXT,
-        State::COLOR_WRITE_ENABLE_EXT, State::BLEND_CONSTANTS,
+        State::COLOR_WRITE_ENABLE_EXT, State::BLEND_CONSTANTS, State::COLOR_BLEND_ADVANCED_EXT,
     ]),
 ];
 
@@ -111,7 +111,13 @@ impl DynamicStates {
                 State::FRONT_FACE => copy!(front_face),
                 State::PROVOKING_VERTEX_MODE_EXT => copy!(provoking_vertex_last),
                 State::DEPTH_BIAS_ENABLE => copy!(depth_bias_enable),
-                State::DEPTH_BIAS => copy!(depth_bias_constant, depth_bias_clamp, depth_bias_slope),
+                State::DEPTH_BIAS => copy!(
+                    depth_bias_constant,
+                    depth_bias_clamp,
+                    depth_bias_slope,
+                    depth_bias_representation,
+                    depth_bias_is_exact
+                ),
                 State::LINE_WIDTH => copy!(line_width),
                 State::LINE_RASTERIZATION_MODE_EXT => copy!(line_mode),
                 State::LINE_STIPPLE_ENABLE_EXT => copy!(line_stipple_enable),
@@ -139,6 +145,14 @@ impl DynamicStates {
                     src_color_blend_factor, dst_color_blend_factor, color_blend_op,
                     src_alpha_blend_factor, dst_alpha_blend_factor, alpha_blend_op
                 ),
+                State::COLOR_BLEND_ADVANCED_EXT => {
+                    copy!(advanced_blend);
+                    for (to, from) in to.blend.iter_mut().zip(&from.blend) {
+                        if AdvancedBlend::applies_to(from.color_blend_op) {
+                            to.color_blend_op = from.color_blend_op;
+                        }
+                    }
+                }
                 State::COLOR_WRITE_MASK_EXT => copy!(each of blend: color_write_mask),
                 State::COLOR_WRITE_ENABLE_EXT => copy!(color_write_enable),
                 State::BLEND_CONSTANTS => copy!(blend_constants),

@@ -37,8 +37,12 @@ impl GraphicsDescription {
         }
         if parts.contains(Parts::FRAGMENT_SHADER) {
             state.hides_view_from_fragments = other.state.hides_view_from_fragments;
+            state.orders_depth_reads = other.state.orders_depth_reads;
+            state.orders_stencil_reads = other.state.orders_stencil_reads;
         }
         if parts.contains(Parts::FRAGMENT_OUTPUT_INTERFACE) {
+            state.orders_color_reads = other.state.orders_color_reads;
+            state.color_locations = other.state.color_locations;
             self.formats = other.formats.clone();
         }
         // Either of the fragment parts may ask for it.

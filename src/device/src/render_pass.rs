@@ -35,6 +35,8 @@ impl PassAttachment {
 #[derive(Default)]
 pub struct Subpass {
     pub view_mask: u32,
+    /// As [`Rendering::implicit_samples`].
+    pub implicit_samples: u32,
     pub inputs: Vec<u32>,
     pub colors: Vec<u32>,
     pub resolves: Vec<u32>,
@@ -166,13 +168,13 @@ impl PassInstance {
     /// The current subpass.
     pub(crate) fn rendering(&self) -> Option<Rendering> {
         let subpass = self.pass.subpasses.get(self.subpass)?;
-        let attachment = |index, aspect, resolve: Option<&u32>, mode: vk::ResolveModeFlags| {
+        let attachment = |index, aspect, resolve: Option<&u32>, resolve_mode| {
             let attachment =
                 self.attachment(index, aspect, self.new_views(index) == subpass.views())?;
             let target = resolve.and_then(|&index| self.attachment(index, aspect, false));
-            let resolve = target.filter(|_| !mode.is_empty()).map(|target| (target.view, mode));
+            let resolve = target.map(|target| target.view);
             let store = attachment.store || subpass.inputs.contains(&index);
-            Some(Attachment { resolve, store, ..attachment })
+            Some(Attachment { resolve, resolve_mode, store, ..attachment })
         };
         let color = |(location, &index): (usize, &u32)| {
             let is_integer = self.view(index)?.format.is_integer();
@@ -194,6 +196,7 @@ impl PassInstance {
                 resolve,
                 subpass.stencil_resolve_mode,
             ),
+            implicit_samples: subpass.implicit_samples,
             ..self.empty_rendering(subpass.view_mask)
         })
     }
@@ -224,6 +227,7 @@ impl PassInstance {
             clear: (is_first_use && load == Load::CLEAR).then(|| clear_value(value, aspect)),
             store: is_used_later || store != vk::AttachmentStoreOp::DONT_CARE,
             resolve: None,
+            resolve_mode: vk::ResolveModeFlags::NONE,
         })
     }
 }

@@ -96,7 +96,7 @@ pub struct DepthBias {
     pub constant: f32,
     pub slope: f32,
     pub clamp: f32,
-    /// The step of a fixed-point depth format.
+    /// The unit of `constant`, unless that depends on the depth.
     pub resolution: Option<f32>,
 }
 

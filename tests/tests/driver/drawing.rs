@@ -1,8 +1,13 @@
 //! Drawing, checked against the specification's rules worked out on the host.
 
+mod advanced_blend;
 mod canvas;
 mod coverage;
+mod depth_range;
+mod dynamic_pass;
 mod fragment_operations;
+mod implicit_samples;
+
 mod random_scenes;
 mod random_stages;
 mod samples;

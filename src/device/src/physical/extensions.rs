@@ -60,6 +60,9 @@ pub static DEVICE_EXTENSIONS: &[Extension] = extensions! {
     ext::ycbcr_2plane_444_formats,
     // Presentation.
     khr::swapchain, khr::swapchain_mutable_format, khr::incremental_present,
+    // Fragment operations.
+    khr::dynamic_rendering_local_read,  ext::blend_operation_advanced, ext::depth_range_unrestricted,
+    ext::depth_clamp_zero_one, ext::depth_bias_control, ext::multisampled_render_to_single_sampled,
     // Beyond Vulkan 1.3.
     ext::shader_atomic_float, ext::shader_atomic_float2, khr::shader_subgroup_rotate,
     khr::push_descriptor, ext::robustness2, ext::custom_border_color, ext::depth_clip_control,

@@ -209,7 +209,7 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         !extended_dynamic_state3_conservative_rasterization_mode,
         !extended_dynamic_state3_extra_primitive_overestimation_size,
         extended_dynamic_state3_depth_clip_enable, extended_dynamic_state3_sample_locations_enable,
-        !extended_dynamic_state3_color_blend_advanced,
+        extended_dynamic_state3_color_blend_advanced,
         extended_dynamic_state3_provoking_vertex_mode,
         extended_dynamic_state3_line_rasterization_mode,
         extended_dynamic_state3_line_stipple_enable,
@@ -299,6 +299,18 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         !primitive_fragment_shading_rate_mesh_shader, mesh_shader_queries,
     }
     PhysicalDeviceGraphicsPipelineLibraryFeaturesEXT = { graphics_pipeline_library }
+    PhysicalDeviceBlendOperationAdvancedFeaturesEXT = { advanced_blend_coherent_operations }
+    PhysicalDeviceDepthBiasControlFeaturesEXT = {
+        depth_bias_control, least_representable_value_force_unorm_representation,
+        float_representation, depth_bias_exact,
+    }
+    PhysicalDeviceDepthClampZeroOneFeaturesEXT = { depth_clamp_zero_one }
+    PhysicalDeviceDynamicRenderingLocalReadFeaturesKHR = { dynamic_rendering_local_read }
+
+    PhysicalDeviceMultisampledRenderToSingleSampledFeaturesEXT = {
+        multisampled_render_to_single_sampled,
+    }
+
     PhysicalDeviceMemoryPriorityFeaturesEXT = { memory_priority }
     PhysicalDeviceMutableDescriptorTypeFeaturesEXT = { mutable_descriptor_type }
     PhysicalDeviceNestedCommandBufferFeaturesEXT = {

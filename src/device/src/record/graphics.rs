@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk;
-use cranepipe_draw::{AttachmentClear, GraphicsState, MAX_VERTEX_BINDINGS, Rendering};
+use cranepipe_draw::{
+    AttachmentClear, ColorLocations, GraphicsState, MAX_VERTEX_BINDINGS, Rendering,
+};
 use cranepipe_memory::MemoryRange;
 use cranepipe_queue::{
     ByteCountDraw, Command, CommandList, DrawInputs, DrawRange, FeedbackRanges, IndirectDraws,
@@ -202,7 +204,14 @@ impl CommandBuffer {
         self.push(Command::ClearAttachment(clear));
     }
 
+    pub fn set_color_locations(&mut self, locations: ColorLocations) {
+        if self.graphics().dynamic_state.color_locations != locations {
+            self.dynamic_state().color_locations = locations;
+        }
+    }
+
     pub fn begin_rendering(&mut self, rendering: Rendering) {
+        self.set_color_locations(ColorLocations::default());
         self.push(Command::BeginRendering(Box::new(rendering)));
     }
 

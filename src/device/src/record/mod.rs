@@ -21,6 +21,7 @@ use graphics::GraphicsRecorder;
 pub use spares::SpareLists;
 
 pub struct CommandBuffer {
+    pub is_secondary: bool,
     spares: Arc<SpareLists>,
     list: CommandList,
     /// The list, once recording has ended. Submissions share it.
@@ -43,6 +44,7 @@ impl Drop for CommandBuffer {
 impl CommandBuffer {
     pub fn new(spares: Arc<SpareLists>) -> Self {
         Self {
+            is_secondary: false,
             spares,
             list: CommandList::default(),
             finished: None,
@@ -54,6 +56,18 @@ impl CommandBuffer {
         }
     }
 
+    pub fn secondary(spares: Arc<SpareLists>) -> Self {
+        let mut commands = Self::new(spares);
+        commands.is_secondary = true;
+        commands
+    }
+
+    /// A new command buffer of the same level.
+    fn blank(&self) -> Self {
+        let make = if self.is_secondary { Self::secondary } else { Self::new };
+        make(self.spares.clone())
+    }
+
     /// Empty if a submission still has the list.
     fn take_list(&mut self) -> CommandList {
         let finished = self.finished.take().and_then(Arc::into_inner);
@@ -63,7 +77,7 @@ impl CommandBuffer {
     /// Forgets all commands and state. Unless `release` is set, the memory is kept for reuse.
     pub fn reset(&mut self, release: bool) {
         let mut list = self.take_list();
-        *self = Self::new(self.spares.clone());
+        *self = self.blank();
         if !release {
             list.clear();
             self.list = list;
@@ -73,7 +87,7 @@ impl CommandBuffer {
     pub fn end(&mut self) -> VkResult<()> {
         let mut list = std::mem::take(&mut self.list);
         let error = self.error;
-        *self = Self::new(self.spares.clone());
+        *self = self.blank();
         if let Some(error) = error {
             return Err(error);
         }

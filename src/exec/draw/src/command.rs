@@ -16,6 +16,8 @@ pub struct Rendering {
     pub layers: u32,
     /// Zero without multiview.
     pub view_mask: u32,
+    /// The samples that attachments with only one are drawn with. Zero unless that was asked for.
+    pub implicit_samples: u32,
     pub colors: Vec<Option<Attachment>>,
     pub depth: Option<Attachment>,
     pub stencil: Option<Attachment>,
@@ -28,7 +30,9 @@ pub struct Attachment {
     pub clear: Option<[u32; 4]>,
     /// False only for `VK_ATTACHMENT_STORE_OP_DONT_CARE`.
     pub store: bool,
-    pub resolve: Option<(Arc<ImageView>, vk::ResolveModeFlags)>,
+    pub resolve: Option<Arc<ImageView>>,
+    /// Also for the resolve of [`Rendering::implicit_samples`].
+    pub resolve_mode: vk::ResolveModeFlags,
 }
 
 /// One direct draw. What it borrows is read when the pass is flushed.

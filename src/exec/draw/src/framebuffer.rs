@@ -2,18 +2,20 @@
 
 use ash::vk;
 use cranepipe_abi::{
-    DEPTH_PLANE, FIRST_COLOR_PLANE, MAX_COLOR_ATTACHMENTS, MAX_SAMPLES, STENCIL_PLANE,
+    DEPTH_PLANE, FIRST_COLOR_PLANE, MAX_ATTACHMENTS, MAX_COLOR_ATTACHMENTS, MAX_SAMPLES,
+    STENCIL_PLANE,
 };
-use cranepipe_format::{Format, MAX_IMAGE_DIMENSION, Texel};
+use cranepipe_format::{Format, MAX_IMAGE_DIMENSION, Numeric, Texel};
 use cranepipe_memory::Surface;
 use cranepipe_raster::{Grid, Rect};
 
+use crate::implicit_samples::ImplicitSamples;
 use crate::{Attachment, Rendering};
 
 /// Attachments are numbered with the colours first, and sets of them are bit masks.
 pub(crate) const DEPTH: usize = MAX_COLOR_ATTACHMENTS;
 pub(crate) const STENCIL: usize = DEPTH + 1;
-pub(crate) const ATTACHMENTS: usize = STENCIL + 1;
+pub(crate) const ATTACHMENTS: usize = MAX_ATTACHMENTS;
 /// The set of all colour attachments.
 pub(crate) const COLORS: u32 = (1 << MAX_COLOR_ATTACHMENTS) - 1;
 
@@ -26,8 +28,19 @@ pub(crate) struct Formats {
 }
 
 impl Formats {
-    /// With [`MAX_COLOR_ATTACHMENTS`], the number of planes.
-    pub fn first_color_plane(&self, color: usize) -> u32 {
+    pub fn first_plane(&self, attachment: usize) -> u32 {
+        match attachment {
+            DEPTH => DEPTH_PLANE,
+            STENCIL => STENCIL_PLANE,
+            color => self.planes_before(color),
+        }
+    }
+
+    pub fn plane_count(&self) -> usize {
+        self.planes_before(MAX_COLOR_ATTACHMENTS) as usize
+    }
+
+    fn planes_before(&self, color: usize) -> u32 {
         let words: u32 =
             self.formats[..color].iter().flatten().map(|format| format.bytes.div_ceil(4)).sum();
         FIRST_COLOR_PLANE + words * self.samples.unwrap_or(1)
@@ -40,6 +53,8 @@ pub(crate) struct Target {
     pub clear: Option<Texel>,
     pub is_stored: bool,
     pub resolve: Option<(Surface, vk::ResolveModeFlags)>,
+    /// Set if the surface has one sample, and is drawn with more.
+    pub implicit_samples: Option<ImplicitSamples>,
 }
 
 pub(crate) struct Framebuffer {
@@ -49,6 +64,8 @@ pub(crate) struct Framebuffer {
     pub area: Rect,
     pub grid: Grid,
     pub view_mask: u32,
+    /// Whether depth may leave the range from zero to one.
+    pub has_unrestricted_depth: bool,
 }
 
 pub(crate) fn rect_of(rect: vk::Rect2D) -> Rect {
@@ -64,16 +81,22 @@ pub(crate) fn bounds_of(surface: &Surface) -> Rect {
 }
 
 impl Framebuffer {
-    pub fn new(rendering: &Rendering) -> Self {
-        let mut targets: [Option<Target>; ATTACHMENTS] = std::array::from_fn(|index| match index {
-            DEPTH => target(rendering.depth.as_ref()?, vk::ImageAspectFlags::DEPTH),
-            STENCIL => target(rendering.stencil.as_ref()?, vk::ImageAspectFlags::STENCIL),
-            _ => target(rendering.colors.get(index)?.as_ref()?, vk::ImageAspectFlags::COLOR),
+    pub fn new(rendering: &Rendering, allows_any_depth: bool) -> Self {
+        let mut targets: [Option<Target>; ATTACHMENTS] = std::array::from_fn(|index| {
+            let (attachment, aspect) = match index {
+                DEPTH => (&rendering.depth, vk::ImageAspectFlags::DEPTH),
+                STENCIL => (&rendering.stencil, vk::ImageAspectFlags::STENCIL),
+                _ => (rendering.colors.get(index)?, vk::ImageAspectFlags::COLOR),
+            };
+            target(attachment.as_ref()?, aspect, rendering.implicit_samples)
         });
         let surfaces = || targets.iter().flatten().map(|target| &target.surface);
         let formats = Formats {
             formats: targets.each_ref().map(|target| Some(target.as_ref()?.surface.format())),
-            samples: surfaces().map(|surface| supported_samples(surface.layout().samples)).max(),
+            samples: surfaces()
+                .map(|surface| surface.layout().samples.max(rendering.implicit_samples))
+                .map(supported_samples)
+                .max(),
         };
         let largest = Rect { start: [0; 2], end: [MAX_IMAGE_DIMENSION as i32; 2] };
         let area = surfaces()
@@ -87,19 +110,24 @@ impl Framebuffer {
         };
         for (index, target) in targets.iter_mut().enumerate() {
             let Some(target) = target else { continue };
-            target.first_plane = match index {
-                DEPTH => DEPTH_PLANE,
-                STENCIL => STENCIL_PLANE,
-                _ => formats.first_color_plane(index),
-            } as usize;
+            target.first_plane = formats.first_plane(index) as usize;
         }
+        let has_fixed_point_depth =
+            formats.formats[DEPTH].is_some_and(|format| format.numeric == Numeric::Unorm);
         Self {
             targets,
             formats,
             area,
             grid: Grid::new(area, layers),
             view_mask: rendering.view_mask,
+            has_unrestricted_depth: allows_any_depth && !has_fixed_point_depth,
         }
+    }
+
+    /// Of each attachment's first texel.
+    pub fn addresses(&self) -> [u64; ATTACHMENTS] {
+        let address = |target: &Target| target.surface.texel(0, 0, 0, 0) as u64;
+        self.targets.each_ref().map(|target| target.as_ref().map_or(0, address))
     }
 
     pub fn uses_layer(&self, layer: u32) -> bool {
@@ -124,15 +152,19 @@ pub(crate) fn bits_of(mut mask: u32) -> impl Iterator<Item = usize> {
     })
 }
 
-fn target(attachment: &Attachment, aspect: vk::ImageAspectFlags) -> Option<Target> {
+fn target(
+    attachment: &Attachment,
+    aspect: vk::ImageAspectFlags,
+    implicit_samples: u32,
+) -> Option<Target> {
     let surface = attachment
         .view
         .attachment(aspect)
         .filter(|surface| surface.format().bytes.is_power_of_two())?;
-    let resolve = attachment
-        .resolve
-        .as_ref()
-        .and_then(|(view, mode)| Some((view.attachment(aspect)?, *mode)));
+    let mode = attachment.resolve_mode;
+    let has_implicit_samples = implicit_samples > 1 && surface.layout().samples == 1;
+    let resolve = attachment.resolve.as_ref().filter(|_| !has_implicit_samples);
+    let resolve = resolve.and_then(|view| Some((view.attachment(aspect)?, mode)));
     let resolve = resolve.filter(|(target, mode)| {
         target.format().bytes == surface.format().bytes && !mode.is_empty()
     });
@@ -142,5 +174,6 @@ fn target(attachment: &Attachment, aspect: vk::ImageAspectFlags) -> Option<Targe
         clear: attachment.clear,
         is_stored: attachment.store,
         resolve,
+        implicit_samples: has_implicit_samples.then(|| ImplicitSamples::new(mode)),
     })
 }

@@ -5,6 +5,7 @@ mod counters;
 mod feedback;
 mod framebuffer;
 mod geometry;
+mod implicit_samples;
 mod packing;
 mod pass;
 mod plan;

@@ -12,6 +12,9 @@ const BLOCK_BYTES: usize = BLOCK_PIXELS as usize * size_of::<u32>();
 /// The bits of a block's coverage that are its first quad's.
 const FIRST_QUAD: u64 = 0x000f_000f_000f_000f;
 
+/// The bits of a block's coverage that are its first pixel's.
+const EACH_SAMPLE: u64 = 0x0001_0001_0001_0001;
+
 /// How many blocks are looked at to estimate a workload's quads.
 const SAMPLED_BLOCKS: usize = 16;
 
@@ -44,6 +47,9 @@ impl<C: Coverage> Hidden<C> {
         let all = blocks.len() as u32;
         let primitives = (last.place.setup - first.place.setup) / size_of::<Setup>() as u32 + 1;
         let mut left = 0;
+        if shading.sees_earlier_draws {
+            self.0 = None;
+        }
         if shading.hides_others || (shading.may_be_hidden && self.0.is_some()) {
             let hidden = self.0.get_or_insert([C::NONE; TILE_BLOCKS]);
             let [removable, hiding] = [shading.may_be_hidden, shading.hides_others]
@@ -137,22 +143,27 @@ impl<C: Coverage> Packer<C> {
         &entries[..count]
     }
 
-    /// With `keeps_apart`, no sample comes twice in one batch, which reads the tile before it writes.
+    /// A batch reads the tile before it writes, so a sample that is read must not come twice in one.
     pub fn quads(
         &mut self,
         blocks: &[Block<C>],
         per_batch: usize,
-        keeps_apart: bool,
+        shading: &Shading,
     ) -> &[Block<C>] {
         let entries = self.room(blocks.len(), 4, per_batch);
         let mut count = 0;
+        let keeps_apart = shading.reads_tile || shading.orders_pixels;
         for block in blocks {
             if keeps_apart {
+                let claimed = match shading.orders_pixels {
+                    true => C::repeated(u64::from(covered_pixels(block.coverage)) * EACH_SAMPLE),
+                    false => block.coverage,
+                };
                 let overlaps = |quad: &Block<C>| {
                     let from_block =
                         usize::from(quad.place.offset.wrapping_sub(block.place.offset));
                     let first_pixel = (from_block % BLOCK_BYTES / size_of::<u32>()) as u32;
-                    let shared = block.coverage >> first_pixel & quad.coverage;
+                    let shared = claimed >> first_pixel & quad.coverage;
                     (from_block < BLOCK_BYTES) & !shared.is_empty()
                 };
                 if entries[count & !(per_batch - 1)..count]

@@ -32,6 +32,8 @@ struct Slot<T>(Mutex<T>);
 /// Working memory that render passes reuse. Keep one for each queue.
 #[derive(Default)]
 pub struct Renderer {
+    /// Whether the device has enabled `VK_EXT_depth_range_unrestricted`.
+    allows_any_depth: bool,
     geometry: Vec<Slot<GeometryWorker>>,
     tiles: Vec<Slot<TileWorker<u64>>>,
     /// The same for more than four samples.
@@ -42,13 +44,17 @@ pub struct Renderer {
 }
 
 impl Renderer {
+    pub fn new(allows_any_depth: bool) -> Self {
+        Self { allows_any_depth, ..Self::default() }
+    }
+
     pub fn begin<'a>(
         &'a mut self,
         pool: &'a Pool,
         plans: &'a PlanArena,
         rendering: &Rendering,
     ) -> RenderPass<'a> {
-        let framebuffer = Framebuffer::new(rendering);
+        let framebuffer = Framebuffer::new(rendering, self.allows_any_depth);
         let clears = framebuffer.targets.iter().flatten().any(|target| target.clear.is_some());
         self.is_fresh.clear();
         self.is_fresh.resize_with(framebuffer.grid.tiles(), || AtomicBool::new(clears));

@@ -87,11 +87,16 @@ pub(crate) struct Uses {
 pub(crate) struct Shading {
     pub stage: Arc<FragmentStage>,
     pub uses: Uses,
-    pub has_late_tests: bool,
+    /// Whether it tests or reads depth or stencil when it is shaded.
+    pub uses_depth_late: bool,
     pub counts_samples: bool,
     pub shades_each_sample: bool,
     /// Whether what it stores depends on what was there.
     pub reads_tile: bool,
+    /// Whether its invocations for one pixel must run one after another, whatever their samples.
+    pub orders_pixels: bool,
+    /// Whether it sees what earlier draws left, which later ones must then not hide.
+    pub sees_earlier_draws: bool,
     /// Whether it replaces every colour of each sample that passes the early tests.
     pub hides_others: bool,
     /// Whether samples that are hidden later may go unshaded.
@@ -214,6 +219,7 @@ impl Plan {
                 depth_bounds: state.depth_bounds,
                 stencil,
                 sample_offsets,
+                attachments: framebuffer.addresses(),
             },
             early_tests: early_tests.transpose()?,
             shading,
@@ -230,6 +236,7 @@ impl Shading {
         let colors = colors.sum::<u32>();
         let tests = key.late_tests.as_ref().map(uses_of).unwrap_or_default();
         let has_late_tests = key.late_tests.is_some();
+        let inputs: u32 = key.tile_inputs.iter().map(|input| 1 << input.attachment).sum();
         let overwrites = key.colors.iter().flatten().all(|color| color.overwrites());
         let attached = framebuffer.targets[..MAX_COLOR_ATTACHMENTS].iter().flatten().count();
         let drops_samples = traits.drops_samples || key.alpha_to_coverage;
@@ -237,16 +244,23 @@ impl Shading {
         let sees_coverage = sees_samples || traits.reads_sample_mask || traits.observes_helpers;
         Some(Self {
             stage: FragmentStage::get(linkage, key)?,
-            uses: Uses { touched: colors | tests.touched, written: colors | tests.written },
-            has_late_tests,
+            uses: Uses {
+                touched: colors | tests.touched | inputs,
+                written: colors | tests.written,
+            },
+            uses_depth_late: has_late_tests || inputs >> DEPTH != 0,
             counts_samples: key.counts_samples,
             shades_each_sample: key.shades_each_sample,
             reads_tile: has_late_tests || !overwrites,
+            orders_pixels: traits.interlocks || inputs != 0,
+            sees_earlier_draws: inputs != 0,
             hides_others: overwrites
+                && inputs == 0
                 && colors.count_ones() as usize == attached
                 && !drops_samples
                 && !has_late_tests,
             may_be_hidden: !(traits.writes_memory
+                || inputs != 0
                 || sees_coverage
                 || has_late_tests
                 || key.counts_samples),

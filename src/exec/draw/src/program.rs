@@ -6,13 +6,14 @@ use ash::vk;
 use cranepipe_codegen::Request;
 use cranepipe_format::{Format, Numeric};
 use cranepipe_graphics::{
-    Chain, ColorKey, Combine, DepthKey, DepthStencilKey, Equation, FragmentKey, FragmentStage,
-    Linkage, Rate, Shaders, StencilKey, VertexKey, depth_stencil_test, function_name,
+    AdvancedBlend, Chain, ColorKey, Combine, DepthKey, DepthStencilKey, Equation, FragmentKey,
+    FragmentStage, Linkage, Rate, Shaders, StencilKey, TileInput, VertexKey, depth_stencil_test,
+    function_name,
 };
 use cranepipe_ir::{BuiltInOutput, Domain, Interpolation, Stage};
 use cranepipe_raster::{Variation, VertexOutputs};
 
-use crate::framebuffer::{DEPTH, Formats, STENCIL, supported_samples};
+use crate::framebuffer::{ATTACHMENTS, DEPTH, Formats, STENCIL, supported_samples};
 use crate::raster_state::topology_of;
 use crate::{DrawError, GraphicsState, VertexAttribute, VertexBinding};
 
@@ -165,9 +166,13 @@ impl Linked {
         let tests = depth_stencil_key(state, formats, samples);
         let is_multisampled = samples > 1;
         let drops_samples = traits.drops_samples || state.alpha_to_coverage;
-        let sees_failing_samples = traits.reads_sample_mask && is_multisampled;
-        let precedes_tests =
-            !traits.forces_early_tests && (traits.writes_depth_or_stencil || traits.writes_memory);
+        let sees_failing_samples =
+            traits.reads_sample_mask && is_multisampled && !traits.sees_tested_coverage;
+        let tile_inputs =
+            if traits.reads_attachments { tile_inputs(state, formats) } else { Vec::new() };
+        let reads_tested_values = tile_inputs.iter().any(|input| input.attachment >= DEPTH);
+        let precedes_tests = !traits.forces_early_tests
+            && (traits.writes_depth_or_stencil || traits.writes_memory || reads_tested_values);
         let needs_all_samples = (precedes_tests || sees_failing_samples) && !tests.does_nothing();
         let has_effects = tests.writes_depth() || tests.writes_stencil() || is_counted;
         let is_late = self.linkage.shaders.get(Stage::Fragment).is_some()
@@ -188,9 +193,9 @@ impl Linked {
             tests
         };
 
-        let colors = std::array::from_fn(|index| {
-            color_key(state, formats, index).filter(|_| traits.colors_written >> index & 1 != 0)
-        });
+        let is_written = |color: &ColorKey| traits.colors_written >> color.location & 1 != 0;
+        let colors =
+            std::array::from_fn(|index| color_key(state, formats, index).filter(is_written));
         let is_needed = is_late || traits.writes_memory || colors.iter().any(Option::is_some);
         let corners = self.drawn_corners(state);
         let draws_lines =
@@ -207,6 +212,7 @@ impl Linked {
             tests_first: is_late && traits.forces_early_tests,
             counts_samples: is_late && is_counted,
             colors,
+            tile_inputs,
         });
         FragmentKeys {
             samples,
@@ -247,8 +253,22 @@ fn depth_stencil_key(state: &GraphicsState, formats: &Formats, samples: u32) -> 
     DepthStencilKey { samples, depth, stencil: has_stencil.then(|| state.stencil.map(face)) }
 }
 
+fn tile_inputs(state: &GraphicsState, formats: &Formats) -> Vec<TileInput> {
+    let is_ordered = |&attachment: &usize| match attachment {
+        DEPTH => state.orders_depth_reads,
+        STENCIL => state.orders_stencil_reads,
+        _ => state.orders_color_reads,
+    };
+    let input = |attachment: usize| {
+        let format = formats.formats[attachment]?;
+        Some(TileInput { attachment, format, first_plane: formats.first_plane(attachment) })
+    };
+    (0..ATTACHMENTS).filter(is_ordered).filter_map(input).collect()
+}
+
 fn color_key(state: &GraphicsState, formats: &Formats, index: usize) -> Option<ColorKey> {
     let format = formats.formats[index]?;
+    let location = state.color_locations.0[index]?;
     let blend = &state.blend[index];
     let present: u8 =
         (0..4).map(|channel| u8::from(format.channels[channel].is_some()) << channel).sum();
@@ -277,12 +297,16 @@ fn color_key(state: &GraphicsState, formats: &Formats, index: usize) -> Option<C
         blend.blend_enable != vk::FALSE && !format.is_integer() && [color, alpha] != [replace; 2];
     let combine = match state.logic_op_enable {
         true if has_logic && state.logic_op != vk::LogicOp::COPY => Combine::Logic(state.logic_op),
+        false if blends && AdvancedBlend::applies_to(color.op) => {
+            Combine::Advanced(color.op, state.advanced_blend[index])
+        }
         false if blends => Combine::Blend { color, alpha },
         _ => Combine::Replace,
     };
     Some(ColorKey {
         format,
-        first_plane: formats.first_color_plane(index),
+        first_plane: formats.first_plane(index),
+        location,
         write_mask: written | (0xf & !present),
         combine,
     })

@@ -36,8 +36,8 @@ pub(crate) fn raster_state(
     samples: u32,
 ) -> RasterState {
     let viewports = if outputs.has_viewport { state.viewport_count as usize } else { 1 };
-    let viewports = (0..viewports.clamp(1, MAX_VIEWPORTS))
-        .map(|index| viewport(state, index, framebuffer.area));
+    let viewports =
+        (0..viewports.clamp(1, MAX_VIEWPORTS)).map(|index| viewport(state, index, framebuffer));
     let locations = Some(&state.sample_locations).filter(|_| state.sample_locations_enable);
     RasterState {
         viewports: viewports.collect(),
@@ -58,7 +58,7 @@ pub(crate) fn raster_state(
             constant: state.depth_bias_constant,
             slope: state.depth_bias_slope,
             clamp: state.depth_bias_clamp,
-            resolution: framebuffer.formats.formats[DEPTH].and_then(depth_resolution),
+            resolution: depth_resolution(state, framebuffer.formats.formats[DEPTH]),
         }),
         line_width: if state.line_width > 1.0 { state.line_width.min(MAX_LINE_WIDTH) } else { 1.0 },
         line_mode: match state.line_mode {
@@ -75,13 +75,26 @@ pub(crate) fn raster_state(
     }
 }
 
-/// No finer than what single precision can add to a depth near one.
-fn depth_resolution(format: &Format) -> Option<f32> {
-    let channel = format.channels[0].filter(|_| format.numeric == Numeric::Unorm)?;
-    Some((channel.mask() as f32).recip().max(f32::EPSILON))
+/// The unit of a constant depth bias, or `None` if that depends on each primitive's depth.
+fn depth_resolution(state: &GraphicsState, format: Option<&Format>) -> Option<f32> {
+    use vk::DepthBiasRepresentationEXT as Representation;
+    let fixed_point = format.filter(|format| format.numeric == Numeric::Unorm);
+    let bits = match (state.depth_bias_representation, fixed_point) {
+        (Representation::FLOAT, _) => return Some(1.0),
+        (_, Some(format)) => format.channels[0]?.bits,
+        (Representation::LEAST_REPRESENTABLE_VALUE_FORCE_UNORM, None) => f32::MANTISSA_DIGITS,
+        (_, None) => return None,
+    };
+    let steps = (1u32 << bits) as f32;
+    // Unless it must be exact, it is a whole step, and one that can be added to a depth near one.
+    Some(if state.depth_bias_is_exact {
+        1.0 / steps
+    } else {
+        (1.0 / (steps - 1.0)).max(f32::EPSILON)
+    })
 }
 
-fn viewport(state: &GraphicsState, index: usize, area: Rect) -> Viewport {
+fn viewport(state: &GraphicsState, index: usize, framebuffer: &Framebuffer) -> Viewport {
     let vk::Viewport { x, y, width, height, min_depth, max_depth } = state.viewports[index];
     let subpixels = (1 << SUBPIXEL_BITS) as f32;
     let (near, depth_scale, depth_offset) = match state.depth_negative_one_to_one {
@@ -93,15 +106,18 @@ fn viewport(state: &GraphicsState, index: usize, area: Rect) -> Viewport {
         start: [x, y.min(y + height)].map(first_centre_from),
         end: [x + width, y.max(y + height)].map(first_centre_from),
     };
-    let scissor = rect_of(state.scissors[index]).intersection(area);
-    let clamped = [min_depth.min(max_depth).max(0.0), min_depth.max(max_depth).min(1.0)];
+    let scissor = rect_of(state.scissors[index]).intersection(framebuffer.area);
+    let [least, most] =
+        if framebuffer.has_unrestricted_depth { [f32::MIN, f32::MAX] } else { [0.0, 1.0] };
+    let clamped = [min_depth.min(max_depth), min_depth.max(max_depth)];
+    let clamped = clamped.map(|depth| depth.max(least).min(most));
     Viewport {
         projection: Projection {
             scale: [width / 2.0 * subpixels, height / 2.0 * subpixels, depth_scale],
             offset: [(x + width / 2.0) * subpixels, (y + height / 2.0) * subpixels, depth_offset],
             near,
         },
-        depth_range: if state.depth_clamp { clamped } else { [0.0, 1.0] },
+        depth_range: if state.depth_clamp { clamped } else { [least, most] },
         scissor,
         inner_scissor: scissor.intersection(sides),
     }

@@ -1,6 +1,7 @@
 //! The state of a draw, all of it dynamic, as plain data.
 
 use ash::vk;
+pub use cranepipe_graphics::AdvancedBlend;
 use cranepipe_ir::Stage;
 pub use cranepipe_raster::{SampleLocations, snap_sample_location};
 
@@ -41,6 +42,8 @@ pub struct GraphicsState {
     pub depth_bias_constant: f32,
     pub depth_bias_clamp: f32,
     pub depth_bias_slope: f32,
+    pub depth_bias_representation: vk::DepthBiasRepresentationEXT,
+    pub depth_bias_is_exact: bool,
     pub line_width: f32,
     pub line_mode: vk::LineRasterizationModeKHR,
     pub line_stipple_enable: bool,
@@ -65,13 +68,29 @@ pub struct GraphicsState {
     pub stencil_test: bool,
     /// Front, then back.
     pub stencil: [vk::StencilOpState; 2],
+    /// Whether input attachments are read in rasterisation order.
+    pub orders_depth_reads: bool,
+    pub orders_stencil_reads: bool,
+    pub orders_color_reads: bool,
 
     pub logic_op_enable: bool,
     pub logic_op: vk::LogicOp,
     pub blend: [vk::PipelineColorBlendAttachmentState; MAX_COLOR_ATTACHMENTS],
+    pub advanced_blend: [AdvancedBlend; MAX_COLOR_ATTACHMENTS],
+    pub color_locations: ColorLocations,
     /// A bit for each colour attachment.
     pub color_write_enable: u32,
     pub blend_constants: [f32; 4],
+}
+
+/// For each colour attachment, the location of the shader's output that goes to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ColorLocations(pub [Option<u8>; MAX_COLOR_ATTACHMENTS]);
+
+impl Default for ColorLocations {
+    fn default() -> Self {
+        Self(std::array::from_fn(|attachment| Some(attachment as u8)))
+    }
 }
 
 /// A location whose format is `UNDEFINED` reads as (0, 0, 0, 1).
@@ -129,6 +148,8 @@ impl Default for GraphicsState {
             depth_bias_constant: 0.0,
             depth_bias_clamp: 0.0,
             depth_bias_slope: 0.0,
+            depth_bias_representation: vk::DepthBiasRepresentationEXT::default(),
+            depth_bias_is_exact: false,
             line_width: 1.0,
             line_mode: vk::LineRasterizationModeKHR::DEFAULT,
             line_stipple_enable: false,
@@ -148,9 +169,14 @@ impl Default for GraphicsState {
             depth_bounds: [0.0, 1.0],
             stencil_test: false,
             stencil: Default::default(),
+            orders_depth_reads: false,
+            orders_stencil_reads: false,
+            orders_color_reads: false,
             logic_op_enable: false,
             logic_op: vk::LogicOp::COPY,
             blend: [blend; MAX_COLOR_ATTACHMENTS],
+            advanced_blend: Default::default(),
+            color_locations: ColorLocations::default(),
             color_write_enable: u32::MAX,
             blend_constants: [0.0; 4],
         }

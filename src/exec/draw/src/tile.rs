@@ -51,9 +51,9 @@ pub(crate) struct TileWorker<C> {
     store: TileStore,
     fragments: Fragments<C>,
     waiting: Vec<Waiting>,
-    /// Whether the last waiting draw tests depth or stencil after its shader. It must then be shaded
-    /// before another draw's early tests read those values.
-    has_late_tests: bool,
+    /// Whether the last waiting draw uses depth or stencil as it is shaded. It must then be shaded
+    /// before another draw's early tests run.
+    uses_depth_late: bool,
     packer: Packer<C>,
 }
 
@@ -64,7 +64,7 @@ impl<C: Coverage> Default for TileWorker<C> {
             store: TileStore::default(),
             fragments: Fragments::new(InstructionSet::host()),
             waiting: Vec::new(),
-            has_late_tests: false,
+            uses_depth_late: false,
             packer: Packer::default(),
         }
     }
@@ -135,7 +135,7 @@ impl<C: Coverage> TileWorker<C> {
         // Subgroups must not depend on where the work was flushed, so they start afresh with each piece.
         if self.fragments.is_full()
             || linkage.traits.observes_subgroup
-            || (self.has_late_tests && !continues(&self.waiting))
+            || (self.uses_depth_late && !continues(&self.waiting))
         {
             self.shade_waiting(worker, scene)?;
         }
@@ -180,7 +180,7 @@ impl<C: Coverage> TileWorker<C> {
                     blocks: start..end,
                     workload: Workload::default(),
                 });
-                self.has_late_tests = shading.has_late_tests;
+                self.uses_depth_late = shading.uses_depth_late;
             }
         }
         Ok(taken)
@@ -225,7 +225,7 @@ impl<C: Coverage> TileWorker<C> {
         self.waiting.clear();
         self.fragments.blocks.clear();
         self.fragments.setups.clear();
-        self.has_late_tests = false;
+        self.uses_depth_late = false;
     }
 
     fn shade_waiting(
@@ -280,7 +280,7 @@ impl<C: Coverage> TileWorker<C> {
             let per_batch = packing.entries_in(code.target().lanes) as usize;
             let entries = match packing {
                 Packing::Blocks => self.packer.blocks(blocks, per_batch),
-                Packing::Quads => self.packer.quads(blocks, per_batch, shading.reads_tile),
+                Packing::Quads => self.packer.quads(blocks, per_batch, shading),
             };
             if !entries.is_empty() {
                 // SAFETY: the packer made whole batches of this tile's blocks, the function is the

@@ -3,7 +3,7 @@
 
 use ash::vk;
 use bytemuck::Zeroable;
-use cranepipe_abi::MAX_COLOR_ATTACHMENTS;
+
 use cranepipe_format::Texel;
 use cranepipe_memory::Surface;
 use cranepipe_raster::Rect;
@@ -51,7 +51,7 @@ impl TileStore {
         is_fresh: bool,
         clears_memory: bool,
     ) {
-        let planes = framebuffer.formats.first_color_plane(MAX_COLOR_ATTACHMENTS) as usize;
+        let planes = framebuffer.formats.plane_count();
         if self.planes.len() < planes {
             self.planes.resize(planes, Plane::zeroed());
         }
@@ -88,7 +88,10 @@ impl TileStore {
             let contents = self.contents[index];
             let planes = self.planes_of(framebuffer, target);
             match contents {
-                Contents::InMemory => planes::load(planes, &target.surface, place),
+                Contents::InMemory => match &target.implicit_samples {
+                    None => planes::load(planes, &target.surface, place),
+                    Some(samples) => samples.load(planes, &target.surface, place),
+                },
                 Contents::Cleared(value) => {
                     planes::fill(planes, target.surface.format(), value, None)
                 }
@@ -134,9 +137,18 @@ impl TileStore {
             let Some(target) = target else { continue };
             match self.contents[index] {
                 _ if ends_pass && !target.is_stored => {}
-                Contents::Cleared(value) => clear_memory(&target.surface, place, value),
+                Contents::Cleared(value) => {
+                    clear_memory(&target.surface, place, value);
+                    if let Some(samples) = &target.implicit_samples {
+                        samples.forget(place);
+                    }
+                }
                 Contents::Changed => {
-                    planes::store(self.planes_of(framebuffer, target), &target.surface, place)
+                    let planes = self.planes_of(framebuffer, target);
+                    match &target.implicit_samples {
+                        None => planes::store(planes, &target.surface, place),
+                        Some(samples) => samples.store(planes, &target.surface, place, ends_pass),
+                    }
                 }
                 Contents::InMemory | Contents::Loaded => {}
             }

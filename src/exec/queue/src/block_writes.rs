@@ -72,7 +72,7 @@ impl<'a> BlockWrites<'a> {
         }
         self.refresh();
         for attachment in rendering.colors.iter().flatten() {
-            let resolved = attachment.resolve.as_ref().map(|(view, _)| view);
+            let resolved = attachment.resolve.as_ref();
             for view in [Some(&attachment.view), resolved].into_iter().flatten() {
                 if view.can_write_blocks() {
                     refresh_decoded(&self.engine.pool, view, Some(rendering.area));

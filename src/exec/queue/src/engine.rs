@@ -26,6 +26,8 @@ pub struct DeviceLost;
 pub struct Engine {
     pub pool: Pool,
     pub set_gate: SetGate,
+    /// Whether depth may leave the range from zero to one.
+    pub allows_any_depth: bool,
     pub(crate) watchdog: Watchdog,
     pub(crate) order: Order,
     pub(crate) freed_memory: FreedMemory,
@@ -42,6 +44,7 @@ impl Engine {
         Self {
             pool,
             set_gate: SetGate::default(),
+            allows_any_depth: false,
             watchdog: Watchdog::from_settings(),
             order: Order::default(),
             freed_memory: FreedMemory::default(),

@@ -128,7 +128,7 @@ impl Submission {
 
 impl Shared {
     fn serve(&self) {
-        let mut renderer = Renderer::default();
+        let mut renderer = Renderer::new(self.engine.allows_any_depth);
         while let Some((ticket, submission)) = self.next() {
             let run = || self.run(ticket, submission, &mut renderer);
             if catch_unwind(AssertUnwindSafe(run)).is_err() {

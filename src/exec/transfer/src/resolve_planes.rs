@@ -1,5 +1,7 @@
 //! The multisample resolve: combines the samples of each pixel, for render passes and for images.
 
+use std::cmp::{Ordering, max_by, min_by};
+
 use ash::vk;
 use cranepipe_format::{Format, Numeric};
 
@@ -30,8 +32,15 @@ pub struct SamplePlanes<'a> {
 /// their first sample.
 pub fn resolve_planes(mut planes: SamplePlanes<'_>, format: &Format, mode: vk::ResolveModeFlags) {
     assert!(planes.pixels.is_multiple_of(PIXEL_GROUP));
+    let is_float = format.numeric == Numeric::Sfloat;
     match mode {
         _ if planes.samples < 2 => {}
+        vk::ResolveModeFlags::MIN if is_float => {
+            planes.choose(format, |left, right| min_by(left, right, by_float_value))
+        }
+        vk::ResolveModeFlags::MAX if is_float => {
+            planes.choose(format, |left, right| max_by(left, right, by_float_value))
+        }
         vk::ResolveModeFlags::MIN => planes.choose(format, u32::min),
         vk::ResolveModeFlags::MAX => planes.choose(format, u32::max),
         vk::ResolveModeFlags::AVERAGE if averages_bytes(format, planes.samples) => {
@@ -54,6 +63,11 @@ pub fn resolve_planes(mut planes: SamplePlanes<'_>, format: &Format, mode: vk::R
     }
 }
 
+/// Orders two floats by their bits, so that the two zeros, and NaNs, give one result on every CPU.
+fn by_float_value(left: &u32, right: &u32) -> Ordering {
+    f32::from_bits(*left).total_cmp(&f32::from_bits(*right))
+}
+
 /// Whether an average treats each byte alike, wherever the texels start.
 pub(crate) fn averages_bytes(format: &Format, samples: u32) -> bool {
     format.has_byte_channels() && format.numeric == Numeric::Unorm && matches!(samples, 2 | 4 | 8)
@@ -74,7 +88,6 @@ pub(crate) fn average_words<const COUNT: usize>(words: [u32; COUNT]) -> u32 {
 }
 
 impl SamplePlanes<'_> {
-    /// Depth and stencil are never negative, so their bits order as their values do.
     fn choose(&mut self, format: &Format, choose: impl Fn(u32, u32) -> u32) {
         let mask = format.channels[0].map_or(u32::MAX, |channel| channel.mask());
         let (first, others) = self.words.split_at_mut(self.pitch);

@@ -9,7 +9,7 @@ use cranepipe_ir::{Builder, Float, Int, Var};
 use cranepipe_texel::{Words, decode, encode};
 
 use crate::batch::{Batch, Sample, byte_of};
-use crate::{ColorKey, Combine, Equation};
+use crate::{ColorKey, Combine, Equation, advanced_blend};
 
 /// Red, green, blue and alpha. Integers are carried as floats with the same bits.
 pub(crate) type Color<'b> = [Float<'b>; 4];
@@ -95,6 +95,10 @@ impl<'b> Blender<'_, 'b> {
                 .zip(old)
                 .map(|(new, &old)| logic(op, new, old))
                 .collect(),
+            Combine::Advanced(op, mode) => {
+                let destination = decode(format, old).map(|value| Float(builder, value));
+                encoded(advanced_blend::blend(op, mode, self.sources[0], destination))
+            }
             Combine::Blend { color, alpha } => {
                 let equations = [color, color, color, alpha];
                 let destination = decode(format, old).map(|value| Float(builder, value));

@@ -307,11 +307,10 @@ impl<'b> Invocation<'_, 'b> {
         })
     }
 
-    fn color(&self, location: usize, index: u8, is_integer: bool) -> Color<'b> {
+    fn color(&self, location: u8, index: u8, is_integer: bool) -> Color<'b> {
         let one = if is_integer { self.builder.u32(1).as_float() } else { self.builder.f32(1.0) };
         [0, 1, 2, 3].map(|component| {
-            let output =
-                ShaderOp::Output { slot: Slot { location: location as u8, component }, index };
+            let output = ShaderOp::Output { slot: Slot { location, component }, index };
             let unwritten = if component == 3 { one } else { self.builder.f32(0.0) };
             self.outputs.float(self.builder, output).unwrap_or(unwritten)
         })
@@ -359,10 +358,9 @@ impl<'b> Invocation<'_, 'b> {
         if !key.tests_first {
             test_and_count(key, batch, &mut samples, &self.outputs);
         }
-        for (location, color) in key.colors.iter().enumerate() {
-            let Some(color) = color else { continue };
+        for color in key.colors.iter().flatten() {
             let is_integer = color.format.is_integer();
-            let mut sources = [0, 1].map(|index| self.color(location, index, is_integer));
+            let mut sources = [0, 1].map(|index| self.color(color.location, index, is_integer));
             for [.., alpha] in &mut sources {
                 if key.draws_smooth_lines && !is_integer {
                     *alpha = *alpha * self.line_coverage();

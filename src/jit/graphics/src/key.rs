@@ -72,12 +72,24 @@ pub struct FragmentKey {
     pub counts_samples: bool,
     /// Only those that are written.
     pub colors: [Option<ColorKey>; MAX_COLOR_ATTACHMENTS],
+    pub tile_inputs: Vec<TileInput>,
+}
+
+/// An attachment that the shader may read in rasterisation order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TileInput {
+    /// Its place in [`cranepipe_abi::OutputConstants::attachments`].
+    pub attachment: usize,
+    pub format: &'static Format,
+    pub first_plane: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ColorKey {
     pub format: &'static Format,
     pub first_plane: u32,
+    /// Of the shader's output.
+    pub location: u8,
     /// A bit for each channel. Those that the format lacks are set.
     pub write_mask: u8,
     pub combine: Combine,
@@ -95,6 +107,33 @@ pub enum Combine {
     Replace,
     Logic(vk::LogicOp),
     Blend { color: Equation, alpha: Equation },
+    Advanced(vk::BlendOp, AdvancedBlend),
+}
+
+/// How an advanced blend operation treats its colours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct AdvancedBlend {
+    pub source_is_premultiplied: bool,
+    pub destination_is_premultiplied: bool,
+    pub overlap: vk::BlendOverlapEXT,
+    pub clamps_result: bool,
+}
+
+impl AdvancedBlend {
+    pub fn applies_to(op: vk::BlendOp) -> bool {
+        (vk::BlendOp::ZERO_EXT..=vk::BlendOp::BLUE_EXT).contains(&op)
+    }
+}
+
+impl Default for AdvancedBlend {
+    fn default() -> Self {
+        Self {
+            source_is_premultiplied: true,
+            destination_is_premultiplied: true,
+            overlap: vk::BlendOverlapEXT::UNCORRELATED,
+            clamps_result: false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

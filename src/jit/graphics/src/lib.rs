@@ -1,5 +1,6 @@
 //! Generates the graphics stages: a chain that ends in projected vertices, and the fragment stage.
 
+mod advanced_blend;
 mod batch;
 mod blend;
 mod call;
@@ -18,6 +19,7 @@ mod records;
 mod sink;
 mod stages;
 mod tessellation;
+
 mod traits;
 mod varying;
 mod vertex;

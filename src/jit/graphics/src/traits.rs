@@ -25,6 +25,10 @@ pub struct FragmentTraits {
     pub forces_early_tests: bool,
     pub shades_each_sample: bool,
     pub reads_sample_mask: bool,
+    /// Its sample mask shows what the early tests leave.
+    pub sees_tested_coverage: bool,
+    /// Its invocations for one pixel must not run at once.
+    pub interlocks: bool,
     pub reads_centroid: bool,
     /// Its results may depend on which other pixels are covered.
     pub observes_helpers: bool,
@@ -39,6 +43,7 @@ impl FragmentTraits {
         let mut traits = Self {
             writes_memory: shader.writes_memory,
             forces_early_tests: shader.ir.early_fragment_tests,
+
             shades_each_sample: shader.ir.sample_shading,
             observes_helpers: shader.ir.observes_subgroup,
             observes_subgroup: shader.ir.observes_subgroup,

@@ -33,11 +33,11 @@ pub struct Vertex {
     pub color: [f32; 4],
 }
 
-pub struct Layer {
+pub struct Layer<'a> {
     pub vertices: Vec<Vertex>,
     /// The vertex and the fragment shader, and then any others.
     pub shaders: Vec<Shader>,
-    pub state: GraphicsState<'static>,
+    pub state: GraphicsState<'a>,
 }
 
 pub struct Canvas {
@@ -52,7 +52,10 @@ pub struct Canvas {
 impl Canvas {
     /// Cleared to zero, with a depth of one half.
     pub fn new(size: [u32; 2], format: vk::Format, samples: u32) -> Self {
-        let gpu = gpu();
+        Self::on(gpu(), size, format, samples)
+    }
+
+    pub fn on(gpu: TestGpu, size: [u32; 2], format: vk::Format, samples: u32) -> Self {
         let image = |format, samples, usage| {
             let samples = vk::SampleCountFlags::from_raw(samples);
             let description = ImageDescription::new(format, size[0], size[1]);
@@ -107,7 +110,7 @@ impl Canvas {
     }
 
     /// Triangles with no tests and no blending.
-    pub fn layer(&self, vertices: Vec<Vertex>) -> Layer {
+    pub fn layer(&self, vertices: Vec<Vertex>) -> Layer<'static> {
         let mut state =
             GraphicsState::new(&self.pass).vertex_buffer(vk::VertexInputRate::VERTEX, &[FLOATS; 2]);
         state.depth_stencil.depth_test_enable = vk::FALSE;
@@ -115,7 +118,7 @@ impl Canvas {
     }
 
     /// Each fragment adds its colour.
-    pub fn additive(&self, vertices: Vec<Vertex>) -> Layer {
+    pub fn additive(&self, vertices: Vec<Vertex>) -> Layer<'static> {
         let layer = self.layer(vertices);
         Layer { state: layer.state.blend(vk::BlendFactor::ONE, vk::BlendFactor::ONE), ..layer }
     }

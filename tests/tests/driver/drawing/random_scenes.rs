@@ -18,7 +18,7 @@ const BODIES: [&str; 5] = [
     "for (float f = color.r * 6.0; f > 1.0; f -= 1.0) result = fract(result * 1.7 + gl_FragCoord.w);",
 ];
 
-fn random_layer(canvas: &Canvas, random: &mut Rng) -> Layer {
+fn random_layer(canvas: &Canvas, random: &mut Rng) -> Layer<'static> {
     let (count, reach) = [(12, 1.5), (60, 0.3), (3300, 0.02)][random.usize(..3)];
     let mut centre = [0.0; 2];
     let vertex = |index: usize| {

@@ -29,7 +29,7 @@ fn long_strips_restart_and_take_the_vertex_offset() {
 }
 
 /// Instance `i` is moved to pixel `i`, and its colour is scaled by an attribute.
-fn instanced(canvas: &Canvas, vertices: Vec<Vertex>) -> Layer {
+fn instanced(canvas: &Canvas, vertices: Vec<Vertex>) -> Layer<'static> {
     let mut layer = canvas.additive(vertices);
     layer.state =
         layer.state.vertex_buffer(vk::VertexInputRate::INSTANCE, &[vk::Format::R16G16_UINT]);
