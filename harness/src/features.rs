@@ -105,6 +105,7 @@ const EXTENSIONS: &[Extension] = {
         with(khr::shader_subgroup_uniform_control_flow::NAME, Type::PHYSICAL_DEVICE_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_FEATURES_KHR),
         with(khr::workgroup_memory_explicit_layout::NAME, Type::PHYSICAL_DEVICE_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_FEATURES_KHR),
         since(255, ext::depth_bias_control::NAME, Type::PHYSICAL_DEVICE_DEPTH_BIAS_CONTROL_FEATURES_EXT),
+        since(246, ext::shader_object::NAME, Type::PHYSICAL_DEVICE_SHADER_OBJECT_FEATURES_EXT),
         since(260, khr::maintenance5::NAME, Type::PHYSICAL_DEVICE_MAINTENANCE_5_FEATURES_KHR),
         since(274, khr::maintenance6::NAME, Type::PHYSICAL_DEVICE_MAINTENANCE_6_FEATURES_KHR),
         since(276, khr::dynamic_rendering_local_read::NAME, Type::PHYSICAL_DEVICE_DYNAMIC_RENDERING_LOCAL_READ_FEATURES_KHR),

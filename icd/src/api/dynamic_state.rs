@@ -299,6 +299,9 @@ pub unsafe fn color_blend_equation(
     );
 }
 
+/// Any attachment may be in a feedback loop, with no notice.
+pub fn feedback_loop_enable(_: vk::CommandBuffer, _: vk::ImageAspectFlags) {}
+
 /// The extensions require these commands to exist, but the device lacks the features that would
 /// let a pipeline use their state.
 pub fn unsupported<Value>(_: vk::CommandBuffer, _: AsIs<Value>) {}

@@ -128,6 +128,9 @@ pub unsafe fn queue_families2(
     }
     let _ = enumerate_into(count, out, &[physical::queue_family()], |slot, family| {
         slot.queue_family_properties = *family;
+        if let Some(list) = find_mut::<vk::QueueFamilyGlobalPriorityPropertiesKHR>(slot.p_next) {
+            *list = list.priorities(&physical::GLOBAL_PRIORITIES);
+        }
     });
 }
 

@@ -6,7 +6,7 @@ use cranepipe_device::physical;
 use cranepipe_device::registry::vk::{self, TaggedStructure};
 
 use super::instance::PhysicalDevice;
-use crate::pointers::chain;
+use crate::pointers::{chain, find_mut};
 
 pub fn properties(_: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceProperties) {
     *out = physical::properties();
@@ -16,6 +16,10 @@ pub unsafe fn properties2(device: &PhysicalDevice, out: &mut vk::PhysicalDeviceP
     out.properties = physical::properties();
     for (structure, start) in chain(out.p_next) {
         fill(device, structure, start);
+    }
+    // The driver is layered on no other. The structure's pointer is the application's, and stays.
+    if let Some(list) = find_mut::<vk::PhysicalDeviceLayeredApiPropertiesListKHR>(out.p_next) {
+        list.layered_api_count = 0;
     }
 }
 
@@ -166,6 +170,12 @@ unsafe fn fill(device: &PhysicalDevice, structure: vk::StructureType, start: *mu
         PhysicalDeviceMaintenance6PropertiesKHR {
             block_texel_view_compatible_multiple_layers: vk::TRUE,
             max_combined_image_sampler_descriptor_count: 1,
+        }
+        PhysicalDeviceMaintenance7PropertiesKHR { ..maintenance7_properties }
+        PhysicalDeviceLegacyVertexAttributesPropertiesEXT { native_unaligned_performance: vk::TRUE, }
+        PhysicalDeviceShaderObjectPropertiesEXT {
+            shader_binary_uuid: cranepipe_device::BINARY_UUID,
+            shader_binary_version: cranepipe_device::BINARY_VERSION,
         }
         PhysicalDeviceMultiDrawPropertiesEXT {
             max_multi_draw_count: physical::MAX_MULTI_DRAW_COUNT,

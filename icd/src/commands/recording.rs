@@ -140,6 +140,9 @@ command_groups! {
     Device [ext::depth_bias_control] {
         PFN_vkCmdSetDepthBias2EXT / 2 => dynamic_state::depth_bias2,
     }
+    Device [ext::attachment_feedback_loop_dynamic_state] {
+        PFN_vkCmdSetAttachmentFeedbackLoopEnableEXT / 2 => dynamic_state::feedback_loop_enable,
+    }
     Device [ext::color_write_enable] {
         PFN_vkCmdSetColorWriteEnableEXT / 3 => dynamic_state::color_write_enable,
     }

@@ -83,5 +83,9 @@ pub static DEVICE_EXTENSIONS: &[Extension] = extensions! {
     ext::mutable_descriptor_type, ext::nested_command_buffer, ext::memory_priority,
     ext::dynamic_rendering_unused_attachments, ext::attachment_feedback_loop_layout,
     ext::transform_feedback, ext::primitives_generated_query, ext::mesh_shader,
+    ext::shader_object, khr::maintenance7, khr::maintenance8, khr::robustness2,
+    ext::global_priority, ext::global_priority_query, khr::global_priority,
+    ext::pipeline_protected_access, ext::legacy_vertex_attributes,
+    ext::attachment_feedback_loop_dynamic_state,
     ext::sample_locations, khr::pipeline_library, ext::graphics_pipeline_library,
 };

@@ -233,6 +233,15 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
     }
     PhysicalDeviceMaintenance5FeaturesKHR = { maintenance5 }
     PhysicalDeviceMaintenance6FeaturesKHR = { maintenance6 }
+    PhysicalDeviceMaintenance7FeaturesKHR = { maintenance7 }
+    PhysicalDeviceMaintenance8FeaturesKHR = { maintenance8 }
+    PhysicalDeviceGlobalPriorityQueryFeaturesKHR = { global_priority_query }
+    PhysicalDevicePipelineProtectedAccessFeaturesEXT = { pipeline_protected_access }
+    PhysicalDeviceLegacyVertexAttributesFeaturesEXT = { legacy_vertex_attributes }
+    PhysicalDeviceShaderObjectFeaturesEXT = { shader_object }
+    PhysicalDeviceAttachmentFeedbackLoopDynamicStateFeaturesEXT = {
+        attachment_feedback_loop_dynamic_state,
+    }
     PhysicalDeviceMultiDrawFeaturesEXT = { multi_draw }
     PhysicalDevicePipelineRobustnessFeaturesEXT = { pipeline_robustness }
     PhysicalDevicePrimitiveTopologyListRestartFeaturesEXT = {

@@ -1,12 +1,12 @@
 //! The device's identity, its properties by Vulkan version, its queues and its memory.
 
-use ash::vk;
 use cranepipe_host::sync::Lazy;
 use cranepipe_host::{build_id, memory_limit, setting, system_memory_size};
 use cranepipe_memory::MAX_ALLOCATION_SIZE;
 use cranepipe_queue::QUEUE_COUNT;
 
 use super::limits::*;
+use crate::registry::vk;
 
 pub const API_VERSION: u32 = vk::HEADER_VERSION_COMPLETE;
 /// The project has no vendor ID, and uses nobody else's.
@@ -159,6 +159,28 @@ pub fn properties_1_3() -> vk::PhysicalDeviceVulkan13Properties<'static> {
         ..Default::default()
     }
 }
+
+pub fn maintenance7_properties() -> vk::PhysicalDeviceMaintenance7PropertiesKHR {
+    let of_a_type = MAX_DYNAMIC_BUFFERS_OF_A_TYPE;
+    vk::PhysicalDeviceMaintenance7PropertiesKHR {
+        separate_depth_stencil_attachment_access: vk::TRUE,
+        max_descriptor_set_total_uniform_buffers_dynamic: of_a_type,
+        max_descriptor_set_total_storage_buffers_dynamic: of_a_type,
+        max_descriptor_set_total_buffers_dynamic: 2 * of_a_type,
+        max_descriptor_set_update_after_bind_total_uniform_buffers_dynamic: of_a_type,
+        max_descriptor_set_update_after_bind_total_storage_buffers_dynamic: of_a_type,
+        max_descriptor_set_update_after_bind_total_buffers_dynamic: 2 * of_a_type,
+        ..Default::default()
+    }
+}
+
+/// A queue may ask for any of them, and all are scheduled alike.
+pub const GLOBAL_PRIORITIES: [vk::QueueGlobalPriorityKHR; 4] = [
+    vk::QueueGlobalPriorityKHR::LOW,
+    vk::QueueGlobalPriorityKHR::MEDIUM,
+    vk::QueueGlobalPriorityKHR::HIGH,
+    vk::QueueGlobalPriorityKHR::REALTIME,
+];
 
 pub fn queue_family() -> vk::QueueFamilyProperties {
     vk::QueueFamilyProperties {
