@@ -18,6 +18,7 @@ pub enum Awaited {
     Queue,
     Query,
     SwapchainImage,
+    Presentation,
 }
 
 impl Awaited {
@@ -33,7 +34,21 @@ impl Awaited {
             Self::Queue => "a queue",
             Self::Query => "a query that no submission is going to write",
             Self::SwapchainImage => "a swapchain image, all of which are acquired",
+            Self::Presentation => "a presentation that has not been asked for",
         }
+    }
+}
+
+/// For waits on things outside the device, which keep their own watch.
+impl Engine {
+    /// When to give up a wait with this time-out, if that is endless and the user has left a limit.
+    pub fn limit_on_wait(&self, timeout: Duration) -> Option<Duration> {
+        self.watchdog.limit().filter(|_| timeout >= Duration::from_nanos(u64::MAX))
+    }
+
+    /// How long a wait was that reached the limit, for a message.
+    pub fn overrun(&self) -> String {
+        self.watchdog.overrun()
     }
 }
 
