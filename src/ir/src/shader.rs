@@ -33,6 +33,10 @@ pub struct Shader {
     /// How a workgroup forms quads, if it takes derivatives.
     pub derivative_group: Option<DerivativeGroup>,
     pub early_fragment_tests: bool,
+    /// Whether its sample mask shows only the samples that pass those tests.
+    pub post_depth_coverage: bool,
+    /// Whether it has a section that the invocations of one pixel must run one at a time.
+    pub interlocks: bool,
     /// Whether the shader's interface asks for one invocation per sample.
     pub sample_shading: bool,
     pub clip_distances: u8,
@@ -62,6 +66,8 @@ impl Shader {
             observes_subgroup: false,
             derivative_group: None,
             early_fragment_tests: false,
+            post_depth_coverage: false,
+            interlocks: false,
             sample_shading: false,
             clip_distances: 0,
             cull_distances: 0,

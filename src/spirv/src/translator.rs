@@ -190,6 +190,7 @@ impl<'a> Translator<'a> {
                         u32::try_from(self.literal(id)?).unwrap_or(u32::MAX);
                 }
             }
+            Some(ExecutionMode::PostDepthCoverage) => self.shader.post_depth_coverage = true,
             Some(ExecutionMode::EarlyFragmentTests) => self.shader.early_fragment_tests = true,
             Some(ExecutionMode::DenormPreserve) => {
                 self.float_controls.preserves_subnormals |= operands == [32]
@@ -282,6 +283,13 @@ impl<'a> Translator<'a> {
             Op::ImageWrite => self.image_write(operands),
             Op::ControlBarrier => self.control_barrier(operands),
             Op::MemoryBarrier => self.memory_barrier(operands),
+            Op::BeginInvocationInterlockEXT | Op::EndInvocationInterlockEXT => {
+                // The stage runs whole invocations in order, which is more than any mode asks.
+                self.shader.interlocks = true;
+                self.bulks.note_memory_change();
+                self.keep_order();
+                self.require_stage(Stage::Fragment)
+            }
             Op::DemoteToHelperInvocation => self.demote(),
             Op::EmitVertex | Op::EmitStreamVertex | Op::EndPrimitive | Op::EndStreamPrimitive => {
                 self.geometry_instruction(instruction.op, operands)

@@ -15,7 +15,7 @@ use crate::blend::{Color, write_color};
 use crate::call::as_type;
 use crate::interpolate::Interpolator;
 use crate::traits::needs_idle_lanes_off;
-use crate::{FragmentKey, Varying, depth_stencil};
+use crate::{FragmentKey, Varying, depth_stencil, tile_input};
 
 /// Everything that one fragment function is made from.
 #[derive(Clone, Copy)]
@@ -229,6 +229,10 @@ impl StageInterface for Invocation<'_, '_> {
     fn subpass_position(&mut self) -> Option<[Value; 3]> {
         let layer = self.batch.frame.call().load_u32(offset_of!(FragmentCall, layer));
         Some([self.pixel(0).1, self.pixel(1).1, layer.1])
+    }
+
+    fn newest_texel(&mut self, image: Value, sample: Option<Value>, texel: Values) -> Values {
+        tile_input::read(&self.key.tile_inputs, self.batch, Int(self.builder, image), sample, texel)
     }
 }
 

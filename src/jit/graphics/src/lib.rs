@@ -19,7 +19,7 @@ mod records;
 mod sink;
 mod stages;
 mod tessellation;
-
+mod tile_input;
 mod traits;
 mod varying;
 mod vertex;

@@ -43,7 +43,8 @@ impl FragmentTraits {
         let mut traits = Self {
             writes_memory: shader.writes_memory,
             forces_early_tests: shader.ir.early_fragment_tests,
-
+            sees_tested_coverage: shader.ir.post_depth_coverage && shader.ir.early_fragment_tests,
+            interlocks: shader.ir.interlocks,
             shades_each_sample: shader.ir.sample_shading,
             observes_helpers: shader.ir.observes_subgroup,
             observes_subgroup: shader.ir.observes_subgroup,

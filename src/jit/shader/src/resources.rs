@@ -41,6 +41,11 @@ pub trait StageInterface {
     fn subpass_position(&mut self) -> Option<[Value; 3]> {
         None
     }
+
+    /// Takes an input attachment's texel as memory has it, and gives a newer one if the stage has any.
+    fn newest_texel(&mut self, _image: Value, _sample: Option<Value>, texel: Values) -> Values {
+        texel
+    }
 }
 
 pub(crate) fn is_visible_write(op: Op) -> bool {
@@ -160,6 +165,17 @@ impl<'b> Resources<'_, 'b> {
             }
             ShaderOp::Observer => {
                 Values::from_slice(&[self.bindings.load_u64(offset_of!(Bindings, observer)).1])
+            }
+            ShaderOp::ImageAccess(
+                instruction @ ImageInstruction {
+                    kind: ImageOp::Read,
+                    dimension: Dimension::Subpass,
+                    ..
+                },
+            ) => {
+                let ImageOperands { image, sample, .. } = instruction.operands(args);
+                let texel = self.image_access(instruction, args, types);
+                self.stage.newest_texel(image, sample, texel)
             }
             ShaderOp::ImageAccess(instruction) => self.image_access(instruction, args, types),
             _ => self.stage.expand(op, args, types),

@@ -25,6 +25,12 @@ fn empty_view(builder: &Builder) -> Int<'_> {
     host_address::<ImageDescriptor>(builder, &*EMPTY_VIEW)
 }
 
+/// `image` is the address of a descriptor, or zero.
+pub fn first_texel_address(image: Int<'_>) -> Int<'_> {
+    let level = View::new(image).first_level();
+    level.base + level.offset.resize(cranepipe_ir::Type::I64)
+}
+
 /// An image descriptor that can be read, whatever was bound.
 #[derive(Clone, Copy)]
 pub(crate) struct View<'b>(Memory<'b>);

@@ -22,5 +22,6 @@ pub use codec::{
     Words, decode, default_texel, encode, linear_to_srgb_code, load_words, srgb_code_to_linear,
     store_words,
 };
+pub use descriptor::first_texel_address;
 pub use expand::expand;
 use keys::ImageKeys;
