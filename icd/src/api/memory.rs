@@ -67,6 +67,9 @@ pub fn synchronize_ranges(
     Ok(())
 }
 
+/// The system alone decides what is paged out.
+pub fn set_priority(_: vk::Device, _: vk::DeviceMemory, _: f32) {}
+
 pub fn commitment(_: vk::Device, memory: &DeviceMemory, out: &mut u64) {
     *out = memory.range(0, vk::WHOLE_SIZE).size();
 }

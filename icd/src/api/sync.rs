@@ -5,7 +5,8 @@ use std::time::Duration;
 use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_device::CommandBuffer;
-use cranepipe_queue::{Awaited, Flag, Semaphore};
+use cranepipe_device::registry::vk::IMAGE_LAYOUT_ZERO_INITIALIZED_EXT;
+use cranepipe_queue::{Awaited, Flag, Semaphore, Transfer};
 
 use super::device::Device;
 use super::{Allocator, device_lost, hand_out};
@@ -137,6 +138,22 @@ pub fn reset_event(_: vk::Device, event: &Flag) -> VkResult<()> {
     Ok(())
 }
 
+/// The one change of layout that does anything is that of a compressed image out of zeroed memory.
+macro_rules! change_layouts {
+    ($commands:ident, $barriers:expr) => {
+        for barrier in $barriers {
+            if barrier.old_layout == IMAGE_LAYOUT_ZERO_INITIALIZED_EXT {
+                let image = barrier.image.get().clone();
+                $commands.transfer(Transfer::Decode(image, barrier.subresource_range));
+            }
+        }
+    };
+}
+
+unsafe fn image_barriers<'a>(info: &vk::DependencyInfo<'a>) -> &'a [vk::ImageMemoryBarrier2<'a>] {
+    array(info.p_image_memory_barriers, info.image_memory_barrier_count)
+}
+
 // Commands run one after another, so the stages and the memory that these name make no difference.
 
 pub fn cmd_set_event<Scope>(commands: &mut CommandBuffer, event: &Flag, _: AsIs<Scope>) {
@@ -157,24 +174,24 @@ pub unsafe fn cmd_wait_events(
     _: *const vk::MemoryBarrier<'_>,
     _: u32,
     _: *const vk::BufferMemoryBarrier<'_>,
-    _: u32,
-    _: *const vk::ImageMemoryBarrier<'_>,
-) {
+    image_count: u32, images: *const vk::ImageMemoryBarrier<'_>) {
     cmd_wait_events2(commands, count, events, std::ptr::null());
-}
+    change_layouts!(commands, array(images, image_count)); }
 
 pub unsafe fn cmd_wait_events2(
     commands: &mut CommandBuffer,
     count: u32,
     events: *const vk::Event,
-    _: *const vk::DependencyInfo<'_>,
-) {
+    dependencies: *const vk::DependencyInfo<'_>) {
     for event in array(events, count) {
         commands.wait_for_event(event.get());
     }
+    for dependency in array(dependencies, count) {
+        change_layouts!(commands, image_barriers(dependency));
+    }
 }
 
-pub fn cmd_barrier(
+pub unsafe fn cmd_barrier(
     commands: &mut CommandBuffer,
     _: vk::PipelineStageFlags,
     _: vk::PipelineStageFlags,
@@ -183,12 +200,6 @@ pub fn cmd_barrier(
     _: *const vk::MemoryBarrier<'_>,
     _: u32,
     _: *const vk::BufferMemoryBarrier<'_>,
-    _: u32,
-    _: *const vk::ImageMemoryBarrier<'_>,
-) {
-    commands.barrier();
-}
+    image_count: u32, images: *const vk::ImageMemoryBarrier<'_>) { commands.barrier(); change_layouts!(commands, array(images, image_count)); }
 
-pub fn cmd_barrier2(commands: &mut CommandBuffer, _: *const vk::DependencyInfo<'_>) {
-    commands.barrier();
-}
+pub unsafe fn cmd_barrier2(commands: &mut CommandBuffer, dependency: &vk::DependencyInfo<'_>) { commands.barrier(); change_layouts!(commands, image_barriers(dependency)); }

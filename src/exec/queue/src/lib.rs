@@ -16,6 +16,7 @@ mod vigil;
 mod watchdog;
 
 pub use command::*;
+pub use cranepipe_transfer as copies;
 pub use engine::{DeviceLost, Engine};
 pub use query::{QueryPool, ResultRequest, timestamp};
 pub use queue::{QUEUE_COUNT, Queue, Submission};

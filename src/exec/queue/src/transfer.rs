@@ -19,6 +19,8 @@ pub enum Transfer {
     ResolveImage(Arc<Image>, Arc<Image>, Vec<vk::ImageResolve>),
     ClearColor(Arc<Image>, [u32; 4], Vec<vk::ImageSubresourceRange>),
     ClearDepthStencil(Arc<Image>, vk::ClearDepthStencilValue, Vec<vk::ImageSubresourceRange>),
+    /// Brings a compressed image's decoded copy up to date.
+    Decode(Arc<Image>, vk::ImageSubresourceRange),
 }
 
 impl Transfer {
@@ -56,7 +58,8 @@ impl Transfer {
                     transfer::resolve_image(pool, from, to, region);
                 }
             }
-            Self::ClearColor(image, color, ranges) => {
+            Self::Decode(image, range) => transfer::decode_range(pool, image, range),
+Self::ClearColor(image, color, ranges) => {
                 for range in until_cancelled(pool, ranges) {
                     transfer::clear_color_image(pool, image, *color, range);
                 }

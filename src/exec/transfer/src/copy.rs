@@ -39,12 +39,23 @@ pub fn copy_image(pool: &Pool, source: &Image, destination: &Image, region: &vk:
     }
 }
 
-/// The image's side of a copy, the buffer's, and their extent in blocks.
-fn locate<'a>(
-    image: &Image,
-    buffer: &'a MemoryRange,
-    region: &vk::BufferImageCopy,
-) -> Option<(Place, Rows<'a>, [u32; 3])> {
+/// A copy between an image and rows in a buffer or in the application's memory.
+pub(crate) struct Staged {
+    pub place: Place,
+    /// In blocks, and within the image.
+    pub extent: [u32; 3],
+    /// Of the side that is not the image.
+    pub row_pitch: u64,
+    pub layer_pitch: u64,
+}
+
+impl Staged {
+    fn rows_in<'a>(&self, buffer: &'a MemoryRange, offset: u64) -> Rows<'a> {
+        Rows { memory: buffer, offset, row_pitch: self.row_pitch, layer_pitch: self.layer_pitch }
+    }
+}
+
+pub(crate) fn locate(image: &Image, region: &vk::BufferImageCopy) -> Option<Staged> {
     let layers = &region.image_subresource;
     let place = Place::new(image, layers.aspect_mask, layers, region.image_offset)?;
     let or_extent = |length, extent| if length == 0 { extent } else { length };
@@ -55,15 +66,9 @@ fn locate<'a>(
     };
     let [row_blocks, layer_rows, _] = place.blocks(image, pitches);
     let row_pitch = u64::from(row_blocks) * u64::from(place.surface.format().bytes);
-    let rows = Rows {
-        memory: buffer,
-        offset: region.buffer_offset,
-        row_pitch,
-        layer_pitch: row_pitch.saturating_mul(layer_rows.into()),
-    };
+    let layer_pitch = row_pitch.saturating_mul(layer_rows.into());
     let extent = place.clip(place.blocks(image, region.image_extent));
-    Some((place, rows, extent))
-}
+    Some(Staged { place, extent, row_pitch, layer_pitch }) }
 
 pub fn copy_buffer_to_image(
     pool: &Pool,
@@ -71,10 +76,11 @@ pub fn copy_buffer_to_image(
     image: &Image,
     region: &vk::BufferImageCopy,
 ) {
-    if let Some((place, rows, extent)) = locate(image, buffer, region) {
-        copy_rows(pool, rows, place.rows(), size_of(&place.surface, extent));
-        decode_region(pool, image, &region.image_subresource, place.origin, extent);
-    }
+    if let Some(staged) = locate(image, region) {
+let Staged { place, extent, .. } = &staged;
+let rows = staged.rows_in(buffer, region.buffer_offset);
+copy_rows(pool, rows, place.rows(), size_of(&place.surface, *extent));
+decode_region(pool, image, &region.image_subresource, place.origin, *extent); }
 }
 
 pub fn copy_image_to_buffer(
@@ -83,7 +89,8 @@ pub fn copy_image_to_buffer(
     buffer: &MemoryRange,
     region: &vk::BufferImageCopy,
 ) {
-    if let Some((place, rows, extent)) = locate(image, buffer, region) {
-        copy_rows(pool, place.rows(), rows, size_of(&place.surface, extent));
-    }
+    if let Some(staged) = locate(image, region) {
+let Staged { place, extent, .. } = &staged;
+let rows = staged.rows_in(buffer, region.buffer_offset);
+copy_rows(pool, place.rows(), rows, size_of(&place.surface, *extent)); }
 }

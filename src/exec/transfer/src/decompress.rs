@@ -27,6 +27,20 @@ pub fn refresh_decoded(pool: &Pool, view: &ImageView, area: Option<vk::Rect2D>) 
     decode_region(pool, view.image(), &layers, origin, extent);
 }
 
+/// Decodes whole subresources, if `image` is compressed. Blocks of zeros do not stand for texels of
+/// zeros, so an image that starts out zeroed needs this.
+pub fn decode_range(pool: &Pool, image: &Image, range: &vk::ImageSubresourceRange) {
+    for mip_level in (range.base_mip_level..image.shape().levels).take(range.level_count as usize) {
+        let layers = vk::ImageSubresourceLayers {
+            aspect_mask: range.aspect_mask,
+            mip_level,
+            base_array_layer: range.base_array_layer,
+            layer_count: range.layer_count,
+        };
+        decode_region(pool, image, &layers, [0; 3], [u32::MAX; 3]);
+    }
+}
+
 /// Decodes a box of blocks, if `image` is compressed.
 pub(crate) fn decode_region(
     pool: &Pool,
