@@ -92,7 +92,8 @@ impl ImageDescription {
 #[derive(Clone)]
 pub struct Image {
     handle: Owned<vk::Image>,
-    _memory: Owned<vk::DeviceMemory>,
+    /// `None` for a sparse image, which the caller binds.
+    _memory: Option<Owned<vk::DeviceMemory>>,
     description: ImageDescription,
 }
 
@@ -152,9 +153,15 @@ impl Gpu {
                 device.create_image(&info, None),
                 ash::Device::destroy_image,
             )?;
-            let requirements = device.get_image_memory_requirements(handle.raw());
-            let memory = self.allocate(requirements, vk::MemoryAllocateFlags::empty())?;
-            device.bind_image_memory(handle.raw(), memory.raw(), 0).context("vkBindImageMemory")?;
+            let mut memory = None;
+            if !flags.contains(vk::ImageCreateFlags::SPARSE_BINDING) {
+                let requirements = device.get_image_memory_requirements(handle.raw());
+                let memory =
+                    memory.insert(self.allocate(requirements, vk::MemoryAllocateFlags::empty())?);
+                device
+                    .bind_image_memory(handle.raw(), memory.raw(), 0)
+                    .context("vkBindImageMemory")?;
+            }
             Image { handle, _memory: memory, description: *description }
         };
         self.run(|commands| {

@@ -83,6 +83,9 @@ pub unsafe fn buffer_address(device: &Device, info: &vk::BufferDeviceAddressInfo
 
 pub unsafe fn destroy_buffer(device: &Device, buffer: vk::Buffer, allocator: Allocator) {
     device.engine.set_gate.directory.forget_buffer(buffer.as_raw());
+    if let Some(buffer) = buffer.try_get() {
+        buffer.retire(&device.engine);
+    }
     buffer.destroy_with(allocator);
 }
 

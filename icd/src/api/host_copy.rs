@@ -39,8 +39,14 @@ const LAYOUTS: &[vk::ImageLayout] = &[
 macro_rules! fill_properties {
     ($out:expr) => {{
         let out = $out;
-        $crate::api::host_copy::list_layouts(&mut out.copy_src_layout_count, out.p_copy_src_layouts);
-        $crate::api::host_copy::list_layouts(&mut out.copy_dst_layout_count, out.p_copy_dst_layouts);
+        $crate::api::host_copy::list_layouts(
+            &mut out.copy_src_layout_count,
+            out.p_copy_src_layouts,
+        );
+        $crate::api::host_copy::list_layouts(
+            &mut out.copy_dst_layout_count,
+            out.p_copy_dst_layouts,
+        );
         out.optimal_tiling_layout_uuid = *b"cranepipe packed";
         out.identical_memory_type_requirements = ash::vk::TRUE;
     }};

@@ -5,24 +5,40 @@ use std::sync::Arc;
 
 use ash::prelude::VkResult;
 use ash::vk;
-use cranepipe_device::physical::MEMORY_TYPE_BITS;
-use cranepipe_device::{Buffer, DeviceMemory};
-use cranepipe_memory::Image;
+use cranepipe_device::physical::{ORDINARY_MEMORY, SPARSE_MEMORY};
+use cranepipe_device::{Buffer, BufferShape, DeviceMemory};
+use cranepipe_memory::{Allocation, Image};
 
 use super::device::Device;
-use super::resource::new_image;
-use super::{Allocator, hand_out};
+use super::resource::{buffer_shape, new_image};
+use super::{Allocator, external, hand_out};
 use crate::handle::Handle;
 use crate::pointers::{array, find, find_mut};
 
 pub unsafe fn allocate(
-    _: vk::Device,
+    device: &Device,
     info: &vk::MemoryAllocateInfo<'_>,
     allocator: Allocator,
     out: &mut vk::DeviceMemory,
 ) -> VkResult<()> {
     let flags = find::<vk::MemoryAllocateFlagsInfo>(info.p_next).map(|info| info.flags);
-    hand_out(out, allocator, DeviceMemory::new(info.allocation_size, flags.unwrap_or_default())?)
+    let flags = flags.unwrap_or_default();
+    let memory = match external::allocate(device, info, flags)? {
+        Some(memory) => memory,
+        None if info.memory_type_index == SPARSE_MEMORY => {
+            let allocation = Allocation::shareable(info.allocation_size).map_err(|error| {
+                device
+                    .messengers
+                    .report(&format!("cannot allocate memory for sparse resources: {error}"));
+                vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
+            })?;
+            DeviceMemory::of(allocation, flags)?
+        }
+        None => DeviceMemory::new(info.allocation_size, flags)?,
+    };
+    hand_out(out, allocator, memory)?;
+    external::finish_allocation(info);
+    Ok(())
 }
 
 pub unsafe fn free(device: &Device, handle: vk::DeviceMemory, allocator: Allocator) {
@@ -89,12 +105,17 @@ pub unsafe fn buffer_address(_: vk::Device, info: &vk::BufferDeviceAddressInfo<'
 }
 
 pub fn bind_buffer(
-    _: vk::Device,
+    device: &Device,
     buffer: &Buffer,
     memory: &DeviceMemory,
     offset: u64,
 ) -> VkResult<()> {
-    buffer.bind(&memory.range(offset, vk::WHOLE_SIZE));
+    let range = memory.buffer_range(offset);
+    if range.size() < memory.range(offset, buffer.size()).size() {
+        device.messengers.report("cannot bind a buffer to the very end of imported host memory: it needs the size that vkGetBufferMemoryRequirements gives");
+        return Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
+    }
+    buffer.bind(&range);
     Ok(())
 }
 
@@ -115,7 +136,7 @@ unsafe fn report_bound(next: *const c_void) {
 }
 
 pub unsafe fn bind_buffers(
-    device: vk::Device,
+    device: &Device,
     count: u32,
     infos: *const vk::BindBufferMemoryInfo<'_>,
 ) -> VkResult<()> {
@@ -143,12 +164,21 @@ pub unsafe fn bind_images(
     Ok(())
 }
 
-fn requirements((size, alignment): (u64, u64)) -> vk::MemoryRequirements {
-    vk::MemoryRequirements { size, alignment, memory_type_bits: MEMORY_TYPE_BITS }
+fn requirements((size, alignment): (u64, u64), is_sparse: bool) -> vk::MemoryRequirements {
+    let memory_type_bits = 1 << SPARSE_MEMORY | u32::from(!is_sparse) << ORDINARY_MEMORY;
+    vk::MemoryRequirements { size, alignment, memory_type_bits }
 }
 
-unsafe fn fill_requirements(out: &mut vk::MemoryRequirements2<'_>, size_and_alignment: (u64, u64)) {
-    out.memory_requirements = requirements(size_and_alignment);
+fn of_buffer(shape: BufferShape) -> vk::MemoryRequirements {
+    requirements(shape.memory_requirements(), shape.is_sparse)
+}
+
+fn of_image(image: &Image, plane: vk::ImageAspectFlags) -> vk::MemoryRequirements {
+    requirements(image.memory_requirements(plane), image.is_sparse())
+}
+
+unsafe fn fill_requirements(out: &mut vk::MemoryRequirements2<'_>, needs: vk::MemoryRequirements) {
+    out.memory_requirements = needs;
     if let Some(dedicated) = find_mut::<vk::MemoryDedicatedRequirements>(out.p_next) {
         dedicated.prefers_dedicated_allocation = vk::FALSE;
         dedicated.requires_dedicated_allocation = vk::FALSE;
@@ -156,7 +186,7 @@ unsafe fn fill_requirements(out: &mut vk::MemoryRequirements2<'_>, size_and_alig
 }
 
 pub fn buffer_requirements(_: vk::Device, buffer: &Buffer, out: &mut vk::MemoryRequirements) {
-    *out = requirements(Buffer::memory_requirements(buffer.size()));
+    *out = of_buffer(buffer.shape());
 }
 
 pub unsafe fn buffer_requirements2(
@@ -164,7 +194,7 @@ pub unsafe fn buffer_requirements2(
     info: &vk::BufferMemoryRequirementsInfo2<'_>,
     out: &mut vk::MemoryRequirements2<'_>,
 ) {
-    fill_requirements(out, Buffer::memory_requirements(info.buffer.get().size()));
+    fill_requirements(out, of_buffer(info.buffer.get().shape()));
 }
 
 pub unsafe fn device_buffer_requirements(
@@ -172,11 +202,11 @@ pub unsafe fn device_buffer_requirements(
     info: &vk::DeviceBufferMemoryRequirements<'_>,
     out: &mut vk::MemoryRequirements2<'_>,
 ) {
-    fill_requirements(out, Buffer::memory_requirements((*info.p_create_info).size));
+    fill_requirements(out, of_buffer(buffer_shape(&*info.p_create_info)));
 }
 
 pub fn image_requirements(_: vk::Device, image: &Arc<Image>, out: &mut vk::MemoryRequirements) {
-    *out = requirements(image.memory_requirements(vk::ImageAspectFlags::empty()));
+    *out = of_image(image, vk::ImageAspectFlags::empty());
 }
 
 pub unsafe fn image_requirements2(
@@ -186,7 +216,7 @@ pub unsafe fn image_requirements2(
 ) {
     let plane =
         find::<vk::ImagePlaneMemoryRequirementsInfo>(info.p_next).map(|info| info.plane_aspect);
-    fill_requirements(out, info.image.get().memory_requirements(plane.unwrap_or_default()));
+    fill_requirements(out, of_image(info.image.get(), plane.unwrap_or_default()));
 }
 
 pub unsafe fn device_image_requirements(
@@ -196,10 +226,7 @@ pub unsafe fn device_image_requirements(
 ) {
     // An image that cannot be made asks for more than can be allocated.
     const TOO_LARGE: u64 = 1 << 62;
-    let impossible = (TOO_LARGE, cranepipe_format::IMAGE_ALIGNMENT);
+    let impossible = requirements((TOO_LARGE, cranepipe_format::IMAGE_ALIGNMENT), false);
     let image = new_image(&*info.p_create_info);
-    fill_requirements(
-        out,
-        image.map_or(impossible, |image| image.memory_requirements(info.plane_aspect)),
-    );
+    fill_requirements(out, image.map_or(impossible, |image| of_image(&image, info.plane_aspect)));
 }

@@ -14,8 +14,10 @@ pub mod descriptor_update;
 pub mod device;
 pub mod draw;
 pub mod dynamic_state;
+pub mod external;
 pub mod feedback;
 pub mod graphics_pipeline;
+pub mod host_copy;
 pub mod instance;
 pub mod memory;
 pub mod physical_device;
@@ -27,6 +29,7 @@ pub mod render_pass;
 pub mod rendering;
 pub mod resource;
 pub mod shader_object;
+pub mod sparse;
 pub mod submit;
 pub mod surface;
 pub mod swapchain;
@@ -55,19 +58,10 @@ pub unsafe fn destroy<H: Handle>(_: vk::Device, AsIs(handle): AsIs<H>, allocator
     handle.destroy_with(allocator);
 }
 
-/// Every query for a list that is always empty, such as the sparse properties.
+/// Every query for a list that is always empty, such as the tools.
 pub fn empty_list<Subject, Item>(_: AsIs<Subject>, count: &mut u32, _: *mut Item) -> VkResult<()> {
     *count = 0;
     Ok(())
-}
-
-pub fn empty_list_about<Subject, About, Item>(
-    _: AsIs<Subject>,
-    _: AsIs<About>,
-    count: &mut u32,
-    _: *mut Item,
-) {
-    *count = 0;
 }
 
 fn device_lost(_: cranepipe_queue::DeviceLost) -> vk::Result {

@@ -69,15 +69,22 @@ pub unsafe fn image_format_properties2(
     info: &vk::PhysicalDeviceImageFormatInfo2<'_>,
     out: &mut vk::ImageFormatProperties2<'_>,
 ) -> VkResult<()> {
+    let external = find::<vk::PhysicalDeviceExternalImageFormatInfo>(info.p_next);
+    let handle_type = external.map(|external| external.handle_type).unwrap_or_default();
+    let is_sparse = info.flags.contains(vk::ImageCreateFlags::SPARSE_BINDING);
+    let sharing = super::external::memory_properties(handle_type, is_sparse);
     if let Some(external) = find_mut::<vk::ExternalImageFormatProperties>(out.p_next) {
-        external.external_memory_properties = Default::default();
+        external.external_memory_properties = sharing.unwrap_or_default();
     }
     if let Some(ycbcr) = find_mut::<vk::SamplerYcbcrConversionImageFormatProperties>(out.p_next) {
         ycbcr.combined_image_sampler_descriptor_count = 1;
     }
+    if let Some(copies) = find_mut::<vk::HostImageCopyDevicePerformanceQueryEXT>(out.p_next) {
+        copies.optimal_device_access = vk::TRUE;
+        copies.identical_memory_layout = vk::TRUE;
+    }
     let out = &mut out.image_format_properties;
-    let external = find::<vk::PhysicalDeviceExternalImageFormatInfo>(info.p_next);
-    if external.is_some_and(|external| !external.handle_type.is_empty()) {
+    if !handle_type.is_empty() && sharing.is_none() {
         *out = Default::default();
         return Err(vk::Result::ERROR_FORMAT_NOT_SUPPORTED);
     }
@@ -92,19 +99,6 @@ pub unsafe fn stencil_usage(format: vk::Format, next: *const c_void) -> vk::Imag
         .filter(|_| aspects.contains(vk::ImageAspectFlags::STENCIL))
         .map(|info| info.stencil_usage)
         .unwrap_or_default()
-}
-
-pub fn sparse_image_format_properties(
-    _: vk::PhysicalDevice,
-    _: vk::Format,
-    _: vk::ImageType,
-    _: vk::SampleCountFlags,
-    _: vk::ImageUsageFlags,
-    _: vk::ImageTiling,
-    count: &mut u32,
-    _: *mut vk::SparseImageFormatProperties,
-) {
-    *count = 0;
 }
 
 pub unsafe fn queue_families(
@@ -151,32 +145,6 @@ pub unsafe fn memory_properties2(
         budget.heap_usage.fill(0);
         (budget.heap_budget[0], budget.heap_usage[0]) = (physical::heap_size(), heap_usage());
     }
-}
-
-pub fn external_buffer_properties(
-    _: vk::PhysicalDevice,
-    info: &vk::PhysicalDeviceExternalBufferInfo<'_>,
-    out: &mut vk::ExternalBufferProperties<'_>,
-) {
-    // Vulkan has every handle type compatible with itself, supported or not.
-    out.external_memory_properties =
-        vk::ExternalMemoryProperties::default().compatible_handle_types(info.handle_type);
-}
-
-pub fn external_fence_properties(
-    _: vk::PhysicalDevice,
-    _: *const vk::PhysicalDeviceExternalFenceInfo<'_>,
-    out: &mut vk::ExternalFenceProperties<'_>,
-) {
-    *out = vk::ExternalFenceProperties { p_next: out.p_next, ..Default::default() };
-}
-
-pub fn external_semaphore_properties(
-    _: vk::PhysicalDevice,
-    _: *const vk::PhysicalDeviceExternalSemaphoreInfo<'_>,
-    out: &mut vk::ExternalSemaphoreProperties<'_>,
-) {
-    *out = vk::ExternalSemaphoreProperties { p_next: out.p_next, ..Default::default() };
 }
 
 pub unsafe fn time_domains(

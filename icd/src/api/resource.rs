@@ -4,22 +4,32 @@ use std::sync::Arc;
 
 use ash::prelude::VkResult;
 use ash::vk;
-use cranepipe_device::Buffer;
+use cranepipe_device::{Buffer, BufferShape};
 use cranepipe_memory::{BufferView, Image, ImageView, Sampler, YcbcrConversion};
 
 use super::device::Device;
 use super::physical_device::stencil_usage;
 use super::{Allocator, hand_out};
 use crate::handle::Handle;
-use crate::pointers::find;
+use crate::pointers::{find, find_mut};
 
-pub fn create_buffer(
+pub unsafe fn buffer_shape(info: &vk::BufferCreateInfo<'_>) -> BufferShape {
+    let external = find::<vk::ExternalMemoryBufferCreateInfo>(info.p_next);
+    let handle_types = external.map(|external| external.handle_types).unwrap_or_default();
+    BufferShape {
+        size: info.size,
+        is_sparse: info.flags.contains(vk::BufferCreateFlags::SPARSE_BINDING),
+        needs_slack: handle_types.contains(vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT),
+    }
+}
+
+pub unsafe fn create_buffer(
     _: vk::Device,
     info: &vk::BufferCreateInfo<'_>,
     allocator: Allocator,
     out: &mut vk::Buffer,
 ) -> VkResult<()> {
-    hand_out(out, allocator, Buffer::new(info.size)?)
+    hand_out(out, allocator, Buffer::new(buffer_shape(info))?)
 }
 
 pub unsafe fn create_buffer_view(
@@ -45,7 +55,9 @@ pub unsafe fn create_image(
     allocator: Allocator,
     out: &mut vk::Image,
 ) -> VkResult<()> {
-    hand_out(out, allocator, new_image(info)?)
+    let image = new_image(info)?;
+    image.reserve().map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
+    hand_out(out, allocator, image)
 }
 
 pub fn subresource_layout(
@@ -57,13 +69,25 @@ pub fn subresource_layout(
     *out = image.subresource_layout(*subresource);
 }
 
-pub fn subresource_layout2(
+pub unsafe fn subresource_layout2(
     _: vk::Device,
     image: &Arc<Image>,
     subresource: &vk::ImageSubresource2KHR<'_>,
     out: &mut vk::SubresourceLayout2KHR<'_>,
 ) {
-    out.subresource_layout = image.subresource_layout(subresource.image_subresource);
+    fill_layout(out, Some(image), subresource.image_subresource);
+}
+
+unsafe fn fill_layout(
+    out: &mut vk::SubresourceLayout2KHR<'_>,
+    image: Option<&Image>,
+    subresource: vk::ImageSubresource,
+) {
+    out.subresource_layout =
+        image.map(|image| image.subresource_layout(subresource)).unwrap_or_default();
+    if let Some(copied) = find_mut::<vk::SubresourceHostMemcpySizeEXT>(out.p_next) {
+        copied.size = image.map_or(0, |image| image.packed_size(subresource));
+    }
 }
 
 pub unsafe fn device_subresource_layout(
@@ -72,8 +96,7 @@ pub unsafe fn device_subresource_layout(
     out: &mut vk::SubresourceLayout2KHR<'_>,
 ) {
     let subresource = (*info.p_subresource).image_subresource;
-    let layout = new_image(&*info.p_create_info).map(|image| image.subresource_layout(subresource));
-    out.subresource_layout = layout.unwrap_or_default();
+    fill_layout(out, new_image(&*info.p_create_info).ok().as_ref(), subresource);
 }
 
 pub unsafe fn create_image_view(

@@ -1,15 +1,17 @@
 //! Submits work to a queue.
 
+use std::ffi::c_void;
+
 use ash::prelude::VkResult;
 use ash::vk;
-use cranepipe_queue::{Flag, Queue, Submission, TimelinePoint};
+use cranepipe_queue::{Flag, Queue, Semaphore, Submission, TimelinePoint};
 
 use super::device_lost;
 use crate::handle::Handle;
 use crate::pointers::{array, find};
 
 /// Submits each batch, with the fence on the last.
-fn submit_batches<Info>(
+pub(super) fn submit_batches<Info>(
     queue: &Queue,
     infos: &[Info],
     fence: Option<&Flag>,
@@ -30,10 +32,27 @@ fn submit_batches<Info>(
 unsafe fn points<'a>(
     semaphores: &'a [vk::Semaphore],
     values: &'a [u64],
-    point: fn(&cranepipe_queue::Semaphore, u64) -> TimelinePoint,
+    point: fn(&Semaphore, u64) -> TimelinePoint,
 ) -> impl Iterator<Item = TimelinePoint> {
     let values = values.iter().copied().chain(std::iter::repeat(0));
     semaphores.iter().zip(values).map(move |(semaphore, value)| point(semaphore.get(), value))
+}
+
+/// A submission of only these waits and signals, whose values are in the chain `next`.
+pub(super) unsafe fn semaphores_of(
+    waits: &[vk::Semaphore],
+    signals: &[vk::Semaphore],
+    next: *const c_void,
+) -> Submission {
+    let values = find::<vk::TimelineSemaphoreSubmitInfo>(next).copied().unwrap_or_default();
+    let wait_values = array(values.p_wait_semaphore_values, values.wait_semaphore_value_count);
+    let signal_values =
+        array(values.p_signal_semaphore_values, values.signal_semaphore_value_count);
+    Submission {
+        waits: points(waits, wait_values, Semaphore::wait_point).collect(),
+        signals: points(signals, signal_values, Semaphore::signal_point).collect(),
+        ..Submission::default()
+    }
 }
 
 pub unsafe fn submit(
@@ -42,21 +61,13 @@ pub unsafe fn submit(
     infos: *const vk::SubmitInfo<'_>,
     fence: Option<&Flag>,
 ) -> VkResult<()> {
-    use cranepipe_queue::Semaphore;
     submit_batches(queue, array(infos, count), fence, |info| {
-        let values =
-            find::<vk::TimelineSemaphoreSubmitInfo>(info.p_next).copied().unwrap_or_default();
         let waits = array(info.p_wait_semaphores, info.wait_semaphore_count);
-        let wait_values = array(values.p_wait_semaphore_values, values.wait_semaphore_value_count);
         let signals = array(info.p_signal_semaphores, info.signal_semaphore_count);
-        let signal_values =
-            array(values.p_signal_semaphore_values, values.signal_semaphore_value_count);
         let command_buffers = array(info.p_command_buffers, info.command_buffer_count).iter();
         Submission {
-            waits: points(waits, wait_values, Semaphore::wait_point).collect(),
             command_lists: command_buffers.filter_map(|commands| commands.get().list()).collect(),
-            callback: None,
-            signals: points(signals, signal_values, Semaphore::signal_point).collect(),
+            ..semaphores_of(waits, signals, info.p_next)
         }
     })
 }
@@ -80,16 +91,6 @@ pub unsafe fn submit2(
                 .collect(),
         }
     })
-}
-
-/// No queue supports sparse binding, so no valid program calls this.
-pub fn bind_sparse(
-    _: vk::Queue,
-    _: u32,
-    _: *const vk::BindSparseInfo<'_>,
-    _: vk::Fence,
-) -> vk::Result {
-    vk::Result::ERROR_FEATURE_NOT_PRESENT
 }
 
 pub fn wait_idle(queue: &Queue) -> VkResult<()> {

@@ -6,43 +6,55 @@ use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_device::CommandBuffer;
 use cranepipe_device::registry::vk::IMAGE_LAYOUT_ZERO_INITIALIZED_EXT;
-use cranepipe_queue::{Awaited, Flag, Semaphore, Transfer};
+use cranepipe_queue::{Awaited, Flag, Semaphore, TimelinePoint, TimelinePoints, Transfer};
 
 use super::device::Device;
+use super::external::make_exportable;
 use super::{Allocator, device_lost, hand_out};
 use crate::boundary::AsIs;
 use crate::handle::Handle;
 use crate::pointers::{array, find};
 
-/// Waits for all of `count` conditions, or for any one.
+/// Waits for all of the points, or for any one.
 fn wait(
     device: &Device,
     awaited: Awaited,
     timeout: u64,
-    count: u32,
     for_all: bool,
-    holds: impl Fn(usize) -> bool,
+    points: impl IntoIterator<Item = TimelinePoint>,
 ) -> VkResult<()> {
-    let ready =
-        || if for_all { (0..count as usize).all(&holds) } else { (0..count as usize).any(&holds) };
-    let in_time = device
-        .engine
-        .wait_for(awaited, Duration::from_nanos(timeout), ready)
-        .map_err(device_lost)?;
+    let points: TimelinePoints = points.into_iter().collect();
+    let ready = || match for_all {
+        true => points.iter().all(TimelinePoint::is_reached),
+        false => points.iter().any(TimelinePoint::is_reached),
+    };
+    let timeout = Duration::from_nanos(timeout);
+    let in_time =
+        device.engine.wait_for_points(awaited, timeout, &points, ready).map_err(device_lost)?;
     in_time.then_some(()).ok_or(vk::Result::TIMEOUT)
 }
 
-fn poll(device: &Device, flag: &Flag) -> VkResult<bool> {
-    device.engine.poll(|| flag.is_set()).map_err(device_lost)
+/// A program that only polls must still see a time-out, and the death of a peer.
+fn poll(device: &Device, point: TimelinePoint) -> VkResult<bool> {
+    match wait(device, Awaited::Fence, 0, true, [point]) {
+        Err(vk::Result::TIMEOUT) => Ok(false),
+        outcome => outcome.map(|()| true),
+    }
 }
 
-pub fn create_fence(
-    _: vk::Device,
+pub unsafe fn create_fence(
+    device: &Device,
     info: &vk::FenceCreateInfo<'_>,
     allocator: Allocator,
     out: &mut vk::Fence,
 ) -> VkResult<()> {
-    hand_out(out, allocator, Flag::new(info.flags.contains(vk::FenceCreateFlags::SIGNALED)))
+    let fence = Flag::new(info.flags.contains(vk::FenceCreateFlags::SIGNALED));
+    if find::<vk::ExportFenceCreateInfo>(info.p_next)
+        .is_some_and(|info| !info.handle_types.is_empty())
+    {
+        make_exportable(device, fence.payload())?;
+    }
+    hand_out(out, allocator, fence)
 }
 
 pub unsafe fn reset_fences(_: vk::Device, count: u32, fences: *const vk::Fence) -> VkResult<()> {
@@ -53,7 +65,7 @@ pub unsafe fn reset_fences(_: vk::Device, count: u32, fences: *const vk::Fence) 
 }
 
 pub fn fence_status(device: &Device, fence: &Flag) -> VkResult<()> {
-    poll(device, fence)?.then_some(()).ok_or(vk::Result::NOT_READY)
+    poll(device, fence.point())?.then_some(()).ok_or(vk::Result::NOT_READY)
 }
 
 pub unsafe fn wait_for_fences(
@@ -63,30 +75,32 @@ pub unsafe fn wait_for_fences(
     for_all: bool,
     timeout: u64,
 ) -> VkResult<()> {
-    let fences = array(fences, count);
-    wait(device, Awaited::Fence, timeout, count, for_all, |index| fences[index].get().is_set())
+    let points = array(fences, count).iter().map(|fence| fence.get().point());
+    wait(device, Awaited::Fence, timeout, for_all, points)
 }
 
 pub unsafe fn create_semaphore(
-    _: vk::Device,
+    device: &Device,
     info: &vk::SemaphoreCreateInfo<'_>,
     allocator: Allocator,
     out: &mut vk::Semaphore,
 ) -> VkResult<()> {
     let timeline = find::<vk::SemaphoreTypeCreateInfo>(info.p_next)
         .filter(|info| info.semaphore_type == vk::SemaphoreType::TIMELINE);
-    hand_out(
-        out,
-        allocator,
-        timeline
-            .map_or_else(Semaphore::binary, |info| Semaphore::with_timeline(info.initial_value)),
-    )
+    let semaphore = timeline
+        .map_or_else(Semaphore::binary, |info| Semaphore::with_timeline(info.initial_value));
+    if find::<vk::ExportSemaphoreCreateInfo>(info.p_next)
+        .is_some_and(|info| !info.handle_types.is_empty())
+    {
+        make_exportable(device, semaphore.payload())?;
+    }
+    hand_out(out, allocator, semaphore)
 }
 
 pub fn semaphore_value(device: &Device, semaphore: &Semaphore, out: &mut u64) -> VkResult<()> {
-    *out = semaphore.timeline().value();
-    // A program that only polls must still see a time-out.
-    device.engine.poll(|| false).map(drop).map_err(device_lost)
+    let timeline = semaphore.timeline();
+    *out = timeline.value();
+    poll(device, TimelinePoint { timeline, value: u64::MAX }).map(drop)
 }
 
 pub unsafe fn wait_for_semaphores(
@@ -98,16 +112,18 @@ pub unsafe fn wait_for_semaphores(
     let semaphores = array(info.p_semaphores, count);
     let values = array(info.p_values, count);
     let for_all = !info.flags.contains(vk::SemaphoreWaitFlags::ANY);
-    wait(device, Awaited::Semaphore, timeout, count, for_all, |index| {
-        semaphores[index].get().timeline().has_reached(values[index])
-    })
+    let point = |(semaphore, &value): (&vk::Semaphore, &u64)| TimelinePoint {
+        timeline: semaphore.get().timeline(),
+        value,
+    };
+    wait(device, Awaited::Semaphore, timeout, for_all, semaphores.iter().zip(values).map(point))
 }
 
 pub unsafe fn signal_semaphore(
     device: &Device,
     info: &vk::SemaphoreSignalInfo<'_>,
 ) -> VkResult<()> {
-    device.engine.signal(info.semaphore.get().timeline(), info.value);
+    device.engine.signal(&info.semaphore.get().timeline(), info.value);
     Ok(())
 }
 
@@ -121,7 +137,7 @@ pub fn create_event(
 }
 
 pub fn event_status(device: &Device, event: &Flag) -> vk::Result {
-    match poll(device, event) {
+    match poll(device, event.point()) {
         Ok(true) => vk::Result::EVENT_SET,
         Ok(false) => vk::Result::EVENT_RESET,
         Err(error) => error,
@@ -174,15 +190,19 @@ pub unsafe fn cmd_wait_events(
     _: *const vk::MemoryBarrier<'_>,
     _: u32,
     _: *const vk::BufferMemoryBarrier<'_>,
-    image_count: u32, images: *const vk::ImageMemoryBarrier<'_>) {
+    image_count: u32,
+    images: *const vk::ImageMemoryBarrier<'_>,
+) {
     cmd_wait_events2(commands, count, events, std::ptr::null());
-    change_layouts!(commands, array(images, image_count)); }
+    change_layouts!(commands, array(images, image_count));
+}
 
 pub unsafe fn cmd_wait_events2(
     commands: &mut CommandBuffer,
     count: u32,
     events: *const vk::Event,
-    dependencies: *const vk::DependencyInfo<'_>) {
+    dependencies: *const vk::DependencyInfo<'_>,
+) {
     for event in array(events, count) {
         commands.wait_for_event(event.get());
     }
@@ -200,6 +220,14 @@ pub unsafe fn cmd_barrier(
     _: *const vk::MemoryBarrier<'_>,
     _: u32,
     _: *const vk::BufferMemoryBarrier<'_>,
-    image_count: u32, images: *const vk::ImageMemoryBarrier<'_>) { commands.barrier(); change_layouts!(commands, array(images, image_count)); }
+    image_count: u32,
+    images: *const vk::ImageMemoryBarrier<'_>,
+) {
+    commands.barrier();
+    change_layouts!(commands, array(images, image_count));
+}
 
-pub unsafe fn cmd_barrier2(commands: &mut CommandBuffer, dependency: &vk::DependencyInfo<'_>) { commands.barrier(); change_layouts!(commands, image_barriers(dependency)); }
+pub unsafe fn cmd_barrier2(commands: &mut CommandBuffer, dependency: &vk::DependencyInfo<'_>) {
+    commands.barrier();
+    change_layouts!(commands, image_barriers(dependency));
+}

@@ -26,8 +26,7 @@ command_groups! {
         PFN_vkCreateDevice / 4 => device::create,
         PFN_vkEnumerateDeviceExtensionProperties / 4 => instance::device_extensions,
         PFN_vkEnumerateDeviceLayerProperties / 3 => empty_list,
-        PFN_vkGetPhysicalDeviceSparseImageFormatProperties / 8 =>
-            physical_device::sparse_image_format_properties,
+        PFN_vkGetPhysicalDeviceSparseImageFormatProperties / 8 => sparse::format_properties,
     }
     Global [(1, 1)] {
         PFN_vkEnumerateInstanceVersion / 1 => instance::version,
@@ -43,19 +42,16 @@ command_groups! {
             physical_device::image_format_properties2,
         PFN_vkGetPhysicalDeviceQueueFamilyProperties2 / 3 => physical_device::queue_families2,
         PFN_vkGetPhysicalDeviceMemoryProperties2 / 2 => physical_device::memory_properties2,
-        PFN_vkGetPhysicalDeviceSparseImageFormatProperties2 / 4 => empty_list_about,
+        PFN_vkGetPhysicalDeviceSparseImageFormatProperties2 / 4 => sparse::format_properties2,
     }
     PhysicalDevice [(1, 1), khr::external_memory_capabilities] {
-        PFN_vkGetPhysicalDeviceExternalBufferProperties / 3 =>
-            physical_device::external_buffer_properties,
+        PFN_vkGetPhysicalDeviceExternalBufferProperties / 3 => external::buffer_properties,
     }
     PhysicalDevice [(1, 1), khr::external_fence_capabilities] {
-        PFN_vkGetPhysicalDeviceExternalFenceProperties / 3 =>
-            physical_device::external_fence_properties,
+        PFN_vkGetPhysicalDeviceExternalFenceProperties / 3 => external::fence_properties,
     }
     PhysicalDevice [(1, 1), khr::external_semaphore_capabilities] {
-        PFN_vkGetPhysicalDeviceExternalSemaphoreProperties / 3 =>
-            physical_device::external_semaphore_properties,
+        PFN_vkGetPhysicalDeviceExternalSemaphoreProperties / 3 => external::semaphore_properties,
     }
     PhysicalDevice [(1, 3), ext::tooling_info] {
         PFN_vkGetPhysicalDeviceToolProperties / 3 => empty_list,

@@ -2,6 +2,7 @@
 
 mod descriptor_buffer;
 mod instance;
+mod memory;
 mod objects;
 mod presentation;
 mod recording;
@@ -96,6 +97,7 @@ unsafe fn find(
     static BY_STEM: Lazy<FxHashMap<&[u8], (&Group, &Command)>> = Lazy::new(|| {
         let groups = [
             instance::GROUPS,
+            memory::GROUPS,
             objects::GROUPS,
             recording::GROUPS,
             presentation::GROUPS,

@@ -23,8 +23,8 @@ command_groups! {
         PFN_vkBindImageMemory / 4 => memory::bind_image,
         PFN_vkGetBufferMemoryRequirements / 3 => memory::buffer_requirements,
         PFN_vkGetImageMemoryRequirements / 3 => memory::image_requirements,
-        PFN_vkGetImageSparseMemoryRequirements / 4 => empty_list_about,
-        PFN_vkQueueBindSparse / 4 => submit::bind_sparse,
+        PFN_vkGetImageSparseMemoryRequirements / 4 => sparse::requirements,
+        PFN_vkQueueBindSparse / 4 => sparse::bind,
         PFN_vkCreateFence / 4 => sync::create_fence,
         PFN_vkDestroyFence / 3 => destroy,
         PFN_vkResetFences / 3 => sync::reset_fences,
@@ -91,7 +91,7 @@ command_groups! {
     Device [(1, 1), khr::get_memory_requirements2] {
         PFN_vkGetImageMemoryRequirements2 / 3 => memory::image_requirements2,
         PFN_vkGetBufferMemoryRequirements2 / 3 => memory::buffer_requirements2,
-        PFN_vkGetImageSparseMemoryRequirements2 / 4 => empty_list_about,
+        PFN_vkGetImageSparseMemoryRequirements2 / 4 => sparse::requirements2,
     }
     Device [(1, 1), khr::maintenance1] {
         PFN_vkTrimCommandPool / 3 => command_pool::trim,
@@ -139,7 +139,7 @@ command_groups! {
     Device [(1, 3), khr::maintenance4] {
         PFN_vkGetDeviceBufferMemoryRequirements / 3 => memory::device_buffer_requirements,
         PFN_vkGetDeviceImageMemoryRequirements / 3 => memory::device_image_requirements,
-        PFN_vkGetDeviceImageSparseMemoryRequirements / 4 => empty_list_about,
+        PFN_vkGetDeviceImageSparseMemoryRequirements / 4 => sparse::device_requirements,
     }
     Device [ext::debug_utils] {
         PFN_vkSetDebugUtilsObjectNameEXT / 2 => debug::set_name,
@@ -163,6 +163,5 @@ command_groups! {
     Device [khr::maintenance5] {
         PFN_vkGetRenderingAreaGranularityKHR / 3 => render_pass::granularity,
         PFN_vkGetDeviceImageSubresourceLayoutKHR / 3 => resource::device_subresource_layout,
-        PFN_vkGetImageSubresourceLayout2KHR / 4 => resource::subresource_layout2,
     }
 }

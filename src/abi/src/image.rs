@@ -7,6 +7,10 @@ use bytemuck::{Pod, Zeroable};
 /// The length of a descriptor's per-level tables.
 pub const MAX_LEVELS: usize = 16;
 
+/// Residency codes. They are the bits of floats, so that a filter can combine them as it does texels.
+pub const RESIDENT: u32 = 0f32.to_bits();
+pub const NOT_RESIDENT: u32 = 1f32.to_bits();
+
 /// All zeros is the null view.
 #[repr(C, align(8))]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
@@ -33,6 +37,8 @@ impl ViewKey {
     pub const MULTISAMPLED: u8 = 2;
     /// [`ImageDescriptor::min_lod`] is above zero.
     pub const MIN_LOD: u8 = 4;
+    /// [`ImageDescriptor::residency`] is set, and all but a buffer's texels lie in tiles.
+    pub const SPARSE: u8 = 8;
 
     /// A `VkSamplerYcbcrModelConversion`.
     pub const MODEL: u8 = 7;
@@ -102,7 +108,17 @@ pub struct ImageDescriptor {
     pub slice_pitches: [u32; MAX_LEVELS],
     /// The finest level that may be read, counted from the view's first.
     pub min_lod: f32,
-    pub reserved: [u32; 15],
+    /// Of a sparse view, what to add to a slice's number.
+    pub first_slice: u32,
+    /// The address of a word for each tile from the first plane's address on: [`RESIDENT`] or
+    /// [`NOT_RESIDENT`].
+    pub residency: u64,
+    /// The base-two logarithms of the bytes in a tile's row, of its height and of its depth. The row and
+    /// slice pitches are from one tile to the next.
+    pub tile_shifts: [u32; 3],
+    /// That of a tile's bytes.
+    pub tile_shift: u32,
+    pub reserved: [u32; 8],
 }
 
 #[repr(C)]

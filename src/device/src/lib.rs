@@ -15,7 +15,7 @@ mod shader_object;
 
 pub use dynamic_state::DynamicStates;
 pub use library::GraphicsDescription;
-pub use memory::{Buffer, DeviceMemory, heap_usage};
+pub use memory::{Buffer, BufferShape, DeviceMemory, heap_usage};
 pub use pipeline::*;
 pub use pipeline_cache::PipelineCache;
 pub use record::{CommandBuffer, SpareLists};

@@ -5,7 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use ash::prelude::VkResult;
 use ash::vk;
-use cranepipe_memory::{Allocation, MAX_ALLOCATION_SIZE, MemoryRange};
+use cranepipe_format::SPARSE_BLOCK_BYTES;
+use cranepipe_host::SharedFile;
+use cranepipe_memory::{ALLOCATION_SLACK, Allocation, MAX_ALLOCATION_SIZE, MemoryRange};
 use cranepipe_queue::Engine;
 use cranepipe_shader::check::{self, AddressRange};
 
@@ -23,16 +25,48 @@ pub fn heap_usage() -> u64 {
 pub struct DeviceMemory {
     allocation: Arc<Allocation>,
     has_device_addresses: bool,
+    /// What the memory is exported as, if it can be.
+    file: Option<SharedFile>,
+    /// The bytes that buffers may cover. Shaders may read some slack past a buffer's end.
+    buffer_limit: u64,
 }
 
 impl DeviceMemory {
     pub fn new(size: u64, flags: vk::MemoryAllocateFlags) -> VkResult<Self> {
+        Self::of(Allocation::new(size).map_err(|_| OUT_OF_MEMORY)?, flags)
+    }
+
+    /// Counts `allocation` against the heap.
+    pub fn of(allocation: Arc<Allocation>, flags: vk::MemoryAllocateFlags) -> VkResult<Self> {
+        let size = allocation.size();
         let memory = Self {
-            allocation: Allocation::new(size).map_err(|_| OUT_OF_MEMORY)?,
+            allocation,
             has_device_addresses: flags.contains(vk::MemoryAllocateFlags::DEVICE_ADDRESS),
+            file: None,
+            buffer_limit: size,
         };
         let usage = HEAP_USAGE.fetch_add(size, Ordering::Relaxed) + size;
         (usage <= heap_size()).then_some(memory).ok_or(OUT_OF_MEMORY)
+    }
+
+    pub fn in_file(file: SharedFile, flags: vk::MemoryAllocateFlags) -> VkResult<Self> {
+        let mut memory = Self::of(Allocation::in_file(&file).map_err(|_| OUT_OF_MEMORY)?, flags)?;
+        memory.file = Some(file);
+        Ok(memory)
+    }
+
+    pub fn file(&self) -> Option<&SharedFile> {
+        self.file.as_ref()
+    }
+
+    /// For memory with nothing readable after it, whose own last bytes have to be the slack.
+    pub fn keep_slack_inside(&mut self) {
+        self.buffer_limit = self.allocation.size().saturating_sub(ALLOCATION_SLACK as u64);
+    }
+
+    /// What a buffer that is bound at `offset` may cover.
+    pub fn buffer_range(&self, offset: u64) -> MemoryRange {
+        self.range(offset, self.buffer_limit.saturating_sub(offset))
     }
 
     pub fn range(&self, offset: u64, size: u64) -> MemoryRange {
@@ -50,38 +84,71 @@ impl DeviceMemory {
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
         HEAP_USAGE.fetch_sub(self.allocation.size(), Ordering::Relaxed);
-        if Arc::strong_count(&self.allocation) > 1 {
-            self.allocation.discard();
-        }
+        self.allocation.discard();
+    }
+}
+
+/// What decides a buffer's need of memory.
+#[derive(Clone, Copy)]
+pub struct BufferShape {
+    pub size: u64,
+    pub is_sparse: bool,
+    /// Whether it may lie in the application's own memory, which has no slack after it.
+    pub needs_slack: bool,
+}
+
+impl BufferShape {
+    /// The size and alignment of the buffer's memory.
+    pub fn memory_requirements(self) -> (u64, u64) {
+        let alignment = if self.is_sparse { SPARSE_BLOCK_BYTES } else { BUFFER_ALIGNMENT };
+        let slack = if self.needs_slack { ALLOCATION_SLACK as u64 } else { 0 };
+        let size = self.size.saturating_add(slack);
+        (size.checked_next_multiple_of(alignment).unwrap_or(size), alignment)
     }
 }
 
 /// Until it is bound, a buffer's ranges are empty.
 pub struct Buffer {
-    size: u64,
+    shape: BufferShape,
+    /// The addresses of a sparse buffer, which are its own and not its memory's.
+    reservation: Option<Arc<Allocation>>,
     memory: OnceLock<MemoryRange>,
     /// In check mode, makes the device addresses valid once the application has asked for them.
     addresses: OnceLock<AddressRange>,
 }
 
 impl Buffer {
-    pub fn new(size: u64) -> VkResult<Self> {
-        (size <= MAX_ALLOCATION_SIZE)
-            .then(|| Self { size, memory: OnceLock::new(), addresses: OnceLock::new() })
-            .ok_or(OUT_OF_MEMORY)
+    pub fn new(shape: BufferShape) -> VkResult<Self> {
+        if shape.size > MAX_ALLOCATION_SIZE {
+            return Err(OUT_OF_MEMORY);
+        }
+        let reservation = shape.is_sparse.then(|| Allocation::sparse(shape.size));
+        let reservation = reservation.transpose().map_err(|_| OUT_OF_MEMORY)?;
+        let buffer =
+            Self { shape, reservation, memory: OnceLock::new(), addresses: OnceLock::new() };
+        if let Some(reservation) = &buffer.reservation {
+            buffer.bind(&MemoryRange::new(reservation.clone()));
+        }
+        Ok(buffer)
     }
 
-    /// The size and alignment of the memory for a buffer of `size` bytes.
-    pub fn memory_requirements(size: u64) -> (u64, u64) {
-        (size.checked_next_multiple_of(BUFFER_ALIGNMENT).unwrap_or(size), BUFFER_ALIGNMENT)
+    pub fn shape(&self) -> BufferShape {
+        self.shape
     }
 
     pub fn size(&self) -> u64 {
-        self.size
+        self.shape.size
+    }
+
+    /// Called before the buffer is destroyed, since submitted work may still hold its addresses.
+    pub fn retire(&self, engine: &Engine) {
+        if let Some(reservation) = &self.reservation {
+            engine.keep_for_submitted_work(reservation.clone());
+        }
     }
 
     pub fn bind(&self, memory: &MemoryRange) {
-        self.memory.get_or_init(|| memory.slice(0, self.size));
+        self.memory.get_or_init(|| memory.slice(0, self.size()));
     }
 
     pub fn device_address(&self) -> u64 {
@@ -93,7 +160,7 @@ impl Buffer {
     }
 
     pub fn memory(&self) -> MemoryRange {
-        self.range(0, self.size)
+        self.range(0, self.size())
     }
 
     pub fn range(&self, offset: u64, size: u64) -> MemoryRange {

@@ -92,7 +92,7 @@ fn is_atomic(format: &Format) -> bool {
 }
 
 fn image_features(format: &Format) -> Feature {
-    let transfer = Feature::TRANSFER_SRC | Feature::TRANSFER_DST;
+    let transfer = Feature::TRANSFER_SRC | Feature::TRANSFER_DST | Feature::HOST_IMAGE_TRANSFER_EXT;
     let sampled = transfer | Feature::SAMPLED_IMAGE;
     let filtered = Feature::SAMPLED_IMAGE_FILTER_LINEAR | Feature::SAMPLED_IMAGE_FILTER_MINMAX;
     let storage = Feature::STORAGE_IMAGE
@@ -174,6 +174,27 @@ fn features_of_views(
         .fold(Feature::empty(), |all, view| all | Features::of(view.vk).with_tiling(tiling))
 }
 
+/// Whether an image can have those of `flags` that make it sparse.
+fn can_be_sparse(
+    format: &'static Format,
+    image_type: vk::ImageType,
+    tiling: vk::ImageTiling,
+    flags: vk::ImageCreateFlags,
+) -> bool {
+    use vk::ImageCreateFlags as Create;
+    if !flags.contains(Create::SPARSE_RESIDENCY) {
+        // No opaque bind can name a plane.
+        return !flags.contains(Create::SPARSE_BINDING | Create::DISJOINT);
+    }
+    // Each such image has a decoded copy of its own, which a write through another would not reach.
+    let aliases_blocks = format.is_compressed() && flags.contains(Create::SPARSE_ALIASED);
+    let is_volume = image_type == vk::ImageType::TYPE_3D;
+    tiling == vk::ImageTiling::OPTIMAL
+        && image_type != vk::ImageType::TYPE_1D
+        && !aliases_blocks
+        && !crate::sparse_format_properties(format, is_volume, 1).is_empty()
+}
+
 /// The answer to `vkGetPhysicalDeviceImageFormatProperties`, or `None` for an unsupported image.
 /// `usage` includes the separate stencil usage, if there is one.
 pub fn image_properties(
@@ -203,8 +224,12 @@ pub fn image_properties(
     ]
     .into_iter()
     .any(|(uses, needs)| usage.intersects(uses) && !usable.intersects(needs));
-    let sparse = Create::SPARSE_BINDING | Create::SPARSE_RESIDENCY | Create::SPARSE_ALIASED;
-    if features.is_empty() || lacks_a_feature || flags.intersects(sparse | Create::PROTECTED) {
+    let is_sparse_as_asked = can_be_sparse(format, image_type, tiling, flags);
+    if features.is_empty()
+        || lacks_a_feature
+        || !is_sparse_as_asked
+        || flags.contains(Create::PROTECTED)
+    {
         return None;
     }
 

@@ -2,10 +2,11 @@
 //!
 //! An image is a list of planes, a plane a list of levels, a level a list of slices (array layers
 //! or depth), a slice a list of samples, and a sample a list of rows.
+//! An image that can be partly resident is in [tiles](crate::Tiling) instead.
 
 use ash::vk;
 
-use crate::{Compression, Format, Kind, MAX_IMAGE_BYTES, MAX_IMAGE_DIMENSION};
+use crate::{Compression, Format, Kind, MAX_IMAGE_BYTES, MAX_IMAGE_DIMENSION, MipTail, Tiling};
 
 /// The alignment of an image's memory, and of each level in it.
 pub const IMAGE_ALIGNMENT: u64 = 64;
@@ -27,6 +28,7 @@ pub struct ImageShape {
     pub samples: u32,
     pub usage: vk::ImageUsageFlags,
     pub flags: vk::ImageCreateFlags,
+    pub is_volume: bool,
 }
 
 /// One mip level of one plane. Sizes count texels, or blocks if the plane's format has them.
@@ -43,16 +45,35 @@ pub struct LevelLayout {
     pub row_pitch: usize,
     pub sample_pitch: usize,
     pub slice_pitch: usize,
+    /// With tiles, the row and slice pitches are from one tile to the next.
+    pub tiling: Option<Tiling>,
 }
 
 impl LevelLayout {
     /// The offset of a texel from the start of its plane.
     pub fn texel_offset(&self, x: u32, y: u32, slice: u32, sample: u32) -> usize {
+        if let Some(tiling) = self.tiling {
+            return tiling.offset_in(self, x as usize * self.texel_bytes, y, slice, sample);
+        }
         self.offset
             + slice as usize * self.slice_pitch
             + sample as usize * self.sample_pitch
             + y as usize * self.row_pitch
             + x as usize * self.texel_bytes
+    }
+
+    /// Makes slice `count` the first.
+    pub fn skip_slices(&mut self, count: u32) {
+        match &mut self.tiling {
+            Some(tiling) => tiling.first_slice += count,
+            None => self.offset += count as usize * self.slice_pitch,
+        }
+    }
+
+    /// The width, height and depth of a tile, if there are tiles.
+    pub fn tile_extent(&self) -> Option<[u32; 3]> {
+        let [row_bytes, height, depth] = self.tiling?.shifts.map(|shift| 1 << shift);
+        Some([row_bytes / self.texel_bytes as u32, height, depth])
     }
 }
 
@@ -65,6 +86,15 @@ pub struct PlaneLayout {
     pub offset: usize,
     pub size: usize,
     pub levels: Vec<LevelLayout>,
+    /// Every plane in tiles has one, though it may be empty.
+    pub mip_tail: Option<MipTail>,
+}
+
+impl PlaneLayout {
+    /// Whether the plane lies outside the image's memory, because no bind could name its parts.
+    pub fn is_private(&self) -> bool {
+        self.decodes.is_some() && self.mip_tail.is_some()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -93,13 +123,21 @@ impl ImageShape {
             .map(|plane| (self.format.plane_format(plane), self.format.plane_shift(plane), None));
         let decoded = self.decoded_formats().map(|(scheme, format)| (format, [0, 0], Some(scheme)));
         let mut planes = Vec::new();
-        let mut size = 0;
+        let mut offset = 0;
         for (format, shift, decodes) in stored.chain(decoded) {
-            let (levels, plane_size) = self.lay_out_plane(format, shift)?;
-            planes.push(PlaneLayout { format, decodes, offset: size, size: plane_size, levels });
-            size += plane_size;
+            let (levels, size, mip_tail) =
+                if self.flags.contains(vk::ImageCreateFlags::SPARSE_RESIDENCY) {
+                    let (levels, size, tail) = self.lay_out_tiles(format, decodes.is_some())?;
+                    (levels, size, Some(tail))
+                } else {
+                    let (levels, size) = self.lay_out_plane(format, shift)?;
+                    (levels, size, None)
+                };
+            planes.push(PlaneLayout { format, decodes, offset, size, levels, mip_tail });
+            offset += size;
         }
-        (size as u64 <= MAX_IMAGE_BYTES).then_some(ImageLayout { planes, size })
+        let size = planes.iter().filter(|plane| !plane.is_private()).map(|plane| plane.size).sum();
+        (offset as u64 <= MAX_IMAGE_BYTES).then_some(ImageLayout { planes, size })
     }
 
     /// The decoded copies that views may need: a view may change the sign of some schemes.
@@ -152,6 +190,7 @@ impl ImageShape {
                 row_pitch: row_pitch as usize,
                 sample_pitch: sample_pitch as usize,
                 slice_pitch: slice_pitch as usize,
+                tiling: None,
             });
             size = size.checked_add(slice_pitch.checked_mul(u64::from(slices))?)?;
             if size + IMAGE_ALIGNMENT + PLANE_PADDING >= MAX_IMAGE_BYTES {
@@ -197,6 +236,7 @@ mod tests {
             samples: 1,
             usage,
             flags: Default::default(),
+            is_volume: false,
         }
     }
 

@@ -19,6 +19,9 @@ pub struct ImageInstruction {
     pub has_reference: bool,
     pub has_offset: bool,
     pub has_min_lod: bool,
+    /// Gives `I32` codes instead of the texels, which are zero if all that the instruction would read is
+    /// resident: one for each texel of a gather, and else one.
+    pub asks_residency: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -4,11 +4,15 @@
 //! hands out a Rust slice of one: access is by raw pointer or by copying.
 
 use std::alloc::Layout;
+use std::io;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use cranepipe_host::Pages;
+use cranepipe_format::SPARSE_BLOCK_BYTES;
+use cranepipe_host::{Pages, SharedFile};
+
+use crate::sparse::Reservation;
 
 /// The largest allocation. Every offset into one fits a signed 32-bit gather index.
 pub const MAX_ALLOCATION_SIZE: u64 = 1 << 31;
@@ -26,13 +30,28 @@ const HUGE_PAGE_THRESHOLD: usize = 4 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OutOfMemory;
 
+impl From<OutOfMemory> for io::Error {
+    fn from(_: OutOfMemory) -> Self {
+        io::ErrorKind::OutOfMemory.into()
+    }
+}
+
 /// A block of memory that starts out zeroed and never moves.
 #[derive(Debug)]
 pub struct Allocation {
     start: NonNull<u8>,
     size: usize,
-    /// `None` for a small block, which is on the heap.
-    pages: Option<Pages>,
+    backing: Backing,
+}
+
+#[derive(Debug)]
+enum Backing {
+    /// For a small block.
+    Heap,
+    Pages(Pages),
+    Sparse(Box<Reservation>),
+    /// The application's own memory.
+    Borrowed,
 }
 
 // SAFETY: the block is plain bytes, reached only through raw pointers; Vulkan makes the
@@ -51,13 +70,68 @@ impl Allocation {
             // SAFETY: the slack makes the layout's size non-zero.
             let start = unsafe { std::alloc::alloc_zeroed(heap_layout(size)) };
             let start = NonNull::new(start).ok_or(OutOfMemory)?;
-            return Ok(Arc::new(Self { start, size, pages: None }));
+            return Ok(Arc::new(Self { start, size, backing: Backing::Heap }));
         }
         let pages = Pages::new(size + ALLOCATION_SLACK).ok_or(OutOfMemory)?;
         if pages.size() >= HUGE_PAGE_THRESHOLD {
             pages.prefer_huge();
         }
-        Ok(Arc::new(Self { start: pages.start(), size, pages: Some(pages) }))
+        Ok(Self::in_pages(pages))
+    }
+
+    /// All of `pages` but the slack.
+    fn in_pages(pages: Pages) -> Arc<Self> {
+        let size = pages.size() - ALLOCATION_SLACK;
+        Arc::new(Self { start: pages.start(), size, backing: Backing::Pages(pages) })
+    }
+
+    /// The bytes that an allocation of `size` takes, unless it is too large.
+    pub fn size_with_slack(size: u64) -> Result<usize, OutOfMemory> {
+        (size <= MAX_ALLOCATION_SIZE).then(|| size as usize + ALLOCATION_SLACK).ok_or(OutOfMemory)
+    }
+
+    /// Memory that sparse resources can be bound to.
+    pub fn shareable(size: u64) -> io::Result<Arc<Self>> {
+        Pages::shareable(Self::size_with_slack(size)?).map(Self::in_pages)
+    }
+
+    /// The memory of a file whose size came from [`Self::size_with_slack`].
+    pub fn in_file(file: &SharedFile) -> io::Result<Arc<Self>> {
+        let pages = file.map()?;
+        let size = pages.size().checked_sub(ALLOCATION_SLACK).ok_or(OutOfMemory)?;
+        Self::size_with_slack(size as u64)?;
+        Ok(Self::in_pages(pages))
+    }
+
+    /// The addresses of a sparse resource, with nothing bound to them yet.
+    pub fn sparse(size: u64) -> Result<Arc<Self>, OutOfMemory> {
+        let size = size.checked_next_multiple_of(SPARSE_BLOCK_BYTES).ok_or(OutOfMemory)?;
+        let pages = Pages::reserve(Self::size_with_slack(size)?).ok_or(OutOfMemory)?;
+        let start = pages.start();
+        let backing = Backing::Sparse(Box::new(Reservation::new(pages)));
+        Ok(Arc::new(Self { start, size: size as usize, backing }))
+    }
+
+    /// # Safety
+    /// The bytes must stay readable and writable for as long as they are used, and the slack after any
+    /// range that shaders see must be readable.
+    pub unsafe fn borrowed(start: NonNull<u8>, size: u64) -> Result<Arc<Self>, OutOfMemory> {
+        Self::size_with_slack(size)?;
+        Ok(Arc::new(Self { start, size: size as usize, backing: Backing::Borrowed }))
+    }
+
+    pub(crate) fn pages(&self) -> Option<&Pages> {
+        match &self.backing {
+            Backing::Pages(pages) => Some(pages),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn reservation(&self) -> Option<&Reservation> {
+        match &self.backing {
+            Backing::Sparse(reservation) => Some(reservation),
+            _ => None,
+        }
     }
 
     pub fn as_ptr(&self) -> *mut u8 {
@@ -68,10 +142,12 @@ impl Allocation {
         self.size as u64
     }
 
-    /// Gives the pages back to the system, for memory that was freed while a stale descriptor or
-    /// command still names it. They stay safe to use, and read as zeros.
-    pub fn discard(&self) {
-        if let Some(pages) = &self.pages {
+    /// Gives the pages back to the system if a stale descriptor or command, or a sparse resource, could
+    /// otherwise keep them after the memory was freed. They stay safe to use.
+    pub fn discard(self: &Arc<Self>) {
+        if let Some(pages) = self.pages()
+            && (pages.is_shareable() || Arc::strong_count(self) > 1)
+        {
             pages.discard();
         }
     }
@@ -79,7 +155,7 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if self.pages.is_none() {
+        if let Backing::Heap = self.backing {
             // SAFETY: `new` allocated this block with the same layout.
             unsafe { std::alloc::dealloc(self.as_ptr(), heap_layout(self.size)) };
         }
@@ -142,6 +218,11 @@ impl MemoryRange {
             Some(allocation) => allocation.as_ptr().wrapping_add(self.offset as usize),
             None => ZEROS.0.as_ptr().cast_mut(),
         }
+    }
+
+    /// The allocation, and where in it the range starts.
+    pub(crate) fn place(&self) -> Option<(&Allocation, usize)> {
+        Some((self.allocation.as_deref()?, self.offset as usize))
     }
 
     /// The first byte as a device address.

@@ -3,9 +3,11 @@
 use std::sync::OnceLock;
 
 use ash::vk;
-use cranepipe_format::{Format, IMAGE_ALIGNMENT, ImageLayout, ImageShape, LevelLayout};
+use cranepipe_format::{
+    Format, IMAGE_ALIGNMENT, ImageLayout, ImageShape, LevelLayout, SPARSE_BLOCK_BYTES,
+};
 
-use crate::MemoryRange;
+use crate::{Allocation, MemoryRange, OutOfMemory};
 
 /// The shape and layout are private, because views turn them into addresses.
 #[derive(Debug)]
@@ -24,6 +26,8 @@ pub struct Surface {
     memory: MemoryRange,
     format: &'static Format,
     layout: LevelLayout,
+    /// With tiles, the plane whose bindings count: this one, or the one that it is decoded from.
+    blocks: Option<MemoryRange>,
 }
 
 impl Surface {
@@ -55,10 +59,23 @@ impl Surface {
         self.memory.as_ptr().wrapping_add(self.layout.texel_offset(x, y, slice, sample))
     }
 
+    /// Whether the byte at this offset in a plane of tiles is resident.
+    pub fn has_memory_at(&self, offset: u64) -> bool {
+        let Some((tiling, blocks)) = self.layout.tiling.zip(self.blocks.as_ref()) else {
+            return true;
+        };
+        blocks.is_resident((offset >> tiling.tile_shift) * SPARSE_BLOCK_BYTES)
+    }
+
+    /// The address of the first of the words that say which of the plane's tiles are resident.
+    pub(crate) fn residency(&self) -> Option<u64> {
+        Some(self.blocks.as_ref()?.residency()?.0)
+    }
+
     /// At most `count` slices from `first` on, unless there are none.
     pub fn slices(mut self, first: u32, count: u32) -> Option<Self> {
         self.layout.slices = self.layout.slices.checked_sub(first)?.min(count);
-        self.layout.offset += first as usize * self.layout.slice_pitch;
+        self.layout.skip_slices(first);
         (self.layout.slices > 0).then_some(self)
     }
 }
@@ -77,6 +94,7 @@ impl Image {
             samples: info.samples.as_raw(),
             usage: info.usage | stencil_usage,
             flags: info.flags,
+            is_volume: info.image_type == vk::ImageType::TYPE_3D,
         };
         let layout = shape.layout().ok_or(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
         Ok(Self {
@@ -85,6 +103,32 @@ impl Image {
             memory: layout.planes.iter().map(|_| OnceLock::new()).collect(),
             layout,
         })
+    }
+
+    /// Gives a sparse image its addresses, so that views can be made before any memory is bound.
+    pub fn reserve(&self) -> Result<(), OutOfMemory> {
+        if !self.is_sparse() {
+            return Ok(());
+        }
+        let reserve = |size: usize| Allocation::sparse(size as u64).map(MemoryRange::new);
+        let addresses = reserve(self.layout.size)?;
+        for (memory, plane) in self.memory.iter().zip(&self.layout.planes) {
+            let range = match plane.is_private() {
+                true => reserve(plane.size)?,
+                false => addresses.slice(plane.offset as u64, plane.size as u64),
+            };
+            memory.get_or_init(|| range);
+        }
+        Ok(())
+    }
+
+    pub fn is_sparse(&self) -> bool {
+        let flags = vk::ImageCreateFlags::SPARSE_BINDING | vk::ImageCreateFlags::SPARSE_RESIDENCY;
+        self.shape.flags.intersects(flags)
+    }
+
+    pub(crate) fn plane_memory(&self, plane: usize) -> Option<&MemoryRange> {
+        self.memory.get(plane)?.get()
     }
 
     pub fn shape(&self) -> &ImageShape {
@@ -111,7 +155,10 @@ impl Image {
             Some(plane) => self.layout.planes[plane].size,
             None => self.layout.size,
         };
-        (size as u64, IMAGE_ALIGNMENT)
+        match self.is_sparse() {
+            true => ((size as u64).next_multiple_of(SPARSE_BLOCK_BYTES), SPARSE_BLOCK_BYTES),
+            false => (size as u64, IMAGE_ALIGNMENT),
+        }
     }
 
     /// `plane` is empty unless the image is disjoint. A second binding, or memory that is too small,
@@ -142,6 +189,16 @@ impl Image {
         }
     }
 
+    /// The bytes of a subresource as tightly packed rows.
+    pub fn packed_size(&self, subresource: vk::ImageSubresource) -> u64 {
+        let plane = &self.layout.planes[self.shape.format.plane_of(subresource.aspect_mask)];
+        plane.levels.get(subresource.mip_level as usize).map_or(0, |level| {
+            let depth = level.slices / self.shape.layers;
+            let counts = [level.width, level.height, depth, level.samples];
+            counts.map(u64::from).iter().product::<u64>() * level.texel_bytes as u64
+        })
+    }
+
     /// Every slice of a level of a plane of the layout, if it exists and has memory.
     pub fn plane_surface(&self, plane: usize, level: u32) -> Option<Surface> {
         let layout = self.layout.planes.get(plane)?;
@@ -149,6 +206,9 @@ impl Image {
             memory: self.memory[plane].get()?.clone(),
             format: layout.format,
             layout: *layout.levels.get(level as usize)?,
+            blocks: layout.mip_tail.and_then(|_| {
+                self.plane_memory(if layout.is_private() { 0 } else { plane }).cloned()
+            }),
         })
     }
 

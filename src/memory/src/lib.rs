@@ -11,6 +11,8 @@ mod sampler;
 mod set_gate;
 mod set_layout;
 mod set_memory;
+mod sparse;
+mod sparse_image;
 mod view;
 
 pub use allocation::{
@@ -25,4 +27,5 @@ pub use image::{Image, Surface};
 pub use sampler::{Sampler, YcbcrConversion};
 pub use set_gate::{SetGate, SetReader, SetUpdates, SetUser};
 pub use set_layout::{SetBinding, SetLayout};
+pub use sparse::SparseBind;
 pub use view::{BufferView, ImageView};

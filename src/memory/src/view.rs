@@ -91,7 +91,11 @@ impl ImageView {
             let depth = descriptor.extent[2].saturating_sub(first).min(count);
             (depth > 0).then(|| {
                 descriptor.extent[2] = depth;
-                descriptor.level_offsets[0] += first * descriptor.slice_pitches[0];
+                if descriptor.key.has(ViewKey::SPARSE) {
+                    descriptor.first_slice += first;
+                } else {
+                    descriptor.level_offsets[0] += first * descriptor.slice_pitches[0];
+                }
                 descriptor.levels = 1;
                 descriptor.key.flags &= !(ViewKey::MIPMAPPED | ViewKey::MIN_LOD);
                 descriptor
@@ -224,6 +228,13 @@ impl ImageView {
                 | flag(first.samples > 1, ViewKey::MULTISAMPLED),
             conversion: conversion.map_or(0, |conversion| conversion.bits),
         };
+        if let Some(tiling) = first.tiling {
+            descriptor.key.flags |= ViewKey::SPARSE;
+            descriptor.residency = surfaces[0].residency()?;
+            descriptor.first_slice = tiling.first_slice;
+            descriptor.tile_shifts = tiling.shifts.map(u32::from);
+            descriptor.tile_shift = tiling.tile_shift.into();
+        }
         is_sound.then_some(descriptor)
     }
 }
@@ -244,7 +255,7 @@ impl BufferView {
             .ok_or(vk::Result::ERROR_FORMAT_NOT_SUPPORTED)?;
         let elements =
             (memory.size() / u64::from(format.bytes)).min(MAX_TEXEL_BUFFER_ELEMENTS.into()) as u32;
-        let descriptor = ImageDescriptor {
+        let mut descriptor = ImageDescriptor {
             key: ViewKey {
                 format: format.index,
                 view_type: ViewKey::BUFFER,
@@ -259,6 +270,15 @@ impl BufferView {
             size: elements * format.bytes,
             ..ImageDescriptor::zeroed()
         };
+        if let Some((residency, start)) = memory.residency() {
+            // Offsets count from the start of a block, so that they also find its word.
+            descriptor.key.flags |= ViewKey::SPARSE;
+            descriptor.residency = residency;
+            descriptor.tile_shift = cranepipe_format::SPARSE_BLOCK_BYTES.ilog2();
+            descriptor.planes[0] -= u64::from(start);
+            descriptor.level_offsets[0] = start;
+            descriptor.size += start;
+        }
         Ok(Self { _memory: memory, descriptor })
     }
 

@@ -1,6 +1,7 @@
 //! Image types and instructions.
 
 mod formats;
+mod sparse;
 
 use cranepipe_ir::{
     self as ir, AtomicOp, Dimension, Float, ImageInstruction, ImageOp, ImageOperands,
@@ -62,6 +63,7 @@ impl Handles {
             has_reference: false,
             has_offset: false,
             has_min_lod: false,
+            asks_residency: false,
         };
         let operands = ImageOperands {
             sampler: self.sampler.filter(|_| instruction.uses_sampler()),
@@ -94,6 +96,8 @@ impl Request {
         instruction.has_reference = operands.reference.is_some();
         instruction.has_offset = !operands.offset.is_empty();
         instruction.has_min_lod = operands.min_lod.is_some();
+        let codes = if matches!(instruction.kind, ImageOp::Gather { .. }) { 4 } else { 1 };
+        let results = if instruction.asks_residency { &[Type::I32; 4][..codes] } else { results };
         let has_sample = instruction.multisampled && instruction.coordinate_count() > 0;
         operands.sample = has_sample.then(|| operands.sample.unwrap_or(builder.u32(0).value()));
         builder.emit(
@@ -261,22 +265,35 @@ impl Translator<'_> {
         Ok(values.iter().map(|&value| resize(self.builder, value, Type::I32, true)).collect())
     }
 
+    /// The results of an instruction that reads texels, or their residency codes.
+    fn read_texels(
+        &mut self,
+        op: Op,
+        args: &[u32],
+        asks_residency: bool,
+    ) -> Outcome<Option<Values>> {
+        Ok(Some(match op {
+            _ if (Op::ImageSampleImplicitLod..=Op::ImageSampleProjDrefExplicitLod)
+                .contains(&op) =>
+            {
+                self.sample(op, args, asks_residency)?
+            }
+            Op::ImageGather | Op::ImageDrefGather => self.gather(op, args, asks_residency)?,
+            Op::ImageFetch | Op::ImageRead => {
+                let kind = if op == Op::ImageFetch { ImageOp::Fetch } else { ImageOp::Read };
+                let (mut request, texel) = self.begin_request(kind, args)?;
+                request.instruction.asks_residency = asks_residency;
+                self.apply_operands(&mut request, &args[2..])?;
+                request.emit(self.builder, &[texel; 4])
+            }
+            _ => return Ok(None),
+        }))
+    }
+
     pub fn image_operation(&mut self, operation: Operation<'_>) -> Outcome<Option<Values>> {
         let Operation { op, args, .. } = operation;
         let builder = self.builder;
         let mut results = match op {
-            _ if (Op::ImageSampleImplicitLod..=Op::ImageSampleProjDrefExplicitLod)
-                .contains(&op) =>
-            {
-                self.sample(op, args)?
-            }
-            Op::ImageGather | Op::ImageDrefGather => self.gather(op, args)?,
-            Op::ImageFetch | Op::ImageRead => {
-                let kind = if op == Op::ImageFetch { ImageOp::Fetch } else { ImageOp::Read };
-                let (mut request, texel) = self.begin_request(kind, args)?;
-                self.apply_operands(&mut request, &args[2..])?;
-                request.emit(builder, &[texel; 4])
-            }
             Op::ImageQuerySize | Op::ImageQuerySizeLod => {
                 let (mut request, _) = self.begin_request(ImageOp::QuerySize, args)?;
                 let ImageInstruction { dimension, arrayed, .. } = request.instruction;
@@ -300,7 +317,10 @@ impl Translator<'_> {
                 request.instruction.level = LevelSelection::Implicit;
                 request.emit(builder, &[Type::F32; 2])
             }
-            _ => return Ok(None),
+            _ => match self.read_texels(op, args, false)? {
+                Some(texels) => texels,
+                None => return self.sparse_operation(operation),
+            },
         };
         let is_float = builder.type_of(results[0]).is_float();
         let ty =
@@ -310,7 +330,7 @@ impl Translator<'_> {
         Ok(Some(results.iter().map(|&result| resize(builder, result, ty, info.signed)).collect()))
     }
 
-    fn sample(&mut self, op: Op, args: &[u32]) -> Outcome<Values> {
+    fn sample(&mut self, op: Op, args: &[u32], asks_residency: bool) -> Outcome<Values> {
         // The eight sampling opcodes are consecutive, and each bit of the distance from the first
         // turns on one feature.
         let variant = op as u32 - Op::ImageSampleImplicitLod as u32;
@@ -319,6 +339,7 @@ impl Translator<'_> {
         let projects = variant & 4 != 0;
         let builder = self.builder;
         let (mut request, texel) = self.begin_request(ImageOp::Sample, args)?;
+        request.instruction.asks_residency = asks_residency;
         let operands = &mut request.operands;
         if compares {
             require(texel == Type::F32, Problem::ResultType)?;
@@ -341,10 +362,11 @@ impl Translator<'_> {
         Ok(request.emit(builder, &[texel; 4][..if compares { 1 } else { 4 }]))
     }
 
-    fn gather(&mut self, op: Op, args: &[u32]) -> Outcome<Values> {
+    fn gather(&mut self, op: Op, args: &[u32], asks_residency: bool) -> Outcome<Values> {
         let ([_, _, third], rest) = split(args)?;
         let component = if op == Op::ImageGather { self.literal(third)? as u8 & 3 } else { 0 };
         let (mut request, texel) = self.begin_request(ImageOp::Gather { component }, args)?;
+        request.instruction.asks_residency = asks_residency;
         if op == Op::ImageDrefGather {
             require(texel == Type::F32, Problem::ResultType)?;
             request.operands.reference = self.leading(third, Type::F32, 1)?.pop();

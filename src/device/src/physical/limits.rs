@@ -138,7 +138,7 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         optimal_buffer_copy_offset_alignment: 16,
         optimal_buffer_copy_row_pitch_alignment: 16,
         non_coherent_atom_size: 64,
-        // Those of sparse resources are zero.
-        ..Default::default()
+        // Sparse resources take only addresses, of which every 64-bit system has this many to spare.
+        sparse_address_space_size: 1 << 38,
     }
 }

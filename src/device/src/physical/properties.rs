@@ -12,8 +12,10 @@ pub const API_VERSION: u32 = vk::HEADER_VERSION_COMPLETE;
 /// The project has no vendor ID, and uses nobody else's.
 pub const VENDOR_ID: u32 = 0;
 pub const DEVICE_ID: u32 = 0;
-/// Every resource can use the one memory type.
-pub const MEMORY_TYPE_BITS: u32 = 1;
+/// The memory type for every resource that is not sparse.
+pub const ORDINARY_MEMORY: u32 = 0;
+/// The type that sparse resources can use too. It has the same properties, but no huge pages.
+pub const SPARSE_MEMORY: u32 = 1;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -58,7 +60,10 @@ pub fn properties() -> vk::PhysicalDeviceProperties {
         device_name: c_string("cranepipe"),
         pipeline_cache_uuid: build_uuid(),
         limits: limits(),
-        sparse_properties: Default::default(),
+        sparse_properties: vk::PhysicalDeviceSparseProperties::default()
+            .residency_standard2_d_block_shape(true)
+            .residency_standard2_d_multisample_block_shape(true)
+            .residency_standard3_d_block_shape(true),
     }
 }
 
@@ -184,7 +189,10 @@ pub const GLOBAL_PRIORITIES: [vk::QueueGlobalPriorityKHR; 4] = [
 
 pub fn queue_family() -> vk::QueueFamilyProperties {
     vk::QueueFamilyProperties {
-        queue_flags: vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE | vk::QueueFlags::TRANSFER,
+        queue_flags: vk::QueueFlags::GRAPHICS
+            | vk::QueueFlags::COMPUTE
+            | vk::QueueFlags::TRANSFER
+            | vk::QueueFlags::SPARSE_BINDING,
         queue_count: QUEUE_COUNT as u32,
         timestamp_valid_bits: 64,
         min_image_transfer_granularity: vk::Extent3D { width: 1, height: 1, depth: 1 },
@@ -210,7 +218,7 @@ pub fn memory_properties() -> vk::PhysicalDeviceMemoryProperties {
         Memory::DEVICE_LOCAL | Memory::HOST_VISIBLE | Memory::HOST_COHERENT | Memory::HOST_CACHED;
     let heap = vk::MemoryHeap { size: heap_size(), flags: vk::MemoryHeapFlags::DEVICE_LOCAL };
     vk::PhysicalDeviceMemoryProperties::default()
-        .memory_types(&[vk::MemoryType { property_flags, heap_index: 0 }])
+        .memory_types(&[vk::MemoryType { property_flags, heap_index: 0 }; 2])
         .memory_heaps(&[heap])
 }
 

@@ -79,6 +79,43 @@ fn transfer<const LOADS: bool>(planes: &mut [Plane], surface: &Surface, mut plac
     if place.rect.is_empty() || place.layer >= surface.layout().slices {
         return;
     }
+    match surface.layout().tile_extent() {
+        None => transfer_rows::<LOADS>(planes, surface, place),
+        Some(extent) => transfer_sparse::<LOADS>(planes, surface, place, extent),
+    }
+}
+
+/// Takes one of a sparse surface's own tiles at a time. Those without memory are not written.
+#[cold]
+fn transfer_sparse<const LOADS: bool>(
+    planes: &mut [Plane],
+    surface: &Surface,
+    place: Place,
+    extent: [u32; 3],
+) {
+    let sides = [extent[0] as i32, extent[1] as i32];
+    let starts = |axis: usize| {
+        let first = place.rect.start[axis] / sides[axis] * sides[axis];
+        (first..place.rect.end[axis]).step_by(sides[axis] as usize)
+    };
+    for (x, y) in starts(1).flat_map(|y| starts(0).map(move |x| (x, y))) {
+        let offset = surface.layout().texel_offset(x as u32, y as u32, place.layer, 0);
+        if LOADS || surface.has_memory_at(offset as u64) {
+            let rect =
+                Rect { start: [x, y], end: [x + sides[0], y + sides[1]] }.intersection(place.rect);
+            transfer_rows::<LOADS>(planes, surface, Place { rect, ..place });
+        }
+    }
+}
+
+/// The place lies within the surface, and within one of its tiles if it has them.
+fn transfer_rows<const LOADS: bool>(planes: &mut [Plane], surface: &Surface, place: Place) {
+    let layout = surface.layout();
+    let row_pitch = layout.tiling.map_or(layout.row_pitch, |tiling| 1 << tiling.shifts[0]);
+    let rect = place.rect.relative_to(place.origin);
+    let from_origin =
+        rect.start[1] as usize * row_pitch + rect.start[0] as usize * layout.texel_bytes;
+    let [left, top] = place.rect.start.map(|edge| edge as u32);
     let transfer_sample = match surface.format().bytes {
         1 => transfer_sample::<1, LOADS>,
         2 => transfer_sample::<2, LOADS>,
@@ -89,17 +126,9 @@ fn transfer<const LOADS: bool>(planes: &mut [Plane], surface: &Surface, mut plac
     for (sample, planes) in
         (0..surface.layout().samples).zip(planes.chunks_exact_mut(words_of(surface.format())))
     {
-        let first =
-            surface.texel(place.origin[0] as u32, place.origin[1] as u32, place.layer, sample);
+        let first = surface.texel(left, top, place.layer, sample).wrapping_sub(from_origin);
         // SAFETY: the rectangle, the layer and the sample lie within the surface.
-        unsafe {
-            transfer_sample(
-                planes,
-                first,
-                surface.layout().row_pitch,
-                place.rect.relative_to(place.origin),
-            )
-        };
+        unsafe { transfer_sample(planes, first, row_pitch, rect) };
     }
 }
 

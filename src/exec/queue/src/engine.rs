@@ -14,10 +14,15 @@ use crate::freed_memory::FreedMemory;
 use crate::order::{Obstacle, Order, Ticket};
 use crate::vigil::Vigil;
 use crate::watchdog::{Verdict, Watchdog};
-use crate::{Awaited, Timeline};
+use crate::{Awaited, Timeline, TimelinePoint};
 
 /// Programs spell "no time limit" in many ways, all of them longer than a year.
 const ENDLESS: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// A sleep on a shared timeline misses all else: this long for the loss of the device or of a peer.
+const SHARED_SLEEP: Duration = Duration::from_millis(50);
+/// And this long for the other timelines of the same wait.
+const SHARED_SLEEP_AMONG_OTHERS: Duration = Duration::from_millis(1);
 
 /// The device is lost, and runs nothing more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,10 +98,21 @@ impl Engine {
         timeout: Duration,
         ready: impl Fn() -> bool,
     ) -> Result<bool, DeviceLost> {
+        self.wait_for_points(awaited, timeout, &[], ready)
+    }
+
+    /// As [`Self::wait_for`], where `ready` depends on `points`, which another process may signal.
+    pub fn wait_for_points(
+        &self,
+        awaited: Awaited,
+        timeout: Duration,
+        points: &[TimelinePoint],
+        ready: impl Fn() -> bool,
+    ) -> Result<bool, DeviceLost> {
         let mut vigil = (timeout >= ENDLESS).then(|| Vigil::of_application(awaited, &self.order));
-        self.sleep_until(timeout, &ready, &mut || {
+        self.sleep_on_points(timeout, points, &ready, &mut || {
             if let Some(vigil) = &mut vigil {
-                vigil.review(self, &ready);
+                vigil.review(self, points, &ready);
             }
         })
     }
@@ -113,9 +129,9 @@ impl Engine {
         // The application may signal a semaphore or an event at any time, but never writes a query.
         let mut vigil =
             matches!(obstacle, Obstacle::Queries(..)).then(|| Vigil::of_query_copy(ticket));
-        let outcome = self.sleep_until(Duration::MAX, &is_gone, &mut || {
+        let outcome = self.sleep_on_points(Duration::MAX, obstacle.points(), &is_gone, &mut || {
             if let Some(vigil) = &mut vigil {
-                vigil.review(self, &is_gone);
+                vigil.review(self, &[], &is_gone);
             }
         });
         self.order.set_obstacle(queue, None);
@@ -161,6 +177,16 @@ impl Engine {
         ready: &dyn Fn() -> bool,
         on_waking: &mut dyn FnMut(),
     ) -> Result<bool, DeviceLost> {
+        self.sleep_on_points(timeout, &[], ready, on_waking)
+    }
+
+    fn sleep_on_points(
+        &self,
+        timeout: Duration,
+        points: &[TimelinePoint],
+        ready: &dyn Fn() -> bool,
+        on_waking: &mut dyn FnMut(),
+    ) -> Result<bool, DeviceLost> {
         let is_over = || ready() || self.is_lost();
         if !is_over() {
             let deadline = Instant::now().checked_add(timeout);
@@ -169,19 +195,37 @@ impl Engine {
             }
             while !is_over() {
                 self.watch();
+                self.watch_peers(points);
                 on_waking();
                 let now = Instant::now();
                 let left = deadline.map_or(Duration::MAX, |end| end.saturating_duration_since(now));
                 if left.is_zero() {
                     break;
                 }
-                let mut guard = self.lock.lock();
-                if !is_over() {
-                    self.changed.wait_for(&mut guard, left.min(self.watchdog.period()));
-                }
+                self.sleep(left.min(self.watchdog.period()), points, &is_over);
             }
         }
         self.status().map(|()| ready())
+    }
+
+    /// Sleeps once, for at most `time`. No other process can reach the condition variable.
+    fn sleep(&self, time: Duration, points: &[TimelinePoint], is_over: &dyn Fn() -> bool) {
+        let outside = points.iter().find_map(|point| Some((point.pending_outside()?, point.value)));
+        if let Some((timeline, value)) = outside {
+            let longest = if points.len() == 1 { SHARED_SLEEP } else { SHARED_SLEEP_AMONG_OTHERS };
+            return timeline.sleep(value, time.min(longest));
+        }
+        let mut guard = self.lock.lock();
+        if !is_over() {
+            self.changed.wait_for(&mut guard, time);
+        }
+    }
+
+    fn watch_peers(&self, points: &[TimelinePoint]) {
+        let mut timelines = points.iter().filter_map(TimelinePoint::pending_outside);
+        if timelines.any(|timeline| timeline.is_abandoned()) {
+            self.lose("a process or device that shares a fence or a semaphore ended before it signalled what it had submitted");
+        }
     }
 
     fn watch(&self) {

@@ -25,6 +25,13 @@ pub(crate) enum Obstacle {
 }
 
 impl Obstacle {
+    pub(crate) fn points(&self) -> &[TimelinePoint] {
+        match self {
+            Self::Point(point) => std::slice::from_ref(point),
+            Self::Queries(..) => &[],
+        }
+    }
+
     pub(crate) fn is_gone(&self) -> bool {
         match self {
             Self::Point(point) => point.is_reached(),
@@ -99,6 +106,15 @@ impl Order {
     /// Every submission before this ticket has finished.
     pub(crate) fn oldest_unfinished(&self) -> Ticket {
         self.oldest_where(|_| true).unwrap_or(END)
+    }
+
+    /// Whether a queue waits for something that another device or process could signal.
+    pub(crate) fn waits_for_outside(&self) -> bool {
+        let waits = |head: &Head| {
+            let mut points = head.obstacle.iter().flat_map(Obstacle::points);
+            points.any(TimelinePoint::may_be_signalled_outside)
+        };
+        self.oldest_where(waits).is_some()
     }
 
     pub(crate) fn oldest_waits_for_queries(&self) -> bool {

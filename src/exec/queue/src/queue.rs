@@ -70,6 +70,11 @@ impl Queue {
             shared.engine.notify();
             return Ok(());
         }
+        for point in &submission.signals {
+            if let Some(timeline) = point.timeline.shared() {
+                timeline.promise(point.value);
+            }
+        }
         let mut pending = shared.pending.lock();
         let ticket = order.take_ticket();
         pending.push_back((ticket, submission));

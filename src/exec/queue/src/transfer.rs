@@ -59,7 +59,7 @@ impl Transfer {
                 }
             }
             Self::Decode(image, range) => transfer::decode_range(pool, image, range),
-Self::ClearColor(image, color, ranges) => {
+            Self::ClearColor(image, color, ranges) => {
                 for range in until_cancelled(pool, ranges) {
                     transfer::clear_color_image(pool, image, *color, range);
                 }

@@ -1,13 +1,14 @@
 //! Finds the waits that will never end, and turns them into messages.
 //!
-//! A long wait is no proof: another of the program's threads may yet signal, or submit. So a wait
-//! loses the device only where Vulkan's rules, or the lack of another thread, exclude that.
+//! A long wait is no proof: another of the program's threads may yet signal, or submit, and so may
+//! a process that shares a fence or a semaphore. So a wait loses the device only where Vulkan's rules, or
+//! the lack of such a thread or process, exclude that.
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use crate::Engine;
 use crate::order::{END, Order, Ticket};
+use crate::{Engine, TimelinePoint};
 
 /// What a wait is for.
 #[derive(Clone, Copy)]
@@ -97,7 +98,12 @@ impl Vigil {
     }
 
     /// Called now and then for as long as `ready` does not hold.
-    pub(crate) fn review(&mut self, engine: &Engine, ready: &dyn Fn() -> bool) {
+    pub(crate) fn review(
+        &mut self,
+        engine: &Engine,
+        points: &[TimelinePoint],
+        ready: &dyn Fn() -> bool,
+    ) {
         let Some(limit) = engine.watchdog.limit() else { return };
         let order = &engine.order;
         let now = engine.watchdog.now(&engine.pool);
@@ -126,11 +132,18 @@ impl Vigil {
                 END => self.awaited.description(),
                 _ => "a submission that is itself waiting for a semaphore or an event",
             });
-            if cranepipe_host::is_only_application_thread() {
+            let has_peer = order.waits_for_outside()
+                || points.iter().any(TimelinePoint::may_be_signalled_outside);
+            let rescuer = if has_peer {
+                "the process or device that it shares with"
+            } else {
+                "another of its threads"
+            };
+            if !has_peer && cranepipe_host::is_only_application_thread() {
                 engine.lose(complaint);
             } else if !engine.has_warned_of_wait.swap(true, Ordering::Relaxed) {
                 cranepipe_host::print_message(format_args!(
-                    "{complaint}; only another of its threads can end the wait"
+                    "{complaint}; only {rescuer} can end the wait"
                 ));
             }
         }

@@ -114,13 +114,19 @@ impl Blit<'_> {
         let keeps_format = format == self.destination.format();
         let is_bytes =
             keeps_format && format.has_byte_channels() && format.numeric == Numeric::Unorm;
+        let has_tiles = self.from.tiles.is_some() || self.to.tiles.is_some();
         let costing = |cost: usize| Size { row_bytes: size.row_bytes * cost, ..size };
         if keeps_format && self.axes.iter().all(|axis| axis.is_regular(1, 0.0)) {
             let corner = self.axes.each_ref().map(|axis| axis.taps[0].first);
             copy_rows(pool, Rows::of(self.source, corner), self.to, size);
         } else if keeps_format && self.axes.iter().all(Axis::is_unfiltered) {
             for_each_band(pool, costing(PICKING_COST), |rows, layer| self.pick(rows, layer));
-        } else if is_bytes && x.is_regular(2, 0.5) && y.is_regular(2, 0.5) && z.is_unfiltered() {
+        } else if is_bytes
+            && !has_tiles
+            && x.is_regular(2, 0.5)
+            && y.is_regular(2, 0.5)
+            && z.is_unfiltered()
+        {
             for_each_band(pool, costing(HALVING_COST), |rows, layer| self.halve(rows, layer));
         } else {
             for_each_band(pool, costing(FILTERING_COST), |rows, layer| self.filter(rows, layer));

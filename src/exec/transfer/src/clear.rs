@@ -50,6 +50,13 @@ impl Pattern {
     }
 }
 
+/// Fills the first `size` bytes of a row.
+fn fill_row(rows: &Rows<'_>, row: u32, layer: u32, size: usize, pattern: &Pattern) {
+    rows.for_each_run([row, layer], 0, size, |offset, part| {
+        pattern.fill(rows.memory, offset, part.len())
+    });
+}
+
 /// Fills every whole word of `range`.
 pub fn fill_buffer(pool: &Pool, range: &MemoryRange, word: u32) {
     let size = range.size() as usize / WORD_BYTES * WORD_BYTES;
@@ -68,7 +75,7 @@ pub fn clear_rect(surface: &Surface, rect: vk::Rect2D, slice: u32, texel: Texel)
     let pattern = Pattern::of(surface.format(), texel, size.row_bytes);
     for layer in 0..size.layers {
         for row in 0..size.rows {
-            pattern.fill(rows.memory, rows.start(row, layer), size.row_bytes);
+            fill_row(&rows, row, layer, size.row_bytes, &pattern);
         }
     }
 }
@@ -91,7 +98,7 @@ fn clear_aspect(
         let pattern = Pattern::of(surface.format(), texel, size.row_bytes);
         for_each_band(pool, size, |band, layer| {
             for row in band {
-                pattern.fill(rows.memory, rows.start(row, layer), size.row_bytes);
+                fill_row(&rows, row, layer, size.row_bytes, &pattern);
             }
         });
     }

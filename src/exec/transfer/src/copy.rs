@@ -51,7 +51,13 @@ pub(crate) struct Staged {
 
 impl Staged {
     fn rows_in<'a>(&self, buffer: &'a MemoryRange, offset: u64) -> Rows<'a> {
-        Rows { memory: buffer, offset, row_pitch: self.row_pitch, layer_pitch: self.layer_pitch }
+        Rows {
+            memory: buffer,
+            offset,
+            row_pitch: self.row_pitch,
+            layer_pitch: self.layer_pitch,
+            tiles: None,
+        }
     }
 }
 
@@ -68,7 +74,8 @@ pub(crate) fn locate(image: &Image, region: &vk::BufferImageCopy) -> Option<Stag
     let row_pitch = u64::from(row_blocks) * u64::from(place.surface.format().bytes);
     let layer_pitch = row_pitch.saturating_mul(layer_rows.into());
     let extent = place.clip(place.blocks(image, region.image_extent));
-    Some(Staged { place, extent, row_pitch, layer_pitch }) }
+    Some(Staged { place, extent, row_pitch, layer_pitch })
+}
 
 pub fn copy_buffer_to_image(
     pool: &Pool,
@@ -77,10 +84,11 @@ pub fn copy_buffer_to_image(
     region: &vk::BufferImageCopy,
 ) {
     if let Some(staged) = locate(image, region) {
-let Staged { place, extent, .. } = &staged;
-let rows = staged.rows_in(buffer, region.buffer_offset);
-copy_rows(pool, rows, place.rows(), size_of(&place.surface, *extent));
-decode_region(pool, image, &region.image_subresource, place.origin, *extent); }
+        let Staged { place, extent, .. } = &staged;
+        let rows = staged.rows_in(buffer, region.buffer_offset);
+        copy_rows(pool, rows, place.rows(), size_of(&place.surface, *extent));
+        decode_region(pool, image, &region.image_subresource, place.origin, *extent);
+    }
 }
 
 pub fn copy_image_to_buffer(
@@ -90,7 +98,8 @@ pub fn copy_image_to_buffer(
     region: &vk::BufferImageCopy,
 ) {
     if let Some(staged) = locate(image, region) {
-let Staged { place, extent, .. } = &staged;
-let rows = staged.rows_in(buffer, region.buffer_offset);
-copy_rows(pool, place.rows(), rows, size_of(&place.surface, *extent)); }
+        let Staged { place, extent, .. } = &staged;
+        let rows = staged.rows_in(buffer, region.buffer_offset);
+        copy_rows(pool, place.rows(), rows, size_of(&place.surface, *extent));
+    }
 }

@@ -33,14 +33,16 @@ impl Resolve<'_> {
             for done in (0..self.row_bytes).step_by(RUN_BYTES) {
                 let length = RUN_BYTES.min(self.row_bytes - done);
                 for (sample, run) in (0..).zip(&mut runs) {
-                    let start = self.source.start(row, slice * self.samples + sample) + done as u64;
-                    self.source
-                        .memory
-                        .read_bytes(start, &mut bytemuck::bytes_of_mut(run)[..length]);
+                    let bytes = &mut bytemuck::bytes_of_mut(run)[..length];
+                    self.source.read_from(done, row, slice * self.samples + sample, bytes);
                 }
                 self.resolve_runs(&mut runs, length, &mut planes);
-                let start = self.destination.start(row, slice) + done as u64;
-                self.destination.memory.write_bytes(start, &bytemuck::bytes_of(&runs[0])[..length]);
+                self.destination.write_from(
+                    done,
+                    row,
+                    slice,
+                    &bytemuck::bytes_of(&runs[0])[..length],
+                );
             }
         }
     }
@@ -106,8 +108,7 @@ pub fn resolve_image(pool: &Pool, source: &Image, destination: &Image, region: &
         let row_bytes = (width * format.bytes) as usize;
         let samples = from.surface.layout().samples;
         if format.is_integer() {
-            let layer_pitch = from.surface.layout().slice_pitch as u64;
-            let first_samples = Rows { layer_pitch, ..from.rows() };
+            let first_samples = Rows::of_first_samples(&from.surface, from.origin);
             copy_rows(pool, first_samples, to.rows(), Size { row_bytes, rows, layers });
         } else {
             let resolve =

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use ash::vk;
+use cranepipe_format::Tiling;
 use cranepipe_host::Pool;
 use cranepipe_memory::{MemoryRange, Surface};
 
@@ -21,6 +22,17 @@ pub(crate) struct Rows<'a> {
     pub offset: u64,
     pub row_pitch: u64,
     pub layer_pitch: u64,
+    /// Takes the place of the offset and the pitches, if the rows are cut into tiles.
+    pub tiles: Option<Tiles<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Tiles<'a> {
+    surface: &'a Surface,
+    tiling: Tiling,
+    origin: [u32; 3],
+    /// How many samples of each slice are layers.
+    samples: u32,
 }
 
 /// The size of a box of rows.
@@ -39,26 +51,83 @@ impl<'a> Rows<'a> {
             offset: surface.layout().texel_offset(x, y, slice, 0) as u64,
             row_pitch: surface.layout().row_pitch as u64,
             layer_pitch: surface.layout().sample_pitch as u64,
+            tiles: surface.layout().tiling.map(|tiling| Tiles {
+                surface,
+                tiling,
+                origin: [x, y, slice],
+                samples: surface.layout().samples,
+            }),
         }
     }
 
-    pub fn start(&self, row: u32, layer: u32) -> u64 {
+    /// As [`Self::of`], with only the first sample of each slice.
+    pub fn of_first_samples(surface: &'a Surface, origin: [u32; 3]) -> Self {
+        let all = Self::of(surface, origin);
+        let tiles = all.tiles.map(|tiles| Tiles { samples: 1, ..tiles });
+        Self { layer_pitch: surface.layout().slice_pitch as u64, tiles, ..all }
+    }
+
+    fn start(&self, row: u32, layer: u32) -> u64 {
         let within = u64::from(row).saturating_mul(self.row_pitch);
         self.offset
             .saturating_add(within)
             .saturating_add(u64::from(layer).saturating_mul(self.layer_pitch))
     }
 
+    /// Only for rows without tiles.
     pub fn row(&self, row: u32, layer: u32) -> Row<'a> {
         (self.memory, self.start(row, layer))
     }
 
+    /// Calls `task(offset, part)` for each part of `length` bytes, from byte `column` of a row on, that
+    /// lies side by side in resident memory.
+    #[inline]
+    pub fn for_each_run(
+        &self,
+        [row, layer]: [u32; 2],
+        column: usize,
+        length: usize,
+        mut task: impl FnMut(u64, Range<usize>),
+    ) {
+        let Some(Tiles { surface, tiling, origin: [x, y, slice], samples }) = self.tiles else {
+            return task(self.start(row, layer).saturating_add(column as u64), 0..length);
+        };
+        let level = surface.layout();
+        let mut done = 0;
+        while done < length {
+            let column = x as usize * level.texel_bytes + column + done;
+            let end = length.min(done + tiling.run_from(column));
+            let slice = slice + layer / samples;
+            let offset = tiling.offset_in(level, column, y + row, slice, layer % samples) as u64;
+            if surface.has_memory_at(offset) {
+                task(offset, done..end);
+            }
+            done = end;
+        }
+    }
+
     pub fn read(&self, row: u32, layer: u32, bytes: &mut [u8]) {
-        self.memory.read_bytes(self.start(row, layer), bytes);
+        self.read_from(0, row, layer, bytes);
     }
 
     pub fn write(&self, row: u32, layer: u32, bytes: &[u8]) {
-        self.memory.write_bytes(self.start(row, layer), bytes);
+        self.write_from(0, row, layer, bytes);
+    }
+
+    /// Reads a row from byte `column` on.
+    pub fn read_from(&self, column: usize, row: u32, layer: u32, bytes: &mut [u8]) {
+        if self.tiles.is_some() {
+            bytes.fill(0);
+        }
+        self.for_each_run([row, layer], column, bytes.len(), |offset, part| {
+            self.memory.read_bytes(offset, &mut bytes[part]);
+        });
+    }
+
+    pub fn write_from(&self, column: usize, row: u32, layer: u32, bytes: &[u8]) {
+        self.for_each_run([row, layer], column, bytes.len(), |offset, part| {
+            self.memory.write_bytes(offset, &bytes[part]);
+        });
     }
 }
 
@@ -80,6 +149,15 @@ pub(crate) fn for_each_band(pool: &Pool, size: Size, task: impl Fn(Range<u32>, u
 }
 
 pub(crate) fn copy_rows(pool: &Pool, source: Rows<'_>, destination: Rows<'_>, size: Size) {
+    if source.tiles.is_some() || destination.tiles.is_some() {
+        return for_each_band(pool, size, |rows, layer| {
+            let mut bytes = vec![0; size.row_bytes];
+            for row in rows {
+                source.read(row, layer, &mut bytes);
+                destination.write(row, layer, &bytes);
+            }
+        });
+    }
     let row_bytes = size.row_bytes as u64;
     let is_contiguous = source.row_pitch == row_bytes && destination.row_pitch == row_bytes;
     let stores = Stores::for_copy_of(row_bytes * u64::from(size.rows) * u64::from(size.layers));

@@ -2,6 +2,8 @@
 
 #[path = "cgroup.rs"]
 mod cgroup;
+#[path = "sharing.rs"]
+pub mod sharing;
 
 use std::io::{Error, ErrorKind};
 use std::mem::MaybeUninit;
@@ -95,7 +97,7 @@ pub fn prefer_huge_pages(mapping: &MmapRaw) {
     let _ = mapping.advise(Advice::HugePage);
 }
 
-/// Gives an anonymous mapping's pages back. They read as zeros afterwards.
+/// Gives a private mapping's pages back. They read as zeros afterwards.
 pub fn discard_pages(mapping: &MmapRaw) {
     // SAFETY: a raw mapping lends no slice, whose contents this would change.
     // After a refusal the pages merely stay until they are unmapped.

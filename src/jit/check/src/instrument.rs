@@ -128,6 +128,8 @@ impl<'b> Instrumenter<'_, 'b> {
                     &[word, length],
                 );
             }
+            // The access that this goes with has the same faults.
+            Op::Shader(ShaderOp::ImageAccess(image)) if image.asks_residency => {}
             Op::Shader(ShaderOp::ImageAccess(image)) => {
                 self.image_access(image, &image.operands(args))
             }

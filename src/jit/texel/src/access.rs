@@ -2,15 +2,14 @@
 //!
 //! A texel outside the view reads as zero bits and is not written.
 
-use cranepipe_abi::ViewKey;
+use cranepipe_abi::{RESIDENT, ViewKey};
 use cranepipe_ir::{
     AtomicOp, Bool, Dimension, ImageOp, Int, LevelSelection, Memory, Sharing, Type, Typed, Values,
 };
 use smallvec::SmallVec;
 
 use crate::codec::{Words, bits_of, decode, encode, load_words, store_words};
-use crate::descriptor::column;
-use crate::operation::Operation;
+use crate::operation::{Operation, Residency};
 
 struct Location<'b> {
     memory: Memory<'b>,
@@ -49,7 +48,7 @@ impl<'b> Operation<'b, '_> {
             is_inside = is_inside & coordinate.lt(limit(axis));
         }
         let y = (axes > 1).then(|| coordinates[1]);
-        let mut row = level.row(y, coordinates.get(axes.min(2)).copied());
+        let mut row = self.addressing.row(&level, y, coordinates.get(axes.min(2)).copied());
         if let Some(sample) = self.operands.sample.as_ref().map(int) {
             is_inside = is_inside & sample.lt(view.samples());
             row = row + sample * view.sample_pitch();
@@ -58,7 +57,7 @@ impl<'b> Operation<'b, '_> {
             if instruction.kind == ImageOp::Fetch { Sharing::Constant } else { Sharing::Shared };
         Location {
             memory: Memory::active_lanes(level.base, sharing),
-            offset: row + column(coordinates[0], self.format),
+            offset: row + self.addressing.column(coordinates[0], self.format),
             is_inside,
         }
     }
@@ -77,8 +76,27 @@ impl<'b> Operation<'b, '_> {
         builder.end(&zeros).into_iter().map(|word| Int(builder, word)).collect()
     }
 
+    /// The place of a texel that is to be changed, which it is not unless it is resident.
+    fn locate_resident(&self) -> Location<'b> {
+        let mut location = self.locate();
+        if let Some(residency) = self.addressing.residency {
+            location.is_inside =
+                location.is_inside & self.code_of(&location, residency).eq(RESIDENT);
+        }
+        location
+    }
+
+    fn code_of(&self, location: &Location<'b>, residency: Residency<'b>) -> Int<'b> {
+        self.where_inside(location, || Words::from_slice(&[residency.code_at(location.offset)]))[0]
+    }
+
     pub fn read(&self) -> Values {
         let location = self.locate();
+        if let Some(residency) =
+            self.addressing.residency.filter(|_| self.instruction.asks_residency)
+        {
+            return Values::from_slice(&[self.code_of(&location, residency).1]);
+        }
         let words = self
             .where_inside(&location, || load_words(location.memory, location.offset, self.format));
         let texel = decode(self.format, &words);
@@ -86,7 +104,7 @@ impl<'b> Operation<'b, '_> {
     }
 
     pub fn write(&self) {
-        let location = self.locate();
+        let location = self.locate_resident();
         let component =
             |index: usize| self.operands.data.get(index).copied().unwrap_or(self.builder.u32(0).1);
         let words = encode(self.builder, self.format, [0, 1, 2, 3].map(component));
@@ -112,7 +130,7 @@ impl<'b> Operation<'b, '_> {
             if is_float { bits.as_float().1 } else { bits.1 }
         };
         let operands: Values = self.operands.data.chunks(words).map(operand).collect();
-        let location = self.locate();
+        let location = self.locate_resident();
         let old = self.where_inside(&location, || {
             split_words(bits_of(builder, location.memory.atomic(op, location.offset, &operands)))
         });

@@ -1,7 +1,7 @@
 //! Reads and filters the texels around a point of one level.
 
 use ash::vk;
-use cranepipe_abi::SamplerKey;
+use cranepipe_abi::{RESIDENT, SamplerKey};
 use cranepipe_format::{Format, Numeric};
 use cranepipe_ir::{Bool, Builder, Float, Int, Value, Values};
 use smallvec::SmallVec;
@@ -9,8 +9,9 @@ use smallvec::SmallVec;
 use crate::blend::{self, Blend};
 use crate::codec::{Words, decode};
 use crate::cube::{cross_edge, crossings_of};
-use crate::descriptor::{Level, Sampler, column};
+use crate::descriptor::{Level, Sampler};
 use crate::load::{gather_pairs, load, load_through, split_pair};
+use crate::operation::Addressing;
 use crate::window::Window;
 use crate::wrap::{Axis, FRACTION_BITS, Index, Pair, fixed_position};
 
@@ -50,11 +51,14 @@ pub(crate) struct Filter<'b> {
     pub builder: &'b Builder,
     pub format: Format,
     pub key: SamplerKey,
+    pub addressing: Addressing<'b>,
     pub sampler: Sampler<'b>,
     pub reference: Option<Float<'b>>,
     pub taps: Taps<'b>,
     /// Whether to spend code on reading through a [`Window`].
     pub tries_windows: bool,
+    /// Whether residency codes stand in for the texels.
+    pub asks_residency: bool,
 }
 
 fn either<'b>(first: Option<Bool<'b>>, second: Option<Bool<'b>>) -> Option<Bool<'b>> {
@@ -89,6 +93,7 @@ impl<'b> Filter<'b> {
             (0..3).any(|axis| self.address_mode(axis) == vk::SamplerAddressMode::CLAMP_TO_BORDER);
         let is_bytes = self.format.has_byte_channels() && self.format.numeric == Numeric::Unorm;
         match vk::SamplerReductionMode::from_raw(self.key.reduction.into()) {
+            _ if self.asks_residency => Blend::Maximum,
             vk::SamplerReductionMode::MIN => Blend::Minimum,
             vk::SamplerReductionMode::MAX => Blend::Maximum,
             _ if self.reference.is_some() => Blend::Finite,
@@ -162,10 +167,13 @@ impl<'b> Filter<'b> {
             (layer, face) => layer.or(face),
         };
         let gather = || {
-            let row = level.row(texel(1), texel(2).or(layer));
+            let row = self.addressing.row(level, texel(1), texel(2).or(layer));
             let memory = level.memory();
-            let offset = row + column(indices[0].texel, &self.format);
-            vec![load(memory, offset, self.format.bytes)]
+            let offset = row + self.addressing.column(indices[0].texel, &self.format);
+            match self.addressing.residency.filter(|_| self.asks_residency) {
+                Some(residency) => vec![Words::from_slice(&[residency.code_at(offset)])],
+                None => vec![load(memory, offset, self.format.bytes)],
+            }
         };
         let window = match indices[..] {
             [x, y] if self.tries_windows => Window::new(
@@ -200,17 +208,17 @@ impl<'b> Filter<'b> {
             [1, 2].map(|axis| pairs.get(axis).map(|pair| pair.indices[corner >> (axis - 1) & 1]))
         });
         let gather = || {
-            let columns = pairs[0].indices.map(|index| column(index.texel, &self.format));
+            let columns =
+                pairs[0].indices.map(|index| self.addressing.column(index.texel, &self.format));
             let offsets = rows.clone().map(|[y, z]| {
-                let start = level.row(y.map(|y| y.texel), z.map(|z| z.texel).or(point.layer));
+                let start = self.addressing.row(
+                    level,
+                    y.map(|y| y.texel),
+                    z.map(|z| z.texel).or(point.layer),
+                );
                 columns.map(|column| start + column)
             });
-            gather_pairs(
-                level,
-                &offsets.collect::<Vec<_>>(),
-                self.format.bytes,
-                pairs[0].is_adjacent,
-            )
+            self.load_pairs(level, &offsets.collect::<Vec<_>>(), pairs[0].is_adjacent)
         };
         let window = match pairs[..] {
             [x, y] if self.tries_windows => {
@@ -226,7 +234,7 @@ impl<'b> Filter<'b> {
         Footprint {
             words: load_through(window, gather)
                 .iter()
-                .map(|row| split_pair(row, self.format.bytes))
+                .map(|row| split_pair(row, self.loaded_bytes()))
                 .collect(),
             is_border: rows.map(is_border).collect(),
             positions: pairs.iter().map(|pair| pair.position).collect(),
@@ -253,7 +261,9 @@ impl<'b> Filter<'b> {
             [(0, 0), (1, 0), (0, 1), (1, 1)].map(|(right, down)| [x + right, y + down, face]);
         let offset = |[x, y, face]: [Int<'b>; 3]| {
             let layer = point.layer.map_or(face, |layer| layer + face);
-            (level.row(Some(y), Some(layer)) + column(x, &self.format)).1
+            (self.addressing.row(level, Some(y), Some(layer))
+                + self.addressing.column(x, &self.format))
+            .1
         };
         // Only active lanes decide whether an edge is crossed, but all lanes load, so these are clamped.
         let within = corners.map(|[x, y, face]| offset([x.min(last), y.min(last), face]));
@@ -262,9 +272,10 @@ impl<'b> Filter<'b> {
             corners.into_iter().map(|corner| offset(cross_edge(corner, crossings, last))).collect()
         });
         let rows = [[0, 1], [2, 3]].map(|row| row.map(|corner| Int(self.builder, offsets[corner])));
-        let bytes = self.format.bytes;
+        let bytes = self.loaded_bytes();
         Footprint {
-            words: gather_pairs(level, &rows, bytes, false)
+            words: self
+                .load_pairs(level, &rows, false)
                 .iter()
                 .map(|row| split_pair(row, bytes))
                 .collect(),
@@ -273,8 +284,39 @@ impl<'b> Filter<'b> {
         }
     }
 
+    /// The size of what is loaded for each texel.
+    fn loaded_bytes(&self) -> u32 {
+        if self.asks_residency { size_of::<u32>() as u32 } else { self.format.bytes }
+    }
+
+    /// As [`gather_pairs`]. Neighbours in a sparse view may lie in different tiles.
+    fn load_pairs(
+        &self,
+        level: &Level<'b>,
+        rows: &[[Int<'b>; 2]],
+        is_adjacent: bool,
+    ) -> Vec<Words<'b>> {
+        match self.addressing.residency {
+            Some(residency) if self.asks_residency => rows
+                .iter()
+                .map(|row| row.iter().map(|&offset| residency.code_at(offset)).collect())
+                .collect(),
+            _ => gather_pairs(
+                level,
+                rows,
+                self.format.bytes,
+                is_adjacent && !self.addressing.has_tiles(),
+            ),
+        }
+    }
+
     /// Decodes a texel, replaces it with the border and compares it with the reference.
     fn texel(&self, words: &[Int<'b>], is_border: Option<Bool<'b>>) -> Values {
+        if self.asks_residency {
+            let code =
+                is_border.map_or(words[0], |is_border| (!is_border).select(words[0], RESIDENT));
+            return Values::from_elem(code.as_float().1, 4);
+        }
         let mut texel = decode(&self.format, words);
         if let Some(is_border) = is_border {
             for index in (0..4).filter(|&index| self.format.channels[index].is_some()) {

@@ -1,5 +1,7 @@
 //! An image operation whose keys are known. Both forms of expansion emit this same code.
 
+mod addressing;
+
 use cranepipe_abi::ViewKey;
 use cranepipe_format::Format;
 use cranepipe_ir::{Builder, Float, ImageInstruction, ImageOp, ImageOperands, Value, Values};
@@ -7,6 +9,8 @@ use cranepipe_ir::{Builder, Float, ImageInstruction, ImageOp, ImageOperands, Val
 use crate::ImageKeys;
 use crate::codec::{Words, bits_of, default_texel};
 use crate::descriptor::{Sampler, View};
+
+pub(crate) use addressing::{Addressing, Residency};
 
 pub(crate) struct Operation<'b, 'a> {
     pub builder: &'b Builder,
@@ -16,6 +20,7 @@ pub(crate) struct Operation<'b, 'a> {
     pub keys: ImageKeys,
     pub format: &'static Format,
     pub view: View<'b>,
+    pub addressing: Addressing<'b>,
     pub sampler: Sampler<'b>,
     /// Whether speed matters more than the time to compile.
     pub is_hot: bool,
@@ -35,9 +40,22 @@ pub(crate) fn emit<'b>(
     let Some(format) = Format::from_index(keys.view.format) else {
         return Words::new();
     };
+    if instruction.asks_residency && !keys.view.has(ViewKey::SPARSE) {
+        return Words::new();
+    }
+    let addressing = Addressing::of(view, keys.view);
     let builder = view.address().0;
-    let operation =
-        Operation { builder, instruction, operands, keys, format, view, sampler, is_hot };
+    let operation = Operation {
+        builder,
+        instruction,
+        operands,
+        keys,
+        format,
+        view,
+        addressing,
+        sampler,
+        is_hot,
+    };
     let results = match instruction.kind {
         ImageOp::Sample => operation.sample(),
         ImageOp::Gather { component } => operation.gather(component),
@@ -60,6 +78,9 @@ impl<'b> Operation<'b, '_> {
     }
 
     pub fn swizzle(&self, texel: &[Value]) -> Values {
+        if self.instruction.asks_residency {
+            return texel.into();
+        }
         let [zero, _, _, one] = default_texel(self.builder, self.format);
         let component = |source| match source {
             ViewKey::ONE => one,

@@ -69,8 +69,11 @@ impl<'b> Operation<'b, '_> {
             sampler: self.sampler,
             reference,
             taps,
+            addressing: self.addressing,
+            asks_residency: self.instruction.asks_residency,
             tries_windows: self.is_hot
                 && !self.format.is_ycbcr()
+                && !self.addressing.has_tiles()
                 && !self.keys.view.has(ViewKey::MIPMAPPED),
         }
     }
@@ -155,7 +158,11 @@ impl<'b> Operation<'b, '_> {
             Some(line) => self.sample_line(&point, line, sample),
             None => sample(&point),
         };
-        self.convert_ycbcr(self.swizzle(&texel))
+        if self.instruction.asks_residency {
+            texel
+        } else {
+            self.convert_ycbcr(self.swizzle(&texel))
+        }
     }
 
     pub fn gather(&self, component: u8) -> Values {

@@ -5,8 +5,10 @@ mod checking;
 mod commands;
 mod descriptors;
 mod endless_waits;
+mod external;
 mod failure;
 mod guest;
+mod host_copies;
 mod lifetimes;
 mod loader;
 mod pipeline_cache;
@@ -15,6 +17,7 @@ mod presentation;
 mod queries;
 mod queue_order;
 mod render_passes;
+mod sparse;
 mod statistics;
 mod sync;
 
