@@ -54,6 +54,9 @@ impl Gpu {
             usage |= Usage::SHADER_DEVICE_ADDRESS;
             flags |= vk::MemoryAllocateFlags::DEVICE_ADDRESS;
         }
+        if self.has_extension(ash::ext::descriptor_buffer::NAME) {
+            usage |= Usage::RESOURCE_DESCRIPTOR_BUFFER_EXT | Usage::SAMPLER_DESCRIPTOR_BUFFER_EXT;
+        }
         if self.has_extension(ash::ext::conditional_rendering::NAME) {
             usage |= Usage::CONDITIONAL_RENDERING_EXT;
         }

@@ -79,6 +79,7 @@ const EXTENSIONS: &[Extension] = {
         with(ext::depth_clamp_zero_one::NAME, Type::PHYSICAL_DEVICE_DEPTH_CLAMP_ZERO_ONE_FEATURES_EXT),
         with(ext::depth_clip_control::NAME, Type::PHYSICAL_DEVICE_DEPTH_CLIP_CONTROL_FEATURES_EXT),
         with(ext::depth_clip_enable::NAME, Type::PHYSICAL_DEVICE_DEPTH_CLIP_ENABLE_FEATURES_EXT),
+        with(ext::descriptor_buffer::NAME, Type::PHYSICAL_DEVICE_DESCRIPTOR_BUFFER_FEATURES_EXT),
         with(ext::extended_dynamic_state2::NAME, Type::PHYSICAL_DEVICE_EXTENDED_DYNAMIC_STATE_2_FEATURES_EXT),
         with(ext::extended_dynamic_state3::NAME, Type::PHYSICAL_DEVICE_EXTENDED_DYNAMIC_STATE_3_FEATURES_EXT),
         with(ext::fragment_shader_interlock::NAME, Type::PHYSICAL_DEVICE_FRAGMENT_SHADER_INTERLOCK_FEATURES_EXT),
@@ -106,6 +107,7 @@ const EXTENSIONS: &[Extension] = {
         with(khr::workgroup_memory_explicit_layout::NAME, Type::PHYSICAL_DEVICE_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_FEATURES_KHR),
         since(255, ext::depth_bias_control::NAME, Type::PHYSICAL_DEVICE_DEPTH_BIAS_CONTROL_FEATURES_EXT),
         since(246, ext::shader_object::NAME, Type::PHYSICAL_DEVICE_SHADER_OBJECT_FEATURES_EXT),
+        since(241, ext::image_sliced_view_of_3d::NAME, Type::PHYSICAL_DEVICE_IMAGE_SLICED_VIEW_OF_3D_FEATURES_EXT),
         since(260, khr::maintenance5::NAME, Type::PHYSICAL_DEVICE_MAINTENANCE_5_FEATURES_KHR),
         since(274, khr::maintenance6::NAME, Type::PHYSICAL_DEVICE_MAINTENANCE_6_FEATURES_KHR),
         since(276, khr::dynamic_rendering_local_read::NAME, Type::PHYSICAL_DEVICE_DYNAMIC_RENDERING_LOCAL_READ_FEATURES_KHR),
@@ -139,6 +141,8 @@ pub(crate) fn create_device(
         .iter()
         .filter(|_| version >= vk::API_VERSION_1_2)
         .filter(|each| options.known_extensions || is_requested(each.name))
+        // On some drivers this one changes how ordinary descriptor sets work.
+        .filter(|each| each.name != ext::descriptor_buffer::NAME || is_requested(each.name))
         .filter(|each| supported.contains(&each.name))
         .filter(|each| instance.layer_revision.is_none_or(|layer| each.revision <= layer))
         .filter(|each| options.robustness || each.name != ext::robustness2::NAME)

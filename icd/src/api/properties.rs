@@ -65,6 +65,11 @@ unsafe fn fill(device: &PhysicalDevice, structure: vk::StructureType, start: *mu
         PhysicalDeviceVulkan11Properties { subgroup_size: device.subgroup_size, ..properties_1_1 }
         PhysicalDeviceVulkan12Properties { ..properties_1_2 }
         PhysicalDeviceVulkan13Properties { ..properties_1_3 }
+        PhysicalDeviceDescriptorBufferPropertiesEXT { ..descriptor_buffer_properties }
+        PhysicalDeviceDescriptorBufferDensityMapPropertiesEXT {
+            combined_image_sampler_density_map_descriptor_size:
+                physical::descriptor_buffer_properties().combined_image_sampler_descriptor_size,
+        }
         PhysicalDeviceSubgroupProperties {
             subgroup_size: device.subgroup_size,
             supported_stages: subgroup.subgroup_supported_stages,

@@ -1,6 +1,7 @@
 //! What the one physical device says about itself.
 
 mod defaults;
+mod descriptor_buffers;
 mod extensions;
 mod features;
 mod limits;
@@ -8,6 +9,7 @@ mod properties;
 mod stages;
 
 pub use defaults::default_subgroup_size;
+pub use descriptor_buffers::descriptor_buffer_properties;
 pub use extensions::{DEVICE_EXTENSIONS, Extension, INSTANCE_EXTENSIONS};
 pub use features::{Feature, features_of};
 pub use limits::*;

@@ -7,17 +7,43 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use cranepipe_draw::Rendering;
-use cranepipe_memory::DescriptorSet;
+use cranepipe_memory::{BufferedSet, DescriptorSet, ImageView};
 use cranepipe_transfer::refresh_decoded;
 
 use crate::{CommandList, Engine, ShaderInputs};
 
+/// A set that may hold such views.
+#[derive(Clone, Copy)]
+enum Set<'a> {
+    Plain(&'a DescriptorSet),
+    Buffered(&'a BufferedSet),
+}
+
+/// The address that shaders know a set by, and the signature of its layout.
+type SetKey = (u64, u64);
+
+impl Set<'_> {
+    fn key(self) -> SetKey {
+        match self {
+            Self::Plain(set) => (set.slot().address, set.layout().signature()),
+            Self::Buffered(set) => (set.slot().address, set.layout().signature()),
+        }
+    }
+
+    fn block_views(self) -> Vec<Arc<ImageView>> {
+        match self {
+            Self::Plain(set) => set.block_views(),
+            Self::Buffered(set) => set.block_views(),
+        }
+    }
+}
+
 pub(crate) struct BlockWrites<'a> {
     engine: &'a Engine,
-    /// The submission's sets that hold such views, by the address that shaders know them by.
-    sets: BTreeMap<u64, &'a DescriptorSet>,
+    /// The submission's sets that may hold such views.
+    sets: BTreeMap<SetKey, Set<'a>>,
     /// Those of them that shaders have run with since the last refresh.
-    used: BTreeMap<u64, &'a DescriptorSet>,
+    used: BTreeMap<SetKey, Set<'a>>,
 }
 
 impl<'a> BlockWrites<'a> {
@@ -32,9 +58,10 @@ impl<'a> BlockWrites<'a> {
     /// Called before any of the list's commands runs.
     pub(crate) fn enter(&mut self, list: &'a CommandList) {
         if self.are_possible() {
-            for set in list.descriptor_sets.iter().filter(|set| set.has_block_views()) {
-                self.sets.insert(set.slot().address, set);
-            }
+            let plain = list.descriptor_sets.iter().filter(|set| set.has_block_views());
+            self.sets.extend(plain.map(|set| Set::Plain(set)).map(|set| (set.key(), set)));
+            let buffered = list.buffered_sets.iter().filter(|set| set.may_have_block_views());
+            self.sets.extend(buffered.map(Set::Buffered).map(|set| (set.key(), set)));
         }
     }
 
@@ -43,9 +70,7 @@ impl<'a> BlockWrites<'a> {
     pub(crate) fn note(&mut self, list: &CommandList, inputs: ShaderInputs) {
         if !self.sets.is_empty() {
             for slot in &list.descriptors[inputs.descriptors as usize].sets {
-                if let Some(set) = self.sets.get(&slot.address) {
-                    self.used.insert(slot.address, set);
-                }
+                self.used.extend(self.sets.range((slot.address, 0)..=(slot.address, u64::MAX)));
             }
         }
     }
@@ -56,7 +81,7 @@ impl<'a> BlockWrites<'a> {
             return;
         }
         let sets = std::mem::take(&mut self.used).into_values();
-        let mut views: Vec<_> = sets.flat_map(DescriptorSet::block_views).collect();
+        let mut views: Vec<_> = sets.flat_map(Set::block_views).collect();
         views.sort_unstable_by_key(Arc::as_ptr);
         views.dedup_by_key(|view| Arc::as_ptr(view));
         for view in views {
