@@ -5,6 +5,7 @@ mod descriptor_buffers;
 mod extensions;
 mod features;
 mod limits;
+mod matrices;
 mod properties;
 mod stages;
 
@@ -13,5 +14,6 @@ pub use descriptor_buffers::descriptor_buffer_properties;
 pub use extensions::{DEVICE_EXTENSIONS, Extension, INSTANCE_EXTENSIONS};
 pub use features::{Feature, features_of};
 pub use limits::*;
+pub use matrices::cooperative_matrices;
 pub use properties::*;
 pub use stages::*;
