@@ -147,6 +147,16 @@ pub unsafe fn memory_properties2(
     }
 }
 
+pub unsafe fn cooperative_matrices(
+    _: vk::PhysicalDevice,
+    count: &mut u32,
+    out: *mut vk::CooperativeMatrixPropertiesKHR<'_>,
+) -> vk::Result {
+    enumerate_into(count, out, &physical::cooperative_matrices(), |slot, product| {
+        *slot = vk::CooperativeMatrixPropertiesKHR { p_next: slot.p_next, ..*product };
+    })
+}
+
 pub unsafe fn time_domains(
     _: vk::PhysicalDevice,
     count: &mut u32,

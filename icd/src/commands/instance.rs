@@ -61,6 +61,9 @@ command_groups! {
         PFN_vkDestroyDebugUtilsMessengerEXT / 3 => debug::destroy_messenger,
         PFN_vkSubmitDebugUtilsMessageEXT / 4 => debug::submit_message,
     }
+    PhysicalDevice [khr::cooperative_matrix] {
+        PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR / 3 => physical_device::cooperative_matrices,
+    }
     PhysicalDevice [ext::sample_locations] {
         PFN_vkGetPhysicalDeviceMultisamplePropertiesEXT / 3 => properties::multisample_properties,
     }
