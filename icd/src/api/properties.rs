@@ -17,6 +17,11 @@ pub unsafe fn properties2(device: &PhysicalDevice, out: &mut vk::PhysicalDeviceP
     for (structure, start) in chain(out.p_next) {
         fill(device, structure, start);
     }
+    if let Some(copies) =
+        crate::pointers::find_mut::<vk::PhysicalDeviceHostImageCopyPropertiesEXT>(out.p_next)
+    {
+        super::host_copy::fill_properties!(copies);
+    }
     // The driver is layered on no other. The structure's pointer is the application's, and stays.
     if let Some(list) = find_mut::<vk::PhysicalDeviceLayeredApiPropertiesListKHR>(out.p_next) {
         list.layered_api_count = 0;
@@ -164,6 +169,9 @@ unsafe fn fill(device: &PhysicalDevice, structure: vk::StructureType, start: *mu
         }
         PhysicalDeviceCustomBorderColorPropertiesEXT {
             max_custom_border_color_samplers: physical::MAX_SAMPLERS,
+        }
+        PhysicalDeviceExternalMemoryHostPropertiesEXT {
+            min_imported_host_pointer_alignment: cranepipe_host::page_size() as u64,
         }
         PhysicalDeviceExtendedDynamicState3PropertiesEXT {
             dynamic_primitive_topology_unrestricted: vk::TRUE,
