@@ -167,6 +167,12 @@ unsafe fn fill(device: &PhysicalDevice, structure: vk::StructureType, start: *mu
             advanced_blend_correlated_overlap: vk::TRUE,
             advanced_blend_all_operations: vk::TRUE,
         }
+        PhysicalDeviceComputeShaderDerivativesPropertiesKHR {
+            mesh_and_task_shader_derivatives: vk::TRUE,
+        }
+        PhysicalDeviceCooperativeMatrixPropertiesKHR {
+            cooperative_matrix_supported_stages: vk::ShaderStageFlags::COMPUTE,
+        }
         PhysicalDeviceCustomBorderColorPropertiesEXT {
             max_custom_border_color_samplers: physical::MAX_SAMPLERS,
         }
