@@ -151,6 +151,11 @@ impl Format {
         self.channels[0].is_some_and(|channel| channel.bits == 64)
     }
 
+    /// Whether a texel is a power of two in size, or a whole number of words, as an attachment's must be.
+    pub fn has_writable_size(&self) -> bool {
+        self.bytes.is_power_of_two() || self.bytes.is_multiple_of(4)
+    }
+
     /// Whether every channel is a whole byte.
     pub fn has_byte_channels(&self) -> bool {
         self.is_plain() && self.channels.iter().flatten().all(|channel| channel.bits == 8)

@@ -77,14 +77,19 @@ fn is_padded(format: &Format) -> bool {
 
 /// Whether generated code can write the format.
 fn is_writable(format: &Format) -> bool {
-    format.bytes.is_power_of_two() && !is_padded(format) && !is_scaled(format)
+    // Four padded channels are for Y′CbCr conversions alone.
+    let needs_conversion = is_padded(format) && format.channels[3].is_some();
+    format.has_writable_size() && !needs_conversion && !is_scaled(format)
 }
 
 fn is_storable(format: &Format) -> bool {
     // Optional, and the conformance suite stores values that a signed two-bit alpha cannot hold.
     let has_tiny_signed_alpha =
         format.numeric == Numeric::Sint && format.channels[3].is_some_and(|alpha| alpha.bits == 2);
-    is_writable(format) && format.numeric != Numeric::Srgb && !has_tiny_signed_alpha
+    is_writable(format)
+        && format.bytes.is_power_of_two()
+        && format.numeric != Numeric::Srgb
+        && !has_tiny_signed_alpha
 }
 
 fn is_atomic(format: &Format) -> bool {
@@ -105,9 +110,12 @@ fn image_features(format: &Format) -> Feature {
         Kind::Color => {
             let is_float = !format.is_integer();
             let blend = only_if(is_float, Feature::COLOR_ATTACHMENT_BLEND);
+            // Direct3D programs keep shadow maps in these.
+            let is_like_depth = matches!(format.vk, vk::Format::R16_UNORM | vk::Format::R32_SFLOAT);
             sampled
                 | blit
                 | only_if(is_float, filtered)
+                | only_if(is_like_depth, Feature::SAMPLED_IMAGE_DEPTH_COMPARISON)
                 | only_if(is_writable(format), Feature::COLOR_ATTACHMENT | blend)
                 | only_if(is_storable(format), storage)
                 | only_if(is_atomic(format), Feature::STORAGE_IMAGE_ATOMIC)
@@ -132,7 +140,8 @@ fn buffer_features(format: &Format) -> Feature {
     if format.kind != Kind::Color || is_padded(format) || format.is_64_bit() {
         return only_if(
             format.is_64_bit(),
-            Feature::STORAGE_TEXEL_BUFFER
+            Feature::UNIFORM_TEXEL_BUFFER
+                | Feature::STORAGE_TEXEL_BUFFER
                 | Feature::STORAGE_TEXEL_BUFFER_ATOMIC
                 | Feature::STORAGE_READ_WITHOUT_FORMAT
                 | Feature::STORAGE_WRITE_WITHOUT_FORMAT,

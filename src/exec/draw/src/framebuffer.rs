@@ -160,7 +160,7 @@ fn target(
     let surface = attachment
         .view
         .attachment(aspect)
-        .filter(|surface| surface.format().bytes.is_power_of_two())?;
+        .filter(|surface| surface.format().has_writable_size())?;
     let mode = attachment.resolve_mode;
     let has_implicit_samples = implicit_samples > 1 && surface.layout().samples == 1;
     let resolve = attachment.resolve.as_ref().filter(|_| !has_implicit_samples);

@@ -121,6 +121,7 @@ fn transfer_rows<const LOADS: bool>(planes: &mut [Plane], surface: &Surface, pla
         2 => transfer_sample::<2, LOADS>,
         4 => transfer_sample::<4, LOADS>,
         8 => transfer_sample::<8, LOADS>,
+        12 => transfer_sample::<12, LOADS>,
         _ => transfer_sample::<16, LOADS>,
     };
     for (sample, planes) in

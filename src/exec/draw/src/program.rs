@@ -84,7 +84,7 @@ impl GraphicsProgram {
             _ => Format::of(*colors.get(index)?),
         });
         let formats =
-            formats.map(|format| format.filter(|it| it.is_plain() && it.bytes.is_power_of_two()));
+            formats.map(|format| format.filter(|it| it.is_plain() && it.has_writable_size()));
         let formats = Formats { formats, samples: Some(supported_samples(state.samples)) };
         let keys = linked.fragment_keys(state, &formats, false);
         if let Some(tests) = &keys.early_tests {

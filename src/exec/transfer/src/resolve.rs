@@ -29,9 +29,11 @@ impl Resolve<'_> {
         // Each sample's run of texels, as they lie in the image.
         let mut runs = vec![[0u32; RUN_WORDS]; self.samples as usize];
         let mut planes = Vec::new();
+        let group_bytes = PIXEL_GROUP * self.format.bytes as usize;
+        let run_bytes = RUN_BYTES / group_bytes * group_bytes;
         for row in rows {
-            for done in (0..self.row_bytes).step_by(RUN_BYTES) {
-                let length = RUN_BYTES.min(self.row_bytes - done);
+            for done in (0..self.row_bytes).step_by(run_bytes) {
+                let length = run_bytes.min(self.row_bytes - done);
                 for (sample, run) in (0..).zip(&mut runs) {
                     let bytes = &mut bytemuck::bytes_of_mut(run)[..length];
                     self.source.read_from(done, row, slice * self.samples + sample, bytes);
@@ -64,6 +66,7 @@ impl Resolve<'_> {
                 1 => self.resolve_through_planes::<1>(runs, length, planes),
                 2 => self.resolve_through_planes::<2>(runs, length, planes),
                 8 => self.resolve_through_planes::<8>(runs, length, planes),
+                12 => self.resolve_through_planes::<12>(runs, length, planes),
                 16 => self.resolve_through_planes::<16>(runs, length, planes),
                 // No format of another size can be multisampled.
                 _ => {}

@@ -55,6 +55,7 @@ pub fn resolve_planes(mut planes: SamplePlanes<'_>, format: &Format, mode: vk::R
             2 => planes.average_texels::<2>(format),
             4 => planes.average_texels::<4>(format),
             8 => planes.average_texels::<8>(format),
+            12 => planes.average_texels::<12>(format),
             16 => planes.average_texels::<16>(format),
             // No format of another size can be multisampled.
             _ => {}
