@@ -1,4 +1,6 @@
-//! Memory, fences and semaphores that come from outside the device, or are shared with another process.
+//! Memory that comes from outside the device, or is shared with another process.
+
+mod sync;
 
 use std::ffi::c_void;
 use std::io;
@@ -10,8 +12,8 @@ use cranepipe_device::DeviceMemory;
 use cranepipe_device::physical::ORDINARY_MEMORY;
 use cranepipe_host::{FileHandle, Purpose, SharedFile, close_handle, is_readable, page_size};
 use cranepipe_memory::Allocation;
-use cranepipe_queue::Payload;
 
+pub use self::sync::*;
 use super::device::Device;
 use crate::handle::Handle;
 use crate::pointers::find;
@@ -57,34 +59,6 @@ pub fn buffer_properties(
     let is_sparse = info.flags.contains(vk::BufferCreateFlags::SPARSE_BINDING);
     out.external_memory_properties =
         memory_properties(info.handle_type, is_sparse).unwrap_or(unsupported);
-}
-
-pub fn fence_properties(
-    _: vk::PhysicalDevice,
-    info: &vk::PhysicalDeviceExternalFenceInfo<'_>,
-    out: &mut vk::ExternalFenceProperties<'_>,
-) {
-    use vk::ExternalFenceFeatureFlags as Feature;
-    *out = vk::ExternalFenceProperties { p_next: out.p_next, ..Default::default() };
-    if info.handle_type == vk::ExternalFenceHandleTypeFlags::OPAQUE_FD {
-        out.external_fence_features = Feature::IMPORTABLE | Feature::EXPORTABLE;
-        out.compatible_handle_types = info.handle_type;
-        out.export_from_imported_handle_types = info.handle_type;
-    }
-}
-
-pub fn semaphore_properties(
-    _: vk::PhysicalDevice,
-    info: &vk::PhysicalDeviceExternalSemaphoreInfo<'_>,
-    out: &mut vk::ExternalSemaphoreProperties<'_>,
-) {
-    use vk::ExternalSemaphoreFeatureFlags as Feature;
-    *out = vk::ExternalSemaphoreProperties { p_next: out.p_next, ..Default::default() };
-    if info.handle_type == vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD {
-        out.external_semaphore_features = Feature::IMPORTABLE | Feature::EXPORTABLE;
-        out.compatible_handle_types = info.handle_type;
-        out.export_from_imported_handle_types = info.handle_type;
-    }
 }
 
 /// The memory that `info` asks for, if it is imported or can be exported.
@@ -199,72 +173,4 @@ pub unsafe fn export_memory(
 ) -> VkResult<()> {
     let file = info.memory.get().file().filter(|_| info.handle_type == MemoryHandle::OPAQUE_FD);
     export(device, Purpose::Memory, file.map(SharedFile::export), out)
-}
-
-pub(super) fn make_exportable(device: &Device, payload: &Payload) -> VkResult<()> {
-    payload.make_exportable().map_err(|error| {
-        let action = format!("create {} for export", payload.purpose().name());
-        refuse(device, &action, error, vk::Result::ERROR_OUT_OF_HOST_MEMORY)
-    })
-}
-
-fn export_payload(
-    device: &Device,
-    payload: &Payload,
-    is_opaque: bool,
-    out: &mut FileHandle,
-) -> VkResult<()> {
-    export(device, payload.purpose(), is_opaque.then(|| payload.export()).flatten(), out)
-}
-
-pub unsafe fn export_fence(
-    device: &Device,
-    info: &vk::FenceGetFdInfoKHR<'_>,
-    out: &mut FileHandle,
-) -> VkResult<()> {
-    let is_opaque = info.handle_type == vk::ExternalFenceHandleTypeFlags::OPAQUE_FD;
-    export_payload(device, info.fence.get().payload(), is_opaque, out)
-}
-
-pub unsafe fn export_semaphore(
-    device: &Device,
-    info: &vk::SemaphoreGetFdInfoKHR<'_>,
-    out: &mut FileHandle,
-) -> VkResult<()> {
-    let is_opaque = info.handle_type == vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
-    export_payload(device, info.semaphore.get().payload(), is_opaque, out)
-}
-
-unsafe fn import_payload(
-    device: &Device,
-    payload: &Payload,
-    handle: FileHandle,
-    is_opaque: bool,
-    is_temporary: bool,
-) -> VkResult<()> {
-    let outcome = match is_opaque {
-        true => payload.import(handle, is_temporary),
-        false => Err(io::Error::other(WRONG_TYPE)),
-    };
-    outcome.map_err(|error| {
-        let action = format!("import {} from descriptor {handle}", payload.purpose().name());
-        refuse(device, &action, error, INVALID_HANDLE)
-    })?;
-    close_handle(handle);
-    Ok(())
-}
-
-pub unsafe fn import_fence(device: &Device, info: &vk::ImportFenceFdInfoKHR<'_>) -> VkResult<()> {
-    let is_opaque = info.handle_type == vk::ExternalFenceHandleTypeFlags::OPAQUE_FD;
-    let is_temporary = info.flags.contains(vk::FenceImportFlags::TEMPORARY);
-    import_payload(device, info.fence.get().payload(), info.fd, is_opaque, is_temporary)
-}
-
-pub unsafe fn import_semaphore(
-    device: &Device,
-    info: &vk::ImportSemaphoreFdInfoKHR<'_>,
-) -> VkResult<()> {
-    let is_opaque = info.handle_type == vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
-    let is_temporary = info.flags.contains(vk::SemaphoreImportFlags::TEMPORARY);
-    import_payload(device, info.semaphore.get().payload(), info.fd, is_opaque, is_temporary)
 }

@@ -16,7 +16,7 @@ use crate::handle::Handle;
 use crate::pointers::{array, find};
 
 /// Waits for all of the points, or for any one.
-fn wait(
+pub(super) fn wait(
     device: &Device,
     awaited: Awaited,
     timeout: u64,
@@ -50,7 +50,7 @@ pub unsafe fn create_fence(
 ) -> VkResult<()> {
     let fence = Flag::new(info.flags.contains(vk::FenceCreateFlags::SIGNALED));
     if find::<vk::ExportFenceCreateInfo>(info.p_next)
-        .is_some_and(|info| !info.handle_types.is_empty())
+        .is_some_and(|info| info.handle_types.contains(vk::ExternalFenceHandleTypeFlags::OPAQUE_FD))
     {
         make_exportable(device, fence.payload())?;
     }
@@ -89,9 +89,9 @@ pub unsafe fn create_semaphore(
         .filter(|info| info.semaphore_type == vk::SemaphoreType::TIMELINE);
     let semaphore = timeline
         .map_or_else(Semaphore::binary, |info| Semaphore::with_timeline(info.initial_value));
-    if find::<vk::ExportSemaphoreCreateInfo>(info.p_next)
-        .is_some_and(|info| !info.handle_types.is_empty())
-    {
+    if find::<vk::ExportSemaphoreCreateInfo>(info.p_next).is_some_and(|info| {
+        info.handle_types.contains(vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD)
+    }) {
         make_exportable(device, semaphore.payload())?;
     }
     hand_out(out, allocator, semaphore)

@@ -28,7 +28,9 @@ pub use cpu::{check_cpu, cpu_vector_bytes, vector_bytes};
 pub use current::{fail_work, is_work_cancelled, untimed};
 pub use float_mode::DriverFloatMode;
 pub use mapping_quota::MappingQuota;
-pub use os::sharing::{FileHandle, close_handle, is_readable, page_size, sleep_on, wake_sleepers};
+pub use os::sharing::{
+    FileHandle, close_handle, is_readable, page_size, sleep_on, wait_for_sync_file, wake_sleepers,
+};
 pub use os::{at_exit, memory_limit, monotonic_nanoseconds, system_memory_size};
 pub use output::{add_to_perf_map, append_line, print_message, print_text};
 pub use pages::Pages;

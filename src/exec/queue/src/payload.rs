@@ -60,6 +60,13 @@ impl Payload {
         self.current().shared().map(SharedTimeline::export)
     }
 
+    /// Imports, for the time being, a payload that is already signalled.
+    pub fn import_signalled(&self) {
+        // A binary semaphore with no signals submitted has nothing to wait for.
+        let value = (self.purpose == Purpose::Fence).into();
+        self.timelines.lock().temporary = Some(Arc::new(Timeline::new(value)));
+    }
+
     /// The caller keeps `handle`.
     pub fn import(&self, handle: FileHandle, is_temporary: bool) -> io::Result<()> {
         let imported = Arc::new(Timeline::sharing(SharedTimeline::open(handle, self.purpose)?));

@@ -81,7 +81,7 @@ impl Semaphore {
         &self.0
     }
 
-    fn is_binary(&self) -> bool {
+    pub fn is_binary(&self) -> bool {
         self.0.purpose() == Purpose::BinarySemaphore
     }
 

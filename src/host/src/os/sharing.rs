@@ -180,3 +180,22 @@ pub fn wake_sleepers(word: &AtomicU32) {
     // SAFETY: the pointer is live, and only names the word.
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, c_int::MAX) };
 }
+
+/// Waits for at most `time` for a kernel driver's sync file, and says whether it has signalled.
+/// `handle` may be any number.
+pub fn wait_for_sync_file(handle: FileHandle, time: Duration) -> Result<bool> {
+    // `struct sync_file_info` is seven words, and zeros ask for no details of its fences.
+    type Info = [u64; 7];
+    const FILE_INFO: libc::Ioctl = libc::_IOWR::<Info>(b'>' as u32, 4);
+    let mut info = Info::default();
+    // SAFETY: the kernel checks the number, and the request names the size of what it may write.
+    checked(unsafe { libc::ioctl(handle, FILE_INFO, &mut info) })
+        .map_err(|error| Error::other(format!("it is not a sync file: {error}")))?;
+    let mut request = libc::pollfd { fd: handle, events: libc::POLLIN, revents: 0 };
+    let milliseconds = time.as_millis().try_into().unwrap_or(c_int::MAX);
+    // SAFETY: the pointer is to one request.
+    match checked(unsafe { libc::poll(&mut request, 1, milliseconds) }) {
+        Err(error) if error.kind() == std::io::ErrorKind::Interrupted => Ok(false),
+        outcome => outcome.map(|ready| ready > 0),
+    }
+}

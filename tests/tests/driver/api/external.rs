@@ -394,3 +394,30 @@ fn the_hosts_memory_is_used_in_place_but_never_read_past() {
         libc::munmap(start, 2 * size);
     }
 }
+
+#[test]
+fn a_sync_file_is_exported_once_its_work_is_done() {
+    let sharer = Sharer::new(false);
+    let gpu = &sharer.gpu;
+    let adder = Adder::new(gpu);
+    let work = gpu.record(|commands| adder.add(commands, 7)).unwrap();
+    let sync_file = vk::ExternalFenceHandleTypeFlags::SYNC_FD;
+    let mut export = vk::ExportFenceCreateInfo::default().handle_types(sync_file);
+    let info = vk::FenceCreateInfo::default().push_next(&mut export);
+    let not_a_sync_file = File::open(std::env::current_exe().unwrap()).unwrap();
+    // SAFETY: everything outlives the submission, and no import takes the plain file.
+    unsafe {
+        let done =
+            gpu.own(gpu.raw().create_fence(&info, None).unwrap(), ash::Device::destroy_fence);
+        start(gpu, &work, &done);
+        let export = vk::FenceGetFdInfoKHR::default().fence(done.raw()).handle_type(sync_file);
+        let file = sharer.fences.get_fence_fd(&export).unwrap();
+        assert_eq!((adder.total(), gpu.raw().get_fence_status(done.raw())), (7, Ok(false)));
+        let import = vk::ImportFenceFdInfoKHR::default().fence(done.raw()).handle_type(sync_file);
+        let import = import.flags(vk::FenceImportFlags::TEMPORARY);
+        let refused = sharer.fences.import_fence_fd(&import.fd(not_a_sync_file.as_raw_fd()));
+        assert_eq!(refused, Err(INVALID_HANDLE));
+        sharer.fences.import_fence_fd(&import.fd(file)).unwrap();
+        assert_eq!(gpu.raw().get_fence_status(done.raw()), Ok(true));
+    }
+}

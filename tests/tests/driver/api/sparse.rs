@@ -337,24 +337,24 @@ fn a_pass_draws_to_the_resident_tiles_of_any_number_of_samples() {
                 commands.draw(0..3, 0..1);
             });
             if is_multisampled {
-                commands.barrier();
                 let layers = description.level_layers(Aspect::COLOR, 0);
                 let region =
                     vk::ImageResolve::default().src_subresource(layers).dst_subresource(layers);
                 let regions = [region.extent(description.level_extent(0))];
-                let general = vk::ImageLayout::GENERAL;
-                let (device, handle) = commands.raw();
+                let from = vk::ImageLayout::TRANSFER_SRC_OPTIMAL;
+                let to = vk::ImageLayout::TRANSFER_DST_OPTIMAL;
+                let uses = [(&chequer.image, 0..1, from), (&resolved, 0..1, to)];
                 // SAFETY: the images have one size and format.
-                unsafe {
+                commands.in_layouts(&uses, |device, handle| unsafe {
                     device.cmd_resolve_image(
                         handle,
                         chequer.image.raw(),
-                        general,
+                        from,
                         resolved.raw(),
-                        general,
+                        to,
                         &regions,
-                    )
-                };
+                    );
+                });
             }
         })
         .unwrap();
