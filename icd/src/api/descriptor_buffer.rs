@@ -77,8 +77,9 @@ pub fn capture_data<Info>(_: vk::Device, _: *const Info, _: *mut c_void) -> VkRe
 
 /// Only a buffer whose address the program has asked for can be named by one.
 pub unsafe fn buffer_address(device: &Device, info: &vk::BufferDeviceAddressInfo<'_>) -> u64 {
-    device.engine.set_gate.directory.add_buffer(info.buffer.as_raw(), &info.buffer.get().memory());
-    super::memory::buffer_address(vk::Device::null(), info)
+    let buffer = info.buffer.get();
+    device.engine.set_gate.directory.add_buffer(info.buffer.as_raw(), &buffer.memory());
+    buffer.device_address()
 }
 
 pub unsafe fn destroy_buffer(device: &Device, buffer: vk::Buffer, allocator: Allocator) {

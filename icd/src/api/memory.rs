@@ -100,10 +100,6 @@ pub fn capture_address<Info>(_: vk::Device, _: *const Info) -> u64 {
     0
 }
 
-pub unsafe fn buffer_address(_: vk::Device, info: &vk::BufferDeviceAddressInfo<'_>) -> u64 {
-    info.buffer.get().device_address()
-}
-
 pub fn bind_buffer(
     device: &Device,
     buffer: &Buffer,
