@@ -1,7 +1,7 @@
 //! What an entry point and its instructions ask of float arithmetic.
 //!
-//! Every pass but contraction keeps results exact, with their signed zeros, infinities and NaNs. So of
-//! the fast-math flags, only the one that allows contraction changes any code.
+//! Every pass but contraction keeps results exact, with their signed zeros, infinities and NaNs. So the
+//! flags only limit contraction, and ask more of a few functions at zeros and NaNs.
 
 use cranepipe_ir::Type;
 use rspirv::spirv::{Decoration, FPFastMathMode};
@@ -15,14 +15,8 @@ use crate::translator::{Operation, Translator};
 pub struct FloatControls {
     /// Whether even exponentials and logarithms of singles must honour subnormals.
     pub preserves_subnormals: bool,
-    /// The types whose `FPFastMathDefault` allows contraction. `None` if the entry point has no such
-    /// mode, which allows it for every type.
-    contractible: Option<SmallVec<[Type; 3]>>,
-}
-
-fn allows_contraction(flags: u32) -> bool {
-    FPFastMathMode::from_bits_retain(flags)
-        .intersects(FPFastMathMode::ALLOW_CONTRACT | FPFastMathMode::FAST)
+    /// The entry point's `FPFastMathDefault` for each type that has one.
+    defaults: SmallVec<[(Type, FPFastMathMode); 3]>,
 }
 
 impl Translator<'_> {
@@ -30,26 +24,31 @@ impl Translator<'_> {
         let [target, flags] = take(operands)?;
         let ty = self.types[self.ty(target)?].component.filter(|ty| ty.is_float());
         let ty = ty.ok_or(Problem::Expected(target, "a float type"))?;
-        let flags = self.literal(flags)? as u32;
-        let contractible = self.float_controls.contractible.get_or_insert_default();
-        if allows_contraction(flags) && !contractible.contains(&ty) {
-            contractible.push(ty);
-        }
+        let flags = FPFastMathMode::from_bits_retain(self.literal(flags)? as u32);
+        let defaults = &mut self.float_controls.defaults;
+        defaults.retain(|default| default.0 != ty);
+        defaults.push((ty, flags));
         Ok(())
+    }
+
+    /// An entry point that sets no default allows everything. One that does allows nothing for other types.
+    pub fn allows(&self, operation: Operation<'_>, flag: FPFastMathMode) -> bool {
+        let defaults = &self.float_controls.defaults;
+        let flags = match self.module.decorations.of(operation.id).get(Decoration::FPFastMathMode) {
+            Some(bits) => FPFastMathMode::from_bits_retain(bits),
+            None if defaults.is_empty() => return true,
+            None => {
+                let ty = self.types[operation.ty].component;
+                let default = defaults.iter().find(|default| Some(default.0) == ty);
+                default.map_or(FPFastMathMode::NONE, |default| default.1)
+            }
+        };
+        flags.intersects(flag | FPFastMathMode::FAST)
     }
 
     /// Whether the operation's products and sums may be fused, with each other or with other operations'.
     pub fn may_contract(&self, operation: Operation<'_>) -> bool {
-        let decorations = self.module.decorations.of(operation.id);
-        if decorations.has(Decoration::NoContraction) {
-            return false;
-        }
-        match (decorations.get(Decoration::FPFastMathMode), &self.float_controls.contractible) {
-            (Some(flags), _) => allows_contraction(flags),
-            (None, Some(types)) => {
-                self.types[operation.ty].component.is_some_and(|ty| types.contains(&ty))
-            }
-            (None, None) => true,
-        }
+        !self.module.decorations.of(operation.id).has(Decoration::NoContraction)
+            && self.allows(operation, FPFastMathMode::ALLOW_CONTRACT)
     }
 }

@@ -3,7 +3,7 @@
 use std::f64::consts::{LN_2, LOG2_E, PI};
 
 use cranepipe_ir::{Alu, Float, Int, Math, Operand, Type, Typed, Values};
-use rspirv::spirv::GlslStd450Op as Glsl;
+use rspirv::spirv::{FPFastMathMode, GlslStd450Op as Glsl};
 
 use crate::bits::{highest_bit, lowest_bit};
 use crate::error::{Outcome, Problem};
@@ -47,6 +47,12 @@ fn extreme_number<'b>(op: Alu, a: Float<'b>, b: Float<'b>) -> Float<'b> {
     b.is_nan().select(a, a.binary::<Float<'b>>(op, b))
 }
 
+/// Corrects the `FMin` or `FMax` of two operands, where they are zeros of different signs.
+fn with_zeros_ordered<'b>(op: Alu, [a, b]: [Float<'b>; 2], extreme: Float<'b>) -> Float<'b> {
+    let bits = if op == Alu::FMin { a.as_int() | b.as_int() } else { a.as_int() & b.as_int() };
+    a.eq(b).select(bits.as_float(), extreme)
+}
+
 fn length<'b>(vector: &[Real<'b>]) -> Real<'b> {
     match *vector {
         [scalar] => scalar.with(scalar.float.abs()),
@@ -78,6 +84,15 @@ impl<'a> Translator<'a> {
         if let Some(function) = elementary_function(op) {
             return self.each_float(args, |[x]| x.math(function, &[]).value());
         }
+        let ordered = |op, operands, result| {
+            if self.allows(operation, FPFastMathMode::NSZ) {
+                result
+            } else {
+                with_zeros_ordered(op, operands, result)
+            }
+        };
+        let plain = |op, a, b| ordered(op, [a, b], extreme(op, a, b));
+        let number = |op, a, b| ordered(op, [a, b], extreme_number(op, a, b));
         match op {
             Glsl::Round | Glsl::RoundEven => self.each_float(args, |[x]| x.round_even().value()),
             Glsl::Trunc => self.each_float(args, |[x]| x.trunc().value()),
@@ -86,20 +101,26 @@ impl<'a> Translator<'a> {
             Glsl::Fract => self.each_float(args, |[x]| (x - x.floor()).value()),
             Glsl::FAbs => self.each_float(args, |[x]| x.abs().value()),
             Glsl::FSign => self.each_float(args, |[x]| {
-                x.gt(0.0).select(1.0.like(x), x.lt(0.0).select((-1.0).like(x), x)).value()
+                let may_ignore_nan = self.allows(operation, FPFastMathMode::NOT_NAN);
+                let zero =
+                    if may_ignore_nan { x } else { (x.as_int() & x.ty().sign_bit()).as_float() };
+                x.gt(0.0).select(1.0.like(x), x.lt(0.0).select((-1.0).like(x), zero)).value()
             }),
             Glsl::Sqrt => self.each_float(args, |[x]| x.sqrt().value()),
             Glsl::Radians => self.each_real(operation, |[x]| x * x.with(PI / 180.0)),
             Glsl::Degrees => self.each_real(operation, |[x]| x * x.with(180.0 / PI)),
             Glsl::Atan2 => self.each_float(args, |[y, x]| y.math(Math::Atan2, &[x]).value()),
             Glsl::Pow => self.each_float(args, |[x, y]| x.math(Math::Pow, &[y]).value()),
-            Glsl::FMin => self.each_float(args, |[a, b]| extreme(Alu::FMin, a, b).value()),
-            Glsl::FMax => self.each_float(args, |[a, b]| extreme(Alu::FMax, a, b).value()),
-            Glsl::FClamp => self.each_float(args, |[x, low, high]| x.clamp(low, high).value()),
-            Glsl::NMin => self.each_float(args, |[a, b]| extreme_number(Alu::FMin, a, b).value()),
-            Glsl::NMax => self.each_float(args, |[a, b]| extreme_number(Alu::FMax, a, b).value()),
+            Glsl::FMin => self.each_float(args, |[a, b]| plain(Alu::FMin, a, b).value()),
+            Glsl::FMax => self.each_float(args, |[a, b]| plain(Alu::FMax, a, b).value()),
+            Glsl::FClamp => self.each_float(args, |[x, low, high]| {
+                let raised = ordered(Alu::FMax, [x, low], x.max(low));
+                ordered(Alu::FMin, [raised, high], raised.min(high)).value()
+            }),
+            Glsl::NMin => self.each_float(args, |[a, b]| number(Alu::FMin, a, b).value()),
+            Glsl::NMax => self.each_float(args, |[a, b]| number(Alu::FMax, a, b).value()),
             Glsl::NClamp => self.each_float(args, |[x, low, high]| {
-                extreme_number(Alu::FMin, extreme_number(Alu::FMax, x, low), high).value()
+                number(Alu::FMin, number(Alu::FMax, x, low), high).value()
             }),
             // This form gives each end exactly.
             Glsl::FMix => self.each_real(operation, |[x, y, weight]| {
