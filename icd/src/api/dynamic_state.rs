@@ -32,6 +32,8 @@ setters! {
     rasterizer_discard_enable(rasterizer_discard: bool);
     depth_clamp_enable(depth_clamp: bool);
     polygon_mode(polygon_mode: vk::PolygonMode);
+    conservative_mode(conservative_mode: vk::ConservativeRasterizationModeEXT);
+    extra_overestimation(extra_overestimation: f32);
     cull_mode(cull_mode: vk::CullModeFlags);
     front_face(front_face: vk::FrontFace);
     depth_bias_enable(depth_bias_enable: bool);
@@ -302,9 +304,14 @@ pub unsafe fn color_blend_equation(
 /// Any attachment may be in a feedback loop, with no notice.
 pub fn feedback_loop_enable(_: vk::CommandBuffer, _: vk::ImageAspectFlags) {}
 
-/// The extensions require these commands to exist, but the device lacks the features that would
-/// let a pipeline use their state.
+/// Programs that use shader objects look these commands up, though the device lacks the extensions
+/// that would give their state a meaning.
 pub fn unsupported<Value>(_: vk::CommandBuffer, _: AsIs<Value>) {}
+
+pub fn unsupported_table(_: vk::CommandBuffer, _: u32, _: *const f32) {}
+
+pub fn unsupported_swizzles(_: vk::CommandBuffer, _: u32, _: u32, _: *const vk::ViewportSwizzleNV) {
+}
 
 pub unsafe fn color_blend_advanced(
     commands: &mut CommandBuffer,

@@ -251,6 +251,12 @@ unsafe fn read_rasterization(
             .is_some_and(|info| {
                 info.provoking_vertex_mode == vk::ProvokingVertexModeEXT::LAST_VERTEX
             });
+    if let Some(conservative) =
+        find::<vk::PipelineRasterizationConservativeStateCreateInfoEXT>(info.p_next)
+    {
+        state.conservative_mode = conservative.conservative_rasterization_mode;
+        state.extra_overestimation = conservative.extra_primitive_overestimation_size;
+    }
     if let Some(stream) = find::<vk::PipelineRasterizationStateStreamCreateInfoEXT>(info.p_next) {
         state.rasterization_stream = stream.rasterization_stream;
     }

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 
 use cranepipe_device::physical;
 use cranepipe_device::registry::vk::{self, TaggedStructure};
+use cranepipe_draw::Conservative;
 
 use super::instance::PhysicalDevice;
 use crate::pointers::{chain, find_mut};
@@ -172,6 +173,12 @@ unsafe fn fill(device: &PhysicalDevice, structure: vk::StructureType, start: *mu
         }
         PhysicalDeviceCooperativeMatrixPropertiesKHR {
             cooperative_matrix_supported_stages: vk::ShaderStageFlags::COMPUTE,
+        }
+        PhysicalDeviceConservativeRasterizationPropertiesEXT {
+            primitive_overestimation_size: Conservative::OVERESTIMATION,
+            max_extra_primitive_overestimation_size: Conservative::MAX_EXTRA_OVERESTIMATION,
+            extra_primitive_overestimation_size_granularity: Conservative::OVERESTIMATION,
+            primitive_underestimation: vk::TRUE,
         }
         PhysicalDeviceCustomBorderColorPropertiesEXT {
             max_custom_border_color_samplers: physical::MAX_SAMPLERS,

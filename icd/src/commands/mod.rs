@@ -113,7 +113,10 @@ unsafe fn find(
     // SAFETY: passed on to the caller.
     let (stem, suffix) = split_suffix(unsafe { string(name) }.to_bytes());
     let (group, command) = BY_STEM.get(stem)?;
-    let provides = |provider: &Provider| provider.suffix() == suffix && is_enabled(provider);
+    // A vendor's command has one name, whichever extension provides it.
+    let is_vendors = stem.ends_with(b"NV") && suffix.is_empty();
+    let provides =
+        |provider: &Provider| (is_vendors || provider.suffix() == suffix) && is_enabled(provider);
     (wants(group.level) && group.providers.iter().any(provides)).then_some(command.entry_point)
 }
 

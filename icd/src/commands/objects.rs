@@ -156,11 +156,11 @@ command_groups! {
         PFN_vkDestroyShaderEXT / 3 => destroy,
         PFN_vkGetShaderBinaryDataEXT / 4 => shader_object::binary_data,
     }
-    Device [khr::map_memory2] {
+    Device [(1, 4), khr::map_memory2] {
         PFN_vkMapMemory2KHR / 3 => memory::map2,
         PFN_vkUnmapMemory2KHR / 2 => memory::unmap2,
     }
-    Device [khr::maintenance5] {
+    Device [(1, 4), khr::maintenance5] {
         PFN_vkGetRenderingAreaGranularityKHR / 3 => render_pass::granularity,
         PFN_vkGetDeviceImageSubresourceLayoutKHR / 3 => resource::device_subresource_layout,
     }

@@ -107,7 +107,7 @@ command_groups! {
         PFN_vkCmdSetDepthBiasEnable / 2 => dynamic_state::depth_bias_enable,
         PFN_vkCmdSetPrimitiveRestartEnable / 2 => dynamic_state::primitive_restart_enable,
     }
-    Device [khr::push_descriptor] {
+    Device [(1, 4), khr::push_descriptor] {
         PFN_vkCmdPushDescriptorSetKHR / 6 => binding::push_set,
         PFN_vkCmdPushDescriptorSetWithTemplateKHR / 5 => binding::push_set_with_template,
     }
@@ -120,7 +120,7 @@ command_groups! {
         PFN_vkCmdEndDebugUtilsLabelEXT / 1 => debug::end_label,
         PFN_vkCmdInsertDebugUtilsLabelEXT / 2 => debug::put_label,
     }
-    Device [ext::line_rasterization, khr::line_rasterization] {
+    Device [(1, 4), ext::line_rasterization, khr::line_rasterization] {
         PFN_vkCmdSetLineStippleKHR / 3 => dynamic_state::line_stipple,
     }
     Device [ext::vertex_input_dynamic_state, ext::shader_object] {
@@ -132,6 +132,16 @@ command_groups! {
     }
     Device [ext::shader_object] {
         PFN_vkCmdBindShadersEXT / 4 => shader_object::bind,
+        PFN_vkCmdSetCoverageModulationModeNV / 2 => dynamic_state::unsupported,
+        PFN_vkCmdSetCoverageModulationTableEnableNV / 2 => dynamic_state::unsupported,
+        PFN_vkCmdSetCoverageModulationTableNV / 3 => dynamic_state::unsupported_table,
+        PFN_vkCmdSetCoverageReductionModeNV / 2 => dynamic_state::unsupported,
+        PFN_vkCmdSetCoverageToColorEnableNV / 2 => dynamic_state::unsupported,
+        PFN_vkCmdSetCoverageToColorLocationNV / 2 => dynamic_state::unsupported,
+        PFN_vkCmdSetRepresentativeFragmentTestEnableNV / 2 => dynamic_state::unsupported,
+        PFN_vkCmdSetShadingRateImageEnableNV / 2 => dynamic_state::unsupported,
+        PFN_vkCmdSetViewportSwizzleNV / 4 => dynamic_state::unsupported_swizzles,
+        PFN_vkCmdSetViewportWScalingEnableNV / 2 => dynamic_state::unsupported,
     }
     Device [(1, 4), khr::dynamic_rendering_local_read] {
         PFN_vkCmdSetRenderingAttachmentLocationsKHR / 2 => rendering::set_color_locations,
@@ -179,8 +189,9 @@ command_groups! {
         PFN_vkCmdSetColorWriteMaskEXT / 4 => dynamic_state::color_write_mask,
         PFN_vkCmdSetTessellationDomainOriginEXT / 2 => dynamic_state::tessellation_origin,
         PFN_vkCmdSetRasterizationStreamEXT / 2 => dynamic_state::rasterization_stream,
-        PFN_vkCmdSetConservativeRasterizationModeEXT / 2 => dynamic_state::unsupported,
-        PFN_vkCmdSetExtraPrimitiveOverestimationSizeEXT / 2 => dynamic_state::unsupported,
+        PFN_vkCmdSetConservativeRasterizationModeEXT / 2 => dynamic_state::conservative_mode,
+        PFN_vkCmdSetExtraPrimitiveOverestimationSizeEXT / 2 =>
+            dynamic_state::extra_overestimation,
         PFN_vkCmdSetDepthClipEnableEXT / 2 => dynamic_state::depth_clip_enable,
         PFN_vkCmdSetSampleLocationsEnableEXT / 2 => dynamic_state::sample_locations_enable,
         PFN_vkCmdSetColorBlendAdvancedEXT / 4 => dynamic_state::color_blend_advanced,
@@ -190,10 +201,10 @@ command_groups! {
         PFN_vkCmdSetDepthClipNegativeOneToOneEXT / 2 =>
             dynamic_state::depth_clip_negative_one_to_one,
     }
-    Device [khr::maintenance5] {
+    Device [(1, 4), khr::maintenance5] {
         PFN_vkCmdBindIndexBuffer2KHR / 5 => binding::bind_index_buffer2,
     }
-    Device [khr::maintenance6] {
+    Device [(1, 4), khr::maintenance6] {
         PFN_vkCmdBindDescriptorSets2KHR / 2 => binding::bind_sets2,
         PFN_vkCmdPushConstants2KHR / 2 => binding::push_constants2,
         PFN_vkCmdPushDescriptorSet2KHR / 2 => binding::push_set2,

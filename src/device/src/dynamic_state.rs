@@ -16,6 +16,7 @@ const STATES_OF_PARTS: [(Parts, &[State]); 4] = [
         State::SCISSOR_WITH_COUNT, State::DEPTH_CLIP_NEGATIVE_ONE_TO_ONE_EXT,
         State::RASTERIZER_DISCARD_ENABLE, State::DEPTH_CLAMP_ENABLE_EXT, State::DEPTH_CLIP_ENABLE_EXT,
         State::POLYGON_MODE_EXT, State::CULL_MODE, State::FRONT_FACE, State::PROVOKING_VERTEX_MODE_EXT,
+        State::CONSERVATIVE_RASTERIZATION_MODE_EXT, State::EXTRA_PRIMITIVE_OVERESTIMATION_SIZE_EXT,
         State::DEPTH_BIAS_ENABLE, State::DEPTH_BIAS, State::LINE_WIDTH,
         State::LINE_RASTERIZATION_MODE_EXT, State::LINE_STIPPLE_ENABLE_EXT, State::LINE_STIPPLE_KHR,
     ]),
@@ -67,6 +68,8 @@ impl DynamicStates {
                         | State::SCISSOR_WITH_COUNT
                         | State::CULL_MODE
                         | State::FRONT_FACE
+                        | State::CONSERVATIVE_RASTERIZATION_MODE_EXT
+                        | State::EXTRA_PRIMITIVE_OVERESTIMATION_SIZE_EXT
                         | State::DEPTH_BIAS_ENABLE
                         | State::LINE_STIPPLE_KHR
                         | State::PATCH_CONTROL_POINTS_EXT
@@ -107,6 +110,8 @@ impl DynamicStates {
                 State::DEPTH_CLAMP_ENABLE_EXT => copy!(depth_clamp),
                 State::DEPTH_CLIP_ENABLE_EXT => copy!(depth_clip),
                 State::POLYGON_MODE_EXT => copy!(polygon_mode),
+                State::CONSERVATIVE_RASTERIZATION_MODE_EXT => copy!(conservative_mode),
+                State::EXTRA_PRIMITIVE_OVERESTIMATION_SIZE_EXT => copy!(extra_overestimation),
                 State::CULL_MODE => copy!(cull_mode),
                 State::FRONT_FACE => copy!(front_face),
                 State::PROVOKING_VERTEX_MODE_EXT => copy!(provoking_vertex_last),

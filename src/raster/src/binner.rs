@@ -58,6 +58,7 @@ impl<'a> Binner<'a> {
         piece: u32,
         view_layer: Option<u32>,
     ) -> Self {
+        bins.triangles_overreach = state.triangle_margin < 0;
         let ignored = if state.clips_depth { 0 } else { outcode::NEAR | outcode::FAR };
         Self {
             bins,
@@ -319,7 +320,7 @@ fn classify(
 ) -> (Rect, bool, bool) {
     let low = |axis: usize| a[axis].min(b[axis]).min(c[axis]);
     let high = |axis: usize| a[axis].max(b[axis]).max(c[axis]);
-    let bounds = pixels_between([low(0), low(1)], [high(0), high(1)], state.samples.margin)
+    let bounds = pixels_between([low(0), low(1)], [high(0), high(1)], state.triangle_margin)
         .intersection(scissor);
     let area = doubled_area(corners);
     let is_back_facing = (area > 0.0) != state.front_is_clockwise;

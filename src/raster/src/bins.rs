@@ -114,6 +114,8 @@ impl Primitive {
 
 #[derive(Default)]
 pub struct Bins {
+    /// Whether the triangles that are being added cover pixels outside their outlines.
+    pub(crate) triangles_overreach: bool,
     /// Vertices, each followed by its varyings, and the shapes of lines and points.
     pub vertices: Vec<Vertex>,
     pub primitives: Vec<Primitive>,
@@ -214,7 +216,8 @@ impl Bins {
     #[inline(never)]
     fn add_to_many(&mut self, place: u32, [left, top, right, bottom]: [u32; 4], layer: u32) {
         let primitive = &self.primitives[place as usize];
-        let may_miss = right > left && bottom > top && primitive.kind != Kind::Marker;
+        let has_outline = primitive.kind != Kind::Marker && !self.triangles_overreach;
+        let may_miss = right > left && bottom > top && has_outline;
         let outline = may_miss.then(|| self.outline(primitive));
         for row in top..=bottom {
             for column in left..=right {

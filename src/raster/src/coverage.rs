@@ -12,7 +12,9 @@ use crate::bins::Kind;
 use crate::lanes::{Lanes, Task};
 use crate::setup::{TileEdge, Triangles};
 use crate::stipple::stippled;
-use crate::{BATCH, Bins, Coverage, InstructionSet, LineMode, Primitive, RasterState, Rect};
+use crate::{
+    BATCH, Bins, Conservative, Coverage, InstructionSet, LineMode, Primitive, RasterState, Rect,
+};
 
 const BLOCK_CAPACITY: usize = 16 * TILE_BLOCKS;
 const SETUP_CAPACITY: usize = 1024;
@@ -98,6 +100,9 @@ impl<C: Coverage> Fragments<C> {
             state.samples.is_multisampled(),
             cuts_blocks,
         ) {
+            (Kind::Triangle, ..) if let Some(mode) = state.conservative => {
+                instruction_set.run(ConservativeRun(run, mode))
+            }
             (Kind::Triangle, false, false) => {
                 instruction_set.run(TriangleRun::<C, false, false>(run))
             }
@@ -165,6 +170,31 @@ impl<C: Coverage, const SAMPLED: bool, const BOUNDED: bool> Task
             }
         }
         taken
+    }
+}
+
+struct ConservativeRun<'a, C>(Run<'a, C>, Conservative);
+
+impl<C: Coverage> Task for ConservativeRun<'_, C> {
+    type Output = usize;
+
+    #[inline(always)]
+    fn run<L: Lanes>(self) -> usize {
+        let Self(mut run, Conservative { reach }) = self;
+        let Run { bins, state, places, tile, .. } = run;
+        let piece = bins.primitives[places[0] as usize].piece;
+        for (taken, &place) in places.iter().enumerate() {
+            let triangle = &bins.primitives[place as usize];
+            if triangle.piece != piece || run.fragments.is_full() {
+                return taken;
+            }
+            let edges = bins.outline(triangle).map(|edge| edge.moved_in_tile(tile, reach));
+            // The moved edges meet far beyond a sharp corner, and the bounds cut that off.
+            if run.cover::<L, 3, false, true>(edges, triangle) > 0 {
+                run.fragments.setups.push(bins.triangle_setup(triangle, state, tile));
+            }
+        }
+        places.len()
     }
 }
 

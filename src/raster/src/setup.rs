@@ -51,7 +51,18 @@ impl Edge {
 
     #[inline(always)]
     pub fn in_tile(&self, tile: [i32; 2]) -> TileEdge {
-        let exact = self.at(first_centre(tile));
+        self.with_origin(self.at(first_centre(tile)))
+    }
+
+    /// As [`Self::in_tile`], moved outwards by `reach` subpixels along both axes, and with no tie-break.
+    pub fn moved_in_tile(&self, tile: [i32; 2], reach: i32) -> TileEdge {
+        let steepness = i64::from(self.slope[0]).abs() + i64::from(self.slope[1]).abs();
+        let unbiased = self.at(first_centre(tile)) - i64::from(self.bias);
+        self.with_origin(unbiased + steepness * i64::from(reach))
+    }
+
+    #[inline(always)]
+    fn with_origin(&self, exact: i64) -> TileEdge {
         let at_origin = (exact >> SUBPIXEL_BITS).clamp(-EDGE_LIMIT, EDGE_LIMIT) as i32;
         TileEdge { slope: self.slope, at_origin, fraction: exact as i32 & (PIXEL - 1) }
     }
@@ -109,6 +120,22 @@ impl Bins {
         }
         let [one_side, other_side, ..] = self.shape_edges(primitive);
         [one_side, other_side, Edge::default()]
+    }
+
+    /// What [`Triangles`] works out for a batch.
+    pub(crate) fn triangle_setup(
+        &self,
+        triangle: &Primitive,
+        state: &RasterState,
+        tile: [i32; 2],
+    ) -> Setup {
+        let corners = triangle.vertices.map(|place| self.vertices[place as usize]);
+        let planes = planes(corners, weight_gradients(corners.map(|corner| corner.position)), tile);
+        let mut setup = self.setup(triangle, triangle.vertices, planes, state);
+        if let Some(bias) = &state.depth_bias {
+            setup.depth += bias.of(setup.depth_gradient, corners.map(|corner| corner.depth));
+        }
+        setup
     }
 
     /// A line or a point is set up as a triangle whose third vertex is its first again, so that the

@@ -24,6 +24,10 @@ pub struct RasterState {
     pub culls: [bool; 2],
     pub front_is_clockwise: bool,
     pub polygon_mode: PolygonMode,
+    /// Applies only to filled triangles.
+    pub conservative: Option<Conservative>,
+    /// How near a pixel's edge a triangle may end and still cover it: see [`Conservative::margin`].
+    pub triangle_margin: i32,
     pub provoking_vertex_last: bool,
     pub depth_bias: Option<DepthBias>,
     pub line_width: f32,
@@ -76,6 +80,32 @@ pub enum PolygonMode {
     Fill,
     Line,
     Point,
+}
+
+/// Covers all of a pixel's samples or none, by how a triangle meets the pixel's square.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Conservative {
+    /// How far each edge moves outwards along both axes, in subpixels, before the centre is tested.
+    pub(crate) reach: i32,
+}
+
+impl Conservative {
+    /// In pixels. Snapping moves a vertex by less than this.
+    pub const OVERESTIMATION: f32 = 1.0 / PIXEL as f32;
+    pub const MAX_EXTRA_OVERESTIMATION: f32 = 0.75;
+    /// Only the pixels that lie wholly inside, however the vertices were snapped.
+    pub const UNDERESTIMATE: Self = Self { reach: -PIXEL / 2 - 1 };
+
+    /// The pixels that come within `extra` pixels.
+    pub fn overestimate(extra: f32) -> Self {
+        let growth = Self::OVERESTIMATION + extra.clamp(0.0, Self::MAX_EXTRA_OVERESTIMATION);
+        Self { reach: PIXEL / 2 + ((growth * PIXEL as f32).ceil() as i32).max(1) }
+    }
+
+    /// In subpixels, and negative if a triangle covers pixels that it stops short of.
+    pub fn margin(mode: Option<Self>, samples: &SamplePattern) -> i32 {
+        mode.map_or(samples.margin, |mode| PIXEL / 2 - mode.reach.max(0))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

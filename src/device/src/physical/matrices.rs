@@ -20,8 +20,15 @@ const FAMILIES: [(Component, Component, bool, &[[u32; 3]]); 7] = [
 pub fn cooperative_matrices() -> Vec<vk::CooperativeMatrixPropertiesKHR<'static>> {
     let family = |(factor, sum, saturates, shapes): (_, _, bool, &'static [[u32; 3]])| {
         shapes.iter().map(move |&[m_size, n_size, k_size]| vk::CooperativeMatrixPropertiesKHR {
-            m_size, n_size, k_size, a_type: factor, b_type: factor, c_type: sum, result_type: sum,
-            saturating_accumulation: saturates.into(), scope: vk::ScopeKHR::SUBGROUP,
+            m_size,
+            n_size,
+            k_size,
+            a_type: factor,
+            b_type: factor,
+            c_type: sum,
+            result_type: sum,
+            saturating_accumulation: saturates.into(),
+            scope: vk::ScopeKHR::SUBGROUP,
             ..Default::default()
         })
     };

@@ -6,8 +6,8 @@ use ash::vk;
 use cranepipe_abi::{MAX_VIEWPORTS, Projection, SUBPIXEL_BITS};
 use cranepipe_format::{Format, Numeric};
 use cranepipe_raster::{
-    DepthBias, LineMode, MAX_LINE_WIDTH, PolygonMode, RasterState, Rect, SamplePattern, Stipple,
-    Topology, VertexOutputs, Viewport, coverage_of_samples,
+    Conservative, DepthBias, LineMode, MAX_LINE_WIDTH, PolygonMode, RasterState, Rect,
+    SamplePattern, Stipple, Topology, VertexOutputs, Viewport, coverage_of_samples,
 };
 
 use crate::GraphicsState;
@@ -39,7 +39,17 @@ pub(crate) fn raster_state(
     let viewports =
         (0..viewports.clamp(1, MAX_VIEWPORTS)).map(|index| viewport(state, index, framebuffer));
     let locations = Some(&state.sample_locations).filter(|_| state.sample_locations_enable);
+    let pattern = SamplePattern::new(samples, locations);
+    let conservative = match state.conservative_mode {
+        vk::ConservativeRasterizationModeEXT::OVERESTIMATE => {
+            Some(Conservative::overestimate(state.extra_overestimation))
+        }
+        vk::ConservativeRasterizationModeEXT::UNDERESTIMATE => Some(Conservative::UNDERESTIMATE),
+        _ => None,
+    };
     RasterState {
+        conservative,
+        triangle_margin: Conservative::margin(conservative, &pattern),
         viewports: viewports.collect(),
         outputs: outputs.clone(),
         // OpenGL ignores the layer unless the framebuffer has several, and Zink counts on the same.
@@ -70,7 +80,7 @@ pub(crate) fn raster_state(
             factor: state.line_stipple_factor.max(1) as f32,
             pattern: state.line_stipple_pattern,
         }),
-        samples: SamplePattern::new(samples, locations),
+        samples: pattern,
         sample_mask: coverage_of_samples(state.sample_mask, samples),
     }
 }

@@ -3,7 +3,7 @@
 use ash::vk;
 pub use cranepipe_graphics::AdvancedBlend;
 use cranepipe_ir::Stage;
-pub use cranepipe_raster::{SampleLocations, snap_sample_location};
+pub use cranepipe_raster::{Conservative, SampleLocations, snap_sample_location};
 
 pub use cranepipe_abi::{
     MAX_COLOR_ATTACHMENTS, MAX_VERTEX_ATTRIBUTES, MAX_VERTEX_BINDINGS, MAX_VIEWPORTS,
@@ -35,6 +35,9 @@ pub struct GraphicsState {
     /// `None` clips unless `depth_clamp` is set.
     pub depth_clip: Option<bool>,
     pub polygon_mode: vk::PolygonMode,
+    pub conservative_mode: vk::ConservativeRasterizationModeEXT,
+    /// In pixels.
+    pub extra_overestimation: f32,
     pub cull_mode: vk::CullModeFlags,
     pub front_face: vk::FrontFace,
     pub provoking_vertex_last: bool,
@@ -141,6 +144,8 @@ impl Default for GraphicsState {
             depth_clamp: false,
             depth_clip: None,
             polygon_mode: vk::PolygonMode::FILL,
+            conservative_mode: vk::ConservativeRasterizationModeEXT::DISABLED,
+            extra_overestimation: 0.0,
             cull_mode: vk::CullModeFlags::NONE,
             front_face: vk::FrontFace::COUNTER_CLOCKWISE,
             provoking_vertex_last: false,
