@@ -23,6 +23,7 @@ const LAYOUTS: &[vk::ImageLayout] = &[
     vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL,
     vk::ImageLayout::TRANSFER_SRC_OPTIMAL,
     vk::ImageLayout::TRANSFER_DST_OPTIMAL,
+    vk::ImageLayout::PREINITIALIZED,
     vk::ImageLayout::DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL,
     vk::ImageLayout::DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL,
     vk::ImageLayout::DEPTH_ATTACHMENT_OPTIMAL,

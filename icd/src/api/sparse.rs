@@ -6,7 +6,7 @@ use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_format::Format;
 use cranepipe_memory::{Image, MemoryRange, SparseBind};
-use cranepipe_queue::{Flag, Queue, Submission};
+use cranepipe_queue::{Flag, Queue};
 
 use super::resource::new_image;
 use super::submit::{semaphores_of, submit_batches};
@@ -127,6 +127,13 @@ pub unsafe fn bind(
         };
         let waits = array(info.p_wait_semaphores, info.wait_semaphore_count);
         let signals = array(info.p_signal_semaphores, info.signal_semaphore_count);
-        Submission { callback: Some(Box::new(apply)), ..semaphores_of(waits, signals, info.p_next) }
+        let mut submission = semaphores_of(waits, signals, info.p_next);
+        // Binding at once is quicker, and forgives a program that goes on to copy on the host without waiting.
+        if queue.could_start(&submission) {
+            apply();
+        } else {
+            submission.callback = Some(Box::new(apply));
+        }
+        submission
     })
 }

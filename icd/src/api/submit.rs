@@ -10,7 +10,7 @@ use super::device_lost;
 use crate::handle::Handle;
 use crate::pointers::{array, find};
 
-/// Submits each batch, with the fence on the last.
+/// Submits each batch, with the fence on the last. None is converted until those before it are submitted.
 pub(super) fn submit_batches<Info>(
     queue: &Queue,
     infos: &[Info],
@@ -19,9 +19,10 @@ pub(super) fn submit_batches<Info>(
 ) -> VkResult<()> {
     let mut last = None;
     for info in infos {
-        if let Some(earlier) = last.replace(convert(info)) {
+        if let Some(earlier) = last.take() {
             queue.submit(earlier).map_err(device_lost)?;
         }
+        last = Some(convert(info));
     }
     let mut last = last.unwrap_or_default();
     last.signals.extend(fence.map(Flag::point));

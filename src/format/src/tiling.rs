@@ -20,7 +20,7 @@ pub struct Tiling {
     pub first_slice: u32,
 }
 
-/// The levels that are smaller than a tile along some axis, which are bound together.
+/// The levels that are smaller than one tile, which are bound together.
 #[derive(Clone, Copy, Debug)]
 pub struct MipTail {
     pub first_level: u32,
@@ -144,7 +144,8 @@ impl ImageShape {
             let sizes = [row_bytes, height.next_multiple_of(unit[1]), extent[2]];
             let sizes = sizes.map(|size| size as usize);
             let [across, down, deep] = [0, 1, 2].map(|axis| sizes[axis].div_ceil(tile[axis]));
-            if (0..3).any(|axis| sizes[axis] < tile[axis]) {
+            let tiles = across * down * deep;
+            if tiles == 1 && sizes != tile {
                 tail.get_or_insert((level, size));
             }
             levels.push(LevelLayout {
@@ -160,10 +161,10 @@ impl ImageShape {
                 tiling: Some(tiling),
             });
             // A level of one tile leaves the slices or rows that it lacks to the next.
-            size += match across * down * deep {
+            size += match tiles {
                 1 if self.is_volume => sizes[2] * tile[1] * tile[0],
                 1 if self.samples == 1 => sizes[1] * tile[0],
-                tiles => tiles * tile_bytes,
+                _ => tiles * tile_bytes,
             };
         }
         let stride = size.next_multiple_of(tile_bytes);

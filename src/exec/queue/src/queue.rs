@@ -63,7 +63,7 @@ impl Queue {
         let shared = &self.shared;
         shared.engine.status()?;
         let order = &shared.engine.order;
-        if self.is_idle() && submission.only_signals() && order.ahead_of(END).is_none() {
+        if submission.only_signals() && self.could_start(&submission) {
             for point in &submission.signals {
                 point.timeline.raise(point.value);
             }
@@ -85,6 +85,13 @@ impl Queue {
         drop(pending);
         shared.arrived.notify_one();
         self.start_thread()
+    }
+
+    /// Whether `submission` would have nothing to wait for, if it were made now.
+    pub fn could_start(&self, submission: &Submission) -> bool {
+        self.is_idle()
+            && submission.waits.iter().all(TimelinePoint::is_reached)
+            && self.engine().order.ahead_of(END).is_none()
     }
 
     fn start_thread(&self) -> Result<(), DeviceLost> {
@@ -123,11 +130,10 @@ impl Drop for Queue {
 }
 
 impl Submission {
-    /// Whether there is nothing to run or wait for, so that no other thread is needed.
+    /// Whether there is nothing to run, so that no other thread is needed.
     fn only_signals(&self) -> bool {
         self.callback.is_none()
             && self.command_lists.iter().all(|list| list.list().commands.is_empty())
-            && self.waits.iter().all(TimelinePoint::is_reached)
     }
 }
 
