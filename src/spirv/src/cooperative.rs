@@ -107,10 +107,28 @@ impl Translator<'_> {
         )
     }
 
+    /// Unlike any other matrix, a cooperative one may hold integers.
+    fn scale_integers(&mut self, operation: Operation<'_>) -> Outcome<Values> {
+        let [matrix, scalar] = take(operation.args)?;
+        let components = self.values_like(matrix, operation.ty)?;
+        let scale = self.integer(scalar)?;
+        let fits = scale.ty() == self.builder.type_of(components[0]);
+        require(fits, Problem::Expected(scalar, "of the first operand's component type"))?;
+        Ok(components
+            .iter()
+            .map(|&component| (Int(self.builder, component) * scale).value())
+            .collect())
+    }
+
     pub fn cooperative_operation(&mut self, operation: Operation<'_>) -> Outcome<Option<Values>> {
         match operation.op {
             Op::CooperativeMatrixLoadKHR => self.cooperative_load(operation),
             Op::CooperativeMatrixMulAddKHR => self.cooperative_product(operation),
+            Op::MatrixTimesScalar
+                if self.cooperative(operation.ty).is_some_and(|(_, ty)| ty.is_integer()) =>
+            {
+                self.scale_integers(operation)
+            }
             Op::CooperativeMatrixLengthKHR => {
                 let [id] = take(operation.args)?;
                 let matrix = self.cooperative(self.ty(id)?);

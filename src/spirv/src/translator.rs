@@ -357,12 +357,12 @@ impl<'a> Translator<'a> {
             Self::integer_operation,
             Self::bit_operation,
             Self::conversion,
+            Self::cooperative_operation,
             Self::matrix_operation,
             Self::image_operation,
             Self::atomic_operation,
             Self::subgroup_operation,
             Self::pointer_query,
-            Self::cooperative_operation,
             Self::read_clock,
         ];
         for family in families {
