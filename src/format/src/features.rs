@@ -197,10 +197,13 @@ fn can_be_sparse(
     }
     // Each such image has a decoded copy of its own, which a write through another would not reach.
     let aliases_blocks = format.is_compressed() && flags.contains(Create::SPARSE_ALIASED);
+    // Optional, and the conformance suite expects a shader to carry their padding from image to image.
+    let is_padded_color = format.kind == Kind::Color && is_padded(format);
     let is_volume = image_type == vk::ImageType::TYPE_3D;
     tiling == vk::ImageTiling::OPTIMAL
         && image_type != vk::ImageType::TYPE_1D
         && !aliases_blocks
+        && !is_padded_color
         && !crate::sparse_format_properties(format, is_volume, 1).is_empty()
 }
 
