@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::fmt;
 
-use cranepipe_harness::ash::ext;
+use cranepipe_harness::ash::{ext, khr};
 use cranepipe_harness::{Gpu, vk};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +13,7 @@ pub enum Need {
     TransformFeedback,
     MeshShaders,
     EightSamples,
+    CooperativeMatrices,
 }
 
 impl Need {
@@ -21,6 +22,7 @@ impl Need {
         match self {
             Self::TransformFeedback => Some(ext::transform_feedback::NAME),
             Self::MeshShaders => Some(ext::mesh_shader::NAME),
+            Self::CooperativeMatrices => Some(khr::cooperative_matrix::NAME),
             Self::Tessellation | Self::Geometry | Self::EightSamples => None,
         }
     }
@@ -40,6 +42,14 @@ impl Need {
             Self::MeshShaders => {
                 let mesh: vk::PhysicalDeviceMeshShaderFeaturesEXT = gpu.query_features();
                 mesh.task_shader == vk::TRUE && mesh.mesh_shader == vk::TRUE
+            }
+            Self::CooperativeMatrices => {
+                gpu.cooperative_matrices().unwrap_or_default().iter().any(|product| {
+                    let types =
+                        [product.a_type, product.b_type, product.c_type, product.result_type];
+                    [product.m_size, product.n_size, product.k_size] == [16; 3]
+                        && types == [vk::ComponentTypeKHR::FLOAT32; 4]
+                })
             }
             Self::EightSamples => {
                 let limits = &gpu.properties().limits;
@@ -65,6 +75,7 @@ impl fmt::Display for Skipped {
             Need::TransformFeedback => "transform feedback",
             Need::MeshShaders => "task and mesh shaders",
             Need::EightSamples => "8x multisampling",
+            Need::CooperativeMatrices => "16x16x16 cooperative matrices of singles",
         };
         write!(formatter, "skipped: no {lacking}")
     }

@@ -26,8 +26,13 @@ macro_rules! shader {
     };
 }
 
-/// Compiles `text` for the stage that the end of `name` gives.
+/// Compiles `text` for the stage that the end of `name` gives. Assembly is a compute shader.
 pub fn compile(name: &str, text: &str) -> Result<Shader> {
+    if name.ends_with(".spvasm") {
+        // Its subgroups are full, as those of any module of SPIR-V 1.6 are.
+        let source = Source::assembly(vk::ShaderStageFlags::COMPUTE, text).target("vulkan1.3");
+        return cached(source);
+    }
     let stage = match name.rsplit('.').next() {
         Some("vert") => vk::ShaderStageFlags::VERTEX,
         Some("tesc") => vk::ShaderStageFlags::TESSELLATION_CONTROL,
@@ -43,8 +48,9 @@ pub fn compile(name: &str, text: &str) -> Result<Shader> {
     for (file, contents) in INCLUDES {
         text = text.replace(&format!("#include \"{file}\""), contents);
     }
-    Ok(Shader::new(
-        stage,
-        Source::glsl(stage, &text).compile_cached(&build_folder()?.join("spirv"))?,
-    ))
+    cached(Source::glsl(stage, &text))
+}
+
+fn cached(source: Source<'_>) -> Result<Shader> {
+    Ok(Shader::new(source.stage, source.compile_cached(&build_folder()?.join("spirv"))?))
 }

@@ -154,6 +154,7 @@ pub fn limits(drivers: &[Driver], threads: usize, effort: Effort) -> Result<()> 
     for (name, unit, amount, peak) in [
         ("matmul", "GFLOP/s", MATRIX_OPERATIONS, arithmetic),
         ("matmul-blocked", "GFLOP/s", MATRIX_OPERATIONS, arithmetic),
+        ("matmul-cooperative", "GFLOP/s", MATRIX_OPERATIONS, arithmetic),
         ("saxpy", "GB/s", SAXPY_BYTES, bandwidth),
     ] {
         let mut cells = vec![name.to_string(), unit.into(), figure(peak.map(|peak| peak / 1e9))];

@@ -9,7 +9,7 @@ use crate::shader;
 
 const WORKGROUP: usize = 256;
 const SIDE: usize = 384;
-/// The floating-point operations in one step of either matrix product.
+/// The floating-point operations in one step of each matrix product.
 pub const MATRIX_OPERATIONS: usize = 2 * SIDE * SIDE * SIDE;
 
 pub fn matmul(gpu: &Gpu) -> Result<Job> {
@@ -18,6 +18,10 @@ pub fn matmul(gpu: &Gpu) -> Result<Job> {
 
 pub fn matmul_blocked(gpu: &Gpu) -> Result<Job> {
     matrix_product(gpu, shader!("compute/matmul_blocked.comp")?, 64)
+}
+
+pub fn matmul_cooperative(gpu: &Gpu) -> Result<Job> {
+    matrix_product(gpu, shader!("compute/matmul_cooperative.spvasm")?, 64)
 }
 
 fn matrix_product(gpu: &Gpu, shader: Shader, tile: u32) -> Result<Job> {

@@ -29,20 +29,23 @@ pub enum Group {
     Render,
     /// Rendering with optional features. These have a mean of their own, since not every driver can run them.
     Stages,
+    /// Cooperative matrices, which few drivers have. Only `limits` runs these unasked.
+    Matrices,
     Latency,
     /// A tenth or ten times another workload. Only `scaling` runs these unasked.
     Scaling,
 }
 
 impl Group {
-    pub const ALL: [Self; 5] =
-        [Self::Compute, Self::Render, Self::Stages, Self::Latency, Self::Scaling];
+    pub const ALL: [Self; 6] =
+        [Self::Compute, Self::Render, Self::Stages, Self::Matrices, Self::Latency, Self::Scaling];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Compute => "compute",
             Self::Render => "render",
             Self::Stages => "stages",
+            Self::Matrices => "matrices",
             Self::Latency => "latency",
             Self::Scaling => "scaling",
         }
@@ -178,6 +181,7 @@ pub const WORKLOADS: &[Workload] = &[
     stages("feedback", Need::TransformFeedback, feedback::fountain),
     stages("meshlets", Need::MeshShaders, meshlets::meshlets),
     stages("msaa8", Need::EightSamples, |gpu| scene::forward_with(gpu, vk::SampleCountFlags::TYPE_8)),
+    Workload { group: Group::Matrices, need: Some(Need::CooperativeMatrices), ..compute("matmul-cooperative", cooperative::matmul_cooperative, cooperative::check_matmul) },
     Workload { group: Group::Latency, timing: Timing::ProcessStart, ..compute("startup", latency::tiny, latency::check_tiny) },
     compilation("pipelines", Group::Latency, latency::pipelines),
     Workload { group: Group::Latency, ..compute("submit", latency::tiny, latency::check_tiny) },
