@@ -162,6 +162,9 @@ fn target(
         .attachment(aspect)
         .filter(|surface| surface.format().has_writable_size())?;
     let mode = attachment.resolve_mode;
+    // Programs that turn subpasses into renderings name no mode for colours, which a subpass averages.
+    let averages = mode.is_empty() && aspect == vk::ImageAspectFlags::COLOR;
+    let implicit_mode = if averages { vk::ResolveModeFlags::AVERAGE } else { mode };
     let has_implicit_samples = implicit_samples > 1 && surface.layout().samples == 1;
     let resolve = attachment.resolve.as_ref().filter(|_| !has_implicit_samples);
     let resolve = resolve.and_then(|view| Some((view.attachment(aspect)?, mode)));
@@ -174,6 +177,6 @@ fn target(
         clear: attachment.clear,
         is_stored: attachment.store,
         resolve,
-        implicit_samples: has_implicit_samples.then(|| ImplicitSamples::new(mode)),
+        implicit_samples: has_implicit_samples.then(|| ImplicitSamples::new(implicit_mode)),
     })
 }
