@@ -7,7 +7,7 @@ mod depth_range;
 mod dynamic_pass;
 mod fragment_operations;
 mod implicit_samples;
-
+mod pixel_order;
 mod random_scenes;
 mod random_stages;
 mod samples;

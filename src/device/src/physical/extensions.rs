@@ -61,7 +61,9 @@ pub static DEVICE_EXTENSIONS: &[Extension] = extensions! {
     // Presentation.
     khr::swapchain, khr::swapchain_mutable_format, khr::incremental_present,
     // Fragment operations.
-    khr::dynamic_rendering_local_read,  ext::blend_operation_advanced, ext::depth_range_unrestricted,
+    khr::dynamic_rendering_local_read, ext::rasterization_order_attachment_access,
+    arm::rasterization_order_attachment_access, ext::fragment_shader_interlock,
+    ext::post_depth_coverage, ext::blend_operation_advanced, ext::depth_range_unrestricted,
     ext::depth_clamp_zero_one, ext::depth_bias_control, ext::multisampled_render_to_single_sampled,
     // Beyond Vulkan 1.3.
     ext::shader_atomic_float, ext::shader_atomic_float2, khr::shader_subgroup_rotate,

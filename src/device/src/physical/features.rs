@@ -315,11 +315,17 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
     }
     PhysicalDeviceDepthClampZeroOneFeaturesEXT = { depth_clamp_zero_one }
     PhysicalDeviceDynamicRenderingLocalReadFeaturesKHR = { dynamic_rendering_local_read }
-
+    PhysicalDeviceFragmentShaderInterlockFeaturesEXT = {
+        fragment_shader_sample_interlock, fragment_shader_pixel_interlock,
+        !fragment_shader_shading_rate_interlock,
+    }
     PhysicalDeviceMultisampledRenderToSingleSampledFeaturesEXT = {
         multisampled_render_to_single_sampled,
     }
-
+    PhysicalDeviceRasterizationOrderAttachmentAccessFeaturesEXT = {
+        rasterization_order_color_attachment_access, rasterization_order_depth_attachment_access,
+        rasterization_order_stencil_attachment_access,
+    }
     PhysicalDeviceMemoryPriorityFeaturesEXT = { memory_priority }
     PhysicalDeviceMutableDescriptorTypeFeaturesEXT = { mutable_descriptor_type }
     PhysicalDeviceNestedCommandBufferFeaturesEXT = {

@@ -62,3 +62,27 @@ fn a_constant_bias_counts_in_the_chosen_unit() {
         assert_eq!(depth, 0.3125, "{unit:?}");
     }
 }
+
+#[test]
+fn post_depth_coverage_leaves_out_the_samples_that_fail() {
+    for (qualifier, samples_seen) in [("early_fragment_tests", 4.0), ("post_depth_coverage", 2.0)] {
+        let canvas = Canvas::new([8, 8], FLOATS, 4);
+        let tested = |sides, depth| {
+            let mut layer = canvas.layer(canvas.rectangle(sides, depth, [0.0; 4]));
+            layer.state.depth_stencil.depth_test_enable = vk::TRUE;
+            layer
+        };
+        let source = format!(
+            "#version 450
+            #extension GL_ARB_post_depth_coverage : require
+            layout({qualifier}) in;
+            layout(location = 0) out vec4 result;
+            void main() {{ result = vec4(bitCount(gl_SampleMaskIn[0])); }}"
+        );
+        let mut behind = tested([0.0, 0.0, 64.0, 64.0], 0.25);
+        behind.shaders[1] = glsl(FRAGMENT, &source);
+        // The nearer one covers the left half of the first pixel, and leaves it black.
+        let picture = canvas.draw::<[f32; 4]>(&[tested([0.0, 0.0, 0.5, 8.0], 0.125), behind]);
+        assert_eq!(picture.pixels[0][0], samples_seen / 2.0, "{qualifier}");
+    }
+}
