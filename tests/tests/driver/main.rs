@@ -2,6 +2,7 @@
 
 mod api;
 mod check_mode;
+mod descriptor_buffers;
 mod drawing;
 mod first_use;
 mod images;
@@ -11,4 +12,5 @@ mod stages;
 mod subgroups;
 mod tallies;
 mod tuning;
+mod view_options;
 mod wgpu;

@@ -282,6 +282,14 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         border_color_swizzle, border_color_swizzle_from_image,
     }
     PhysicalDeviceImage2DViewOf3DFeaturesEXT = { image2_d_view_of3_d, sampler2_d_view_of3_d }
+    PhysicalDeviceDescriptorBufferFeaturesEXT = {
+        descriptor_buffer, !descriptor_buffer_capture_replay,
+        descriptor_buffer_image_layout_ignored, descriptor_buffer_push_descriptors,
+    }
+    PhysicalDeviceImageSlicedViewOf3DFeaturesEXT = { image_sliced_view_of3_d }
+    PhysicalDeviceImageViewMinLodFeaturesEXT = { min_lod }
+    PhysicalDeviceNonSeamlessCubeMapFeaturesEXT = { non_seamless_cube_map }
+    PhysicalDeviceYcbcrImageArraysFeaturesEXT = { ycbcr_image_arrays }
     PhysicalDeviceShaderImageAtomicInt64FeaturesEXT = {
         shader_image_int64_atomics, !sparse_image_int64_atomics,
     }
