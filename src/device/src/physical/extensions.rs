@@ -65,6 +65,10 @@ pub static DEVICE_EXTENSIONS: &[Extension] = extensions! {
     arm::rasterization_order_attachment_access, ext::fragment_shader_interlock,
     ext::post_depth_coverage, ext::blend_operation_advanced, ext::depth_range_unrestricted,
     ext::depth_clamp_zero_one, ext::depth_bias_control, ext::multisampled_render_to_single_sampled,
+    // Memory.
+    ext::host_image_copy, ext::pageable_device_local_memory, ext::queue_family_foreign,
+    ext::zero_initialize_device_memory, ext::external_memory_host, khr::external_memory_fd,
+    khr::external_fence_fd, khr::external_semaphore_fd,
     // Beyond Vulkan 1.3.
     ext::shader_atomic_float, ext::shader_atomic_float2, khr::shader_subgroup_rotate,
     khr::push_descriptor, ext::robustness2, ext::custom_border_color, ext::depth_clip_control,

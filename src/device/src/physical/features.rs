@@ -73,10 +73,10 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         shader_uniform_buffer_array_dynamic_indexing, shader_sampled_image_array_dynamic_indexing,
         shader_storage_buffer_array_dynamic_indexing, shader_storage_image_array_dynamic_indexing,
         shader_clip_distance, shader_cull_distance, shader_float64, shader_int64, shader_int16,
-        !shader_resource_residency, shader_resource_min_lod, !sparse_binding,
-        !sparse_residency_buffer, !sparse_residency_image2_d, !sparse_residency_image3_d,
-        !sparse_residency2_samples, !sparse_residency4_samples, !sparse_residency8_samples,
-        !sparse_residency16_samples, !sparse_residency_aliased, variable_multisample_rate,
+        shader_resource_residency, shader_resource_min_lod, sparse_binding,
+        sparse_residency_buffer, sparse_residency_image2_d, sparse_residency_image3_d,
+        sparse_residency2_samples, sparse_residency4_samples, sparse_residency8_samples,
+        !sparse_residency16_samples, sparse_residency_aliased, variable_multisample_rate,
         inherited_queries,
     }
     PhysicalDeviceVulkan12Features = {
@@ -259,7 +259,7 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         shader_buffer_float64_atomic_min_max, !shader_shared_float16_atomics,
         !shader_shared_float16_atomic_add, !shader_shared_float16_atomic_min_max,
         shader_shared_float32_atomic_min_max, shader_shared_float64_atomic_min_max,
-        shader_image_float32_atomic_min_max, !sparse_image_float32_atomic_min_max,
+        shader_image_float32_atomic_min_max, sparse_image_float32_atomic_min_max,
     }
     PhysicalDeviceShaderAtomicFloatFeaturesEXT = {
         shader_buffer_float32_atomics, shader_buffer_float32_atomic_add,
@@ -267,7 +267,7 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         shader_shared_float32_atomics, shader_shared_float32_atomic_add,
         shader_shared_float64_atomics, shader_shared_float64_atomic_add,
         shader_image_float32_atomics, shader_image_float32_atomic_add,
-        !sparse_image_float32_atomics, !sparse_image_float32_atomic_add,
+        sparse_image_float32_atomics, sparse_image_float32_atomic_add,
     }
     PhysicalDeviceShaderSubgroupRotateFeaturesKHR = {
         shader_subgroup_rotate, shader_subgroup_rotate_clustered,
@@ -291,7 +291,7 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
     PhysicalDeviceNonSeamlessCubeMapFeaturesEXT = { non_seamless_cube_map }
     PhysicalDeviceYcbcrImageArraysFeaturesEXT = { ycbcr_image_arrays }
     PhysicalDeviceShaderImageAtomicInt64FeaturesEXT = {
-        shader_image_int64_atomics, !sparse_image_int64_atomics,
+        shader_image_int64_atomics, sparse_image_int64_atomics,
     }
     PhysicalDeviceShaderExpectAssumeFeaturesKHR = { shader_expect_assume }
     PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR = { shader_maximal_reconvergence }
@@ -335,6 +335,9 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         rasterization_order_stencil_attachment_access,
     }
     PhysicalDeviceMemoryPriorityFeaturesEXT = { memory_priority }
+    PhysicalDeviceHostImageCopyFeaturesEXT = { host_image_copy }
+    PhysicalDevicePageableDeviceLocalMemoryFeaturesEXT = { pageable_device_local_memory }
+    PhysicalDeviceZeroInitializeDeviceMemoryFeaturesEXT = { zero_initialize_device_memory }
     PhysicalDeviceMutableDescriptorTypeFeaturesEXT = { mutable_descriptor_type }
     PhysicalDeviceNestedCommandBufferFeaturesEXT = {
         nested_command_buffer, nested_command_buffer_rendering,
