@@ -24,6 +24,13 @@ fn every_compute_workload_is_right_and_valid() {
 }
 
 #[test]
+fn the_cooperative_matrix_product_is_right() {
+    // The validation layer is older than the extension.
+    let printed = report("compare matrices --rounds 1 --seconds 0");
+    assert_eq!(printed.matches(" right |").count(), 1, "{printed}");
+}
+
+#[test]
 fn pictures_are_the_same_at_each_width_and_thread_count() {
     let printed = report("bits ui shadow draws post --quick");
     assert_eq!(printed.matches(" same |").count(), 4, "{printed}");

@@ -1,14 +1,21 @@
 //! SPIR-V's instructions, through the loader, and what becomes of modules that are not valid.
 
+mod clock;
 mod contraction;
 mod control_flow;
+mod cooperative_matrices;
+mod derivatives;
+mod fast_math;
 mod floats;
 mod integers;
 mod large_values;
 mod malformed;
 mod mutation;
+mod partitions;
 mod powers;
 mod programs;
+mod quad_votes;
+mod replication;
 mod table;
 
 use cranepipe_tests::*;
@@ -16,8 +23,9 @@ use cranepipe_tests::*;
 /// A compute module of 64 invocations around `body`, which follows the loading of `%index`, the
 /// invocation's, and of `%input`, its word of buffer 0. `%slot` points to that word.
 fn module(declarations: &str, body: &str) -> String {
-    let (decorations, declarations): (Vec<_>, Vec<_>) =
-        declarations.lines().partition(|line| line.contains("Decorate"));
+    let (decorations, declarations): (Vec<_>, Vec<_>) = declarations
+        .lines()
+        .partition(|line| line.contains("Decorate") || line.contains("ExecutionMode"));
     format!(
         "OpCapability Shader
         OpCapability Int64

@@ -294,6 +294,19 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         shader_image_int64_atomics, sparse_image_int64_atomics,
     }
     PhysicalDeviceShaderExpectAssumeFeaturesKHR = { shader_expect_assume }
+    PhysicalDeviceShaderFloatControls2FeaturesKHR = { shader_float_controls2 }
+    PhysicalDeviceShaderQuadControlFeaturesKHR = { shader_quad_control }
+    PhysicalDeviceComputeShaderDerivativesFeaturesKHR = {
+        compute_derivative_group_quads, compute_derivative_group_linear,
+    }
+    PhysicalDeviceShaderClockFeaturesKHR = { shader_subgroup_clock, shader_device_clock }
+    PhysicalDeviceShaderReplicatedCompositesFeaturesEXT = { shader_replicated_composites }
+    PhysicalDeviceShaderRelaxedExtendedInstructionFeaturesKHR = {
+        shader_relaxed_extended_instruction,
+    }
+    PhysicalDeviceCooperativeMatrixFeaturesKHR = {
+        cooperative_matrix, cooperative_matrix_robust_buffer_access,
+    }
     PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR = { shader_maximal_reconvergence }
     PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR = {
         shader_subgroup_uniform_control_flow,
