@@ -2,6 +2,7 @@
 
 mod advanced_blend;
 mod canvas;
+mod conservative;
 mod coverage;
 mod depth_range;
 mod dynamic_pass;
@@ -11,4 +12,5 @@ mod pixel_order;
 mod random_scenes;
 mod random_stages;
 mod samples;
+mod three_channels;
 mod vertices;

@@ -96,6 +96,6 @@ pub static DEVICE_EXTENSIONS: &[Extension] = extensions! {
     ext::shader_object, khr::maintenance7, khr::maintenance8, khr::robustness2,
     ext::global_priority, ext::global_priority_query, khr::global_priority,
     ext::pipeline_protected_access, ext::legacy_vertex_attributes,
-    ext::attachment_feedback_loop_dynamic_state,
+    ext::attachment_feedback_loop_dynamic_state, ext::conservative_rasterization,
     ext::sample_locations, khr::pipeline_library, ext::graphics_pipeline_library,
 };
