@@ -8,12 +8,18 @@ use crate::instruction::take;
 use crate::operands::Class;
 use crate::translator::{Operation, Translator};
 
-fn compare_floats<'b>(op: Op, a: Float<'b>, b: Float<'b>) -> Bool<'b> {
+/// With `flushes`, a test of equality takes subnormal singles for zero.
+fn compare_floats<'b>(op: Op, a: Float<'b>, b: Float<'b>, flushes: bool) -> Bool<'b> {
+    let is_tiny = |value: Float<'b>| value.abs().lt(f32::MIN_POSITIVE);
+    let both_flush =
+        || if flushes && a.ty() == Type::F32 { is_tiny(a) & is_tiny(b) } else { a.0.bool(false) };
+    let are_equal = || a.eq(b) | both_flush();
+    let are_ordered_apart = || (a.lt(b) | a.gt(b)) & !both_flush();
     match op {
-        Op::FOrdEqual => a.eq(b),
-        Op::FUnordNotEqual => !a.eq(b),
-        Op::FOrdNotEqual => a.lt(b) | a.gt(b),
-        Op::FUnordEqual => !(a.lt(b) | a.gt(b)),
+        Op::FOrdEqual => are_equal(),
+        Op::FUnordNotEqual => !are_equal(),
+        Op::FOrdNotEqual => are_ordered_apart(),
+        Op::FUnordEqual => !are_ordered_apart(),
         Op::FOrdLessThan => a.lt(b),
         Op::FUnordGreaterThanEqual => !a.lt(b),
         Op::FOrdGreaterThan => a.gt(b),
@@ -59,7 +65,11 @@ impl<'a> Translator<'a> {
             Op::IsNan => self.each_float(args, |[a]| a.is_nan().value()),
             Op::IsInf => self.each_float(args, |[a]| a.abs().eq(f64::INFINITY).value()),
             _ if (Op::FOrdEqual..=Op::FUnordGreaterThanEqual).contains(&op) => {
-                self.each_float(args, |[a, b]| compare_floats(op, a, b).value())
+                // Graphics shaders are written for GPUs, which flush. Compute shaders are often
+                // checked against the same arithmetic on a CPU, which does not.
+                let flushes = self.shader.stage != Stage::Compute
+                    && !self.float_controls.preserves_subnormals;
+                self.each_float(args, |[a, b]| compare_floats(op, a, b, flushes).value())
             }
             _ if (Op::DPdx..=Op::FwidthCoarse).contains(&op) => self.derivatives(op, args),
             _ => return Ok(None),
