@@ -309,16 +309,18 @@ impl<'a, 'f> Location<'a, 'f> {
         });
     }
 
-    /// Every lane's address, given one region and each lane's offset.
-    fn lane_pointers(&self, offsets: &[Value]) -> SmallVec<[Pointer; 16]> {
+    /// Gives a lane's address, given one region and each lane's offset. Each is read when it is asked
+    /// for, since there are too few scalar registers to hold them all.
+    fn lane_pointers(&self, offsets: &[Value]) -> impl Fn(u32) -> Pointer {
         let emitter = self.emitter;
         let rows = emitter.spill_area(1);
         emitter.store_row(rows, 0, offsets);
-        let offset = |lane: u32| emitter.load(types::I32, rows.plus(4 * lane));
         let extension = if self.is_checked() { Opcode::Uextend } else { Opcode::Sextend };
-        (0..emitter.target.lanes)
-            .map(|lane| Pointer::to(emitter.address(self.base.scalars[0], extension, offset(lane))))
-            .collect()
+        let base = self.base.scalars[0];
+        move |lane| {
+            let offset = emitter.load(types::I32, rows.plus(4 * lane));
+            Pointer::to(emitter.address(base, extension, offset))
+        }
     }
 }
 

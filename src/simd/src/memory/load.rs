@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Opcode, Value};
-use cranepipe_ir::{Bounds, Sharing, Type};
+use cranepipe_ir::{Alu, Bounds, Sharing, Type};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Fallback, Location, Pattern, Pointers};
@@ -15,6 +15,9 @@ use crate::value::Lanes;
 const PAGE_BYTES: u64 = 4096;
 /// A region that fits this many registers is loaded whole and permuted, in place of a gather.
 const TABLE_REGISTERS: u32 = 4;
+
+/// Keeps the span of a batch far below what an offset can hold.
+const LONGEST_STRIDE: i64 = 1 << 20;
 
 /// For each word of a record, a register for each part of the batch.
 type Rows = SmallVec<[Registers; 4]>;
@@ -59,6 +62,12 @@ impl Location<'_, '_> {
                     |fallback| self.load_narrow(pattern, is_partial, fallback),
                     || self.gather(1),
                 );
+            }
+            // For fewer words, the widest registers take more moves than a gather does.
+            if (1..=LONGEST_STRIDE).contains(&pattern.stride) && (words > 2 || width <= 8) {
+                return with_fallback(Otherwise::Rare, &|fallback| {
+                    self.load_strided(pattern, count, is_partial, fallback)
+                });
             }
         }
         let is_word = count == 1 && self.bytes() == 4;
@@ -221,6 +230,45 @@ impl Location<'_, '_> {
         rows
     }
 
+    /// Records that lie evenly apart, so that each lane's is at a constant distance from one address.
+    fn load_strided(
+        &self,
+        pattern: Pattern,
+        count: u32,
+        is_partial: bool,
+        fallback: Fallback<'_>,
+    ) -> Rows {
+        let emitter = self.emitter;
+        if is_partial {
+            emitter.require(emitter.all(self.mask), fallback(), &[]);
+        }
+        let bytes = count * self.bytes();
+        let span = (pattern.group - 1) * pattern.stride as u32 + bytes;
+        let starts = self.starts(pattern.group, span, fallback);
+        let mut rows: Rows = smallvec![Registers::new(); bytes.div_ceil(4) as usize];
+        for part in 0..self.mask.len() {
+            let lanes = pattern.lanes(emitter, &starts, part);
+            let columns = self.load_from_each(|lane| lanes[lane as usize], bytes.div_ceil(4));
+            for (row, column) in rows.iter_mut().zip(columns) {
+                row.push(column);
+            }
+        }
+        rows
+    }
+
+    /// At least `words` registers, from the record that each lane of one part points to.
+    fn load_from_each(&self, pointer: impl Fn(u32) -> Pointer, words: u32) -> Registers {
+        let emitter = self.emitter;
+        let four_words = |first: u32| {
+            let load = |corner| {
+                let lanes = (corner..emitter.target.width.lanes()).step_by(4);
+                emitter.load_pieces(&lanes.map(&pointer).collect::<Pointers>(), 4 * first)
+            };
+            emitter.deinterleave(&[0, 1, 2, 3].map(load), 4)
+        };
+        (0..words).step_by(4).flat_map(four_words).collect()
+    }
+
     /// Consecutive elements of one or two bytes.
     fn load_narrow(&self, pattern: Pattern, is_partial: bool, fallback: Fallback<'_>) -> Registers {
         let emitter = self.emitter;
@@ -323,10 +371,6 @@ impl Location<'_, '_> {
         let width = emitter.target.width.lanes();
         let words = (count * self.bytes()).div_ceil(4);
         let mut offsets = self.offsets(0);
-        if self.is_checked() {
-            let in_bounds = self.in_bounds(&offsets, count * self.bytes());
-            emitter.require(emitter.all_of(self.mask, &in_bounds), fallback(), &[]);
-        }
         if self.access.bounds != Bounds::Trusted && !emitter.is_all_on(self.mask) {
             // Idle lanes read where some active lane may.
             let safe = if self.is_checked() {
@@ -340,7 +384,14 @@ impl Location<'_, '_> {
                 .map(|(&offset, &mask)| emitter.select(mask, offset, safe))
                 .collect();
         }
-        let pointers = if words > 2 { self.lane_pointers(&offsets) } else { SmallVec::new() };
+        if self.is_checked() {
+            let highest = offsets[1..].iter().fold(offsets[0], |highest, &offset| {
+                emitter.word_operation(Alu::UMax, highest, offset)
+            });
+            let in_bounds = self.in_bounds(&[highest], count * self.bytes());
+            emitter.require(emitter.all(&in_bounds), fallback(), &[]);
+        }
+        let pointer = (words > 2).then(|| self.lane_pointers(&offsets));
         let mut rows: Rows = smallvec![Registers::new(); words as usize];
         for (part, &offsets) in offsets.iter().enumerate() {
             let gather = |intrinsic| {
@@ -349,21 +400,15 @@ impl Location<'_, '_> {
                     &[self.base.scalars[0], offsets, emitter.vector(u32::MAX)],
                 )
             };
-            let four_words = |first: u32| {
-                let lanes = &pointers[part * width as usize..][..width as usize];
-                let load = |corner| {
-                    let pieces: Pointers = lanes.iter().copied().skip(corner).step_by(4).collect();
-                    emitter.load_pieces(&pieces, 4 * first)
-                };
-                emitter.deinterleave(&[0, 1, 2, 3].map(load), 4)
-            };
-            let columns: Registers = match words {
-                1 => smallvec![gather(Intrinsic::Gather)],
-                2 => emitter.deinterleave(
+            let columns: Registers = match &pointer {
+                Some(pointer) => {
+                    self.load_from_each(|lane| pointer(part as u32 * width + lane), words)
+                }
+                None if words == 1 => smallvec![gather(Intrinsic::Gather)],
+                None => emitter.deinterleave(
                     &[Intrinsic::GatherLowerPairs, Intrinsic::GatherUpperPairs].map(gather),
                     width,
                 ),
-                _ => (0..words).step_by(4).flat_map(four_words).collect(),
             };
             for (row, column) in rows.iter_mut().zip(columns) {
                 row.push(column);

@@ -245,8 +245,11 @@ impl Location<'_, '_> {
             emitter.require(emitter.all(&is_whole), fallback(), &[]);
         }
         let width = emitter.target.width.lanes();
-        for (part, lanes) in self.lane_pointers(&offsets).chunks(width as usize).enumerate() {
-            self.store_fours(lanes, rows, part);
+        let pointer = self.lane_pointers(&offsets);
+        for part in 0..self.mask.len() {
+            let lanes: Pointers =
+                (0..width).map(|lane| pointer(part as u32 * width + lane)).collect();
+            self.store_fours(&lanes, rows, part);
         }
     }
 
