@@ -113,6 +113,9 @@ pub enum AtomicOp {
     Exchange,
     CompareExchange,
     FAdd,
+    /// An `FAdd` of singles whose result is not used. Its terms may be summed in any order, with each
+    /// other too, before they reach memory.
+    FAccumulate,
     /// A NaN loses to a number.
     FMin,
     FMax,

@@ -5,9 +5,11 @@
 
 mod addresses;
 mod dead_code;
+mod halves;
 mod merge;
 mod private;
 mod rebuild;
+mod sums;
 mod tables;
 mod trips;
 mod unroll;
@@ -17,7 +19,9 @@ mod widen;
 use crate::builder::Goal;
 use crate::{Function, verify};
 
+pub use halves::keep_halves_in_singles;
 pub use private::MOST_PROMOTED_WORDS;
+pub use sums::find_accumulations;
 
 /// Simplifies the front end's output, once for each shader. The result has no variables and no
 /// `Loose` operations, so how it rounds no longer depends on the stage that inlines it.

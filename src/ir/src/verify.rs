@@ -197,6 +197,7 @@ impl<'a> Verifier<'a> {
                 let count = 1 + usize::from(op == AtomicOp::CompareExchange);
                 let suits = match op {
                     AtomicOp::FAdd | AtomicOp::FMin | AtomicOp::FMax => result.is_float(),
+                    AtomicOp::FAccumulate => result == Type::F32,
                     AtomicOp::Exchange => true,
                     _ => result.is_integer(),
                 };

@@ -122,6 +122,7 @@ pub fn translate(
     let Translator { mut shader, interface, .. } = translator;
     shader.function = builder.finish();
     visibility::carry_values_out_of_blocks(&mut shader.function);
+    ir::passes::keep_halves_in_singles(&mut shader.function);
     if stage == Stage::Geometry {
         shader.function = interface.without_unstored_outputs(&shader.function);
     }

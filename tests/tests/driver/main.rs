@@ -10,6 +10,7 @@ mod sampling;
 mod shader;
 mod stages;
 mod subgroups;
+mod sums;
 mod tallies;
 mod tuning;
 mod view_options;

@@ -7,6 +7,7 @@ mod cooperative_matrices;
 mod derivatives;
 mod fast_math;
 mod floats;
+mod halves;
 mod integers;
 mod large_values;
 mod malformed;
@@ -16,6 +17,7 @@ mod powers;
 mod programs;
 mod quad_votes;
 mod replication;
+mod subnormals;
 mod table;
 
 use cranepipe_tests::*;

@@ -99,7 +99,7 @@ fn combine(op: AtomicOp, ty: Type, old: u64, value: u64, comparator: u64) -> u64
         AtomicOp::FMin | AtomicOp::FMax if to_f64(ty, old).is_nan() => return value,
         AtomicOp::FMin => Alu::FMin,
         AtomicOp::FMax => Alu::FMax,
-        AtomicOp::FAdd => Alu::FAdd,
+        AtomicOp::FAdd | AtomicOp::FAccumulate => Alu::FAdd,
         AtomicOp::Add => Alu::Add,
         AtomicOp::And => Alu::And,
         AtomicOp::Or => Alu::Or,

@@ -9,7 +9,8 @@ use cranepipe_host::stats;
 
 use crate::ComputeProgram;
 use crate::grid::Grid;
-use crate::program::Tuned;
+use crate::program::{Copying, Tuned};
+use crate::sums::PartialSums;
 use crate::tallies::Copies;
 use crate::workgroup_memory_bytes;
 use cranepipe_shader::Error;
@@ -32,15 +33,44 @@ impl ComputeProgram {
         let invocations =
             count.into_iter().chain(workgroup_size).map(u64::from).fold(1, u64::saturating_mul);
         // SAFETY: the caller's promise.
-        let copies = self
-            .tally()
-            .and_then(|tally| unsafe { Copies::new(tally, self.shader(), bindings, invocations) });
+        let copies = unsafe { OwnCopies::new(self, bindings, invocations) };
+        let copying = match copies {
+            None => Copying::Nothing,
+            Some(OwnCopies::Tally(_)) => Copying::Tally,
+            Some(OwnCopies::Sums(_)) => Copying::Sums,
+        };
         Dispatch {
             program: self,
             bindings,
-            tuned: self.tuned_for(variant, copies.is_some()),
+            tuned: self.tuned_for(variant, copying),
             copies,
             grid: Grid::new(self.traversal, workgroup_size, base, count),
+        }
+    }
+}
+
+enum OwnCopies {
+    Tally(Copies),
+    Sums(PartialSums),
+}
+
+impl OwnCopies {
+    /// # Safety
+    /// As for [`ComputeProgram::dispatch`].
+    unsafe fn new(
+        program: &ComputeProgram,
+        bindings: &Bindings<'_>,
+        invocations: u64,
+    ) -> Option<Self> {
+        let shader = program.shader();
+        // SAFETY: the caller's promise.
+        unsafe {
+            match PartialSums::new(program.summed_buffers(), shader, bindings, invocations) {
+                Some(sums) => Some(Self::Sums(sums)),
+                None => {
+                    Copies::new(program.tally()?, shader, bindings, invocations).map(Self::Tally)
+                }
+            }
         }
     }
 }
@@ -50,7 +80,7 @@ pub struct Dispatch<'a> {
     program: &'a ComputeProgram,
     bindings: &'a Bindings<'a>,
     tuned: Option<Arc<Tuned>>,
-    copies: Option<Copies>,
+    copies: Option<OwnCopies>,
     grid: Grid,
 }
 
@@ -94,7 +124,8 @@ impl Dispatch<'_> {
         };
         let copies = self.copies.as_ref().filter(|_| tuned_code.is_some());
         match copies {
-            Some(copies) => copies.lend(run_spans),
+            Some(OwnCopies::Tally(copies)) => copies.lend(run_spans),
+            Some(OwnCopies::Sums(sums)) => sums.lend(run_spans),
             None => run_spans(0),
         }
         stats::count_run(match (tuned_code, copies) {

@@ -4,6 +4,7 @@ mod dispatch;
 mod grid;
 mod program;
 mod stage;
+mod sums;
 mod tallies;
 mod workgroup;
 

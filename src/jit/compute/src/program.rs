@@ -11,8 +11,10 @@ use std::time::Instant;
 use cranepipe_codegen::{Cache, Code, CodeCache, Request, Target, compile_faster, host_width};
 use cranepipe_host::sync::Mutex;
 use cranepipe_host::{Tuning, debug_settings};
+use cranepipe_ir::Binding;
 
 use crate::stage::{self, Traversal};
+use crate::sums::{put_off_sums, summed_buffers};
 use crate::tallies::Tally;
 use crate::workgroup_lanes;
 use cranepipe_shader::{Error, Shader, Variant};
@@ -30,16 +32,25 @@ pub struct ComputeProgram {
     pub(crate) traversal: Traversal,
     pub(crate) quick: Arc<Code>,
     tally: OnceLock<Option<Tally>>,
+    summed_buffers: OnceLock<Vec<Binding>>,
     /// Running time that `quick` may still use up before a tuned variant is worth compiling.
     patience_nanos: u64,
     spent_nanos: AtomicU64,
     tuned: Mutex<Vec<Arc<Tuned>>>,
 }
 
+/// What tuned code gathers in each worker's own memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Copying {
+    Nothing,
+    Tally,
+    Sums,
+}
+
 pub(crate) struct Tuned {
     variant: Variant,
-    /// Whether the code accumulates into a worker's own copy of the program's tally.
-    uses_copies: bool,
+
+    copying: Copying,
     pub is_claimed: AtomicBool,
     /// `None` if it would be the same as the quick code, or failed to compile.
     code: OnceLock<Option<Code>>,
@@ -64,6 +75,7 @@ impl ComputeProgram {
                 traversal,
                 quick,
                 tally: OnceLock::new(),
+                summed_buffers: OnceLock::new(),
                 patience_nanos: PATIENCE * started.elapsed().as_nanos() as u64,
                 spent_nanos: AtomicU64::new(0),
                 tuned: Mutex::default(),
@@ -84,21 +96,23 @@ impl ComputeProgram {
         *self.tally.get_or_init(|| Tally::find(&self.shader))
     }
 
+    pub(crate) fn summed_buffers(&self) -> &[Binding] {
+        self.summed_buffers.get_or_init(|| summed_buffers(&self.shader))
+    }
+
     /// The place for this variant's tuned code, which may be empty yet. `None` if it is to have none.
-    pub(crate) fn tuned_for(&self, variant: Variant, uses_copies: bool) -> Option<Arc<Tuned>> {
+    pub(crate) fn tuned_for(&self, variant: Variant, copying: Copying) -> Option<Arc<Tuned>> {
         match debug_settings().tuning {
-            Tuning::WhenHot => self.place_for(variant, uses_copies),
-            Tuning::AtOnce => {
-                self.place_for(variant, uses_copies).inspect(|tuned| self.tune(tuned))
-            }
+            Tuning::WhenHot => self.place_for(variant, copying),
+            Tuning::AtOnce => self.place_for(variant, copying).inspect(|tuned| self.tune(tuned)),
             Tuning::Never => None,
         }
     }
 
-    fn place_for(&self, variant: Variant, uses_copies: bool) -> Option<Arc<Tuned>> {
+    fn place_for(&self, variant: Variant, copying: Copying) -> Option<Arc<Tuned>> {
         let mut tuned = self.tuned.lock();
         if let Some(found) =
-            tuned.iter().find(|tuned| tuned.variant == variant && tuned.uses_copies == uses_copies)
+            tuned.iter().find(|tuned| tuned.variant == variant && tuned.copying == copying)
         {
             return Some(found.clone());
         }
@@ -107,12 +121,8 @@ impl ComputeProgram {
         if tuned.len() >= MAX_VARIANTS {
             return None;
         }
-        let place = Arc::new(Tuned {
-            variant,
-            uses_copies,
-            is_claimed: false.into(),
-            code: OnceLock::new(),
-        });
+        let place =
+            Arc::new(Tuned { variant, copying, is_claimed: false.into(), code: OnceLock::new() });
         tuned.push(place.clone());
         Some(place)
     }
@@ -131,16 +141,29 @@ impl ComputeProgram {
         tuned.is_claimed.store(true, Relaxed);
         tuned.code.get_or_init(|| {
             let lanes = tuned_lanes(&self.shader, self.traversal);
-            let tally = self.tally().filter(|_| tuned.uses_copies);
+            let tally = self.tally().filter(|_| tuned.copying == Copying::Tally);
             let would_differ = lanes != workgroup_lanes(&self.shader)
-                || tally.is_some()
+                || tuned.copying != Copying::Nothing
                 || self.shader.has_variants();
             if !would_differ {
                 return None;
             }
             let binding = tally.map(|tally| tally.binding);
-            let build =
-                || stage::build(&self.shader, self.traversal, lanes, Some(&tuned.variant), binding);
+            let build = || {
+                let function = stage::build(
+                    &self.shader,
+                    self.traversal,
+                    lanes,
+                    Some(&tuned.variant),
+                    binding,
+                );
+                match tuned.copying {
+                    Copying::Sums => {
+                        put_off_sums(&function, stage::OWN_COPY, self.summed_buffers().len())
+                    }
+                    _ => function,
+                }
+            };
             compile_faster(target(lanes), build)
         });
     }

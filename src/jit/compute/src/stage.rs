@@ -14,7 +14,8 @@ use crate::{Invocation, run_workgroup};
 const BINDINGS: u8 = 0;
 const SPAN: u8 = 1;
 const WORKGROUP_MEMORY: u8 = 2;
-const TALLY_COPY: u8 = 3;
+/// What the worker was lent for a tally or for sums.
+pub const OWN_COPY: u8 = 3;
 
 /// The work of one call: part of one row of the dispatch.
 #[repr(C)]
@@ -73,14 +74,14 @@ pub fn build(
     variant: Option<&Variant>,
     tally: Option<Binding>,
 ) -> Function {
-    let owner = Builder::new(&format!("compute {}", shader.ir.function.name));
+    let owner = Builder::new(&format!("compute_{:08x}_{lanes}_lanes", shader.key as u32));
     let builder = &owner;
     let size = shader.ir.workgroup_size;
     let span = Memory::trusted(builder.parameter(SPAN), Sharing::Constant);
     let start = [0, 1, 2].map(|axis| span.load_u32(offset_of!(Span, start) + 4 * axis));
     let length = span.load_u32(offset_of!(Span, length));
     let lane = builder.lane_index();
-    let private_copy = tally.map(|binding| (binding, builder.parameter(TALLY_COPY).1));
+    let private_copy = tally.map(|binding| (binding, builder.parameter(OWN_COPY).1));
     let grid = [0, 1, 2].map(|axis| span.load_u32(offset_of!(Span, workgroup_count) + 4 * axis));
     let memory = builder.parameter(WORKGROUP_MEMORY);
     let run = |invocation| {

@@ -24,29 +24,33 @@ pub struct Tally {
     op: AtomicOp,
 }
 
+/// Whether all of the shader's buffers can be found from its bindings, before it runs.
+pub fn reaches_memory_only_by_plain_buffers(shader: &Shader) -> bool {
+    // Any of these could be a second way to the same memory.
+    let may_alias = |op| match op {
+        Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
+            access.bounds != Bounds::Checked
+        }
+        Op::Shader(ShaderOp::ImageAccess(image)) => image.dimension == Dimension::Buffer,
+        _ => false,
+    };
+    let is_plain = |kind, count| {
+        let is_buffer = matches!(kind, DescriptorKind::Buffer | DescriptorKind::Sealed);
+        kind == DescriptorKind::Image || (is_buffer && count == 1)
+    };
+    !shader.uses(may_alias)
+        && shader.layout.values().all(|layout| is_plain(layout.kind, layout.count))
+}
+
 impl Tally {
     pub fn find(shader: &Shader) -> Option<Self> {
-        let function = &shader.ir.function;
-        // Any of these could be a second way to the same memory.
-        let may_alias = |op| match op {
-            Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
-                access.bounds != Bounds::Checked
-            }
-            Op::Shader(ShaderOp::ImageAccess(image)) => image.dimension == Dimension::Buffer,
-            _ => false,
-        };
-        let is_plain = |kind, count| {
-            let is_buffer = matches!(kind, DescriptorKind::Buffer | DescriptorKind::Sealed);
-            kind == DescriptorKind::Image || (is_buffer && count == 1)
-        };
         if !shader.uses(|op| matches!(op, Op::Atomic(..)))
-            || shader.uses(may_alias)
-            || !shader.layout.values().all(|layout| is_plain(layout.kind, layout.count))
+            || !reaches_memory_only_by_plain_buffers(shader)
         {
             return None;
         }
         let mut uses = Uses::default();
-        uses.block(&function.body);
+        uses.block(&shader.ir.function.body);
         // Each buffer's one kind of atomic, or `None` if it has several or an old value is used.
         let mut candidates: BTreeMap<Binding, Option<AtomicOp>> = BTreeMap::new();
         for &(base, op, old) in &uses.atomics {

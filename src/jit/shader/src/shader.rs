@@ -65,6 +65,7 @@ impl Shader {
                     });
                 }
                 shader.function = passes::prepare_shader(shader.function);
+                passes::find_accumulations(&mut shader.function);
                 Ok(Arc::new(Self::describe(shader, source, layout)))
             })?
         })

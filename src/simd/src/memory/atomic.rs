@@ -34,10 +34,15 @@ impl Location<'_, '_> {
     pub fn atomic(&self, op: AtomicOp, operands: &[Lanes]) -> Lanes {
         let emitter = self.emitter;
         let ty = operands[0].ty;
-        if let Some(Pattern { group, stride: 0 }) = self.pattern()
-            && group == emitter.target.lanes
-            && let Some(combining) = associative(op, ty)
-        {
+        let has_one_address = matches!(
+            self.pattern(),
+            Some(Pattern { group, stride: 0 }) if group == emitter.target.lanes
+        );
+        if op == AtomicOp::FAccumulate {
+            self.accumulate(&operands[0], has_one_address);
+            return emitter.constant(ty, 0);
+        }
+        if has_one_address && let Some(combining) = associative(op, ty) {
             return self.combined_atomic(op, combining, &operands[0]);
         }
         for (row, operand) in [VALUE, COMPARATOR].into_iter().zip(operands) {
@@ -53,6 +58,22 @@ impl Location<'_, '_> {
         let words: Vec<Value> =
             (0..ty.words()).flat_map(|word| emitter.load_row(rows, RESULT + word)).collect();
         Lanes::varying(ty, emitter.parts_from_rows(ty, &words))
+    }
+
+    fn accumulate(&self, value: &Lanes, has_one_address: bool) {
+        let emitter = self.emitter;
+        let add = |pointer, term| _ = self.update(AtomicOp::FAdd, Type::F32, pointer, term, None);
+        if !has_one_address {
+            emitter.spill(VALUE, value);
+            return self.lane_by_lane(0, |pointer, lane| {
+                add(pointer, emitter.load_lane(lane, VALUE, Type::F32))
+            });
+        }
+        let lanes = emitter.target.lanes;
+        let identity = emitter.constant(Type::F32, (-0.0_f32).to_bits().into());
+        let total = emitter.reduce(Alu::FAdd, Reduction::Total, lanes, value, &identity, self.mask);
+        let total = emitter.first_bits(Type::F32, total.parts[0]);
+        add(self.guarded(lanes, 0, || emitter.spill_area(1).address)[0], total);
     }
 
     /// All lanes name one address, so one update serves, and a scan gives what each would have seen.
