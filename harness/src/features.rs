@@ -45,13 +45,21 @@ struct Extension {
     features: Option<vk::StructureType>,
     /// A validation layer built on an earlier header revision than this rejects the extension.
     revision: u32,
+    /// Whether it depends on extensions of the instance, and so is never enabled unasked.
+    needs_request: bool,
+}
+
+impl Extension {
+    const fn on_request(self) -> Self {
+        Self { needs_request: true, ..self }
+    }
 }
 
 /// The header revision of the oldest validation layer that we run under.
 const OLDEST_REVISION: u32 = 239;
 
 const fn plain(name: &'static CStr) -> Extension {
-    Extension { name, features: None, revision: OLDEST_REVISION }
+    Extension { name, features: None, revision: OLDEST_REVISION, needs_request: false }
 }
 
 const fn with(name: &'static CStr, features: vk::StructureType) -> Extension {
@@ -59,7 +67,7 @@ const fn with(name: &'static CStr, features: vk::StructureType) -> Extension {
 }
 
 const fn since(revision: u32, name: &'static CStr, features: vk::StructureType) -> Extension {
-    Extension { name, features: Some(features), revision }
+    Extension { name, features: Some(features), revision, needs_request: false }
 }
 
 #[rustfmt::skip]
@@ -93,6 +101,9 @@ const EXTENSIONS: &[Extension] = {
         with(ext::non_seamless_cube_map::NAME, Type::PHYSICAL_DEVICE_NON_SEAMLESS_CUBE_MAP_FEATURES_EXT),
         with(ext::primitive_topology_list_restart::NAME, Type::PHYSICAL_DEVICE_PRIMITIVE_TOPOLOGY_LIST_RESTART_FEATURES_EXT),
         with(ext::primitives_generated_query::NAME, Type::PHYSICAL_DEVICE_PRIMITIVES_GENERATED_QUERY_FEATURES_EXT),
+        with(ext::swapchain_maintenance1::NAME, Type::PHYSICAL_DEVICE_SWAPCHAIN_MAINTENANCE_1_FEATURES_EXT).on_request(),
+        with(khr::present_id::NAME, Type::PHYSICAL_DEVICE_PRESENT_ID_FEATURES_KHR).on_request(),
+        with(khr::present_wait::NAME, Type::PHYSICAL_DEVICE_PRESENT_WAIT_FEATURES_KHR).on_request(),
         with(ext::provoking_vertex::NAME, Type::PHYSICAL_DEVICE_PROVOKING_VERTEX_FEATURES_EXT),
         with(ext::rasterization_order_attachment_access::NAME, Type::PHYSICAL_DEVICE_RASTERIZATION_ORDER_ATTACHMENT_ACCESS_FEATURES_EXT),
         with(ext::robustness2::NAME, Type::PHYSICAL_DEVICE_ROBUSTNESS_2_FEATURES_EXT),
@@ -141,7 +152,7 @@ pub(crate) fn create_device(
     let known: Vec<_> = EXTENSIONS
         .iter()
         .filter(|_| version >= vk::API_VERSION_1_2)
-        .filter(|each| options.known_extensions || is_requested(each.name))
+        .filter(|each| (options.known_extensions && !each.needs_request) || is_requested(each.name))
         // On some drivers this one changes how ordinary descriptor sets work.
         .filter(|each| each.name != ext::descriptor_buffer::NAME || is_requested(each.name))
         .filter(|each| supported.contains(&each.name))

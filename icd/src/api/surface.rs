@@ -1,14 +1,46 @@
 //! Surfaces, and what they support.
 
+use std::ffi::c_void;
+use std::sync::Arc;
+
 use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_format::MAX_IMAGE_DIMENSION;
 
+use super::debug::Messengers;
+use super::instance::{Instance, PhysicalDevice};
 use super::{Allocator, hand_out};
 use crate::boundary::AsIs;
 use crate::handle::{Handle, own_surface};
-use crate::pointers::{enumerate, enumerate_into, find_mut};
-use crate::present::{FORMATS, MIN_IMAGE_COUNT, Surface, Window};
+use crate::pointers::{enumerate, enumerate_into, find, find_mut};
+use crate::present::headless::Headless;
+
+use crate::present::x11::Server;
+use crate::present::{Description, Outcome, Surface, Window};
+
+/// Any of these can take another's place in a swapchain.
+const PRESENT_MODES: [vk::PresentModeKHR; 4] = [
+    vk::PresentModeKHR::IMMEDIATE,
+    vk::PresentModeKHR::MAILBOX,
+    vk::PresentModeKHR::FIFO,
+    vk::PresentModeKHR::FIFO_RELAXED,
+];
+
+/// Tells the user the cause of a failure.
+pub fn reported<T>(messengers: &Messengers, outcome: Outcome<T>) -> VkResult<T> {
+    outcome.map_err(|failure| {
+        messengers.report(&failure.message);
+        failure.result
+    })
+}
+
+fn hand_out_window(
+    out: &mut vk::SurfaceKHR,
+    allocator: Allocator,
+    window: impl Window + 'static,
+) -> VkResult<()> {
+    hand_out(out, allocator, Arc::new(window) as Surface)
+}
 
 pub fn create_headless(
     _: vk::Instance,
@@ -16,25 +48,27 @@ pub fn create_headless(
     allocator: Allocator,
     out: &mut vk::SurfaceKHR,
 ) -> VkResult<()> {
-    hand_out(out, allocator, Surface::Headless)
+    hand_out_window(out, allocator, Headless)
 }
 
 pub unsafe fn create_xcb(
-    _: vk::Instance,
+    instance: &Instance,
     info: &vk::XcbSurfaceCreateInfoKHR<'_>,
     allocator: Allocator,
     out: &mut vk::SurfaceKHR,
 ) -> VkResult<()> {
-    hand_out(out, allocator, Surface::Window(Window::of_xcb(info.connection.cast(), info.window)))
+    let server = reported(&instance.messengers, Server::of_xcb(info.connection))?;
+    hand_out_window(out, allocator, server.window(info.window))
 }
 
 pub unsafe fn create_xlib(
-    _: vk::Instance,
+    instance: &Instance,
     info: &vk::XlibSurfaceCreateInfoKHR<'_>,
     allocator: Allocator,
     out: &mut vk::SurfaceKHR,
 ) -> VkResult<()> {
-    hand_out(out, allocator, Surface::Window(Window::of_xlib(info.dpy.cast(), info.window as u32)?))
+    let server = reported(&instance.messengers, Server::of_xlib(info.dpy))?;
+    hand_out_window(out, allocator, server.window(info.window as u32))
 }
 
 pub unsafe fn destroy(_: vk::Instance, surface: vk::SurfaceKHR, allocator: Allocator) {
@@ -53,23 +87,38 @@ pub unsafe fn require_support(handle: vk::SurfaceKHR) -> VkResult<()> {
     if handle == vk::SurfaceKHR::null() { Ok(()) } else { supported(handle).map(drop) }
 }
 
-/// The window's own depth is checked later, by [`support`].
-pub fn x11_support<Display, Visual>(
-    _: vk::PhysicalDevice,
+unsafe fn describe(device: &PhysicalDevice, handle: vk::SurfaceKHR) -> VkResult<Description> {
+    reported(&device.messengers, supported(handle)?.describe())
+}
+
+pub unsafe fn xcb_support(
+    device: &PhysicalDevice,
     _: u32,
-    _: AsIs<Display>,
-    _: AsIs<Visual>,
+    AsIs(connection): AsIs<*mut c_void>,
+    visual: vk::xcb_visualid_t,
 ) -> vk::Bool32 {
-    vk::TRUE
+    let server = reported(&device.messengers, Server::of_xcb(connection));
+    server.is_ok_and(|server| server.supports(visual)).into()
+}
+
+pub unsafe fn xlib_support(
+    device: &PhysicalDevice,
+    _: u32,
+    AsIs(display): AsIs<*mut c_void>,
+    visual: vk::VisualID,
+) -> vk::Bool32 {
+    let server = reported(&device.messengers, Server::of_xlib(display));
+    server.is_ok_and(|server| server.supports(visual)).into()
 }
 
 pub unsafe fn support(
-    _: vk::PhysicalDevice,
+    device: &PhysicalDevice,
     _: u32,
     surface: vk::SurfaceKHR,
     out: &mut vk::Bool32,
 ) -> VkResult<()> {
-    *out = own_surface(surface).map_or(Ok(false), Surface::is_presentable)?.into();
+    let is_own = own_surface(surface).is_some();
+    *out = (is_own && !describe(device, surface)?.layouts.is_empty()).into();
     Ok(())
 }
 
@@ -77,14 +126,15 @@ const LARGEST: vk::Extent2D =
     vk::Extent2D { width: MAX_IMAGE_DIMENSION, height: MAX_IMAGE_DIMENSION };
 
 pub unsafe fn capabilities(
-    _: vk::PhysicalDevice,
+    device: &PhysicalDevice,
     surface: vk::SurfaceKHR,
     out: &mut vk::SurfaceCapabilitiesKHR,
 ) -> VkResult<()> {
     use vk::ImageUsageFlags as Usage;
-    let extent = supported(surface)?.extent()?;
+    let description = describe(device, surface)?;
+    let extent = description.extent;
     *out = vk::SurfaceCapabilitiesKHR {
-        min_image_count: MIN_IMAGE_COUNT,
+        min_image_count: description.min_image_count,
         max_image_count: 0,
         current_extent: extent.unwrap_or(vk::Extent2D { width: u32::MAX, height: u32::MAX }),
         min_image_extent: extent.unwrap_or(vk::Extent2D { width: 1, height: 1 }),
@@ -92,8 +142,7 @@ pub unsafe fn capabilities(
         max_image_array_layers: 1,
         supported_transforms: vk::SurfaceTransformFlagsKHR::IDENTITY,
         current_transform: vk::SurfaceTransformFlagsKHR::IDENTITY,
-        supported_composite_alpha: vk::CompositeAlphaFlagsKHR::OPAQUE
-            | vk::CompositeAlphaFlagsKHR::INHERIT,
+        supported_composite_alpha: description.composite_alpha(),
         supported_usage_flags: Usage::TRANSFER_SRC
             | Usage::TRANSFER_DST
             | Usage::SAMPLED
@@ -105,14 +154,29 @@ pub unsafe fn capabilities(
 }
 
 pub unsafe fn capabilities2(
-    device: vk::PhysicalDevice,
+    device: &PhysicalDevice,
     info: &vk::PhysicalDeviceSurfaceInfo2KHR<'_>,
     out: &mut vk::SurfaceCapabilities2KHR<'_>,
 ) -> VkResult<()> {
     if let Some(protected) = find_mut::<vk::SurfaceProtectedCapabilitiesKHR>(out.p_next) {
         protected.supports_protected = vk::FALSE;
     }
-    capabilities(device, info.surface, &mut out.surface_capabilities)
+    capabilities(device, info.surface, &mut out.surface_capabilities)?;
+    if let Some(scaling) = find_mut::<vk::SurfacePresentScalingCapabilitiesEXT>(out.p_next) {
+        scaling.supported_present_scaling = vk::PresentScalingFlagsEXT::empty();
+        scaling.supported_present_gravity_x = vk::PresentGravityFlagsEXT::empty();
+        scaling.supported_present_gravity_y = vk::PresentGravityFlagsEXT::empty();
+        scaling.min_scaled_image_extent = out.surface_capabilities.min_image_extent;
+        scaling.max_scaled_image_extent = out.surface_capabilities.max_image_extent;
+    }
+    if let Some(compatible) = find_mut::<vk::SurfacePresentModeCompatibilityEXT>(out.p_next) {
+        let asked = find::<vk::SurfacePresentModeEXT>(info.p_next).map(|info| info.present_mode);
+        // A list that is cut short is no error here, but must hold the mode that was asked about.
+        let mut modes = PRESENT_MODES;
+        modes.sort_by_key(|&mode| Some(mode) != asked);
+        let _ = enumerate(&mut compatible.present_mode_count, compatible.p_present_modes, &modes);
+    }
+    Ok(())
 }
 
 fn surface_format(format: vk::Format) -> vk::SurfaceFormatKHR {
@@ -120,47 +184,44 @@ fn surface_format(format: vk::Format) -> vk::SurfaceFormatKHR {
 }
 
 pub unsafe fn formats(
-    _: vk::PhysicalDevice,
+    device: &PhysicalDevice,
     surface: vk::SurfaceKHR,
     count: &mut u32,
     out: *mut vk::SurfaceFormatKHR,
 ) -> VkResult<()> {
-    require_support(surface)?;
-    enumerate(count, out, &FORMATS.map(surface_format)).result()
+    let formats = describe(device, surface)?.formats();
+    enumerate_into(count, out, &formats, |slot, &format| *slot = surface_format(format)).result()
 }
 
 pub unsafe fn formats2(
-    _: vk::PhysicalDevice,
+    device: &PhysicalDevice,
     info: &vk::PhysicalDeviceSurfaceInfo2KHR<'_>,
     count: &mut u32,
     out: *mut vk::SurfaceFormat2KHR<'_>,
 ) -> VkResult<()> {
-    require_support(info.surface)?;
-    enumerate_into(count, out, &FORMATS, |slot, &format| {
+    let formats = describe(device, info.surface)?.formats();
+    enumerate_into(count, out, &formats, |slot, &format| {
         slot.surface_format = surface_format(format)
     })
     .result()
 }
 
-/// There is no vertical blank to wait for, so every mode shows each image as soon as it is ready.
 pub unsafe fn present_modes(
     _: vk::PhysicalDevice,
     surface: vk::SurfaceKHR,
     count: &mut u32,
     out: *mut vk::PresentModeKHR,
 ) -> VkResult<()> {
-    use vk::PresentModeKHR as Mode;
     require_support(surface)?;
-    enumerate(count, out, &[Mode::IMMEDIATE, Mode::MAILBOX, Mode::FIFO, Mode::FIFO_RELAXED])
-        .result()
+    enumerate(count, out, &PRESENT_MODES).result()
 }
 
 pub unsafe fn present_rectangles(
-    _: vk::PhysicalDevice,
+    device: &PhysicalDevice,
     surface: vk::SurfaceKHR,
     count: &mut u32,
     out: *mut vk::Rect2D,
 ) -> VkResult<()> {
-    let extent = supported(surface)?.extent()?;
+    let extent = describe(device, surface)?.extent;
     enumerate(count, out, &[extent.unwrap_or(LARGEST).into()]).result()
 }

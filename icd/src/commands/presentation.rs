@@ -17,6 +17,7 @@ command_groups! {
     Instance [khr::xlib_surface] {
         PFN_vkCreateXlibSurfaceKHR / 4 => surface::create_xlib,
     }
+
     PhysicalDevice [khr::surface] {
         PFN_vkGetPhysicalDeviceSurfaceSupportKHR / 4 => surface::support,
         PFN_vkGetPhysicalDeviceSurfaceCapabilitiesKHR / 3 => surface::capabilities,
@@ -28,11 +29,12 @@ command_groups! {
         PFN_vkGetPhysicalDeviceSurfaceFormats2KHR / 4 => surface::formats2,
     }
     PhysicalDevice [khr::xcb_surface] {
-        PFN_vkGetPhysicalDeviceXcbPresentationSupportKHR / 4 => surface::x11_support,
+        PFN_vkGetPhysicalDeviceXcbPresentationSupportKHR / 4 => surface::xcb_support,
     }
     PhysicalDevice [khr::xlib_surface] {
-        PFN_vkGetPhysicalDeviceXlibPresentationSupportKHR / 4 => surface::x11_support,
+        PFN_vkGetPhysicalDeviceXlibPresentationSupportKHR / 4 => surface::xlib_support,
     }
+
     PhysicalDevice [khr::swapchain] {
         PFN_vkGetPhysicalDevicePresentRectanglesKHR / 4 => surface::present_rectangles,
     }
@@ -45,5 +47,14 @@ command_groups! {
         PFN_vkQueuePresentKHR / 2 => swapchain::present,
         PFN_vkGetDeviceGroupPresentCapabilitiesKHR / 2 => swapchain::group_capabilities,
         PFN_vkGetDeviceGroupSurfacePresentModesKHR / 3 => swapchain::group_present_modes,
+    }
+    Device [ext::swapchain_maintenance1] {
+        PFN_vkReleaseSwapchainImagesEXT / 2 => swapchain::release,
+    }
+    Device [khr::present_wait] {
+        PFN_vkWaitForPresentKHR / 4 => swapchain::wait_for_present,
+    }
+    Device [ext::hdr_metadata] {
+        PFN_vkSetHdrMetadataEXT / 4 => swapchain::set_hdr_metadata,
     }
 }

@@ -6,10 +6,12 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use ash::vk;
 use cranepipe_host::sync::Lazy;
 use cranepipe_host::{path_setting, setting};
+use cranepipe_memory::MemoryRange;
 
-use super::Frame;
+use super::pixels::{PixelLayout, Shape, convert};
 
 struct Request {
     folder: PathBuf,
@@ -36,27 +38,34 @@ fn parse_list(text: &str) -> Option<Vec<RangeInclusive<u64>>> {
 }
 
 /// Counts a frame, and reads it only if it is to be saved.
-pub(super) fn save_if_chosen(read: impl FnOnce() -> Frame) {
+pub(super) fn save_if_chosen(memory: &MemoryRange, shape: &Shape) {
     static PRESENTED: AtomicU64 = AtomicU64::new(0);
     let Some(Request { folder, chosen }) = &*REQUEST else { return };
     let number = PRESENTED.fetch_add(1, Ordering::Relaxed);
     if chosen.as_ref().is_none_or(|ranges| ranges.iter().any(|range| range.contains(&number))) {
         let path = folder.join(format!("frame-{number:06}.png"));
-        if let Err(error) = fs::create_dir_all(folder).and_then(|()| write_png(&path, &read())) {
+        if let Err(error) =
+            fs::create_dir_all(folder).and_then(|()| write_png(&path, memory, shape))
+        {
             cranepipe_host::print_message(format_args!("cannot write {}: {error}", path.display()));
         }
     }
 }
 
 /// Writes under another name first, so that a program that is killed leaves no broken picture.
-fn write_png(path: &Path, frame: &Frame) -> io::Result<()> {
+fn write_png(path: &Path, memory: &MemoryRange, shape: &Shape) -> io::Result<()> {
+    let rgba = PixelLayout::of_format(vk::Format::R8G8B8A8_UNORM).expect("a layout of four bytes");
+    let opaque = Shape { layout: shape.layout.opaque(), ..*shape };
+    let mut pixels = Vec::new();
+    convert(memory, &opaque, &rgba, |_, row| pixels.extend_from_slice(row));
+
     let partial = path.with_extension("partial");
     let file = BufWriter::new(fs::File::create(&partial)?);
-    let mut encoder = png::Encoder::new(file, frame.extent.width, frame.extent.height);
+    let mut encoder = png::Encoder::new(file, shape.extent.width, shape.extent.height);
     encoder.set_color(png::ColorType::Rgba);
     encoder.set_compression(png::Compression::Fast);
     let mut writer = encoder.write_header()?;
-    writer.write_image_data(bytemuck::cast_slice(&frame.pixels))?;
+    writer.write_image_data(&pixels)?;
     writer.finish()?;
     fs::rename(partial, path)
 }

@@ -1,103 +1,174 @@
 //! Presentation: where a swapchain's images end up.
+//!
+//! A platform is one file, which implements [`Window`] and [`Output`].
 
 mod frames;
-mod x11;
+pub mod headless;
+mod pixels;
+mod swapchain;
+pub mod x11;
 
-use ash::prelude::VkResult;
+use std::fmt::Display;
+use std::io;
+use std::os::fd::{FromRawFd, OwnedFd};
+use std::sync::Arc;
+use std::time::Duration;
+
 use ash::vk;
-use cranepipe_memory::Image;
+use cranepipe_host::{Purpose, SharedFile};
+use cranepipe_memory::{Allocation, MemoryRange, OutOfMemory};
 
-pub use x11::Window;
+use pixels::{PixelLayout, Shape};
+pub use swapchain::{Request, Swapchain};
 
-#[derive(Clone)]
-pub enum Surface {
-    Headless,
-    Window(Window),
+pub type Surface = Arc<dyn Window>;
+
+/// What a surface stands for.
+pub trait Window: Send + Sync {
+    fn describe(&self) -> Outcome<Description>;
+
+    /// Prepares to show canvases of this shape, whose layout is one of the window's.
+    fn open(&self, shape: Shape) -> Outcome<Box<dyn Output>>;
+}
+
+/// One swapchain's way into a window. A *canvas* is memory that the window system can read, and is
+/// known by the number of those added before it.
+pub trait Output: Send + Sync {
+    fn add_canvas(&mut self, size: u64) -> Outcome<MemoryRange>;
+
+    /// Whether [`Self::show`] must be called inside `vkQueuePresentKHR`, and not later by the queue.
+    fn shows_in_call(&self) -> bool {
+        false
+    }
+
+    fn show(&self, frame: &Frame) -> Outcome<Fit>;
+
+    /// The first of `canvases` that the window system is not reading, if there is one in time.
+    fn find_released(&self, canvases: &[usize], _timeout: Duration) -> Outcome<Option<usize>> {
+        Ok(canvases.first().copied())
+    }
+}
+
+pub struct Description {
+    /// `None` if the swapchain decides it.
+    pub extent: Option<vk::Extent2D>,
+    /// The pixels that it takes, with the most usual first. Empty if nothing can be shown in it.
+    pub layouts: Vec<PixelLayout>,
+    pub min_image_count: u32,
+}
+
+#[expect(dead_code, reason = "no platform takes damage or paces frames")]
+pub struct Frame {
+    pub canvas: usize,
+    /// The parts that differ from the frame before. Empty if any part may.
+    pub damage: Vec<vk::Rect2D>,
+    /// Whether the frame before must be seen first.
+    pub is_paced: bool,
+}
+
+/// Whether a frame had the window's size.
+#[derive(Clone, Copy)]
+pub enum Fit {
+    Exact,
+    Inexact,
+}
+
+pub type Outcome<T> = Result<T, Failure>;
+
+pub struct Failure {
+    pub result: vk::Result,
+    pub message: String,
+}
+
+impl Failure {
+    fn lost(cause: impl Display) -> Self {
+        let message = format!("surface lost: {cause}");
+        Self { result: vk::Result::ERROR_SURFACE_LOST_KHR, message }
+    }
+
+    fn refused(result: vk::Result, cause: impl Display) -> Self {
+        Self { result, message: format!("cannot make a swapchain: {cause}") }
+    }
+}
+
+impl From<OutOfMemory> for Failure {
+    fn from(_: OutOfMemory) -> Self {
+        Self::refused(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, "there is no memory for its images")
+    }
 }
 
 /// One image to draw while another is shown.
-pub const MIN_IMAGE_COUNT: u32 = 2;
-const OPAQUE_ALPHA: u32 = 0xff00_0000;
+const MIN_IMAGE_COUNT: u32 = 2;
 
-pub const FORMATS: [vk::Format; 4] = [
+/// Every surface takes these, since many programs assume one of them.
+const COMMON_FORMATS: [vk::Format; 4] = [
     vk::Format::B8G8R8A8_SRGB,
     vk::Format::B8G8R8A8_UNORM,
     vk::Format::R8G8B8A8_SRGB,
     vk::Format::R8G8B8A8_UNORM,
 ];
 
-impl Surface {
-    /// `None` if the swapchain decides it.
-    pub fn extent(&self) -> VkResult<Option<vk::Extent2D>> {
-        match self {
-            Self::Headless => Ok(None),
-            Self::Window(window) => window.geometry().map(|geometry| Some(geometry.extent)),
-        }
-    }
+/// A surface takes these if its window does.
+const OTHER_FORMATS: [vk::Format; 5] = [
+    vk::Format::A2R10G10B10_UNORM_PACK32,
+    vk::Format::A2B10G10R10_UNORM_PACK32,
+    vk::Format::R5G6B5_UNORM_PACK16,
+    vk::Format::B5G6R5_UNORM_PACK16,
+    vk::Format::A1R5G5B5_UNORM_PACK16,
+];
 
-    pub fn is_presentable(&self) -> VkResult<bool> {
-        match self {
-            Self::Headless => Ok(true),
-            Self::Window(window) => window.geometry().map(|geometry| geometry.is_true_color()),
-        }
-    }
-
-    /// Shows an image, and saves it if the user asked for that frame. The error may be
-    /// `VK_SUBOPTIMAL_KHR`.
-    pub fn show(&self, image: &Image, alpha: Alpha) -> VkResult<()> {
-        frames::save_if_chosen(|| Frame::read(image, Order::Rgba, Alpha::Opaque));
-        match self {
-            Self::Headless => Ok(()),
-            Self::Window(window) => window.show(&Frame::read(image, Order::Bgra, alpha)),
-        }
-    }
-}
-
-/// What a window gets of an image's alpha. Only one that is 32 bits deep shows the difference.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Alpha {
-    Opaque,
-    Kept,
-}
-
-#[derive(PartialEq)]
-enum Order {
-    Rgba,
-    Bgra,
-}
-
-/// An image's pixels, in rows with no padding.
-#[derive(Default)]
-struct Frame {
-    extent: vk::Extent2D,
-    pixels: Vec<u32>,
-}
-
-impl Frame {
-    fn read(image: &Image, order: Order, alpha: Alpha) -> Self {
-        let Some(surface) = image.surface(vk::ImageAspectFlags::COLOR, 0) else {
-            return Self::default();
+impl Description {
+    /// Those that need no conversion come first.
+    pub fn formats(&self) -> Vec<vk::Format> {
+        let is_native = |format: &vk::Format| {
+            let own = PixelLayout::of_format(*format);
+            own.is_some_and(|own| self.layouts.iter().any(|layout| layout.has_colors_of(&own)))
         };
-        let layout = surface.layout();
-        let is_bgra =
-            matches!(surface.format().vk, vk::Format::B8G8R8A8_SRGB | vk::Format::B8G8R8A8_UNORM);
-        let mut pixels = vec![0u32; layout.width as usize * layout.height as usize];
-        for (y, row) in (0..).zip(pixels.chunks_exact_mut(layout.width as usize)) {
-            surface
-                .memory()
-                .read_bytes(layout.texel_offset(0, y, 0, 0) as u64, bytemuck::cast_slice_mut(row));
-            if is_bgra != (order == Order::Bgra) {
-                for pixel in row.iter_mut() {
-                    // Reverses the three colours, and leaves the alpha on top.
-                    *pixel = pixel.swap_bytes().rotate_right(u8::BITS);
-                }
-            }
-            if alpha == Alpha::Opaque {
-                for pixel in row.iter_mut() {
-                    *pixel |= OPAQUE_ALPHA;
-                }
-            }
-        }
-        Self { extent: vk::Extent2D { width: layout.width, height: layout.height }, pixels }
+        let mut formats = COMMON_FORMATS.to_vec();
+        formats.extend(OTHER_FORMATS.into_iter().filter(is_native));
+        formats.sort_by_key(|format| !is_native(format));
+        formats
+    }
+
+    pub fn composite_alpha(&self) -> vk::CompositeAlphaFlagsKHR {
+        use vk::CompositeAlphaFlagsKHR as Alpha;
+        let has_alpha = self.layouts.iter().any(PixelLayout::has_alpha);
+        let blended = if has_alpha { Alpha::PRE_MULTIPLIED } else { Alpha::empty() };
+        Alpha::OPAQUE | Alpha::INHERIT | blended
+    }
+
+    /// The layout that best shows `wanted` pixels: one with the same use of alpha, and if possible
+    /// one that needs no conversion.
+    fn best_layout(&self, wanted: &PixelLayout) -> Option<PixelLayout> {
+        let cost = |layout: &PixelLayout| {
+            (layout.has_alpha() != wanted.has_alpha(), !layout.has_colors_of(wanted))
+        };
+        self.layouts.iter().copied().min_by_key(cost)
+    }
+}
+
+/// Memory for a canvas, and the file through which another process maps it.
+fn shared_memory(size: u64) -> io::Result<(MemoryRange, OwnedFd)> {
+    let file = SharedFile::create(Purpose::Memory, Allocation::size_with_slack(size)?)?;
+    let memory = MemoryRange::new(Allocation::in_file(&file)?);
+    // SAFETY: an exported handle is open, and is the caller's own.
+    Ok((memory, unsafe { OwnedFd::from_raw_fd(file.export()?) }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_layout_is_chosen_for_its_alpha_and_then_for_its_colours() {
+        let layout = |format| PixelLayout::of_format(format).unwrap();
+        let bgra = layout(vk::Format::B8G8R8A8_UNORM);
+        let rgba = layout(vk::Format::R8G8B8A8_UNORM);
+        let layouts = vec![bgra.opaque(), bgra, rgba.opaque()];
+        let description = Description { extent: None, layouts, min_image_count: 2 };
+        assert_eq!(description.best_layout(&rgba.opaque()), Some(rgba.opaque()));
+        assert_eq!(description.best_layout(&rgba), Some(bgra));
+        let short = layout(vk::Format::R5G6B5_UNORM_PACK16);
+        assert_eq!(description.best_layout(&short), Some(bgra.opaque()));
     }
 }

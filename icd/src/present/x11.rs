@@ -1,174 +1,317 @@
-//! X11 windows, through an XCB library that is loaded only when a program asks for one.
+//! X11 windows, on the application's own connection. libxcb is loaded only when one is asked for.
+//!
+//! The connection's events are the application's, so every request here has its error checked or
+//! discarded, and none causes an event.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
+use std::sync::Arc;
 
-use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_host::sync::Lazy;
+use cranepipe_memory::MemoryRange;
 use libloading::Library;
+use rustix::net::{AddressFamily, getsockname};
+use x11rb::connection::{Connection, RequestConnection};
+use x11rb::errors::{ConnectionError, ReplyError, ReplyOrIdError};
+use x11rb::protocol::ErrorKind;
+use x11rb::protocol::shm::{self, ConnectionExt as _};
+use x11rb::protocol::xproto::{
+    self, ClipOrdering, ConnectionExt as _, CreateGCAux, GetGeometryReply, ImageFormat, ImageOrder,
+    Rectangle, VisualClass, WindowClass,
+};
+use x11rb::xcb_ffi::{XCBConnection, load_libxcb};
 
-use super::Frame;
+use super::pixels::{PixelLayout, Shape};
+use super::{
+    Description, Failure, Fit, Frame, MIN_IMAGE_COUNT, Outcome, Output, Window, shared_memory,
+};
 
-const SURFACE_LOST: vk::Result = vk::Result::ERROR_SURFACE_LOST_KHR;
-const Z_PIXMAP: u8 = 2;
-/// A PutImage request's header, in 4-byte units, with the extra length of a big request.
-const PUT_IMAGE_HEADER_UNITS: usize = 7;
+/// A PutImage request's header, with the extra length of a big request.
+const PUT_IMAGE_HEADER_BYTES: usize = 28;
+/// The first version of MIT-SHM that takes memory as a file descriptor.
+const SHM_WITH_FILES: (u16, u16) = (1, 2);
 
-type Connection = *mut c_void;
-/// XCB's cookies are structures of one integer, which are passed like the integer.
-type Cookie = u32;
-
-/// The start of `xcb_get_geometry_reply_t`.
-#[repr(C)]
-#[derive(Clone, Copy)]
-struct GeometryReply {
-    response_type: u8,
-    depth: u8,
-    sequence: u16,
-    length: u32,
-    root: u32,
-    position: [i16; 2],
-    size: [u16; 2],
-}
-
-macro_rules! library {
-    ($name:ident from $file:literal { $($function:ident($($parameter:ty),*) -> $result:ty;)* }) => {
-        #[allow(non_snake_case)]
-        struct $name {
-            $($function: unsafe extern "C" fn($($parameter),*) -> $result,)*
-            _library: Library,
-        }
-
-        impl $name {
-            fn get() -> VkResult<&'static Self> {
-                static LOADED: Lazy<Option<$name>> = Lazy::new(|| {
-                    let report = |error: &_| cranepipe_host::print_message(format_args!("cannot use {}: {error}", $file));
-                    $name::load().inspect_err(report).ok()
-                });
-                LOADED.as_ref().ok_or(SURFACE_LOST)
-            }
-
-            fn load() -> Result<Self, libloading::Error> {
-                // SAFETY: this is a system library, and these are the types in its header.
-                unsafe {
-                    let library = Library::new($file)?;
-                    Ok(Self {
-                        $($function: *library.get(stringify!($function).as_bytes())?,)*
-                        _library: library,
-                    })
+impl From<ReplyOrIdError> for Failure {
+    fn from(error: ReplyOrIdError) -> Self {
+        match error {
+            ReplyOrIdError::X11Error(error) => match error.error_kind {
+                ErrorKind::Window | ErrorKind::Drawable => {
+                    Self::lost(format_args!("X11 window {:#x} does not exist", error.bad_value))
                 }
-            }
+                kind => Self::lost(format_args!("the X server answered with error {kind:?}")),
+            },
+            other => Self::lost(format_args!("the connection to the X server failed ({other})")),
         }
-    };
-}
-
-library! {
-    Xcb from "libxcb.so.1" {
-        xcb_get_geometry(Connection, u32) -> Cookie;
-        xcb_get_geometry_reply(Connection, Cookie, *mut *mut c_void) -> *mut GeometryReply;
-        xcb_generate_id(Connection) -> u32;
-        xcb_create_gc_checked(Connection, u32, u32, u32, *const c_void) -> Cookie;
-        xcb_free_gc_checked(Connection, u32) -> Cookie;
-        xcb_put_image_checked(Connection, u8, u32, u32, u16, u16, i16, i16, u8, u8, u32, *const u32) -> Cookie;
-        xcb_discard_reply(Connection, Cookie) -> ();
-        xcb_get_maximum_request_length(Connection) -> u32;
-        xcb_flush(Connection) -> c_int;
     }
 }
 
-library! {
-    XlibBridge from "libX11-xcb.so.1" {
-        XGetXCBConnection(*mut c_void) -> Connection;
+impl From<ReplyError> for Failure {
+    fn from(error: ReplyError) -> Self {
+        ReplyOrIdError::from(error).into()
     }
 }
 
-pub struct Geometry {
-    pub extent: vk::Extent2D,
-    depth: u8,
-}
-
-impl Geometry {
-    /// Whether the window's pixels are four bytes: blue, green, red and one more.
-    pub fn is_true_color(&self) -> bool {
-        matches!(self.depth, 24 | 32)
+impl From<ConnectionError> for Failure {
+    fn from(error: ConnectionError) -> Self {
+        ReplyOrIdError::from(error).into()
     }
 }
 
 #[derive(Clone)]
-pub struct Window {
-    connection: Connection,
-    id: u32,
+pub struct Server(Arc<XCBConnection>);
+
+impl Server {
+    /// # Safety
+    /// `connection` must be null, or stay open while the server, or anything made from it, is used.
+    pub unsafe fn of_xcb(connection: *mut c_void) -> Outcome<Self> {
+        static LOADED: Lazy<Result<(), String>> =
+            Lazy::new(|| load_libxcb().map_err(|error| error.to_string()));
+        LOADED.as_ref().map_err(Failure::lost)?;
+        if connection.is_null() {
+            return Err(Failure::lost("the X11 connection is null"));
+        }
+        // SAFETY: passed on to the caller.
+        let connection = unsafe { XCBConnection::from_raw_xcb_connection(connection, false) };
+        let connection = connection.map_err(|_| Failure::lost("the X11 connection is not open"))?;
+        Ok(Self(Arc::new(connection)))
+    }
+
+    /// # Safety
+    /// `display` must be null, or stay open while the server, or anything made from it, is used.
+    pub unsafe fn of_xlib(display: *mut c_void) -> Outcome<Self> {
+        type GetConnection = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
+        const BRIDGE_FILE: &str = "libX11-xcb.so.1";
+        static BRIDGE: Lazy<Result<Library, libloading::Error>> =
+            // SAFETY: this is a system library, which does nothing as it is loaded.
+            Lazy::new(|| unsafe { Library::new(BRIDGE_FILE) });
+        let unusable = |error: &_| Failure::lost(format_args!("cannot use {BRIDGE_FILE}: {error}"));
+        let bridge = BRIDGE.as_ref().map_err(unusable)?;
+        if display.is_null() {
+            return Err(Failure::lost("the X11 display is null"));
+        }
+        // SAFETY: this is the function's type in its header, and a display owns its connection.
+        unsafe {
+            let get_connection = bridge.get::<GetConnection>(b"XGetXCBConnection");
+            Self::of_xcb(get_connection.map_err(|error| unusable(&error))?(display))
+        }
+    }
+
+    pub fn window(self, id: xproto::Window) -> X11Window {
+        X11Window { server: self, id }
+    }
+
+    pub fn supports(&self, visual: xproto::Visualid) -> bool {
+        self.layout_of(visual).is_some()
+    }
+
+    fn layout_of(&self, id: xproto::Visualid) -> Option<PixelLayout> {
+        let setup = self.0.setup();
+        let mut depths = setup.roots.iter().flat_map(|screen| &screen.allowed_depths);
+        let (depth, visual) = depths.find_map(|depth| {
+            Some((depth.depth, depth.visuals.iter().find(|visual| visual.visual_id == id)?))
+        })?;
+        let format = setup.pixmap_formats.iter().find(|format| format.depth == depth)?;
+        let has_masks = matches!(visual.class, VisualClass::TRUE_COLOR | VisualClass::DIRECT_COLOR);
+        if !has_masks || u32::from(format.scanline_pad) > u32::BITS {
+            return None;
+        }
+        let colors = [visual.red_mask, visual.green_mask, visual.blue_mask];
+        // By convention, the bits of the depth that hold no colour hold alpha.
+        let used = u32::MAX.checked_shr(u32::BITS.checked_sub(depth.into())?)?;
+        let alpha = used & !(visual.red_mask | visual.green_mask | visual.blue_mask);
+        let bytes = usize::from(format.bits_per_pixel) / u8::BITS as usize;
+        PixelLayout::new(bytes, colors, alpha, setup.image_byte_order == ImageOrder::MSB_FIRST)
+    }
+
+    fn can_share_memory(&self) -> Outcome<bool> {
+        // Only a local socket carries file descriptors.
+        let address = getsockname(&*self.0);
+        let is_local = address.is_ok_and(|address| address.address_family() == AddressFamily::UNIX);
+        if !is_local || self.0.extension_information(shm::X11_EXTENSION_NAME)?.is_none() {
+            return Ok(false);
+        }
+        let is_new =
+            |shm: shm::QueryVersionReply| (shm.major_version, shm.minor_version) >= SHM_WITH_FILES;
+        Ok(self.0.shm_query_version()?.reply().is_ok_and(is_new))
+    }
 }
 
-// SAFETY: an XCB connection may be used from any thread.
-unsafe impl Send for Window {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Window {}
+#[derive(Clone)]
+pub struct X11Window {
+    server: Server,
+    id: xproto::Window,
+}
 
-impl Window {
-    /// # Safety
-    /// The connection must stay open while the window, or a clone of it, is used.
-    pub unsafe fn of_xcb(connection: *mut c_void, id: u32) -> Self {
-        Self { connection, id }
+fn extent_of(geometry: &GetGeometryReply) -> vk::Extent2D {
+    vk::Extent2D { width: geometry.width.into(), height: geometry.height.into() }
+}
+
+impl Window for X11Window {
+    fn describe(&self) -> Outcome<Description> {
+        let connection = &self.server.0;
+        // Both requests go before either answer is awaited.
+        let attributes = connection.get_window_attributes(self.id)?;
+        let geometry = connection.get_geometry(self.id)?.reply();
+        let attributes = attributes.reply()?;
+        let layout = self.server.layout_of(attributes.visual);
+        let is_visible = attributes.class == WindowClass::INPUT_OUTPUT;
+        Ok(Description {
+            extent: Some(extent_of(&geometry?)),
+            layouts: layout.filter(|_| is_visible).into_iter().collect(),
+            min_image_count: MIN_IMAGE_COUNT,
+        })
     }
 
-    /// # Safety
-    /// The display must stay open while the window, or a clone of it, is used.
-    pub unsafe fn of_xlib(display: *mut c_void, id: u32) -> VkResult<Self> {
-        // SAFETY: passed on to the caller.
-        Ok(Self { connection: unsafe { (XlibBridge::get()?.XGetXCBConnection)(display) }, id })
-    }
-
-    pub fn geometry(&self) -> VkResult<Geometry> {
-        let xcb = Xcb::get()?;
-        // SAFETY: the connection is open, and the reply and the error are ours to free.
-        let reply = unsafe {
-            let mut error = std::ptr::null_mut();
-            let cookie = (xcb.xcb_get_geometry)(self.connection, self.id);
-            let reply = (xcb.xcb_get_geometry_reply)(self.connection, cookie, &mut error);
-            let copy = reply.as_ref().copied();
-            libc::free(reply.cast());
-            libc::free(error);
-            copy.ok_or(SURFACE_LOST)?
+    fn open(&self, shape: Shape) -> Outcome<Box<dyn Output>> {
+        let connection = &self.server.0;
+        let output = X11Output {
+            window: self.clone(),
+            depth: connection.get_geometry(self.id)?.reply()?.depth,
+            context: connection.generate_id()?,
+            shape,
+            shares_memory: self.server.can_share_memory()?,
+            canvases: Vec::new(),
         };
-        let [width, height] = reply.size.map(u32::from);
-        Ok(Geometry { extent: vk::Extent2D { width, height }, depth: reply.depth })
+        let values = CreateGCAux::new().graphics_exposures(0);
+        connection.create_gc(output.context, self.id, &values)?.check()?;
+        // PutImage sends whole rows, and their padding must not be drawn.
+        let vk::Extent2D { width, height } = shape.extent;
+        let picture = Rectangle { x: 0, y: 0, width: width as u16, height: height as u16 };
+        connection
+            .set_clip_rectangles(ClipOrdering::UNSORTED, output.context, 0, 0, &[picture])?
+            .ignore_error();
+        Ok(Box::new(output))
+    }
+}
+
+enum Canvas {
+    /// The server has mapped it.
+    Shared(shm::Seg),
+    /// It goes through the socket.
+    Private(MemoryRange),
+}
+
+struct X11Output {
+    window: X11Window,
+    depth: u8,
+    context: xproto::Gcontext,
+    shape: Shape,
+    shares_memory: bool,
+    canvases: Vec<Canvas>,
+}
+
+impl X11Output {
+    fn connection(&self) -> &XCBConnection {
+        &self.window.server.0
     }
 
-    pub(super) fn show(&self, frame: &Frame) -> VkResult<()> {
-        let xcb = Xcb::get()?;
-        let connection = self.connection;
-        let geometry = self.geometry()?;
-        let width = frame.extent.width.max(1) as usize;
-        // SAFETY: the connection is open, and each request's length is that of its data.
-        unsafe {
-            // Errors that were not discarded would reach the application's event loop.
-            let forget = |cookie| (xcb.xcb_discard_reply)(connection, cookie);
-            let units = (xcb.xcb_get_maximum_request_length)(connection) as usize;
-            let rows = (units.saturating_sub(PUT_IMAGE_HEADER_UNITS) / width).max(1);
-            let context = (xcb.xcb_generate_id)(connection);
-            forget((xcb.xcb_create_gc_checked)(connection, context, self.id, 0, std::ptr::null()));
-            for (index, strip) in frame.pixels.chunks(rows * width).enumerate() {
-                forget((xcb.xcb_put_image_checked)(
-                    connection,
-                    Z_PIXMAP,
-                    self.id,
-                    context,
-                    width as u16,
-                    (strip.len() / width) as u16,
-                    0,
-                    (index * rows) as i16,
-                    0,
-                    geometry.depth,
-                    size_of_val(strip) as u32,
-                    strip.as_ptr(),
-                ));
-            }
-            forget((xcb.xcb_free_gc_checked)(connection, context));
-            if (xcb.xcb_flush)(connection) <= 0 {
-                return Err(SURFACE_LOST);
+    /// In pixels.
+    fn padded_width(&self) -> u16 {
+        (self.shape.pitch / self.shape.layout.bytes()) as u16
+    }
+
+    /// `None` if the system or the server refuses, as one behind a forwarded socket does.
+    fn share(&self, size: u64) -> Outcome<Option<(MemoryRange, shm::Seg)>> {
+        let Ok((memory, file)) = shared_memory(size) else { return Ok(None) };
+        let segment = self.connection().generate_id()?;
+        let is_read_only = true;
+        let answer = self.connection().shm_attach_fd(segment, file, is_read_only)?.check();
+        Ok(answer.is_ok().then_some((memory, segment)))
+    }
+
+    fn put_shared(&self, segment: shm::Seg) -> Outcome<()> {
+        let vk::Extent2D { width, height } = self.shape.extent;
+        let request = shm::PutImageRequest {
+            drawable: self.window.id,
+            gc: self.context,
+            total_width: self.padded_width(),
+            total_height: height as u16,
+            src_x: 0,
+            src_y: 0,
+            src_width: width as u16,
+            src_height: height as u16,
+            dst_x: 0,
+            dst_y: 0,
+            depth: self.depth,
+            format: ImageFormat::Z_PIXMAP.into(),
+            send_event: false,
+            shmseg: segment,
+            offset: 0,
+        };
+        self.connection().send_trait_request_without_reply(request)?.ignore_error();
+        Ok(())
+    }
+
+    fn put_private(&self, memory: &MemoryRange) -> Outcome<()> {
+        let pitch = self.shape.pitch;
+        let room = self.connection().maximum_request_bytes().saturating_sub(PUT_IMAGE_HEADER_BYTES);
+        let rows = room / pitch;
+        if rows == 0 {
+            return Err(Failure::lost("one row of the image is more than the X server takes"));
+        }
+        let size = memory.size().min(self.shape.size()) as usize;
+        // SAFETY: these bytes are in the range, and nothing writes to an image while it is presented.
+        let bytes = unsafe { std::slice::from_raw_parts(memory.as_ptr(), size) };
+        for (index, strip) in bytes.chunks(rows * pitch).enumerate() {
+            let height = (strip.len() / pitch) as u16;
+            let top = (index * rows) as i16;
+            let cookie = self.connection().put_image(
+                ImageFormat::Z_PIXMAP,
+                self.window.id,
+                self.context,
+                self.padded_width(),
+                height,
+                0,
+                top,
+                0,
+                self.depth,
+                strip,
+            )?;
+            cookie.ignore_error();
+        }
+        Ok(())
+    }
+
+    fn free_resources(&self) -> Result<(), ConnectionError> {
+        for canvas in &self.canvases {
+            if let Canvas::Shared(segment) = canvas {
+                self.connection().shm_detach(*segment)?.ignore_error();
             }
         }
-        (geometry.extent == frame.extent).then_some(()).ok_or(vk::Result::SUBOPTIMAL_KHR)
+        self.connection().free_gc(self.context)?.ignore_error();
+        self.connection().flush()
+    }
+}
+
+impl Output for X11Output {
+    fn add_canvas(&mut self, size: u64) -> Outcome<MemoryRange> {
+        if self.shares_memory
+            && let Some((memory, segment)) = self.share(size)?
+        {
+            self.canvases.push(Canvas::Shared(segment));
+            return Ok(memory);
+        }
+        self.shares_memory = false;
+        let memory = MemoryRange::allocate(size)?;
+        self.canvases.push(Canvas::Private(memory.clone()));
+        Ok(memory)
+    }
+
+    /// The damage is ignored, since the server keeps no copy of a window's hidden parts.
+    fn show(&self, frame: &Frame) -> Outcome<Fit> {
+        match &self.canvases[frame.canvas] {
+            Canvas::Shared(segment) => self.put_shared(*segment)?,
+            Canvas::Private(memory) => self.put_private(memory)?,
+        }
+        // The answer also proves that the server has finished with the canvas.
+        let geometry = self.connection().get_geometry(self.window.id)?.reply()?;
+        Ok(if extent_of(&geometry) == self.shape.extent { Fit::Exact } else { Fit::Inexact })
+    }
+}
+
+impl Drop for X11Output {
+    fn drop(&mut self) {
+        // A connection that has failed has taken its resources with it.
+        let _ = self.free_resources();
     }
 }

@@ -31,6 +31,7 @@ pub static INSTANCE_EXTENSIONS: &[Extension] = extensions! {
     khr::external_semaphore_capabilities, ext::debug_utils,
     khr::surface, khr::get_surface_capabilities2, khr::surface_protected_capabilities,
     ext::headless_surface, khr::xcb_surface, khr::xlib_surface,
+    ext::surface_maintenance1, ext::swapchain_colorspace,
 };
 
 pub static DEVICE_EXTENSIONS: &[Extension] = extensions! {
@@ -60,6 +61,7 @@ pub static DEVICE_EXTENSIONS: &[Extension] = extensions! {
     ext::ycbcr_2plane_444_formats,
     // Presentation.
     khr::swapchain, khr::swapchain_mutable_format, khr::incremental_present,
+    khr::present_id, khr::present_wait, ext::swapchain_maintenance1, ext::hdr_metadata,
     // Fragment operations.
     khr::dynamic_rendering_local_read, ext::rasterization_order_attachment_access,
     arm::rasterization_order_attachment_access, ext::fragment_shader_interlock,

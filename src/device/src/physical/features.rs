@@ -79,6 +79,9 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         !sparse_residency16_samples, sparse_residency_aliased, variable_multisample_rate,
         inherited_queries,
     }
+    PhysicalDevicePresentIdFeaturesKHR = { present_id }
+    PhysicalDevicePresentWaitFeaturesKHR = { present_wait }
+    PhysicalDeviceSwapchainMaintenance1FeaturesEXT = { swapchain_maintenance1 }
     PhysicalDeviceVulkan12Features = {
         sampler_mirror_clamp_to_edge, draw_indirect_count, descriptor_indexing,
         sampler_filter_minmax, shader_output_viewport_index, shader_output_layer,

@@ -17,7 +17,7 @@ use crate::watchdog::{Verdict, Watchdog};
 use crate::{Awaited, Timeline, TimelinePoint};
 
 /// Programs spell "no time limit" in many ways, all of them longer than a year.
-const ENDLESS: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+pub(crate) const ENDLESS: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 /// A sleep on a shared timeline misses all else: this long for the loss of the device or of a peer.
 const SHARED_SLEEP: Duration = Duration::from_millis(50);

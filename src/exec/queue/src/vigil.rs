@@ -7,6 +7,7 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use crate::engine::ENDLESS;
 use crate::order::{END, Order, Ticket};
 use crate::{Engine, TimelinePoint};
 
@@ -44,7 +45,7 @@ impl Awaited {
 impl Engine {
     /// When to give up a wait with this time-out, if that is endless and the user has left a limit.
     pub fn limit_on_wait(&self, timeout: Duration) -> Option<Duration> {
-        self.watchdog.limit().filter(|_| timeout >= Duration::from_nanos(u64::MAX))
+        self.watchdog.limit().filter(|_| timeout >= ENDLESS)
     }
 
     /// How long a wait was that reached the limit, for a message.
