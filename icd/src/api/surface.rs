@@ -14,7 +14,7 @@ use crate::boundary::AsIs;
 use crate::handle::{Handle, own_surface};
 use crate::pointers::{enumerate, enumerate_into, find, find_mut};
 use crate::present::headless::Headless;
-
+use crate::present::wayland::{Compositor, WaylandWindow};
 use crate::present::x11::Server;
 use crate::present::{Description, Outcome, Surface, Window};
 
@@ -71,6 +71,16 @@ pub unsafe fn create_xlib(
     hand_out_window(out, allocator, server.window(info.window as u32))
 }
 
+pub unsafe fn create_wayland(
+    instance: &Instance,
+    info: &vk::WaylandSurfaceCreateInfoKHR<'_>,
+    allocator: Allocator,
+    out: &mut vk::SurfaceKHR,
+) -> VkResult<()> {
+    let window = reported(&instance.messengers, WaylandWindow::new(info.display, info.surface))?;
+    hand_out_window(out, allocator, window)
+}
+
 pub unsafe fn destroy(_: vk::Instance, surface: vk::SurfaceKHR, allocator: Allocator) {
     if own_surface(surface).is_some() {
         surface.destroy_with(allocator);
@@ -109,6 +119,15 @@ pub unsafe fn xlib_support(
 ) -> vk::Bool32 {
     let server = reported(&device.messengers, Server::of_xlib(display));
     server.is_ok_and(|server| server.supports(visual)).into()
+}
+
+pub unsafe fn wayland_support(
+    device: &PhysicalDevice,
+    _: u32,
+    AsIs(display): AsIs<*mut c_void>,
+) -> vk::Bool32 {
+    let layouts = Compositor::new(display).and_then(|compositor| compositor.layouts());
+    reported(&device.messengers, layouts).is_ok_and(|layouts| !layouts.is_empty()).into()
 }
 
 pub unsafe fn support(

@@ -37,8 +37,9 @@ pub unsafe fn create(
     if let Some(old) = info.old_swapchain.try_get() {
         old.inner.retire();
     }
-    let report =
-        |_: &_| device.messengers.report("only X11 and headless surfaces can be presented to");
+    let report = |_: &_| {
+        device.messengers.report("only X11, Wayland and headless surfaces can be presented to")
+    };
     let surface = supported(info.surface).inspect_err(report)?;
     let inner = present::Swapchain::new(device.engine.clone(), surface, info);
     let inner = reported(&device.messengers, inner)?;

@@ -17,7 +17,9 @@ command_groups! {
     Instance [khr::xlib_surface] {
         PFN_vkCreateXlibSurfaceKHR / 4 => surface::create_xlib,
     }
-
+    Instance [khr::wayland_surface] {
+        PFN_vkCreateWaylandSurfaceKHR / 4 => surface::create_wayland,
+    }
     PhysicalDevice [khr::surface] {
         PFN_vkGetPhysicalDeviceSurfaceSupportKHR / 4 => surface::support,
         PFN_vkGetPhysicalDeviceSurfaceCapabilitiesKHR / 3 => surface::capabilities,
@@ -34,7 +36,9 @@ command_groups! {
     PhysicalDevice [khr::xlib_surface] {
         PFN_vkGetPhysicalDeviceXlibPresentationSupportKHR / 4 => surface::xlib_support,
     }
-
+    PhysicalDevice [khr::wayland_surface] {
+        PFN_vkGetPhysicalDeviceWaylandPresentationSupportKHR / 3 => surface::wayland_support,
+    }
     PhysicalDevice [khr::swapchain] {
         PFN_vkGetPhysicalDevicePresentRectanglesKHR / 4 => surface::present_rectangles,
     }

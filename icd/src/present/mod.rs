@@ -6,6 +6,7 @@ mod frames;
 pub mod headless;
 mod pixels;
 mod swapchain;
+pub mod wayland;
 pub mod x11;
 
 use std::fmt::Display;
@@ -57,7 +58,6 @@ pub struct Description {
     pub min_image_count: u32,
 }
 
-#[expect(dead_code, reason = "no platform takes damage or paces frames")]
 pub struct Frame {
     pub canvas: usize,
     /// The parts that differ from the frame before. Empty if any part may.

@@ -30,7 +30,7 @@ pub static INSTANCE_EXTENSIONS: &[Extension] = extensions! {
     khr::external_fence_capabilities, khr::external_memory_capabilities,
     khr::external_semaphore_capabilities, ext::debug_utils,
     khr::surface, khr::get_surface_capabilities2, khr::surface_protected_capabilities,
-    ext::headless_surface, khr::xcb_surface, khr::xlib_surface,
+    ext::headless_surface, khr::xcb_surface, khr::xlib_surface, khr::wayland_surface,
     ext::surface_maintenance1, ext::swapchain_colorspace,
 };
 

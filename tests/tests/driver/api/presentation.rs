@@ -1,7 +1,9 @@
 //! Surfaces and swapchains, and the frames that they save.
 
+mod compositor;
 mod maintenance;
 mod screen;
+mod wayland;
 mod x11;
 
 use std::path::{Path, PathBuf};
