@@ -15,7 +15,7 @@ pub fn driver_manifest(library: &str) -> String {
     "file_format_version": "1.0.0",
     "ICD": {{
         "library_path": "{library}",
-        "api_version": "1.3.281"
+        "api_version": "1.4.315"
     }}
 }}
 "#

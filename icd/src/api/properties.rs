@@ -23,6 +23,17 @@ pub unsafe fn properties2(device: &PhysicalDevice, out: &mut vk::PhysicalDeviceP
     {
         super::host_copy::fill_properties!(copies);
     }
+    if let Some(out) = find_mut::<vk::PhysicalDeviceVulkan14Properties>(out.p_next) {
+        *out = vk::PhysicalDeviceVulkan14Properties {
+            p_next: out.p_next,
+            copy_src_layout_count: out.copy_src_layout_count,
+            p_copy_src_layouts: out.p_copy_src_layouts,
+            copy_dst_layout_count: out.copy_dst_layout_count,
+            p_copy_dst_layouts: out.p_copy_dst_layouts,
+            ..physical::properties_1_4()
+        };
+        super::host_copy::fill_properties!(out);
+    }
     // The driver is layered on no other. The structure's pointer is the application's, and stays.
     if let Some(list) = find_mut::<vk::PhysicalDeviceLayeredApiPropertiesListKHR>(out.p_next) {
         list.layered_api_count = 0;
@@ -65,7 +76,6 @@ macro_rules! fill_structure {
 }
 
 unsafe fn fill(device: &PhysicalDevice, structure: vk::StructureType, start: *mut c_void) {
-    use vk::PipelineRobustnessBufferBehaviorEXT as BufferRobustness;
     let subgroup = physical::properties_1_1();
     fill_structure! { structure, start;
         PhysicalDeviceVulkan11Properties { subgroup_size: device.subgroup_size, ..properties_1_1 }
@@ -189,13 +199,20 @@ unsafe fn fill(device: &PhysicalDevice, structure: vk::StructureType, start: *mu
         PhysicalDeviceExtendedDynamicState3PropertiesEXT {
             dynamic_primitive_topology_unrestricted: vk::TRUE,
         }
-        PhysicalDeviceLineRasterizationPropertiesKHR {
-            line_sub_pixel_precision_bits: physical::limits().sub_pixel_precision_bits,
+        PhysicalDeviceLineRasterizationPropertiesKHR from properties_1_4 {
+            line_sub_pixel_precision_bits,
         }
-        PhysicalDeviceMaintenance5PropertiesKHR { depth_stencil_swizzle_one_support: vk::TRUE, }
-        PhysicalDeviceMaintenance6PropertiesKHR {
-            block_texel_view_compatible_multiple_layers: vk::TRUE,
-            max_combined_image_sampler_descriptor_count: 1,
+        PhysicalDeviceMaintenance5PropertiesKHR from properties_1_4 {
+            early_fragment_multisample_coverage_after_sample_counting,
+            early_fragment_sample_mask_test_before_sample_counting,
+            depth_stencil_swizzle_one_support, polygon_mode_point_size,
+            non_strict_single_pixel_wide_lines_use_parallelogram,
+            non_strict_wide_lines_use_parallelogram,
+        }
+        PhysicalDeviceMaintenance6PropertiesKHR from properties_1_4 {
+            block_texel_view_compatible_multiple_layers,
+            max_combined_image_sampler_descriptor_count,
+            fragment_shading_rate_clamp_combiner_inputs,
         }
         PhysicalDeviceMaintenance7PropertiesKHR { ..maintenance7_properties }
         PhysicalDeviceLegacyVertexAttributesPropertiesEXT { native_unaligned_performance: vk::TRUE, }
@@ -209,11 +226,9 @@ unsafe fn fill(device: &PhysicalDevice, structure: vk::StructureType, start: *mu
         PhysicalDeviceNestedCommandBufferPropertiesEXT {
             max_command_buffer_nesting_level: physical::MAX_COMMAND_BUFFER_NESTING,
         }
-        PhysicalDevicePipelineRobustnessPropertiesEXT {
-            default_robustness_storage_buffers: BufferRobustness::ROBUST_BUFFER_ACCESS_2,
-            default_robustness_uniform_buffers: BufferRobustness::ROBUST_BUFFER_ACCESS_2,
-            default_robustness_vertex_inputs: BufferRobustness::ROBUST_BUFFER_ACCESS_2,
-            default_robustness_images: vk::PipelineRobustnessImageBehaviorEXT::ROBUST_IMAGE_ACCESS_2,
+        PhysicalDevicePipelineRobustnessPropertiesEXT from properties_1_4 {
+            default_robustness_storage_buffers, default_robustness_uniform_buffers,
+            default_robustness_vertex_inputs, default_robustness_images,
         }
         PhysicalDeviceMeshShaderPropertiesEXT { ..mesh_shader_properties }
         PhysicalDeviceSampleLocationsPropertiesEXT { ..sample_locations_properties }
@@ -226,17 +241,16 @@ unsafe fn fill(device: &PhysicalDevice, structure: vk::StructureType, start: *mu
             provoking_vertex_mode_per_pipeline: vk::TRUE,
             transform_feedback_preserves_triangle_fan_provoking_vertex: vk::TRUE,
         }
-        PhysicalDevicePushDescriptorPropertiesKHR {
-            max_push_descriptors: physical::MAX_PUSH_DESCRIPTORS,
-        }
+        PhysicalDevicePushDescriptorPropertiesKHR from properties_1_4 { max_push_descriptors, }
         PhysicalDeviceRobustness2PropertiesEXT {
             robust_storage_buffer_access_size_alignment: 1,
             robust_uniform_buffer_access_size_alignment: 1,
         }
-        PhysicalDeviceVertexAttributeDivisorPropertiesEXT { max_vertex_attrib_divisor: u32::MAX, }
-        PhysicalDeviceVertexAttributeDivisorPropertiesKHR {
-            max_vertex_attrib_divisor: u32::MAX,
-            supports_non_zero_first_instance: vk::TRUE,
+        PhysicalDeviceVertexAttributeDivisorPropertiesEXT from properties_1_4 {
+            max_vertex_attrib_divisor,
+        }
+        PhysicalDeviceVertexAttributeDivisorPropertiesKHR from properties_1_4 {
+            max_vertex_attrib_divisor, supports_non_zero_first_instance,
         }
     }
 }

@@ -187,6 +187,39 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
     PhysicalDeviceZeroInitializeWorkgroupMemoryFeatures, PhysicalDeviceVulkan13Features = {
         shader_zero_initialize_workgroup_memory,
     }
+    PhysicalDeviceGlobalPriorityQueryFeaturesKHR, PhysicalDeviceVulkan14Features = {
+        global_priority_query,
+    }
+    PhysicalDeviceShaderSubgroupRotateFeaturesKHR, PhysicalDeviceVulkan14Features = {
+        shader_subgroup_rotate, shader_subgroup_rotate_clustered,
+    }
+    PhysicalDeviceShaderFloatControls2FeaturesKHR, PhysicalDeviceVulkan14Features = {
+        shader_float_controls2,
+    }
+    PhysicalDeviceShaderExpectAssumeFeaturesKHR, PhysicalDeviceVulkan14Features = {
+        shader_expect_assume,
+    }
+    PhysicalDeviceLineRasterizationFeaturesKHR, PhysicalDeviceVulkan14Features = {
+        rectangular_lines, bresenham_lines, smooth_lines, stippled_rectangular_lines,
+        stippled_bresenham_lines, stippled_smooth_lines,
+    }
+    PhysicalDeviceVertexAttributeDivisorFeaturesKHR, PhysicalDeviceVulkan14Features = {
+        vertex_attribute_instance_rate_divisor, vertex_attribute_instance_rate_zero_divisor,
+    }
+    PhysicalDeviceIndexTypeUint8FeaturesKHR, PhysicalDeviceVulkan14Features = { index_type_uint8 }
+    PhysicalDeviceDynamicRenderingLocalReadFeaturesKHR, PhysicalDeviceVulkan14Features = {
+        dynamic_rendering_local_read,
+    }
+    PhysicalDeviceMaintenance5FeaturesKHR, PhysicalDeviceVulkan14Features = { maintenance5 }
+    PhysicalDeviceMaintenance6FeaturesKHR, PhysicalDeviceVulkan14Features = { maintenance6 }
+    PhysicalDevicePipelineProtectedAccessFeaturesEXT, PhysicalDeviceVulkan14Features = {
+        pipeline_protected_access,
+    }
+    PhysicalDevicePipelineRobustnessFeaturesEXT, PhysicalDeviceVulkan14Features = {
+        pipeline_robustness,
+    }
+    PhysicalDeviceHostImageCopyFeaturesEXT, PhysicalDeviceVulkan14Features = { host_image_copy }
+    PhysicalDeviceVulkan14Features = { push_descriptor }
     PhysicalDevice4444FormatsFeaturesEXT = { format_a4r4g4b4, format_a4b4g4r4 }
     PhysicalDeviceColorWriteEnableFeaturesEXT = { color_write_enable }
     PhysicalDeviceConditionalRenderingFeaturesEXT = {
@@ -229,24 +262,14 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         !extended_dynamic_state3_shading_rate_image_enable,
     }
     PhysicalDeviceExtendedDynamicStateFeaturesEXT = { extended_dynamic_state }
-    PhysicalDeviceIndexTypeUint8FeaturesKHR = { index_type_uint8 }
-    PhysicalDeviceLineRasterizationFeaturesKHR = {
-        rectangular_lines, bresenham_lines, smooth_lines, stippled_rectangular_lines,
-        stippled_bresenham_lines, stippled_smooth_lines,
-    }
-    PhysicalDeviceMaintenance5FeaturesKHR = { maintenance5 }
-    PhysicalDeviceMaintenance6FeaturesKHR = { maintenance6 }
     PhysicalDeviceMaintenance7FeaturesKHR = { maintenance7 }
     PhysicalDeviceMaintenance8FeaturesKHR = { maintenance8 }
-    PhysicalDeviceGlobalPriorityQueryFeaturesKHR = { global_priority_query }
-    PhysicalDevicePipelineProtectedAccessFeaturesEXT = { pipeline_protected_access }
     PhysicalDeviceLegacyVertexAttributesFeaturesEXT = { legacy_vertex_attributes }
     PhysicalDeviceShaderObjectFeaturesEXT = { shader_object }
     PhysicalDeviceAttachmentFeedbackLoopDynamicStateFeaturesEXT = {
         attachment_feedback_loop_dynamic_state,
     }
     PhysicalDeviceMultiDrawFeaturesEXT = { multi_draw }
-    PhysicalDevicePipelineRobustnessFeaturesEXT = { pipeline_robustness }
     PhysicalDevicePrimitiveTopologyListRestartFeaturesEXT = {
         primitive_topology_list_restart, primitive_topology_patch_list_restart,
     }
@@ -272,13 +295,7 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         shader_image_float32_atomics, shader_image_float32_atomic_add,
         sparse_image_float32_atomics, sparse_image_float32_atomic_add,
     }
-    PhysicalDeviceShaderSubgroupRotateFeaturesKHR = {
-        shader_subgroup_rotate, shader_subgroup_rotate_clustered,
-    }
     PhysicalDeviceTexelBufferAlignmentFeaturesEXT = { texel_buffer_alignment }
-    PhysicalDeviceVertexAttributeDivisorFeaturesKHR = {
-        vertex_attribute_instance_rate_divisor, vertex_attribute_instance_rate_zero_divisor,
-    }
     PhysicalDeviceVertexInputDynamicStateFeaturesEXT = { vertex_input_dynamic_state }
     PhysicalDeviceYcbcr2Plane444FormatsFeaturesEXT = { ycbcr2plane444_formats }
     PhysicalDeviceBorderColorSwizzleFeaturesEXT = {
@@ -296,8 +313,6 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
     PhysicalDeviceShaderImageAtomicInt64FeaturesEXT = {
         shader_image_int64_atomics, sparse_image_int64_atomics,
     }
-    PhysicalDeviceShaderExpectAssumeFeaturesKHR = { shader_expect_assume }
-    PhysicalDeviceShaderFloatControls2FeaturesKHR = { shader_float_controls2 }
     PhysicalDeviceShaderQuadControlFeaturesKHR = { shader_quad_control }
     PhysicalDeviceComputeShaderDerivativesFeaturesKHR = {
         compute_derivative_group_quads, compute_derivative_group_linear,
@@ -338,7 +353,6 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         float_representation, depth_bias_exact,
     }
     PhysicalDeviceDepthClampZeroOneFeaturesEXT = { depth_clamp_zero_one }
-    PhysicalDeviceDynamicRenderingLocalReadFeaturesKHR = { dynamic_rendering_local_read }
     PhysicalDeviceFragmentShaderInterlockFeaturesEXT = {
         fragment_shader_sample_interlock, fragment_shader_pixel_interlock,
         !fragment_shader_shading_rate_interlock,
@@ -351,7 +365,6 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         rasterization_order_stencil_attachment_access,
     }
     PhysicalDeviceMemoryPriorityFeaturesEXT = { memory_priority }
-    PhysicalDeviceHostImageCopyFeaturesEXT = { host_image_copy }
     PhysicalDevicePageableDeviceLocalMemoryFeaturesEXT = { pageable_device_local_memory }
     PhysicalDeviceZeroInitializeDeviceMemoryFeaturesEXT = { zero_initialize_device_memory }
     PhysicalDeviceMutableDescriptorTypeFeaturesEXT = { mutable_descriptor_type }

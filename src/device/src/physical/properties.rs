@@ -8,7 +8,8 @@ use cranepipe_queue::QUEUE_COUNT;
 use super::limits::*;
 use crate::registry::vk;
 
-pub const API_VERSION: u32 = vk::HEADER_VERSION_COMPLETE;
+/// Manifests state it too.
+pub const API_VERSION: u32 = vk::make_api_version(0, 1, 4, 315);
 /// The project has no vendor ID, and uses nobody else's.
 pub const VENDOR_ID: u32 = 0;
 pub const DEVICE_ID: u32 = 0;
@@ -161,6 +162,27 @@ pub fn properties_1_3() -> vk::PhysicalDeviceVulkan13Properties<'static> {
         uniform_texel_buffer_offset_alignment_bytes: BUFFER_OFFSET_ALIGNMENT,
         uniform_texel_buffer_offset_single_texel_alignment: vk::TRUE,
         max_buffer_size: MAX_ALLOCATION_SIZE,
+        ..Default::default()
+    }
+}
+
+/// All but those of host image copies, some of which point to the application's memory.
+pub fn properties_1_4() -> vk::PhysicalDeviceVulkan14Properties {
+    let buffers = vk::PipelineRobustnessBufferBehaviorEXT::ROBUST_BUFFER_ACCESS_2;
+    vk::PhysicalDeviceVulkan14Properties {
+        line_sub_pixel_precision_bits: limits().sub_pixel_precision_bits,
+        max_vertex_attrib_divisor: u32::MAX,
+        supports_non_zero_first_instance: vk::TRUE,
+        max_push_descriptors: MAX_PUSH_DESCRIPTORS,
+        dynamic_rendering_local_read_depth_stencil_attachments: vk::TRUE,
+        dynamic_rendering_local_read_multisampled_attachments: vk::TRUE,
+        depth_stencil_swizzle_one_support: vk::TRUE,
+        block_texel_view_compatible_multiple_layers: vk::TRUE,
+        max_combined_image_sampler_descriptor_count: 1,
+        default_robustness_storage_buffers: buffers,
+        default_robustness_uniform_buffers: buffers,
+        default_robustness_vertex_inputs: buffers,
+        default_robustness_images: vk::PipelineRobustnessImageBehaviorEXT::ROBUST_IMAGE_ACCESS_2,
         ..Default::default()
     }
 }

@@ -10,7 +10,9 @@ fn the_device_is_a_cpu_that_claims_no_certification_or_vendor() {
     let vk::ConformanceVersion { major, minor, subminor, patch } = driver.conformance_version;
     assert!(gpu.name().starts_with("cranepipe"));
     assert_eq!(properties.device_type, vk::PhysicalDeviceType::CPU);
-    assert_eq!(vk::api_version_minor(properties.api_version), 3);
+    assert_eq!(vk::api_version_minor(properties.api_version), 4);
+    let stated = format!("\"1.4.{}\"", vk::api_version_patch(properties.api_version));
+    assert!(driver_manifest("").contains(&stated));
     assert_eq!((properties.vendor_id, driver.driver_id.as_raw()), (0, 0));
     assert_eq!([major, minor, subminor, patch], [0; 4]);
 }
@@ -31,6 +33,13 @@ fn an_unsupported_feature_is_refused() {
 #[test]
 fn without_a_loader_every_command_and_alias_is_found() {
     use std::ffi::CStr;
+    const COMMANDS_OF_1_4: &str = "vkCmdSetLineStipple vkMapMemory2 vkUnmapMemory2
+        vkCmdBindIndexBuffer2 vkGetRenderingAreaGranularity vkGetDeviceImageSubresourceLayout
+        vkGetImageSubresourceLayout2 vkCmdPushDescriptorSet vkCmdPushDescriptorSetWithTemplate
+        vkCmdSetRenderingAttachmentLocations vkCmdSetRenderingInputAttachmentIndices
+        vkCmdBindDescriptorSets2 vkCmdPushConstants2 vkCmdPushDescriptorSet2
+        vkCmdPushDescriptorSetWithTemplate2 vkCopyMemoryToImage vkCopyImageToMemory
+        vkCopyImageToImage vkTransitionImageLayout";
     let get_instance_proc_addr = cranepipe_icd::vk_icdGetInstanceProcAddr;
     let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_1);
     let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
@@ -61,8 +70,11 @@ fn without_a_loader_every_command_and_alias_is_found() {
         );
         load!(ext::extended_dynamic_state::DeviceFn, ext::extended_dynamic_state2::DeviceFn);
         load!(ext::line_rasterization::DeviceFn, ext::debug_utils::DeviceFn);
+        for name in COMMANDS_OF_1_4.split_whitespace() {
+            require(&std::ffi::CString::new(name).unwrap());
+        }
         assert!(
-            [c"vkCmdDrawKHR", c"vkCmdBindIndexBuffer2", c"KHR", c""]
+            [c"vkCmdDrawKHR", c"vkCmdBindShaders", c"KHR", c""]
                 .into_iter()
                 .all(|name| find(name).is_none())
         );
