@@ -79,7 +79,8 @@ fn is_padded(format: &Format) -> bool {
 fn is_writable(format: &Format) -> bool {
     // Four padded channels are for Y′CbCr conversions alone.
     let needs_conversion = is_padded(format) && format.channels[3].is_some();
-    format.has_writable_size() && !needs_conversion && !is_scaled(format)
+    let has_encoder = !is_scaled(format) && format.numeric != Numeric::SharedExponent;
+    format.has_writable_size() && !needs_conversion && has_encoder
 }
 
 fn is_storable(format: &Format) -> bool {

@@ -218,3 +218,12 @@ fn the_formats_that_vulkan_requires_have_their_features() {
     assert!(Features::of(Vk::R32G32B32_SFLOAT).buffer.contains(Feature::VERTEX_BUFFER));
     assert_eq!(Features::of(Vk::PVRTC1_2BPP_UNORM_BLOCK_IMG), Features::default());
 }
+
+#[test]
+fn a_format_that_generated_code_cannot_encode_is_not_written() {
+    let written = Feature::STORAGE_IMAGE | Feature::COLOR_ATTACHMENT;
+    for format in [Vk::E5B9G9R9_UFLOAT_PACK32, Vk::R8G8B8A8_USCALED, Vk::R8G8B8_UNORM] {
+        let features = Features::of(format);
+        assert!(!(features.optimal | features.linear).intersects(written), "{format:?}");
+    }
+}

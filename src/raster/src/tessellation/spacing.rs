@@ -15,7 +15,7 @@ const SHORTEST_SEGMENT: u32 = ONE >> 16;
 /// A tessellation level after clamping, and the number of segments that it asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Level {
-    /// The number of full-length segments that would fill the edge.
+    /// At most `segments`, and within two of it.
     amount: f32,
     pub segments: u32,
 }
@@ -49,13 +49,25 @@ impl Level {
         }
     }
 
+    /// How much of the edge a segment of full length takes. As in Direct3D, which GPUs follow, the two
+    /// short ones grow evenly with the level.
+    fn full_share(self) -> f64 {
+        let segments = f64::from(self.segments);
+        let full_segments = segments - 2.0;
+        if self.segments <= 2 {
+            return 1.0 / segments;
+        }
+        let both_short = (f64::from(self.amount) - full_segments) / segments;
+        (1.0 - both_short) / full_segments
+    }
+
     /// The two short segments of fractional spacing lie by the middle, so that as the level rises new
     /// points grow out of old ones.
     pub fn divide(self) -> Division {
         let mut positions = [0; MAX_TESSELLATION_LEVEL as usize + 1];
         let segments = self.segments as usize;
         let middle = segments / 2;
-        let full_length = f64::from(ONE) / f64::from(self.amount);
+        let full_length = f64::from(ONE) * self.full_share();
         // For an odd count, the segment across the middle has the full length.
         let end_of_short = (f64::from(ONE) - full_length * (segments % 2) as f64) / 2.0;
         let shortest = if self.amount > 1.0 { SHORTEST_SEGMENT } else { 0 };

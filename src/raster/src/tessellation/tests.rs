@@ -99,7 +99,9 @@ fn an_edge_depends_on_its_own_level_alone_and_reads_the_same_from_both_ends() {
 fn fractional_spacing_has_two_short_segments() {
     let lines =
         tessellated(Domain::Isolines, Spacing::FractionalOdd, [1.5, 4.0, 0.0, 0.0], [0.0; 2]);
-    assert_eq!(lines.u[..6], [0.0, 0.25, 0.375, 0.625, 0.75, 1.0]);
+    // Half-way from three segments to five, the short ones are half of a fifth.
+    let in_thirtieths = lines.u[..6].iter().map(|position| (position * 30_000.0).round() / 1000.0);
+    assert!(in_thirtieths.eq([0.0, 8.0, 11.0, 19.0, 22.0, 30.0]), "{:?}", lines.u);
     assert_eq!(lines.v, [[0.0; 6], [0.5; 6]].concat());
     assert_eq!(lines.primitives.len(), 10);
 }
