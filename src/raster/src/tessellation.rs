@@ -176,7 +176,8 @@ impl Tessellator {
         })
     }
 
-    /// Fills the strip between two sides, advancing along whichever has the nearer next segment.
+    /// Fills the strip between two sides, advancing along whichever has the nearer next segment. A tie
+    /// goes to the inner one, which gives the diagonals that GPUs do.
     fn stitch(&mut self, outer: Side<'_>, inner: Side<'_>) {
         let twice_middle = |side: &Side<'_>, segment: usize| match side.positions[segment..] {
             [start, end, ..] => start + end,
@@ -187,7 +188,7 @@ impl Tessellator {
         for _ in 0..outer.segments() + inner.segments() {
             let from_outer = outer.point(along_outer);
             let from_inner = inner.point(along_inner);
-            let next = if twice_middle(&outer, along_outer) <= twice_middle(&inner, along_inner) {
+            let next = if twice_middle(&outer, along_outer) < twice_middle(&inner, along_inner) {
                 along_outer += 1;
                 outer.point(along_outer)
             } else {
@@ -274,7 +275,8 @@ impl Tessellator {
     /// Halves each cell of a grid of points along the diagonal that runs towards the middle. No triangle
     /// then cuts across the corner of a ring, and the pattern is the same from every corner.
     fn fill_grid(&mut self, origin: u32, columns: u32, rows: u32) {
-        let middle = columns / 2;
+        // A cell at the very middle is then halved as an undivided patch is.
+        let middle = (columns - 1) / 2;
         for row in 0..rows - 1 {
             let is_upper = row < rows / 2;
             self.primitives.extend((0..columns - 1).flat_map(|column| {

@@ -177,6 +177,7 @@ pub fn properties_1_4() -> vk::PhysicalDeviceVulkan14Properties {
         dynamic_rendering_local_read_depth_stencil_attachments: vk::TRUE,
         dynamic_rendering_local_read_multisampled_attachments: vk::TRUE,
         depth_stencil_swizzle_one_support: vk::TRUE,
+        polygon_mode_point_size: vk::TRUE,
         block_texel_view_compatible_multiple_layers: vk::TRUE,
         max_combined_image_sampler_descriptor_count: 1,
         default_robustness_storage_buffers: buffers,
