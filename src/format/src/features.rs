@@ -72,7 +72,7 @@ fn is_scaled(format: &Format) -> bool {
 
 fn is_padded(format: &Format) -> bool {
     let bits: u32 = format.channels.iter().flatten().map(|channel| channel.bits).sum();
-    bits != format.bytes * 8
+    bits != format.bytes * 8 && format.numeric != Numeric::SharedExponent
 }
 
 /// Whether generated code can write the format.
