@@ -83,7 +83,7 @@ pub(super) unsafe fn allocate(
         let start = check_pointer(device, import.handle_type, import.p_host_pointer, size)?;
         let allocation = Allocation::borrowed(start, size).map_err(|_| OUT_OF_MEMORY)?;
         let mut memory = DeviceMemory::of(allocation, flags)?;
-        // Buffers ask for their slack, but some programs import just the buffer's size.
+        // Vertex buffers ask for their slack, but some programs import just the buffer's size.
         if !is_readable(start.as_ptr().wrapping_add(file_size - 1)) {
             memory.keep_slack_inside();
         }

@@ -106,9 +106,9 @@ pub fn bind_buffer(
     memory: &DeviceMemory,
     offset: u64,
 ) -> VkResult<()> {
-    let range = memory.buffer_range(offset);
+    let range = memory.buffer_range(buffer, offset);
     if range.size() < memory.range(offset, buffer.size()).size() {
-        device.messengers.report("cannot bind a buffer to the very end of imported host memory: it needs the size that vkGetBufferMemoryRequirements gives");
+        device.messengers.report("cannot bind a vertex buffer to the very end of imported host memory: it needs the size that vkGetBufferMemoryRequirements gives");
         return Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
     }
     buffer.bind(&range);

@@ -16,10 +16,15 @@ use crate::pointers::{find, find_mut};
 pub unsafe fn buffer_shape(info: &vk::BufferCreateInfo<'_>) -> BufferShape {
     let external = find::<vk::ExternalMemoryBufferCreateInfo>(info.p_next);
     let handle_types = external.map(|external| external.handle_types).unwrap_or_default();
+    let usage = match find::<vk::BufferUsageFlags2CreateInfoKHR>(info.p_next) {
+        Some(wide) => wide.usage,
+        None => vk::BufferUsageFlags2KHR::from_raw(info.usage.as_raw().into()),
+    };
     BufferShape {
         size: info.size,
         is_sparse: info.flags.contains(vk::BufferCreateFlags::SPARSE_BINDING),
-        needs_slack: handle_types.contains(vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT),
+        needs_slack: handle_types.contains(vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT)
+            && usage.contains(vk::BufferUsageFlags2KHR::VERTEX_BUFFER),
     }
 }
 

@@ -27,7 +27,7 @@ pub struct DeviceMemory {
     has_device_addresses: bool,
     /// What the memory is exported as, if it can be.
     file: Option<SharedFile>,
-    /// The bytes that buffers may cover. Shaders may read some slack past a buffer's end.
+    /// The bytes that a buffer may cover if it needs slack.
     buffer_limit: u64,
 }
 
@@ -65,8 +65,10 @@ impl DeviceMemory {
     }
 
     /// What a buffer that is bound at `offset` may cover.
-    pub fn buffer_range(&self, offset: u64) -> MemoryRange {
-        self.range(offset, self.buffer_limit.saturating_sub(offset))
+    pub fn buffer_range(&self, buffer: &Buffer, offset: u64) -> MemoryRange {
+        let limit =
+            if buffer.shape.needs_slack { self.buffer_limit } else { self.allocation.size() };
+        self.range(offset, limit.saturating_sub(offset))
     }
 
     pub fn range(&self, offset: u64, size: u64) -> MemoryRange {
@@ -93,7 +95,8 @@ impl Drop for DeviceMemory {
 pub struct BufferShape {
     pub size: u64,
     pub is_sparse: bool,
-    /// Whether it may lie in the application's own memory, which has no slack after it.
+    /// Whether it may hold vertices in the application's own memory. Fetching a vertex reads past it,
+    /// and that memory has no slack.
     pub needs_slack: bool,
 }
 

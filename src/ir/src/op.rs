@@ -73,7 +73,8 @@ pub struct Access {
 /// What keeps an access within valid memory.
 ///
 /// Elements of four bytes or more lie at multiples of four. A vector load may read past its elements,
-/// so 32 readable bytes must follow a region, or 128 if it is [`Sharing::Shared`] and not checked.
+/// so 32 readable bytes must follow a region that is [`Self::Trusted`] or a worker's own. Any other load
+/// touches only pages that hold some of its region, or of its active lanes' elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Bounds {
     /// An element that does not lie within `size` bytes of `base` reads as zero and is not written.

@@ -114,7 +114,7 @@ impl Allocation {
 
     /// # Safety
     /// The bytes must stay readable and writable for as long as they are used, and the slack after any
-    /// range that shaders see must be readable.
+    /// range of vertices must be readable.
     pub unsafe fn borrowed(start: NonNull<u8>, size: u64) -> Result<Arc<Self>, OutOfMemory> {
         Self::size_with_slack(size)?;
         Ok(Arc::new(Self { start, size: size as usize, backing: Backing::Borrowed }))

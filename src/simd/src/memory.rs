@@ -5,6 +5,7 @@
 
 mod atomic;
 mod load;
+mod overhang;
 mod private;
 mod store;
 mod transpose;

@@ -2,9 +2,10 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Opcode, Value};
-use cranepipe_ir::{Alu, Bounds, Sharing, Type};
+use cranepipe_ir::{Bounds, Type};
 use smallvec::{SmallVec, smallvec};
 
+use super::overhang::PAGE_BYTES;
 use super::{Fallback, Location, Pattern, Pointers};
 use crate::Intrinsic;
 use crate::analysis::Shape;
@@ -12,10 +13,11 @@ use crate::emit::{Otherwise, Pointer, Registers};
 use crate::lower::Results;
 use crate::value::Lanes;
 
-const PAGE_BYTES: u64 = 4096;
 /// A region that fits this many registers is loaded whole and permuted, in place of a gather.
 const TABLE_REGISTERS: u32 = 4;
 
+/// What one move takes from a lane's record.
+const QUAD_BYTES: u32 = 16;
 /// Keeps the span of a batch far below what an offset can hold.
 const LONGEST_STRIDE: i64 = 1 << 20;
 
@@ -53,7 +55,7 @@ impl Location<'_, '_> {
         if let Some(pattern) = pattern {
             if let Some(stride) = pattern.dense_words(emitter) {
                 return with_fallback(Otherwise::Rare, &|fallback| {
-                    self.load_dense(pattern, stride, words, is_partial, fallback)
+                    self.load_dense(pattern, stride, count, is_partial, fallback)
                 });
             }
             if count == 1 && pattern.stride == self.bytes().into() && pattern.group >= width {
@@ -195,18 +197,20 @@ impl Location<'_, '_> {
         &self,
         pattern: Pattern,
         stride: u32,
-        words: u32,
+        count: u32,
         is_partial: bool,
         fallback: Fallback<'_>,
     ) -> Rows {
         let emitter = self.emitter;
+        let words = (count * self.bytes()).div_ceil(4);
         let piece = pattern.piece(emitter);
         let is_masked = is_partial && stride == 1 && piece == emitter.target.width.lanes();
         if is_partial && !is_masked {
             emitter.require(emitter.all(self.mask), fallback(), &[]);
         }
         let span_words = (pattern.group - 1) * stride + words.next_multiple_of(stride);
-        let starts = self.starts(pattern.group, 4 * span_words, fallback);
+        let wanted = 4 * (pattern.group - 1) * stride + count * self.bytes();
+        let starts = self.starts_with_overhang(pattern.group, wanted, 4 * span_words, fallback);
         let mut rows: Rows = smallvec![Registers::new(); words as usize];
         for (part, &mask) in self.mask.iter().enumerate() {
             let pieces = pattern.pieces(emitter, &starts, part);
@@ -243,8 +247,9 @@ impl Location<'_, '_> {
             emitter.require(emitter.all(self.mask), fallback(), &[]);
         }
         let bytes = count * self.bytes();
-        let span = (pattern.group - 1) * pattern.stride as u32 + bytes;
-        let starts = self.starts(pattern.group, span, fallback);
+        let last = (pattern.group - 1) * pattern.stride as u32;
+        let read = bytes.next_multiple_of(QUAD_BYTES);
+        let starts = self.starts_with_overhang(pattern.group, last + bytes, last + read, fallback);
         let mut rows: Rows = smallvec![Registers::new(); bytes.div_ceil(4) as usize];
         for part in 0..self.mask.len() {
             let lanes = pattern.lanes(emitter, &starts, part);
@@ -350,9 +355,8 @@ impl Location<'_, '_> {
             let start = Pointer::to(emitter.address_of(self.pointer(self.base.scalars[0], first)));
             if self.is_checked() {
                 emitter.require(self.fits(first, span, self.size.scalars[0]), fallback(), &[]);
-            } else if self.access.sharing != Sharing::Shared {
-                // Only the program's own allocations are sure to have slack after them. But the
-                // first word is readable, and so is the rest of its page.
+            } else {
+                // The first word is readable, and so is the rest of its page.
                 let within_page = emitter.scalar_with(Opcode::Band, start.address, PAGE_BYTES - 1);
                 let limit = PAGE_BYTES - u64::from(span);
                 let stays_in_page =
@@ -384,13 +388,9 @@ impl Location<'_, '_> {
                 .map(|(&offset, &mask)| emitter.select(mask, offset, safe))
                 .collect();
         }
-        if self.is_checked() {
-            let highest = offsets[1..].iter().fold(offsets[0], |highest, &offset| {
-                emitter.word_operation(Alu::UMax, highest, offset)
-            });
-            let in_bounds = self.in_bounds(&[highest], count * self.bytes());
-            emitter.require(emitter.all(&in_bounds), fallback(), &[]);
-        }
+        let wanted = count * self.bytes();
+        let read = if words > 2 { wanted.next_multiple_of(QUAD_BYTES) } else { 4 * words };
+        self.require_readable(&offsets, wanted, read, fallback);
         let pointer = (words > 2).then(|| self.lane_pointers(&offsets));
         let mut rows: Rows = smallvec![Registers::new(); words as usize];
         for (part, &offsets) in offsets.iter().enumerate() {
@@ -439,8 +439,7 @@ impl Location<'_, '_> {
                             base,
                             4 * (index / mask.len()) as u64,
                         );
-                        let gathered = emitter
-                            .intrinsic(Intrinsic::Gather, &[base, offsets[part], mask[part]]);
+                        let gathered = self.gather_element(base, offsets[part], mask[part]);
                         emitter.or(found, gathered)
                     };
                     found.iter().enumerate().map(word).collect()

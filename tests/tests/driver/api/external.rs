@@ -132,8 +132,18 @@ impl Sharer {
         handle_type: MemoryHandle,
         size: u64,
     ) -> Result<Owned<vk::Buffer>, vk::Result> {
+        self.buffer_for(vk::BufferUsageFlags::empty(), memory, handle_type, size)
+    }
+
+    fn buffer_for(
+        &self,
+        usage: vk::BufferUsageFlags,
+        memory: &Owned<vk::DeviceMemory>,
+        handle_type: MemoryHandle,
+        size: u64,
+    ) -> Result<Owned<vk::Buffer>, vk::Result> {
         let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(handle_type);
-        let usage = vk::BufferUsageFlags::TRANSFER_SRC | vk::BufferUsageFlags::TRANSFER_DST;
+        let usage = usage | vk::BufferUsageFlags::TRANSFER_SRC | vk::BufferUsageFlags::TRANSFER_DST;
         let info = vk::BufferCreateInfo::default().size(size).usage(usage).push_next(&mut external);
         let device = self.gpu.raw();
         // SAFETY: the handle is new, and this is its destructor.
@@ -383,10 +393,10 @@ fn the_hosts_memory_is_used_in_place_but_never_read_past() {
         assert_eq!(import(start.byte_add(4)).err(), Some(INVALID_HANDLE));
         let memory = import(start).unwrap();
         assert_eq!(
-            sharer.buffer_in(&memory, host, SIZE).err(),
+            sharer.buffer_for(vk::BufferUsageFlags::VERTEX_BUFFER, &memory, host, SIZE).err(),
             Some(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)
         );
-        let buffer = sharer.buffer_in(&memory, host, SIZE / 2).unwrap();
+        let buffer = sharer.buffer_in(&memory, host, SIZE).unwrap();
         start.cast::<u32>().write(42);
         sharer.copy_first_word(&buffer).submit().unwrap();
         drop(memory);

@@ -88,13 +88,18 @@ impl Case {
     }
 
     fn call(&self, target: Target) -> Result<Vec<u8>, String> {
+        self.call_on(target, &[&self.input, &[0; SLACK][..]].concat())
+    }
+
+    /// `input` starts with a copy of the case's own.
+    pub fn call_on(&self, target: Target, input: &[u8]) -> Result<Vec<u8>, String> {
+        assert!(input.starts_with(&self.input));
         let compile = |function: &Function| {
             compile(function.clone(), target).map_err(|error| error.to_string())
         };
         let code = compile(&self.function)?;
         let routine = self.routine.as_ref().map(compile).transpose()?;
-        let [input, mut output] =
-            [&self.input, &self.output].map(|bytes| [bytes, &[0; SLACK][..]].concat());
+        let mut output = [&self.output, &[0; SLACK][..]].concat();
         // Not zeros, so that reading scratch before writing it shows.
         let mut scratch = vec![0xa5u8; code.scratch_bytes() + SCRATCH_ALIGNMENT];
         let cancel = AtomicU32::new(0);

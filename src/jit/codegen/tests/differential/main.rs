@@ -7,6 +7,7 @@ mod edges;
 mod execute;
 mod generate;
 mod operations;
+mod overhang;
 mod random;
 mod records;
 mod widths;
