@@ -29,6 +29,14 @@ impl Width {
         self.bytes() / 4
     }
 
+    /// How many vector registers there are.
+    pub const fn registers(self) -> u32 {
+        match self {
+            Self::Bits128 | Self::Bits256 => 16,
+            Self::Bits512 => 32,
+        }
+    }
+
     /// The Cranelift type of a whole register of this element.
     pub fn vector_of(self, element: Type) -> Type {
         element.by(self.bytes() / element.bytes()).expect("Cranelift has types up to 256 lanes")

@@ -18,7 +18,7 @@ use cranepipe_host::{
     DriverFloatMode, add_to_perf_map, debug_settings, print_message, print_text, stats,
 };
 use cranepipe_ir::{Function, TableContents};
-use cranepipe_wide::TableUse;
+use cranepipe_wide::{Effort, TableUse};
 
 use generated::{Generated, Relocation, Symbol};
 
@@ -53,17 +53,22 @@ pub enum Error {
 ///
 /// This is for code that running work asks for. A pipeline's code goes through a [`Request`].
 pub fn compile(function: Function, target: Target) -> Result<Code, Error> {
+    compile_with(Effort::Quick, function, target)
+}
+
+fn compile_with(effort: Effort, function: Function, target: Target) -> Result<Code, Error> {
     guarded(move || {
         let name = function.name.clone();
         let tables = function.tables.clone();
-        install(&name, &generate(function, target)?, tables, target)
+        install(&name, &generate(function, target, effort)?, tables, target)
     })?
 }
 
 /// Compiles a faster form of code that already works. The first failure in a process gets a message.
 pub fn compile_faster(target: Target, build: impl FnOnce() -> Function) -> Option<Code> {
     static HAS_COMPLAINED: AtomicBool = AtomicBool::new(false);
-    let outcome = guarded(build).and_then(|function| compile(function, target));
+    let outcome =
+        guarded(build).and_then(|function| compile_with(Effort::Thorough, function, target));
     if let Err(error) = &outcome
         && !HAS_COMPLAINED.swap(true, Ordering::Relaxed)
     {
@@ -79,7 +84,8 @@ pub fn compile_lowered(
     scratch_bytes: usize,
     target: Target,
 ) -> Result<Code, Error> {
-    install(name, &run_back_end(name, function, scratch_bytes, target)?, Vec::new(), target)
+    let generated = run_back_end(name, function, scratch_bytes, target, Effort::Quick)?;
+    install(name, &generated, Vec::new(), target)
 }
 
 /// Runs part of the compiler in the driver's floating-point mode and on a large stack, counts its
@@ -115,14 +121,14 @@ fn prepare_libraries() {
     *PREPARED
 }
 
-fn generate(mut function: Function, target: Target) -> Result<Generated, Error> {
+fn generate(mut function: Function, target: Target, effort: Effort) -> Result<Generated, Error> {
     function.lane_count = Some(target.lanes);
     let function = cranepipe_ir::passes::optimise(function);
     if debug_settings().ir {
         print_text(&format!("{function}\n"));
     }
     let lowered = cranepipe_simd::lower(&function, target);
-    run_back_end(&function.name, lowered.function, lowered.scratch_bytes, target)
+    run_back_end(&function.name, lowered.function, lowered.scratch_bytes, target, effort)
 }
 
 /// The code may need more scratch than the `scratch_bytes` that the function itself uses.
@@ -131,6 +137,7 @@ fn run_back_end(
     function: ir::Function,
     scratch_bytes: usize,
     target: Target,
+    effort: Effort,
 ) -> Result<Generated, Error> {
     if target.width > cpu_width() {
         return Err(Error::UnsupportedWidth(target.width));
@@ -141,7 +148,7 @@ fn run_back_end(
     }
     let (generated, listing) = match target.width {
         Width::Bits128 => narrow::generate_for_host(function, scratch_bytes, debug.asm)?,
-        width => generate_wide(&function, width, scratch_bytes, debug.asm)?,
+        width => generate_wide(&function, width, scratch_bytes, effort, debug.asm)?,
     };
     if let Some(listing) = listing {
         print_text(&format!("; assembly of {name}, {} lanes\n{listing}\n", target.lanes));
@@ -153,9 +160,10 @@ fn generate_wide(
     function: &ir::Function,
     width: Width,
     scratch_bytes: usize,
+    effort: Effort,
     wants_listing: bool,
 ) -> Result<(Generated, Option<String>), Error> {
-    let code = cranepipe_wide::generate(function, width, scratch_bytes)
+    let code = cranepipe_wide::generate(function, width, scratch_bytes, effort)
         .map_err(|error| Error::Internal(error.to_string()))?;
     let listing = wants_listing.then(|| code.listing());
     let relocation = |&TableUse { offset, table }: &TableUse| Relocation {

@@ -75,7 +75,7 @@ impl<'a> Request<'a> {
             Some(generated) => generated,
             None => {
                 self.require_compiler()?;
-                generate(function, target)?
+                generate(function, target, cranepipe_wide::Effort::Quick)?
             }
         };
         let code = install(&name, &generated, tables, target)?;

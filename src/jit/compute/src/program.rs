@@ -11,7 +11,7 @@ use std::time::Instant;
 use cranepipe_codegen::{Cache, Code, CodeCache, Request, Target, compile_faster, host_width};
 use cranepipe_host::sync::Mutex;
 use cranepipe_host::{Tuning, debug_settings};
-use cranepipe_ir::Binding;
+use cranepipe_ir::{Binding, Block, Function, Node};
 
 use crate::stage::{self, Traversal};
 use crate::sums::{put_off_sums, summed_buffers};
@@ -23,6 +23,11 @@ const CACHED_PROGRAMS: usize = 512;
 const MAX_VARIANTS: usize = 8;
 /// The quick code runs for this many times as long as it took to compile, before it is tuned.
 const PATIENCE: u64 = 3;
+
+/// Vector registers that a loop needs beside those of the values that it carries.
+const WORKING_REGISTERS: u32 = 4;
+/// Larger code may have had its registers allocated in haste.
+const LARGE_CODE_BYTES: usize = 192 << 10;
 
 static QUICK_CODE: CodeCache<u128> = Cache::new(CACHED_PROGRAMS);
 static PROGRAMS: Cache<u128, Arc<ComputeProgram>> = Cache::new(CACHED_PROGRAMS);
@@ -144,7 +149,8 @@ impl ComputeProgram {
             let tally = self.tally().filter(|_| tuned.copying == Copying::Tally);
             let would_differ = lanes != workgroup_lanes(&self.shader)
                 || tuned.copying != Copying::Nothing
-                || self.shader.has_variants();
+                || self.shader.has_variants()
+                || self.quick.size() > LARGE_CODE_BYTES;
             if !would_differ {
                 return None;
             }
@@ -177,5 +183,22 @@ fn tuned_lanes(shader: &Shader, traversal: Traversal) -> u32 {
     let lanes = workgroup_lanes(shader);
     let invocations: u32 = shader.ir.workgroup_size.iter().product();
     let is_filled = traversal == Traversal::Invocations || invocations.is_multiple_of(2 * lanes);
-    if shader.ir.observes_subgroup || !is_filled { lanes } else { 2 * lanes }
+    let has_room = 2 * most_carried_floats(&shader.ir.function, &shader.ir.function.body)
+        <= host_width().registers() - WORKING_REGISTERS;
+    if is_filled && has_room && !shader.ir.observes_subgroup { 2 * lanes } else { lanes }
+}
+
+/// The most floats that any loop takes from one turn to the next. A loop with many has enough
+/// independent work to hide latency, and with twice the lanes would keep its sums in memory.
+fn most_carried_floats(function: &Function, block: &Block) -> u32 {
+    let of_node = |node: &Node| {
+        let own = match node {
+            Node::Loop { parameters, .. } => {
+                parameters.iter().filter(|&&value| function.type_of(value).is_float()).count()
+            }
+            _ => 0,
+        };
+        node.blocks().map(|inner| most_carried_floats(function, inner)).fold(own as u32, u32::max)
+    };
+    block.nodes.iter().map(of_node).max().unwrap_or(0)
 }

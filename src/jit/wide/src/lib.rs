@@ -37,6 +37,18 @@ pub enum Error {
     Encoding(iced_x86::Code, String),
 }
 
+/// How much time the code is worth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    /// It may run only once.
+    Quick,
+    /// It is known to be hot.
+    Thorough,
+}
+
+/// Of machine instructions. Even hot code is not worth the backtracking allocator's time beyond this.
+const LARGEST_THOROUGH: usize = 200_000;
+
 /// Constants and then code, which run at any address that is a multiple of 64.
 pub struct MachineCode {
     pub bytes: Vec<u8>,
@@ -90,6 +102,7 @@ pub fn generate(
     function: &ir::Function,
     width: Width,
     scratch_bytes: usize,
+    effort: Effort,
 ) -> Result<MachineCode, Error> {
     let mut graph = import::import(function, width)?;
     analyse::count_uses(&mut graph);
@@ -98,8 +111,12 @@ pub fn generate(
     }
     let program = select::select(graph);
 
+    let is_hasty = match effort {
+        Effort::Quick => program.is_huge(),
+        Effort::Thorough => program.instructions.len() > LARGEST_THOROUGH,
+    };
     let options = RegallocOptions {
-        algorithm: if program.is_huge() { Algorithm::Fastalloc } else { Algorithm::Ion },
+        algorithm: if is_hasty { Algorithm::Fastalloc } else { Algorithm::Ion },
         validate_ssa: cfg!(debug_assertions),
         verbose_log: false,
     };

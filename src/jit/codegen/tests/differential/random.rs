@@ -106,7 +106,12 @@ fn the_longest_batches_compile_for_avx_512() {
         let (case, _) = generate::program(seed, Target::MAX_LANES, &Pruned::default());
         let target = Target { width: Width::Bits512, lanes: case.lanes };
         let lowered = cranepipe_simd::lower(&case.optimised(&case.function).unwrap(), target);
-        let code = cranepipe_wide::generate(&lowered.function, target.width, lowered.scratch_bytes);
+        let code = cranepipe_wide::generate(
+            &lowered.function,
+            target.width,
+            lowered.scratch_bytes,
+            cranepipe_wide::Effort::Quick,
+        );
         assert!(code.is_ok(), "seed {seed}: {:?}", code.err());
     }
 }
