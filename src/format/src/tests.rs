@@ -185,6 +185,7 @@ fn levels_and_planes_do_not_overlap() {
             levels: 8,
             layers: 3,
             samples: 4,
+            is_volume: false,
             usage,
             flags,
         };
