@@ -92,7 +92,10 @@ fn depth_resolution(state: &GraphicsState, format: Option<&Format>) -> Option<f3
     let bits = match (state.depth_bias_representation, fixed_point) {
         (Representation::FLOAT, _) => return Some(1.0),
         (_, Some(format)) => format.channels[0]?.bits,
-        (Representation::LEAST_REPRESENTABLE_VALUE_FORCE_UNORM, None) => f32::MANTISSA_DIGITS,
+        // The spacing of floats just under one.
+        (Representation::LEAST_REPRESENTABLE_VALUE_FORCE_UNORM, None) => {
+            return Some(f32::EPSILON / 2.0);
+        }
         (_, None) => return None,
     };
     let steps = (1u32 << bits) as f32;

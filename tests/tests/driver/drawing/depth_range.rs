@@ -41,7 +41,7 @@ fn depth_leaves_the_unit_range_only_on_a_device_that_asks() {
 #[test]
 fn a_constant_bias_counts_in_the_chosen_unit() {
     use vk::DepthBiasRepresentationEXT as Unit;
-    for (unit, factor) in [
+    for (unit, factor, is_exact) in [
         // Floats from one quarter on are 2^-25 apart.
         (Unit::LEAST_REPRESENTABLE_VALUE_FORMAT, 1 << 21),
         (Unit::LEAST_REPRESENTABLE_VALUE_FORCE_UNORM, 1 << 20),
@@ -49,10 +49,11 @@ fn a_constant_bias_counts_in_the_chosen_unit() {
     .map(|(unit, factor)| (unit, factor as f32))
     .into_iter()
     .chain([(Unit::FLOAT, 0.0625)])
+    .flat_map(|(unit, factor)| [(unit, factor, true), (unit, factor, false)])
     {
         let representation = vk::DepthBiasRepresentationInfoEXT::default()
             .depth_bias_representation(unit)
-            .depth_bias_exact(true);
+            .depth_bias_exact(is_exact);
         // The validation layer is older than the extension.
         let depth = stored_depth(gpu_without_validation(), |layer| {
             let state = &mut layer.state.rasterization;
