@@ -86,6 +86,7 @@ pub fn properties_1_1() -> vk::PhysicalDeviceVulkan11Properties<'static> {
             | Subgroup::SHUFFLE_RELATIVE
             | Subgroup::CLUSTERED
             | Subgroup::QUAD
+            | Subgroup::PARTITIONED_NV
             | Subgroup::ROTATE_KHR
             | Subgroup::ROTATE_CLUSTERED_KHR,
         subgroup_quad_operations_in_all_stages: vk::TRUE,

@@ -48,6 +48,10 @@ pub trait StageInterface {
     }
 }
 
+extern "C" fn read_clock() -> u64 {
+    cranepipe_host::monotonic_nanoseconds()
+}
+
 pub(crate) fn is_visible_write(op: Op) -> bool {
     match op {
         Op::Store(access) | Op::Atomic(_, access) => access.sharing == Sharing::Shared,
@@ -162,6 +166,11 @@ impl<'b> Resources<'_, 'b> {
             ShaderOp::Image(binding) => self.handle(binding, args[0], offset_of!(ImageSlot, image)),
             ShaderOp::Sampler(binding) => {
                 self.handle(binding, args[0], offset_of!(ImageSlot, sampler))
+            }
+            ShaderOp::Clock => {
+                let function =
+                    builder.host_address((read_clock as *const ()).expose_provenance() as u64);
+                builder.emit(Op::CallHost { pure: false }, &[function], types)
             }
             ShaderOp::Observer => {
                 Values::from_slice(&[self.bindings.load_u64(offset_of!(Bindings, observer)).1])

@@ -96,7 +96,7 @@ fn an_ill_typed_instruction_is_named() {
         ("OpStore %slot %id", "OpStore", "type"),
         ("%r = OpAccessChain %word_pointer %buffer %index", "OpAccessChain", "a constant"),
         ("%r = OpBitcast %word_pointer %id", "OpBitcast", "result type"),
-        ("%r = OpDPdx %float %input", "OpDPdx", "stage"),
+        ("%r = OpDPdx %float %input", "OpDPdx", "a fragment shader"),
         ("OpEmitVertex", "OpEmitVertex", "stage"),
         ("OpBeginInvocationInterlockEXT", "OpBeginInvocationInterlockEXT", "not supported"),
         ("%r = OpFunctionCall %void %main", "OpFunctionCall", "recursive"),

@@ -28,12 +28,13 @@ impl Loads {
     /// Stores the sum of each lane's elements.
     fn function(self) -> Function {
         let builder = Builder::new("overhang");
+        let zero = builder.parameter(3).resize(cranepipe_ir::Type::I32);
+        // The size of a program's buffer is never a constant.
         let input = match self.is_checked {
-            true => Memory::checked(builder.parameter(0), builder.u32(PAGE), Sharing::Constant),
+            true => Memory::checked(builder.parameter(0), zero + PAGE, Sharing::Constant),
             false => Memory::active_lanes(builder.parameter(0), Sharing::Shared),
         };
         let lane = builder.lane_index();
-        let zero = builder.parameter(3).resize(cranepipe_ir::Type::I32);
         let record = if self.is_scattered { lane.max(zero) } else { lane };
         let start = record * self.stride + self.first_offset();
         let element = |index: u32| input.load_narrow(start + index * self.bytes, self.bytes);
