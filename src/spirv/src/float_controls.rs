@@ -47,8 +47,13 @@ impl Translator<'_> {
     }
 
     /// Whether the operation's products and sums may be fused, with each other or with other operations'.
+    /// Halves that may be are also left unrounded, which hides an overflow as reordering them would.
     pub fn may_contract(&self, operation: Operation<'_>) -> bool {
+        let allows = |flag| self.allows(operation, flag);
+        let is_half = self.types[operation.ty].component == Some(Type::F16);
+        let may_hide_overflow = || allows(FPFastMathMode::ALLOW_REASSOC) && allows(FPFastMathMode::NOT_INF);
         !self.module.decorations.of(operation.id).has(Decoration::NoContraction)
-            && self.allows(operation, FPFastMathMode::ALLOW_CONTRACT)
+            && allows(FPFastMathMode::ALLOW_CONTRACT)
+            && (!is_half || may_hide_overflow())
     }
 }

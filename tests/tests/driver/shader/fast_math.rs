@@ -46,6 +46,33 @@ fn the_entry_points_default_holds_for_its_type_where_no_decoration_overrides_it(
     check_fusing(&(default("%float", "%zero") + overrides), true);
 }
 
+#[test]
+fn a_sum_of_halves_overflows_unless_it_may_be_reordered_and_is_finite() {
+    for (flags, result) in [
+        ("AllowContract|NotInf", f32::INFINITY),
+        ("AllowContract|AllowReassoc", f32::INFINITY),
+        ("AllowContract|AllowReassoc|NotInf", 60_000.0),
+    ] {
+        let declarations = format!(
+            "OpDecorate %sum FPFastMathMode {flags}
+            OpDecorate %rest FPFastMathMode {flags}
+            %half = OpTypeFloat 16
+            %large = OpConstant %uint 60000"
+        );
+        // Halves of this size are 32 apart, so every input gives the same one.
+        let body = "%low = OpBitwiseAnd %uint %input %one
+            %number = OpIAdd %uint %large %low
+            %x = OpConvertUToF %half %number
+            %sum = OpFAdd %half %x %x
+            %rest = OpFSub %half %sum %x
+            %single = OpFConvert %float %rest
+            %bits = OpBitcast %uint %single
+            OpStore %slot %bits";
+        let shader = assembly(COMPUTE, &module(&declarations, body));
+        check_words(&gpu_without_validation(), &shader, |_| result.to_bits());
+    }
+}
+
 /// A shader in which `%glsl` is GLSL.std.450.
 fn with_functions(declarations: &str, body: &str) -> Shader {
     let import = "%glsl = OpExtInstImport \"GLSL.std.450\"\nOpMemoryModel";
