@@ -15,6 +15,8 @@ pub struct ImageInstruction {
     pub multisampled: bool,
     /// The `VkFormat` that the shader declares for a storage image, or zero.
     pub format: u16,
+    /// Whether the shader declares components of 64 bits, each of which is then two words.
+    pub has_long_components: bool,
     pub level: LevelSelection,
     pub has_reference: bool,
     pub has_offset: bool,

@@ -52,13 +52,14 @@ struct Request {
 
 impl Handles {
     fn request(self, kind: ImageOp) -> Request {
-        let ImageType { dimension, arrayed, multisampled, format, .. } = self.ty;
+        let ImageType { dimension, arrayed, multisampled, format, texel, .. } = self.ty;
         let instruction = ImageInstruction {
             kind,
             dimension,
             arrayed,
             multisampled,
             format,
+            has_long_components: texel == Type::I64,
             level: LevelSelection::Base,
             has_reference: false,
             has_offset: false,

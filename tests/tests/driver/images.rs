@@ -108,6 +108,25 @@ fn a_texel_buffer_ends_where_its_view_does() {
 }
 
 #[test]
+fn a_32_bit_fetch_of_a_64_bit_texel_gives_its_low_word() {
+    let gpu = gpu_without_validation();
+    let buffer = gpu.buffer_with(&[0x5_0000_0007u64]).unwrap();
+    let results = gpu.buffer_with(&[9u32; 8]).unwrap();
+    let view = Resource::TexelBuffer(buffer.view_range(Format::R64_UINT, 0, 8).unwrap());
+    let fetch = shader(
+        "layout(binding = 0) uniform usamplerBuffer texels;
+        layout(binding = 1) buffer Results { uvec4 results[]; };",
+        "if (at.y == 0 && at.x < 2) results[at.x] = texelFetch(texels, at.x);",
+    );
+    let bindings = [
+        Binding::new(0, vk::DescriptorType::UNIFORM_TEXEL_BUFFER, view),
+        Binding::storage_buffer(1, &results),
+    ];
+    gpu.dispatch(&fetch, [1; 3], &bindings);
+    assert_eq!(results.read::<u32>(), [7, 0, 0, 1, 0, 0, 0, 1]);
+}
+
+#[test]
 fn a_store_clamps_integers_to_their_channels() {
     let gpu = gpu();
     let image = gpu.image(&ImageDescription::new(Format::R8G8B8A8_SINT, 1, 1)).unwrap();

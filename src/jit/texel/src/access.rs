@@ -8,7 +8,7 @@ use cranepipe_ir::{
 };
 use smallvec::SmallVec;
 
-use crate::codec::{Words, bits_of, decode, encode, load_words, store_words};
+use crate::codec::{Words, bits_of, decode, default_texel, encode, load_words, store_words};
 use crate::operation::{Operation, Residency};
 
 struct Location<'b> {
@@ -100,7 +100,15 @@ impl<'b> Operation<'b, '_> {
         let words = self
             .where_inside(&location, || load_words(location.memory, location.offset, self.format));
         let texel = decode(self.format, &words);
-        if self.format.is_64_bit() { texel.into() } else { self.swizzle(&texel) }
+        if !self.format.is_64_bit() {
+            return self.swizzle(&texel);
+        }
+        if self.instruction.has_long_components {
+            return texel.into();
+        }
+        // GLSL can only declare 32 bits for a uniform texel buffer, which then gives the low word.
+        let [_, green, blue, alpha] = default_texel(self.builder, self.format);
+        self.swizzle(&[texel[0], green, blue, alpha])
     }
 
     pub fn write(&self) {
