@@ -71,7 +71,7 @@ pub(crate) fn emit(
         assembler.bytes(&long.to_le_bytes());
     }
 
-    let spill_bytes = output.num_spillslots as u32 * SPILL_SLOT_BYTES;
+    let spill_bytes = program.slot_bytes + output.num_spillslots as u32 * SPILL_SLOT_BYTES;
     let mut used = program.frame_bytes.next_multiple_of(CACHE_LINE);
     let mut saved = saved_registers(output);
     let spills_in_scratch = scratch_bytes.next_multiple_of(CACHE_LINE as usize);
@@ -80,9 +80,10 @@ pub(crate) fn emit(
         saved.push(assembler.spill_base);
         scratch_bytes = spills_in_scratch + spill_bytes as usize;
     } else {
-        assembler.spill_offset = used;
+        assembler.slots_offset = used;
         used += spill_bytes;
     }
+    assembler.spill_offset = assembler.slots_offset + program.slot_bytes;
     let has_frame = used > 0 || program.instructions.iter().any(|each| each.kind == Kind::Call);
     let mut emitter = Emitter {
         program,

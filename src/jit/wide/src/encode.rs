@@ -87,7 +87,8 @@ pub(crate) struct Assembler {
     pub position: usize,
     /// Where the pool's single elements start.
     pub elements_start: usize,
-    /// The spill slots start at this offset from this register.
+    /// The slots of assigned vectors, and regalloc2's, start at these offsets from this register.
+    pub slots_offset: u32,
     pub spill_offset: u32,
     pub spill_base: Register,
     pub table_uses: Vec<TableUse>,
@@ -103,6 +104,7 @@ impl Assembler {
             encoder,
             position: 0,
             elements_start: 0,
+            slots_offset: 0,
             spill_offset: 0,
             spill_base: Register::RSP,
             table_uses: Vec::new(),
@@ -149,6 +151,7 @@ impl Assembler {
         let (base, start) = match address.base {
             Base::Register(_) => (allocations.register(View::Qword), 0),
             Base::Frame => (Register::RSP, 0),
+            Base::Slots => (self.spill_base, self.slots_offset.into()),
             Base::Vectors => (Register::RIP, 0),
             Base::Elements => (Register::RIP, self.elements_start as i64),
         };

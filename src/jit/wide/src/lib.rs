@@ -5,7 +5,8 @@
 //! 1. `order` lists the blocks, and `import` reads their instructions into a `graph`.
 //! 2. `analyse` finds the nodes that are needed, and those that are masks.
 //! 3. `select` chooses `machine` instructions, on as many virtual registers as it likes.
-//! 4. regalloc2 gives those real registers or places on the stack.
+//! 4. regalloc2 gives those real registers or places on the stack. With AVX2, `vectors` first does so
+//!    for the vectors.
 //! 5. `emit` lays out the function, and `encode` has iced-x86 write each instruction's bytes.
 
 #![deny(unsafe_code)]
@@ -13,12 +14,14 @@
 mod analyse;
 mod emit;
 mod encode;
+mod fma;
 mod graph;
 mod import;
 mod machine;
 mod order;
 mod select;
 mod table;
+mod vectors;
 
 use std::fmt::Write;
 
@@ -109,12 +112,15 @@ pub fn generate(
     if graph.has_avx512() {
         analyse::find_masks(&mut graph);
     }
-    let program = select::select(graph);
+    let mut program = select::select(graph);
 
     let is_hasty = match effort {
         Effort::Quick => program.is_huge(),
         Effort::Thorough => program.instructions.len() > LARGEST_THOROUGH,
     };
+    if width == Width::Bits256 && !is_hasty && std::env::var_os("X_OLD").is_none() {
+        program = vectors::assign(program);
+    }
     let options = RegallocOptions {
         algorithm: if is_hasty { Algorithm::Fastalloc } else { Algorithm::Ion },
         validate_ssa: cfg!(debug_assertions),

@@ -44,6 +44,8 @@ pub(crate) enum View {
 pub(crate) enum Base {
     Register(VReg),
     Frame,
+    /// Where `vectors` keeps those that have no register.
+    Slots,
     /// The constant pool's whole registers, and its single elements.
     Vectors,
     Elements,
@@ -115,6 +117,7 @@ pub(crate) enum Kind {
     Return,
 }
 
+#[derive(Clone)]
 pub(crate) struct Instruction {
     pub kind: Kind,
     pub args: Range<u32>,
@@ -139,6 +142,9 @@ pub(crate) struct Program {
     pub passed: Vec<VReg>,
     pub register_count: usize,
     pub frame_bytes: u32,
+    /// Whether the number of each virtual vector register is that of a real one.
+    pub has_assigned_vectors: bool,
+    pub slot_bytes: u32,
     pub pool_vectors: Vec<u32>,
     pub pool_elements: Vec<u64>,
 }
@@ -152,6 +158,25 @@ fn registers(class: RegClass, numbers: impl IntoIterator<Item = u8>) -> PRegSet 
 }
 
 impl Program {
+    /// `size` is about how many instructions it will have.
+    pub fn new(width: Width, frame_bytes: u32, size: usize) -> Self {
+        Self {
+            width,
+            places: Vec::new(),
+            blocks: Vec::new(),
+            instructions: Vec::with_capacity(size),
+            args: Vec::with_capacity(size * 3),
+            operands: Vec::with_capacity(size * 3),
+            passed: Vec::new(),
+            register_count: 0,
+            frame_bytes,
+            has_assigned_vectors: false,
+            slot_bytes: 0,
+            pool_vectors: Vec::new(),
+            pool_elements: Vec::new(),
+        }
+    }
+
     pub fn push(&mut self, kind: Kind, args: &[Arg]) {
         let first_arg = self.args.len() as u32;
         let first_operand = self.operands.len();
@@ -186,6 +211,11 @@ impl Program {
             }
             self.args.push(*arg);
         }
+        if self.has_assigned_vectors {
+            for operand in operands[first_operand..].iter_mut().filter(|it| it.class() == VECTOR) {
+                *operand = Operand::fixed_nonallocatable(PReg::new(operand.vreg().vreg(), VECTOR));
+            }
+        }
         let operands = first_operand as u32..operands.len() as u32;
         self.instructions.push(Instruction {
             kind,
@@ -194,8 +224,44 @@ impl Program {
         });
     }
 
+    /// The start of a copy in which vectors have real registers.
+    pub fn without_code(&self) -> Self {
+        Self {
+            register_count: self.register_count,
+            has_assigned_vectors: true,
+            ..Self::new(self.width, self.frame_bytes, self.instructions.len())
+        }
+    }
+
+    /// Makes the instructions from `start` on a block, which passes the scalars that `model` does.
+    pub fn push_block(&mut self, start: usize, source: &Self, model: &MachineBlock) {
+        let [parameters, jump_args] = [&model.parameters, &model.jump_args].map(|range| {
+            let first = self.passed.len();
+            let values = source.passed[range.clone()].iter();
+            self.passed.extend(values.filter(|value| value.class() != VECTOR));
+            first..self.passed.len()
+        });
+        let instructions = start..self.instructions.len();
+        self.blocks.push(MachineBlock { instructions, parameters, jump_args });
+    }
+
+    pub fn parameters(&self, block: usize) -> &[VReg] {
+        &self.passed[self.blocks[block].parameters.clone()]
+    }
+
+    pub fn jump_args(&self, block: usize) -> &[VReg] {
+        &self.passed[self.blocks[block].jump_args.clone()]
+    }
+
+    /// What a value of the block `to` is called at the end of its predecessor `from`.
+    pub fn passed_as(&self, from: usize, to: usize, value: VReg) -> VReg {
+        let position = self.parameters(to).iter().position(|&parameter| parameter == value);
+        position.map_or(value, |position| self.jump_args(from)[position])
+    }
+
     fn vector_and_mask_registers(&self) -> [PRegSet; 2] {
         match self.width {
+            _ if self.has_assigned_vectors => [PRegSet::empty(); 2],
             Width::Bits512 => [registers(VECTOR, 0..32), registers(MASK, 1..8)],
             _ => [registers(VECTOR, 0..16), PRegSet::empty()],
         }
@@ -246,7 +312,7 @@ impl regalloc2::Function for Program {
     }
 
     fn block_params(&self, block: Block) -> &[VReg] {
-        &self.passed[self.blocks[block.index()].parameters.clone()]
+        self.parameters(block.index())
     }
 
     fn is_ret(&self, instruction: Inst) -> bool {
@@ -259,7 +325,7 @@ impl regalloc2::Function for Program {
     }
 
     fn branch_blockparams(&self, block: Block, _: Inst, _: usize) -> &[VReg] {
-        &self.passed[self.blocks[block.index()].jump_args.clone()]
+        self.jump_args(block.index())
     }
 
     fn inst_operands(&self, instruction: Inst) -> &[Operand] {

@@ -46,17 +46,8 @@ struct Selector<'a> {
 pub(crate) fn select(mut graph: Graph) -> Program {
     let size = graph.nodes.len();
     let program = Program {
-        width: graph.width,
-        places: Vec::new(),
         blocks: graph.blocks.iter().map(|_| MachineBlock::default()).collect(),
-        instructions: Vec::with_capacity(size),
-        args: Vec::with_capacity(size * 3),
-        operands: Vec::with_capacity(size * 3),
-        passed: Vec::new(),
-        register_count: 0,
-        frame_bytes: graph.frame_bytes,
-        pool_vectors: Vec::new(),
-        pool_elements: Vec::new(),
+        ..Program::new(graph.width, graph.frame_bytes, size)
     };
     let mut selector = Selector {
         graph: &graph,

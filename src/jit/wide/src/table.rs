@@ -93,6 +93,11 @@ impl Simple {
     }
 }
 
+/// Whether the two sources of an AVX2 instruction may change places.
+pub(crate) fn is_commutative(code: Code) -> bool {
+    ROWS.iter().any(|row| row.is_commutative && row.codes[0] == code)
+}
+
 use Span::{Half, Low128};
 
 operations! {

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::Selector;
 use super::memory::LOAD_VECTOR;
+use crate::fma::{FMA, form_for};
 use crate::graph::{Access, Id, Op};
 use crate::machine::{Address, Arg, Kind, VECTOR, View};
 use crate::table::{Broadcast, Simple, Span};
@@ -39,53 +40,6 @@ const BROADCAST: [Code; 2] = [VEX_Vbroadcastss_ymm_m32, EVEX_Vbroadcastss_zmm_k1
 const IN_MEMORY: u32 = u32::MAX;
 /// The truth tables of ternary logic's three sources.
 const TRUTH_TABLES: [u8; 3] = [0xf0, 0xcc, 0xaa];
-
-/// The first index is three bits: doubles, a negated product, a negated addend. The second says
-/// whether the addend is the operand that is overwritten, the one that may be in memory, or the
-/// other. The third is the width.
-#[rustfmt::skip]
-static FMA: [[[Code; 2]; 3]; 8] = [
-    [
-        [VEX_Vfmadd231ps_ymm_ymm_ymmm256, EVEX_Vfmadd231ps_zmm_k1z_zmm_zmmm512b32_er],
-        [VEX_Vfmadd213ps_ymm_ymm_ymmm256, EVEX_Vfmadd213ps_zmm_k1z_zmm_zmmm512b32_er],
-        [VEX_Vfmadd132ps_ymm_ymm_ymmm256, EVEX_Vfmadd132ps_zmm_k1z_zmm_zmmm512b32_er],
-    ],
-    [
-        [VEX_Vfmsub231ps_ymm_ymm_ymmm256, EVEX_Vfmsub231ps_zmm_k1z_zmm_zmmm512b32_er],
-        [VEX_Vfmsub213ps_ymm_ymm_ymmm256, EVEX_Vfmsub213ps_zmm_k1z_zmm_zmmm512b32_er],
-        [VEX_Vfmsub132ps_ymm_ymm_ymmm256, EVEX_Vfmsub132ps_zmm_k1z_zmm_zmmm512b32_er],
-    ],
-    [
-        [VEX_Vfnmadd231ps_ymm_ymm_ymmm256, EVEX_Vfnmadd231ps_zmm_k1z_zmm_zmmm512b32_er],
-        [VEX_Vfnmadd213ps_ymm_ymm_ymmm256, EVEX_Vfnmadd213ps_zmm_k1z_zmm_zmmm512b32_er],
-        [VEX_Vfnmadd132ps_ymm_ymm_ymmm256, EVEX_Vfnmadd132ps_zmm_k1z_zmm_zmmm512b32_er],
-    ],
-    [
-        [VEX_Vfnmsub231ps_ymm_ymm_ymmm256, EVEX_Vfnmsub231ps_zmm_k1z_zmm_zmmm512b32_er],
-        [VEX_Vfnmsub213ps_ymm_ymm_ymmm256, EVEX_Vfnmsub213ps_zmm_k1z_zmm_zmmm512b32_er],
-        [VEX_Vfnmsub132ps_ymm_ymm_ymmm256, EVEX_Vfnmsub132ps_zmm_k1z_zmm_zmmm512b32_er],
-    ],
-    [
-        [VEX_Vfmadd231pd_ymm_ymm_ymmm256, EVEX_Vfmadd231pd_zmm_k1z_zmm_zmmm512b64_er],
-        [VEX_Vfmadd213pd_ymm_ymm_ymmm256, EVEX_Vfmadd213pd_zmm_k1z_zmm_zmmm512b64_er],
-        [VEX_Vfmadd132pd_ymm_ymm_ymmm256, EVEX_Vfmadd132pd_zmm_k1z_zmm_zmmm512b64_er],
-    ],
-    [
-        [VEX_Vfmsub231pd_ymm_ymm_ymmm256, EVEX_Vfmsub231pd_zmm_k1z_zmm_zmmm512b64_er],
-        [VEX_Vfmsub213pd_ymm_ymm_ymmm256, EVEX_Vfmsub213pd_zmm_k1z_zmm_zmmm512b64_er],
-        [VEX_Vfmsub132pd_ymm_ymm_ymmm256, EVEX_Vfmsub132pd_zmm_k1z_zmm_zmmm512b64_er],
-    ],
-    [
-        [VEX_Vfnmadd231pd_ymm_ymm_ymmm256, EVEX_Vfnmadd231pd_zmm_k1z_zmm_zmmm512b64_er],
-        [VEX_Vfnmadd213pd_ymm_ymm_ymmm256, EVEX_Vfnmadd213pd_zmm_k1z_zmm_zmmm512b64_er],
-        [VEX_Vfnmadd132pd_ymm_ymm_ymmm256, EVEX_Vfnmadd132pd_zmm_k1z_zmm_zmmm512b64_er],
-    ],
-    [
-        [VEX_Vfnmsub231pd_ymm_ymm_ymmm256, EVEX_Vfnmsub231pd_zmm_k1z_zmm_zmmm512b64_er],
-        [VEX_Vfnmsub213pd_ymm_ymm_ymmm256, EVEX_Vfnmsub213pd_zmm_k1z_zmm_zmmm512b64_er],
-        [VEX_Vfnmsub132pd_ymm_ymm_ymmm256, EVEX_Vfnmsub132pd_zmm_k1z_zmm_zmmm512b64_er],
-    ],
-];
 
 impl Selector<'_> {
     pub(super) fn view_of(&self, span: Span) -> View {
@@ -293,11 +247,7 @@ impl Selector<'_> {
         let broadcast = Broadcast::of_float(is_double);
         let order = self.arrange(sources, broadcast, masking);
         const ADDEND: usize = 2;
-        let form = match order {
-            [ADDEND, ..] => 0,
-            [.., ADDEND] => 1,
-            _ => 2,
-        };
+        let form = form_for(order, ADDEND);
         let family = usize::from(is_double) * 4
             + usize::from(negates_product) * 2
             + usize::from(negates_addend);
