@@ -62,8 +62,10 @@ pub fn compare(
             table.row(&cells);
             all_ratios.push(ratios);
         }
-        if matches!(group[0].group, Group::Compute | Group::Render | Group::Stages)
-            && drivers.len() > 1
+        if matches!(
+            group[0].group,
+            Group::Compute | Group::Render | Group::Stages | Group::Programs
+        ) && drivers.len() > 1
             && group.len() > 1
         {
             let mut cells = vec![String::new(); 1 + drivers.len()];

@@ -22,7 +22,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Parser, Subcommand};
 
 use measure::{Driver, Effort};
-use workloads::Group::{Compute, Latency, Render, Stages};
+use workloads::Group::{Compute, Latency, Programs, Render, Stages};
 use workloads::{WORKLOADS, select};
 
 /// Runs the same workloads on several Vulkan drivers.
@@ -50,13 +50,16 @@ struct Arguments {
     /// Fails on any message from the Khronos validation layer, which spoils the times
     #[arg(long, global = true)]
     validate: bool,
+    /// Leaves Mesa's shader cache on, so that lavapipe finds it warm after the first round
+    #[arg(long, global = true)]
+    shader_cache: bool,
 }
 
 #[derive(Subcommand)]
 enum Action {
     /// Times, speed ratios to the peers, peak memory and a check of each result
     Compare {
-        /// Workloads or groups [default: compute, render, stages and latency]
+        /// Workloads or groups [default: compute, render, stages, programs and latency]
         names: Vec<String>,
         /// Saves each driver's pictures in this folder
         #[arg(long, value_name = "FOLDER")]
@@ -89,6 +92,7 @@ impl Arguments {
             rounds: self.rounds.unwrap_or(rounds),
             duration: self.seconds.unwrap_or(Duration::from_millis(milliseconds)),
             validation: self.validate,
+            shader_cache: self.shader_cache,
         }
     }
 
@@ -119,7 +123,7 @@ fn run(arguments: &Arguments) -> Result<bool> {
     match &arguments.action {
         Action::Compare { names, save } => {
             return compare::compare(
-                &select(names, &[Compute, Render, Stages, Latency])?,
+                &select(names, &[Compute, Render, Stages, Programs, Latency])?,
                 &drivers,
                 effort,
                 save.as_deref(),
@@ -127,14 +131,14 @@ fn run(arguments: &Arguments) -> Result<bool> {
         }
         Action::Bits { names } => {
             return studies::bits(
-                &select(names, &[Compute, Render, Stages])?,
+                &select(names, &[Compute, Render, Stages, Programs])?,
                 subject,
                 arguments.quick,
                 effort,
             );
         }
         Action::Threads { names } => studies::threads(
-            &select(names, &[Compute, Render, Stages])?,
+            &select(names, &[Compute, Render, Stages, Programs])?,
             subject,
             cores()?.max(2),
             effort,

@@ -53,6 +53,8 @@ pub struct Effort {
     /// How long each process repeats the step. Zero runs it once.
     pub duration: Duration,
     pub validation: bool,
+    /// Whether Mesa may keep compiled shaders on disk.
+    pub shader_cache: bool,
 }
 
 /// For each driver, the least time and the most busy cores and memory of any round, or why it failed.
@@ -90,7 +92,9 @@ fn run_child(workload: &Workload, driver: &Driver, effort: Effort) -> Result<Run
         "--driver",
     ]);
     command.arg(driver.manifest.canonicalize()?).args(effort.validation.then_some("--validate"));
-    command.env("MESA_SHADER_CACHE_DISABLE", "true").envs(driver.variables.iter().cloned());
+    command
+        .env("MESA_SHADER_CACHE_DISABLE", (!effort.shader_cache).to_string())
+        .envs(driver.variables.iter().cloned());
 
     let start = Instant::now();
     let mut child = command.stdout(Stdio::piped()).spawn()?;

@@ -14,6 +14,9 @@ pub enum Need {
     MeshShaders,
     EightSamples,
     CooperativeMatrices,
+    Halves,
+    IntegerDots,
+    FloatAtomics,
 }
 
 impl Need {
@@ -23,7 +26,12 @@ impl Need {
             Self::TransformFeedback => Some(ext::transform_feedback::NAME),
             Self::MeshShaders => Some(ext::mesh_shader::NAME),
             Self::CooperativeMatrices => Some(khr::cooperative_matrix::NAME),
-            Self::Tessellation | Self::Geometry | Self::EightSamples => None,
+            Self::FloatAtomics => Some(ext::shader_atomic_float::NAME),
+            Self::Tessellation
+            | Self::Geometry
+            | Self::EightSamples
+            | Self::Halves
+            | Self::IntegerDots => None,
         }
     }
 
@@ -51,6 +59,19 @@ impl Need {
                         && types == [vk::ComponentTypeKHR::FLOAT32; 4]
                 })
             }
+            Self::Halves => {
+                let storage: vk::PhysicalDevice16BitStorageFeatures = gpu.query_features();
+                let arithmetic: vk::PhysicalDeviceShaderFloat16Int8Features = gpu.query_features();
+                [storage.storage_buffer16_bit_access, arithmetic.shader_float16] == [vk::TRUE; 2]
+            }
+            Self::IntegerDots => {
+                let dots: vk::PhysicalDeviceShaderIntegerDotProductFeatures = gpu.query_features();
+                dots.shader_integer_dot_product == vk::TRUE
+            }
+            Self::FloatAtomics => {
+                let atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT = gpu.query_features();
+                atomics.shader_buffer_float32_atomic_add == vk::TRUE
+            }
             Self::EightSamples => {
                 let limits = &gpu.properties().limits;
                 let counts = limits.framebuffer_color_sample_counts
@@ -74,6 +95,9 @@ impl fmt::Display for Skipped {
             Need::Geometry => "geometry shaders",
             Need::TransformFeedback => "transform feedback",
             Need::MeshShaders => "task and mesh shaders",
+            Need::Halves => "16-bit floats",
+            Need::IntegerDots => "integer dot products",
+            Need::FloatAtomics => "atomic sums of floats",
             Need::EightSamples => "8x multisampling",
             Need::CooperativeMatrices => "16x16x16 cooperative matrices of singles",
         };

@@ -3,11 +3,12 @@
 use anyhow::{Result, bail};
 use cranepipe_harness::{Shader, Source, build_folder, vk};
 
-const INCLUDES: [(&str, &str); 9] = [
+const INCLUDES: [(&str, &str); 10] = [
     ("frame.glsl", include_str!("../shaders/render/frame.glsl")),
     ("lighting.glsl", include_str!("../shaders/render/lighting.glsl")),
     ("surface.glsl", include_str!("../shaders/render/surface.glsl")),
     ("effects.glsl", include_str!("../shaders/latency/effects.glsl")),
+    ("convolution.glsl", include_str!("../shaders/programs/convolution.glsl")),
     ("frustum.glsl", include_str!("../shaders/stages/frustum.glsl")),
     ("lamp.glsl", include_str!("../shaders/stages/lamp.glsl")),
     ("meshlet.glsl", include_str!("../shaders/stages/meshlet.glsl")),

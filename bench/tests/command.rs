@@ -31,6 +31,14 @@ fn the_cooperative_matrix_product_is_right() {
 }
 
 #[test]
+fn the_kernels_of_real_programs_are_right_and_repeatable() {
+    let printed = report("compare programs --rounds 1 --seconds 0");
+    assert_eq!(printed.matches(" right |").count(), 5, "{printed}");
+    let printed = report("bits programs --quick");
+    assert_eq!(printed.matches(" same |").count(), 6, "{printed}");
+}
+
+#[test]
 fn pictures_are_the_same_at_each_width_and_thread_count() {
     let printed = report("bits ui shadow draws post --quick");
     assert_eq!(printed.matches(" same |").count(), 4, "{printed}");

@@ -4,6 +4,7 @@
 
 mod check;
 mod compile;
+mod counts;
 mod demo;
 mod embedded;
 mod info;
@@ -24,7 +25,7 @@ use cranepipe_harness::{Gpu, Options};
 #[command(name = "cranepipe", version)]
 enum Action {
     /// Runs a program on this driver alone, and passes its exit status on
-    Run(run::Arguments),
+    Run(Box<run::Arguments>),
     /// Prints the path of the driver's manifest, for VK_DRIVER_FILES or VK_ICD_FILENAMES
     Manifest,
     /// Prints the variables that select the driver (the Python package calls this)

@@ -3,14 +3,15 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{ErrorKind, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 use cranepipe_harness::{driver_environment, wgpu_opt_in};
 use rustix::process::{Signal, set_parent_process_death_signal};
 
-use crate::check::Logs;
+use crate::check::{self, Check};
+use crate::counts::{self, Counting};
 
 /// The exit statuses that shells use for a program that cannot be started.
 const NOT_FOUND: u8 = 127;
@@ -28,9 +29,16 @@ const OPENGL_THROUGH_ZINK: [(&str, &str); 3] = [
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Reports faults in shaders, and fails if there is one, or if nothing used the driver
-    #[arg(long)]
-    check: bool,
+    #[command(flatten)]
+    check: check::Arguments,
+    #[command(flatten)]
+    counts: counts::Arguments,
+    /// Changes what Vulkan leaves open: the subgroup size, the order of work and fresh memory
+    #[arg(long, value_name = "SEED")]
+    vary: Option<u64>,
+    /// Saves each shader module in this folder, under its hash
+    #[arg(long, value_name = "FOLDER")]
+    save_shaders: Option<PathBuf>,
     /// Reports conformance version 1.3.0.0, since wgpu hides a driver that reports none
     #[arg(long)]
     wgpu: bool,
@@ -45,7 +53,7 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-/// Outside check mode, the program replaces this process, so its exit status and signals are its own.
+/// Unless there is something to collect, the program replaces this process, so its exit status and signals are its own.
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let manifest = crate::unpack::cached_manifest()?;
     let program = &arguments.command[0];
@@ -62,21 +70,44 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             None => command.env_remove(name),
         };
     }
-    if let Some(folder) = &arguments.frames {
-        std::fs::create_dir_all(folder)
-            .with_context(|| format!("cannot create {}", folder.display()))?;
-        command.env("CRANEPIPE_FRAMES", folder.canonicalize()?);
+    let folders = [
+        ("CRANEPIPE_FRAMES", &arguments.frames),
+        ("CRANEPIPE_SAVE_SHADERS", &arguments.save_shaders),
+    ];
+    for (name, folder) in folders {
+        if let Some(folder) = folder {
+            std::fs::create_dir_all(folder)
+                .with_context(|| format!("cannot create {}", folder.display()))?;
+            command.env(name, folder.canonicalize()?);
+        }
+    }
+    if let Some(seed) = arguments.vary {
+        command.env("CRANEPIPE_VARY", seed.to_string());
     }
     if let Some(list) = &arguments.frame_list {
         command.env("CRANEPIPE_FRAME_LIST", list);
     }
-    if arguments.check { run_checked(command) } else { Ok(not_started(&command.exec(), program)) }
+    let check = Check::attach(&arguments.check, &mut command)?;
+    let counting = Counting::attach(&arguments.counts, &mut command)?;
+    if check.is_none() && counting.is_none() {
+        return Ok(not_started(&command.exec(), program));
+    }
+    run_and_collect(command, check, counting)
+}
+
+/// Fails now, and not after a long run. It keeps what the file holds.
+pub fn require_writable(path: &Path) -> Result<()> {
+    let file = std::fs::File::options().create(true).append(true).open(path);
+    file.map(drop).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Waits for the program, since any process below it may add to the logs.
 #[expect(unsafe_code)]
-fn run_checked(mut command: Command) -> Result<ExitCode> {
-    let logs = Logs::attach(&mut command)?;
+fn run_and_collect(
+    mut command: Command,
+    check: Option<Check<'_>>,
+    counting: Option<Counting<'_>>,
+) -> Result<ExitCode> {
     // Stopping this process, as a cancelled CI job does, must stop the program too.
     // SAFETY: the closure makes one system call.
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::TERM))?)) };
@@ -84,7 +115,8 @@ fn run_checked(mut command: Command) -> Result<ExitCode> {
         Ok(status) => status,
         Err(error) => return Ok(not_started(&error, command.get_program())),
     };
-    let is_clean = logs.conclude()?;
+    counting.map(Counting::conclude).transpose()?;
+    let is_clean = check.map(Check::conclude).transpose()?.unwrap_or(true);
     let code = status.code().or(status.signal().map(|signal| KILLED + signal)).unwrap_or(1);
     Ok(if code == 0 && !is_clean { ExitCode::FAILURE } else { ExitCode::from(code as u8) })
 }

@@ -38,7 +38,8 @@ impl Gpu {
         Ok(buffer)
     }
 
-    fn uninitialised_buffer(&self, size: usize) -> Result<Buffer> {
+    /// A buffer that holds whatever the driver leaves in fresh memory.
+    pub fn uninitialised_buffer(&self, size: usize) -> Result<Buffer> {
         use vk::BufferUsageFlags as Usage;
         let mut usage = Usage::TRANSFER_SRC
             | Usage::TRANSFER_DST

@@ -9,6 +9,7 @@ use crate::{Buffer, DescriptorSet, Gpu, Owned, Pass, Pipeline, SampleLocations};
 
 /// A command buffer being recorded. It keeps alive all that it names.
 pub struct Commands {
+    has_barriers: bool,
     pub(crate) gpu: Gpu,
     pub(crate) handle: vk::CommandBuffer,
     /// The bind point and layout of the pipeline that was bound last.
@@ -61,7 +62,13 @@ impl Gpu {
             device
                 .begin_command_buffer(handle, &Default::default())
                 .context("vkBeginCommandBuffer")?;
-            let commands = Commands { gpu: self.clone(), handle, bound: None, kept: Vec::new() };
+            let commands = Commands {
+                gpu: self.clone(),
+                handle,
+                bound: None,
+                kept: Vec::new(),
+                has_barriers: true,
+            };
             Ok(Recording { _pool: pool, fence, commands })
         }
     }
@@ -100,9 +107,19 @@ impl Commands {
         self.kept.push(Box::new(object.clone()));
     }
 
+    /// Records commands without the barriers that would follow them, for tests of what goes wrong then.
+    pub fn without_barriers(&mut self, record: impl FnOnce(&mut Self)) {
+        self.has_barriers = false;
+        record(self);
+        self.has_barriers = true;
+    }
+
     /// Orders everything so far before all later commands, and before reads by the host.
     pub fn barrier(&mut self) {
         use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
+        if !self.has_barriers {
+            return;
+        }
         let barrier = vk::MemoryBarrier::default()
             .src_access_mask(Access::MEMORY_WRITE)
             .dst_access_mask(Access::MEMORY_READ | Access::MEMORY_WRITE | Access::HOST_READ);

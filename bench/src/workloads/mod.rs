@@ -11,6 +11,7 @@ mod kernel;
 mod latency;
 mod memory;
 mod meshlets;
+mod programs;
 mod scene;
 mod screen;
 mod terrain;
@@ -29,6 +30,8 @@ pub enum Group {
     Render,
     /// Rendering with optional features. These have a mean of their own, since not every driver can run them.
     Stages,
+    /// Kernels of the kinds that real programs spend their time in. Some need optional features.
+    Programs,
     /// Cooperative matrices, which few drivers have. Only `limits` runs these unasked.
     Matrices,
     Latency,
@@ -37,14 +40,22 @@ pub enum Group {
 }
 
 impl Group {
-    pub const ALL: [Self; 6] =
-        [Self::Compute, Self::Render, Self::Stages, Self::Matrices, Self::Latency, Self::Scaling];
+    pub const ALL: [Self; 7] = [
+        Self::Compute,
+        Self::Render,
+        Self::Stages,
+        Self::Programs,
+        Self::Matrices,
+        Self::Latency,
+        Self::Scaling,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Compute => "compute",
             Self::Render => "render",
             Self::Stages => "stages",
+            Self::Programs => "programs",
             Self::Matrices => "matrices",
             Self::Latency => "latency",
             Self::Scaling => "scaling",
@@ -134,6 +145,10 @@ const fn stages(name: &'static str, need: Need, prepare: fn(&Gpu) -> Result<Job>
     Workload { group: Group::Stages, need: Some(need), ..render(name, prepare) }
 }
 
+const fn program(need: Option<Need>, workload: Workload) -> Workload {
+    Workload { group: Group::Programs, need, ..workload }
+}
+
 const fn compilation(
     name: &'static str,
     group: Group,
@@ -181,6 +196,12 @@ pub const WORKLOADS: &[Workload] = &[
     stages("feedback", Need::TransformFeedback, feedback::fountain),
     stages("meshlets", Need::MeshShaders, meshlets::meshlets),
     stages("msaa8", Need::EightSamples, |gpu| scene::forward_with(gpu, vk::SampleCountFlags::TYPE_8)),
+    program(None, compute("convolution", programs::convolution, programs::check_convolution)),
+    program(Some(Need::Halves), compute("halves", programs::halves, programs::check_halves)),
+    program(Some(Need::IntegerDots), compute("quantised", programs::quantised, programs::check_quantised)),
+    program(Some(Need::FloatAtomics), compute("scatter", programs::scatter, programs::check_scatter)),
+    program(None, compute("chase", programs::chase, programs::check_chase)),
+    program(None, Workload { check: Check::Picture(programs::PROBE), ..render("prefilter", programs::prefilter) }),
     Workload { group: Group::Matrices, need: Some(Need::CooperativeMatrices), ..compute("matmul-cooperative", cooperative::matmul_cooperative, cooperative::check_matmul) },
     Workload { group: Group::Latency, timing: Timing::ProcessStart, ..compute("startup", latency::tiny, latency::check_tiny) },
     compilation("pipelines", Group::Latency, latency::pipelines),

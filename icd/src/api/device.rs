@@ -10,6 +10,7 @@ use cranepipe_device::physical::{DEVICE_EXTENSIONS, Feature, features_of};
 use cranepipe_host::Pool;
 use cranepipe_queue::{Checking, Engine, QUEUE_COUNT, Queue};
 use cranepipe_shader::check;
+use cranepipe_shader::check::tracking::Tracker;
 
 use super::debug::{Messengers, Severity};
 use super::instance::{PhysicalDevice, find_extensions};
@@ -80,6 +81,8 @@ pub unsafe fn create(
     let checking = check::enabled().then(|| checking(&features, messengers.clone()));
 
     let mut engine = Engine::new(Pool::shared());
+    engine.tracker =
+        checking.as_ref().map(|checking| Arc::new(Tracker::new(checking.send.clone())));
     engine.allows_any_depth = extensions.contains(&ash::ext::depth_range_unrestricted::NAME);
     let engine = Arc::new(engine);
     let mut queues = <[_; QUEUE_COUNT]>::default();

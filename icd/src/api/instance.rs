@@ -54,7 +54,7 @@ pub unsafe fn create(
         return Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER);
     }
     cranepipe_host::check_settings();
-    cranepipe_shader::check::enabled();
+    cranepipe_shader::check::read_settings();
     let names = array(info.pp_enabled_extension_names, info.enabled_extension_count);
     let instance_extensions = find_extensions(INSTANCE_EXTENSIONS, names)?;
     let application = info.p_application_info.as_ref().copied().unwrap_or_default();

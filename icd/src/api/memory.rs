@@ -34,7 +34,7 @@ pub unsafe fn allocate(
             })?;
             DeviceMemory::of(allocation, flags)?
         }
-        None => DeviceMemory::new(info.allocation_size, flags)?,
+        None => DeviceMemory::new(info.allocation_size, flags, &device.engine)?,
     };
     hand_out(out, allocator, memory)?;
     external::finish_allocation(info);
@@ -56,7 +56,9 @@ pub fn map(
     _: vk::MemoryMapFlags,
     out: &mut *mut c_void,
 ) -> VkResult<()> {
-    *out = memory.range(offset, size).as_ptr().cast();
+    let range = memory.range(offset, size);
+    range.expose_to_host();
+    *out = range.as_ptr().cast();
     Ok(())
 }
 

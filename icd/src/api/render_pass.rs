@@ -23,6 +23,15 @@ macro_rules! attachments {
     };
 }
 
+macro_rules! dependencies {
+    ($info:expr) => {
+        array($info.p_dependencies, $info.dependency_count)
+            .iter()
+            .map(|dependency| [dependency.src_subpass, dependency.dst_subpass])
+            .collect::<Vec<_>>()
+    };
+}
+
 macro_rules! subpass {
     ($info:expr) => {{
         let [inputs, colors, resolves] = [
@@ -56,7 +65,11 @@ pub unsafe fn create(
         array(info.p_subpasses, info.subpass_count).iter().enumerate().map(|(index, info)| {
             Subpass { view_mask: view_masks.get(index).copied().unwrap_or(0), ..subpass!(info) }
         });
-    hand_out(out, allocator, RenderPass::new(attachments!(info).collect(), subpasses.collect()))
+    hand_out(
+        out,
+        allocator,
+        RenderPass::new(attachments!(info).collect(), subpasses.collect(), &dependencies!(info)),
+    )
 }
 
 pub unsafe fn create2(
@@ -77,7 +90,11 @@ pub unsafe fn create2(
         }
         subpass
     });
-    hand_out(out, allocator, RenderPass::new(attachments!(info).collect(), subpasses.collect()))
+    hand_out(
+        out,
+        allocator,
+        RenderPass::new(attachments!(info).collect(), subpasses.collect(), &dependencies!(info)),
+    )
 }
 
 pub unsafe fn create_framebuffer(

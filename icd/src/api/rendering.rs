@@ -90,7 +90,7 @@ pub fn next_subpass2(
 }
 
 pub fn end_render_pass2(commands: &mut CommandBuffer, _: *const vk::SubpassEndInfo<'_>) {
-    commands.end_rendering();
+    commands.end_render_pass();
 }
 
 /// A rendering that is suspended stores without resolving, and one that resumes loads.

@@ -68,6 +68,7 @@ pub fn acquire(
     let engine = &device.engine;
     let none_free = if timeout == 0 { vk::Result::NOT_READY } else { vk::Result::TIMEOUT };
     *out = swapchain.inner.acquire(Duration::from_nanos(timeout))?.ok_or(none_free)? as u32;
+    engine.host_sees_all_submitted();
     if let Some(semaphore) = semaphore {
         let point = semaphore.signal_point(0);
         engine.signal(&point.timeline, point.value);

@@ -31,6 +31,9 @@ pub(super) fn wait(
     let timeout = Duration::from_nanos(timeout);
     let in_time =
         device.engine.wait_for_points(awaited, timeout, &points, ready).map_err(device_lost)?;
+    for point in points.iter().filter(|point| point.is_reached()) {
+        device.engine.host_sees(point);
+    }
     in_time.then_some(()).ok_or(vk::Result::TIMEOUT)
 }
 
@@ -100,6 +103,7 @@ pub unsafe fn create_semaphore(
 pub fn semaphore_value(device: &Device, semaphore: &Semaphore, out: &mut u64) -> VkResult<()> {
     let timeline = semaphore.timeline();
     *out = timeline.value();
+    device.engine.host_sees(&TimelinePoint { timeline: timeline.clone(), value: *out });
     poll(device, TimelinePoint { timeline, value: u64::MAX }).map(drop)
 }
 
@@ -170,7 +174,8 @@ unsafe fn image_barriers<'a>(info: &vk::DependencyInfo<'a>) -> &'a [vk::ImageMem
     array(info.p_image_memory_barriers, info.image_memory_barrier_count)
 }
 
-// Commands run one after another, so the stages and the memory that these name make no difference.
+// Commands run one after another, so the stages and the memory that these name make no difference. Check
+// mode too takes each as ordering everything.
 
 pub fn cmd_set_event<Scope>(commands: &mut CommandBuffer, event: &Flag, _: AsIs<Scope>) {
     commands.set_event(event);

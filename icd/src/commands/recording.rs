@@ -53,7 +53,7 @@ command_groups! {
         PFN_vkCmdPushConstants / 6 => binding::push_constants,
         PFN_vkCmdBeginRenderPass / 3 => rendering::begin_render_pass,
         PFN_vkCmdNextSubpass / 2 => rendering::next_subpass,
-        PFN_vkCmdEndRenderPass / 1 => CommandBuffer::end_rendering,
+        PFN_vkCmdEndRenderPass / 1 => CommandBuffer::end_render_pass,
         PFN_vkCmdExecuteCommands / 3 => command_pool::cmd_execute,
     }
     Device [(1, 1), khr::device_group] {

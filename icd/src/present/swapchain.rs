@@ -257,6 +257,7 @@ impl Swapchain {
             .wait_for(Awaited::Presentation, timeout, is_settled)
             .map_err(|_| DEVICE_LOST)?;
         if is_shown() {
+            chain.engine.host_sees_all_submitted();
             return Ok(());
         }
         chain.require_surface()?;

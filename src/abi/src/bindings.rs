@@ -52,4 +52,6 @@ pub struct Bindings<'a> {
     pub push_constants: &'a [u8; READABLE_PUSH_CONSTANT_BYTES],
     /// In check mode, the address of what stands for the pipeline in reports; else zero.
     pub observer: u64,
+    /// In check mode, the address of what is known of the running command; else zero.
+    pub command: u64,
 }

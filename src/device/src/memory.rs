@@ -12,6 +12,7 @@ use cranepipe_queue::Engine;
 use cranepipe_shader::check::{self, AddressRange};
 
 use crate::physical::{BUFFER_ALIGNMENT, heap_size};
+use crate::registry::vk::MEMORY_ALLOCATE_ZERO_INITIALIZE_BIT_EXT;
 
 const OUT_OF_MEMORY: vk::Result = vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
 
@@ -32,8 +33,12 @@ pub struct DeviceMemory {
 }
 
 impl DeviceMemory {
-    pub fn new(size: u64, flags: vk::MemoryAllocateFlags) -> VkResult<Self> {
-        Self::of(Allocation::new(size).map_err(|_| OUT_OF_MEMORY)?, flags)
+    /// Ordinary memory, which nothing outside the engine's device can reach.
+    pub fn new(size: u64, flags: vk::MemoryAllocateFlags, engine: &Engine) -> VkResult<Self> {
+        let allocation = Allocation::new(size).map_err(|_| OUT_OF_MEMORY)?;
+        let must_be_zero = flags.contains(MEMORY_ALLOCATE_ZERO_INITIALIZE_BIT_EXT);
+        allocation.watch(engine.tracker.as_deref(), must_be_zero);
+        Self::of(allocation, flags)
     }
 
     /// Counts `allocation` against the heap.
@@ -151,7 +156,7 @@ impl Buffer {
     }
 
     pub fn bind(&self, memory: &MemoryRange) {
-        self.memory.get_or_init(|| memory.slice(0, self.size()));
+        self.memory.get_or_init(|| memory.slice(0, self.size())).expose();
     }
 
     pub fn device_address(&self) -> u64 {

@@ -69,6 +69,8 @@ pub struct RenderPass {
     subpasses: Vec<Subpass>,
     /// For each attachment, where it is used.
     lifetimes: Vec<Lifetime>,
+    pub(crate) follows_earlier_commands: bool,
+    pub(crate) precedes_later_commands: bool,
 }
 
 #[derive(Default)]
@@ -79,7 +81,12 @@ struct Lifetime {
 }
 
 impl RenderPass {
-    pub fn new(attachments: Vec<PassAttachment>, subpasses: Vec<Subpass>) -> Self {
+    /// Each of the `dependencies` is a source subpass and a destination.
+    pub fn new(
+        attachments: Vec<PassAttachment>,
+        subpasses: Vec<Subpass>,
+        dependencies: &[[u32; 2]],
+    ) -> Self {
         let lifetime = |attachment| {
             let mut lifetime = Lifetime::default();
             let mut seen = 0;
@@ -96,7 +103,15 @@ impl RenderPass {
             lifetime
         };
         let lifetimes = (0..attachments.len() as u32).map(lifetime).collect();
-        Self { attachments, subpasses, lifetimes }
+        let [follows_earlier_commands, precedes_later_commands] =
+            [0, 1].map(|side| dependencies.iter().any(|pair| pair[side] == vk::SUBPASS_EXTERNAL));
+        Self {
+            attachments,
+            subpasses,
+            lifetimes,
+            follows_earlier_commands,
+            precedes_later_commands,
+        }
     }
 
     /// How many clear values the attachments use.

@@ -159,8 +159,8 @@ impl Helpers {
         self.threads
     }
 
-    pub(crate) fn run(&self, job: Job<'_>, caller: &mut Worker<'_>) {
-        if job.chunks > 1 && self.threads > 1 {
+    pub(crate) fn run(&self, job: Job<'_>, caller: &mut Worker<'_>, is_alone: bool) {
+        if job.chunks > 1 && self.threads > 1 && !is_alone {
             self.share(&job, caller);
         } else {
             job.work(caller);

@@ -32,9 +32,9 @@ pub use os::sharing::{
     FileHandle, close_handle, is_readable, page_size, sleep_on, wait_for_sync_file, wake_sleepers,
 };
 pub use os::{at_exit, memory_limit, monotonic_nanoseconds, system_memory_size};
-pub use output::{add_to_perf_map, append_line, print_message, print_text};
+pub use output::{add_to_perf_map, append_line, print_message, print_text, replace_file};
 pub use pages::Pages;
-pub use pool::Pool;
+pub use pool::{Alone, Pool};
 pub use process::{build_id, process_id};
 pub use settings::{DebugSettings, Tuning, check_settings, debug_settings, path_setting, setting};
 pub use shared_file::{Purpose, SharedFile};

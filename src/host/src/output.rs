@@ -23,6 +23,14 @@ pub fn append_line(path: &Path, line: &str) -> io::Result<()> {
     file.write_all(format!("{line}\n").as_bytes())
 }
 
+/// Writes a file so that no reader, and no other process that writes it, sees half of it.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let thread = std::thread::current().id();
+    let unfinished = path.with_extension(format!("{}-{thread:?}.part", process_id()));
+    std::fs::write(&unfinished, bytes)?;
+    std::fs::rename(unfinished, path)
+}
+
 /// Tells Linux `perf` the name of a generated function.
 pub fn add_to_perf_map(name: &str, address: u64, size: usize) -> io::Result<()> {
     let line = format!("{address:x} {size:x} {}", name.escape_debug());

@@ -1,7 +1,7 @@
 //! Memory that comes straight from the system.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
@@ -54,6 +54,15 @@ impl Pages {
     pub(crate) fn of_file(file: &File, size: usize) -> io::Result<Self> {
         let sharing = Sharing { owner: None, _quota: MappingQuota::of(1)? };
         Ok(Self { mapping: MmapOptions::new().len(size).map_raw(file)?, sharing: sharing.into() })
+    }
+
+    /// New zeros at the end of a file, whose length must be whole pages.
+    pub fn appended_to(file: &mut File, size: usize) -> io::Result<Self> {
+        let start = file.metadata()?.len();
+        // Writing them makes a full disk an error now, and not a signal later.
+        file.write_all(&vec![0; size])?;
+        let mapping = MmapOptions::new().offset(start).len(size).map_raw(&*file)?;
+        Ok(Self { mapping, sharing: OnceLock::new() })
     }
 
     fn private(mapping: MmapMut) -> Self {

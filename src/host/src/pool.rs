@@ -1,5 +1,6 @@
 //! A parallel loop over chunks, in which the caller works beside the worker threads.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -24,6 +25,27 @@ pub struct Pool {
     spare_scratch: Mutex<Vec<Scratch>>,
     pub(crate) untimed: UntimedClock,
     failure: OnceLock<String>,
+}
+
+thread_local! {
+    static IS_ALONE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// While this lives, the thread that made it runs every chunk of its loops itself, in order.
+pub struct Alone {
+    was_alone: bool,
+}
+
+impl Alone {
+    pub fn begin() -> Self {
+        Self { was_alone: IS_ALONE.replace(true) }
+    }
+}
+
+impl Drop for Alone {
+    fn drop(&mut self) {
+        IS_ALONE.set(self.was_alone);
+    }
 }
 
 impl Pool {
@@ -141,7 +163,7 @@ impl Pool {
 
     fn run(&self, chunks: usize, task: &(dyn Fn(&mut Worker<'_>, usize) + Sync)) {
         let job = Job::new(chunks, task, self);
-        self.on_caller(|worker| self.helpers.run(job, worker));
+        self.on_caller(|worker| self.helpers.run(job, worker, IS_ALONE.get()));
     }
 }
 

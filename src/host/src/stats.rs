@@ -1,6 +1,7 @@
 //! The process-wide times and counts that `CRANEPIPE_DEBUG=stats` prints at exit.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
@@ -41,7 +42,7 @@ const CODE_NAMES: [&str; 6] = [
     "tuned fragment code for quads",
     "tuned fragment code for blocks",
 ];
-const PIPELINES_SHOWN: usize = 10;
+const PIPELINES_SHOWN: usize = 40;
 
 static TOTALS: PerProcess<Totals> = PerProcess::new(Totals::default);
 
@@ -65,9 +66,14 @@ pub fn add(activity: Activity, time: Duration) {
     TOTALS.nanoseconds[activity as usize].fetch_add(time.as_nanos() as u64, Ordering::Relaxed);
 }
 
-/// Charges time to a pipeline's debug name. This takes a lock, so sum small times first.
-pub fn add_to_pipeline(name: &str, time: Duration) {
-    *TOTALS.pipelines.lock().entry(name.into()).or_default() += time;
+/// Charges time to a pipeline, known by its shaders and by its debug name unless that is empty. This takes
+/// a lock, so sum small times first.
+pub fn add_to_pipeline(name: &str, shaders: impl Display, time: Duration) {
+    let label = match name {
+        "" => shaders.to_string(),
+        name => format!("{name:?}: {shaders}"),
+    };
+    *TOTALS.pipelines.lock().entry(label).or_default() += time;
 }
 
 /// Runs `task`, and charges its time to `activity` if statistics are on.
@@ -129,8 +135,13 @@ impl Totals {
         if !pipelines.is_empty() {
             text += "cranepipe: the most expensive pipelines\n";
         }
-        for (name, time) in pipelines.into_iter().take(PIPELINES_SHOWN) {
-            text += &line(name, *time);
+        let (shown, others) = pipelines.split_at(pipelines.len().min(PIPELINES_SHOWN));
+        for (name, time) in shown {
+            text += &line(name, **time);
+        }
+        if !others.is_empty() {
+            let time = others.iter().map(|(_, time)| **time).sum();
+            text += &line(&format!("{} more", others.len()), time);
         }
         text
     }

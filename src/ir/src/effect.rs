@@ -38,6 +38,17 @@ impl Op {
         }
     }
 
+    /// Whether it stores or does an atomic where another workgroup or command could see.
+    pub fn writes_device_memory(self) -> bool {
+        match self {
+            Self::Store(access) | Self::Atomic(_, access) => access.sharing == Sharing::Shared,
+            Self::Shader(ShaderOp::ImageAccess(image)) => {
+                matches!(image.kind, ImageOp::Write | ImageOp::Atomic(_))
+            }
+            _ => false,
+        }
+    }
+
     /// A rough price in simple instructions, for weighing code against a branch or a size budget.
     /// The figures are estimates, and only their order of size matters.
     pub(crate) fn cost(self) -> u32 {
@@ -62,6 +73,7 @@ fn shader_effect(op: ShaderOp) -> Effect {
         | ShaderOp::Buffer(_)
         | ShaderOp::PushConstants
         | ShaderOp::Observer
+        | ShaderOp::Command
         | ShaderOp::WorkgroupMemory
         | ShaderOp::Staging
         | ShaderOp::Payload

@@ -45,6 +45,8 @@ pub struct Shader {
     pub initialises_workgroup_memory: bool,
     /// Whether an atomic acquires or releases, or loads or stores workgroup memory.
     pub synchronises_by_atomics: bool,
+    /// Whether a barrier orders accesses to buffers or images.
+    pub fences_device_memory: bool,
     /// The format string of each [`ShaderOp::Print`].
     pub print_formats: Vec<String>,
 }
@@ -73,8 +75,15 @@ impl Shader {
             cull_distances: 0,
             initialises_workgroup_memory: false,
             synchronises_by_atomics: false,
+            fences_device_memory: false,
             print_formats: Vec::new(),
         }
+    }
+
+    pub fn writes_device_memory(&self) -> bool {
+        let mut writes = false;
+        self.function.body.for_each_instruction(&mut |it| writes |= it.op.writes_device_memory());
+        writes
     }
 
     /// The lanes in a batch of a stage with workgroups, if the shader observes its subgroup. There the
@@ -176,6 +185,10 @@ pub enum ShaderOp {
     Print(u32),
     /// Gives the `I64` address to which check mode's instrumentation reports.
     Observer,
+    /// Gives the `I64` address of what check mode knows of the running command.
+    Command,
+    /// `(Bool)` adds the invocations in which it is true to the counter with this index.
+    Count(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

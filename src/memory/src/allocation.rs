@@ -5,10 +5,13 @@
 
 use std::alloc::Layout;
 use std::io;
+use std::ops::Range;
 use std::ptr::{self, NonNull};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
+use cranepipe_check::Watch;
+use cranepipe_check::tracking::Tracker;
 use cranepipe_format::SPARSE_BLOCK_BYTES;
 use cranepipe_host::{Pages, SharedFile};
 
@@ -42,6 +45,7 @@ pub struct Allocation {
     start: NonNull<u8>,
     size: usize,
     backing: Backing,
+    watch: OnceLock<Box<Watch>>,
 }
 
 #[derive(Debug)]
@@ -61,6 +65,10 @@ unsafe impl Send for Allocation {}
 unsafe impl Sync for Allocation {}
 
 impl Allocation {
+    fn of(start: NonNull<u8>, size: usize, backing: Backing) -> Self {
+        Self { start, size, backing, watch: OnceLock::new() }
+    }
+
     pub fn new(size: u64) -> Result<Arc<Self>, OutOfMemory> {
         if size > MAX_ALLOCATION_SIZE {
             return Err(OutOfMemory);
@@ -70,7 +78,7 @@ impl Allocation {
             // SAFETY: the slack makes the layout's size non-zero.
             let start = unsafe { std::alloc::alloc_zeroed(heap_layout(size)) };
             let start = NonNull::new(start).ok_or(OutOfMemory)?;
-            return Ok(Arc::new(Self { start, size, backing: Backing::Heap }));
+            return Ok(Arc::new(Self::of(start, size, Backing::Heap)));
         }
         let pages = Pages::new(size + ALLOCATION_SLACK).ok_or(OutOfMemory)?;
         if pages.size() >= HUGE_PAGE_THRESHOLD {
@@ -82,7 +90,7 @@ impl Allocation {
     /// All of `pages` but the slack.
     fn in_pages(pages: Pages) -> Arc<Self> {
         let size = pages.size() - ALLOCATION_SLACK;
-        Arc::new(Self { start: pages.start(), size, backing: Backing::Pages(pages) })
+        Arc::new(Self::of(pages.start(), size, Backing::Pages(pages)))
     }
 
     /// The bytes that an allocation of `size` takes, unless it is too large.
@@ -109,7 +117,7 @@ impl Allocation {
         let pages = Pages::reserve(Self::size_with_slack(size)?).ok_or(OutOfMemory)?;
         let start = pages.start();
         let backing = Backing::Sparse(Box::new(Reservation::new(pages)));
-        Ok(Arc::new(Self { start, size: size as usize, backing }))
+        Ok(Arc::new(Self::of(start, size as usize, backing)))
     }
 
     /// # Safety
@@ -117,7 +125,15 @@ impl Allocation {
     /// range of vertices must be readable.
     pub unsafe fn borrowed(start: NonNull<u8>, size: u64) -> Result<Arc<Self>, OutOfMemory> {
         Self::size_with_slack(size)?;
-        Ok(Arc::new(Self { start, size: size as usize, backing: Backing::Borrowed }))
+        Ok(Arc::new(Self::of(start, size as usize, Backing::Borrowed)))
+    }
+
+    /// Lets check mode and `--vary` act on the block, which nothing has used yet.
+    pub fn watch(&self, tracker: Option<&Tracker>, must_be_zero: bool) {
+        let start = self.as_ptr() as u64;
+        if let Some(watch) = Watch::new(start..start + self.size(), tracker, must_be_zero) {
+            self.watch.get_or_init(|| Box::new(watch));
+        }
     }
 
     pub(crate) fn pages(&self) -> Option<&Pages> {
@@ -155,6 +171,7 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        drop(self.watch.take());
         if let Backing::Heap = self.backing {
             // SAFETY: `new` allocated this block with the same layout.
             unsafe { std::alloc::dealloc(self.as_ptr(), heap_layout(self.size)) };
@@ -228,6 +245,33 @@ impl MemoryRange {
     /// The first byte as a device address.
     pub fn address(&self) -> u64 {
         self.as_ptr() as u64
+    }
+
+    pub fn addresses(&self) -> Range<u64> {
+        self.address()..self.address() + self.size()
+    }
+
+    fn watch(&self) -> Option<&Watch> {
+        self.allocation.as_ref()?.watch.get().map(Box::as_ref)
+    }
+
+    /// Call it before the program can first reach the range, so that it holds what fresh memory should.
+    pub fn expose(&self) {
+        if let Some(watch) = self.watch() {
+            // SAFETY: a range lies in its allocation.
+            unsafe { watch.expose(self.addresses()) };
+        }
+    }
+
+    /// As [`Self::expose`], for memory that the host will write.
+    pub fn expose_to_host(&self) {
+        self.expose();
+        self.watch().inspect(|watch| watch.expect_writes_by_host());
+    }
+
+    /// In place of [`Self::expose`], for memory that may never be touched.
+    pub fn leave_unfilled(&self) {
+        self.watch().inspect(|watch| watch.leave_unfilled(self.addresses()));
     }
 
     pub fn size(&self) -> u64 {

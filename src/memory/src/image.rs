@@ -168,7 +168,19 @@ impl Image {
         for (index, plane) in self.layout.planes.iter().enumerate() {
             let offset = if only.is_some() { 0 } else { plane.offset as u64 };
             if only.is_none_or(|only| only == index) && memory.contains(offset, plane.size as u64) {
-                self.memory[index].get_or_init(|| memory.slice(offset, plane.size as u64));
+                let memory =
+                    self.memory[index].get_or_init(|| memory.slice(offset, plane.size as u64));
+                let usage = self.shape.usage;
+                // Such attachments mostly live in the workers' tiles, and filling would waste their pages.
+                if self.shape.samples > 1
+                    || usage.contains(vk::ImageUsageFlags::TRANSIENT_ATTACHMENT)
+                {
+                    memory.leave_unfilled();
+                } else if usage.contains(vk::ImageUsageFlags::HOST_TRANSFER_EXT) {
+                    memory.expose_to_host();
+                } else {
+                    memory.expose();
+                }
             }
         }
     }

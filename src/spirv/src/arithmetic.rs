@@ -157,32 +157,26 @@ impl<'a> Translator<'a> {
         let ty = self.result_component(operation, Class::Integer)?;
         let left_signed = !matches!(op, Op::UDot | Op::UDotAccSat);
         let right_signed = matches!(op, Op::SDot | Op::SDotAccSat);
-        let widen = |components: Values, signed: bool| -> Vec<Int<'a>> {
-            let resize =
-                |value: Int<'a>| if signed { value.signed_resize(ty) } else { value.resize(ty) };
-            match components[..] {
-                // A scalar packs four bytes.
-                [packed] => {
-                    let word = Int(builder, packed).resize(Type::I32);
-                    let byte = |index: u32| {
-                        if signed {
-                            (word << (24 - 8 * index)).signed_shr(24)
-                        } else {
-                            (word >> (8 * index)) & 0xff
-                        }
-                    };
-                    (0..4).map(byte).map(resize).collect()
-                }
-                _ => components.iter().map(|&component| resize(Int(builder, component))).collect(),
-            }
-        };
         let [left, right] = self.alike(args, Class::Integer)?;
-        let products = widen(left, left_signed)
-            .into_iter()
-            .zip(widen(right, right_signed))
-            .map(|(a, b)| a * b);
-        let mut sum =
-            products.fold(Int(builder, builder.constant(ty, 0)), |sum, product| sum + product);
+        let mut sum = if let (&[left], &[right]) = (&left[..], &right[..]) {
+            let pairs =
+                |packed, is_signed| byte_pairs(Int(builder, packed).resize(Type::I32), is_signed);
+            let [even, odd] = [0, 1].map(|index| {
+                let right = pairs(right, right_signed)[index];
+                pairs(left, left_signed)[index].binary::<Int<'_>>(Alu::Dot16x2, right)
+            });
+            (even + odd).signed_resize(ty)
+        } else {
+            let widen = |component, is_signed| match is_signed {
+                true => Int(builder, component).signed_resize(ty),
+                false => Int(builder, component).resize(ty),
+            };
+            let products = left
+                .iter()
+                .zip(&right)
+                .map(|(&a, &b)| widen(a, left_signed) * widen(b, right_signed));
+            products.fold(Int(builder, builder.constant(ty, 0)), |sum, product| sum + product)
+        };
         if matches!(op, Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat) {
             let [_, _, id] = take(args)?;
             let accumulator = self.integer(id)?;
@@ -191,4 +185,12 @@ impl<'a> Translator<'a> {
         }
         Ok(Values::from_slice(&[sum.value()]))
     }
+}
+
+/// The even and the odd bytes of a word, each extended to 16 bits.
+fn byte_pairs(word: Int<'_>, is_signed: bool) -> [Int<'_>; 2] {
+    // Flipping a byte's sign bit adds 128 to it, and makes it unsigned.
+    let unsigned = if is_signed { word ^ 0x8080_8080u32 } else { word };
+    let pairs = [unsigned & 0x00ff_00ff, unsigned.binary(Alu::UShr16x2, 8)];
+    if is_signed { pairs.map(|pair| pair.binary(Alu::Sub16x2, 0x0080_0080)) } else { pairs }
 }

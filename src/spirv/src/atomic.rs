@@ -143,6 +143,9 @@ impl Translator<'_> {
             [Scope::Workgroup, Scope::Subgroup, Scope::Invocation].map(|scope| scope as u64);
         let sequential =
             self.literal(semantics)? as u32 & MemorySemantics::SEQUENTIALLY_CONSISTENT.bits() != 0;
+        let device_memory = MemorySemantics::UNIFORM_MEMORY | MemorySemantics::IMAGE_MEMORY;
+        self.shader.fences_device_memory |=
+            self.literal(semantics)? as u32 & device_memory.bits() != 0;
         if sequential && !one_thread.contains(&self.literal(scope)?) {
             self.builder.emit(ir::Op::Fence, &[], &[]);
         } else {

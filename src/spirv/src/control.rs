@@ -279,7 +279,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Whether the selector lies in any of these inclusive ranges.
-    fn among(&mut self, selector: u32, ranges: &[(u64, u64)]) -> Outcome<Bool<'a>> {
+    pub fn among(&mut self, selector: u32, ranges: &[(u64, u64)]) -> Outcome<Bool<'a>> {
         self.spend(ranges.len())?;
         let selector = self.integer(selector)?;
         let tests = ranges.iter().map(|&(low, high)| match high - low {
@@ -298,6 +298,10 @@ impl<'a> Translator<'a> {
             self.builder.set_source(instruction.offset);
             self.spend(instruction.operands.len() + 1)
                 .map_err(|problem| instruction.error(problem))?;
+            if self.counts {
+                self.count(instruction.offset, &block.choice)
+                    .map_err(|problem| instruction.error(problem))?;
+            }
             if instruction.op == Op::FunctionCall {
                 self.call(instruction)?;
                 if !self.builder.is_reachable() {

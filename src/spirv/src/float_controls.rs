@@ -51,7 +51,8 @@ impl Translator<'_> {
     pub fn may_contract(&self, operation: Operation<'_>) -> bool {
         let allows = |flag| self.allows(operation, flag);
         let is_half = self.types[operation.ty].component == Some(Type::F16);
-        let may_hide_overflow = || allows(FPFastMathMode::ALLOW_REASSOC) && allows(FPFastMathMode::NOT_INF);
+        let may_hide_overflow =
+            || allows(FPFastMathMode::ALLOW_REASSOC) && allows(FPFastMathMode::NOT_INF);
         !self.module.decorations.of(operation.id).has(Decoration::NoContraction)
             && allows(FPFastMathMode::ALLOW_CONTRACT)
             && (!is_half || may_hide_overflow())

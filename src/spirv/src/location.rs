@@ -1,9 +1,12 @@
 //! Turns word offsets and bindings back into the names that a shader's author knows.
 
 use std::fmt;
+use std::sync::Arc;
 
 use cranepipe_ir::Binding;
 use rspirv::spirv::{Decoration, NonsemanticShaderDebuginfo100Op as DebugOp, Op, StorageClass};
+
+use rustc_hash::FxHashMap;
 
 use crate::instruction::{HEADER_WORDS, Instruction, Opcode, instructions, string, take};
 use crate::module::{InstructionSet, Module};
@@ -25,36 +28,88 @@ impl fmt::Display for Location {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Line {
-    /// An `OpString` and a number.
-    Core(u32, u32),
-    /// A `DebugSource` and a constant.
-    DebugInfo(u32, u32),
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SourceLine {
+    pub file: Arc<str>,
+    pub number: u32,
 }
 
 impl Module {
     /// Describes the instruction at a word offset, such as an IR instruction's source. This reads
     /// the whole module, so it is for diagnostics only.
     pub fn locate(&self, offset: u32) -> Location {
-        let mut line = None;
-        for instruction in self.all().take_while(|instruction| instruction.offset < offset) {
-            line = match (instruction.op, instruction.operands, self.debug_info(instruction)) {
-                (Op::Line, &[file, number, ..], _) => Some(Line::Core(file, number)),
-                (_, _, Some((DebugOp::DebugLine, &[source, number, ..]))) => {
-                    Some(Line::DebugInfo(source, number))
-                }
-                (Op::NoLine | Op::FunctionEnd, ..) | (_, _, Some((DebugOp::DebugNoLine, _))) => {
-                    None
-                }
-                _ => line,
-            };
-        }
+        let earlier = self.with_line_changes().take_while(|(it, _)| it.offset < offset);
+        let line = earlier.filter_map(|(_, change)| change).last().flatten();
         Location {
             opcode: self.words.get(offset as usize).map_or(0, |&first| first as u16),
             offset,
-            file_and_line: line.and_then(|line| self.resolve(line)),
+            file_and_line: line.map(|line| (line.file.to_string(), line.number)),
         }
+    }
+
+    /// Each instruction, with the line of those after it if it changes that.
+    pub(crate) fn with_line_changes(
+        &self,
+    ) -> impl Iterator<Item = (Instruction<'_>, Option<Option<SourceLine>>)> {
+        // By the id of an `OpString` or of a `DebugSource`.
+        let mut files = FxHashMap::<u32, Option<Arc<str>>>::default();
+        let mut constants = FxHashMap::default();
+        self.all().map(move |instruction| {
+            let mut line_of = |file: u32, number: Option<u32>| {
+                let file = files.entry(file).or_insert_with(|| self.file_name(file)).clone()?;
+                // Compilers give line zero to code that has no line.
+                Some(SourceLine { file, number: number.filter(|&number| number > 0)? })
+            };
+            let change =
+                match (instruction.op, instruction.operands, self.debug_info(instruction)) {
+                    (Op::Constant, &[_, id, value], _) => {
+                        constants.insert(id, value);
+                        None
+                    }
+                    (Op::Line, &[file, number, ..], _) => Some(line_of(file, Some(number))),
+                    (_, _, Some((DebugOp::DebugLine, &[source, number, ..]))) => {
+                        Some(line_of(source, constants.get(&number).copied()))
+                    }
+                    (Op::NoLine | Op::FunctionEnd, ..)
+                    | (_, _, Some((DebugOp::DebugNoLine, _))) => Some(None),
+                    _ => None,
+                };
+            (instruction, change)
+        })
+    }
+
+    fn file_name(&self, id: u32) -> Option<Arc<str>> {
+        let name = self.text(Op::String, id).or_else(|| {
+            let [_set, _instruction, name] = take(self.find(Op::ExtInst, 1, id)?).ok()?;
+            self.text(Op::String, name)
+        });
+        name.map(Arc::from)
+    }
+
+    /// The text of each source file that the module carries, by the file's name.
+    pub fn source_texts(&self) -> Vec<(String, String)> {
+        let mut sources: Vec<(String, String)> = Vec::new();
+        let literal = |words| string(words).ok().map(|(text, _)| text);
+        let named = |id| self.text(Op::String, id);
+        for instruction in self.all() {
+            let (start, more) =
+                match (instruction.op, instruction.operands, self.debug_info(instruction)) {
+                    (Op::Source, [_, _, file, text @ ..], _) => {
+                        (named(*file).zip(literal(text)), None)
+                    }
+                    (Op::SourceContinued, text, _) => (None, literal(text)),
+                    (_, _, Some((DebugOp::DebugSource, &[file, text]))) => {
+                        (named(file).zip(named(text)), None)
+                    }
+                    (_, _, Some((DebugOp::DebugSourceContinued, &[text]))) => (None, named(text)),
+                    _ => continue,
+                };
+            sources.extend(start);
+            if let Some(((_, text), more)) = sources.last_mut().zip(more) {
+                *text += &more;
+            }
+        }
+        sources
     }
 
     /// The name of the variable at a binding, or of its block if the variable has none.
@@ -102,7 +157,10 @@ impl Module {
         instructions(&self.words, HEADER_WORDS..self.words.len() as u32).flatten()
     }
 
-    fn debug_info<'m>(&self, instruction: Instruction<'m>) -> Option<(DebugOp, &'m [u32])> {
+    pub(crate) fn debug_info<'m>(
+        &self,
+        instruction: Instruction<'m>,
+    ) -> Option<(DebugOp, &'m [u32])> {
         let (Op::ExtInst, [_, _, set, number, operands @ ..]) =
             (instruction.op, instruction.operands)
         else {
@@ -124,17 +182,5 @@ impl Module {
 
     fn text(&self, op: Op, id: u32) -> Option<String> {
         Some(string(self.find(op, 0, id)?).ok()?.0)
-    }
-
-    fn resolve(&self, line: Line) -> Option<(String, u32)> {
-        let (file, number) = match line {
-            Line::Core(file, number) => (file, number),
-            Line::DebugInfo(source, number) => {
-                let [_set, _instruction, file] = take(self.find(Op::ExtInst, 1, source)?).ok()?;
-                let [number] = take(self.find(Op::Constant, 1, number)?).ok()?;
-                (file, number)
-            }
-        };
-        Some((self.text(Op::String, file)?, number))
     }
 }

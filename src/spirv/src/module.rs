@@ -1,6 +1,7 @@
 //! Checks a module's framing and indexes it, once for all its entry points and specialisations.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use cranepipe_ir::{DEFAULT_SUBGROUP_SIZE, Shader, Stage};
 use rspirv::spirv::{AddressingModel, ExecutionModel, MAGIC_NUMBER, Op};
@@ -10,6 +11,7 @@ use crate::decorations::DecorationTable;
 use crate::error::{Error, Outcome, Problem, require};
 use crate::indexing::{IndexingScan, VariableUses};
 use crate::instruction::{HEADER_WORDS, Instruction, error_at, instructions, split, string, take};
+use crate::probes::Probes;
 use crate::{limits, translator};
 
 /// A parsed module, from which any of its entry points can be translated.
@@ -34,6 +36,7 @@ pub struct Module {
     /// The 64-bit integer types and values. A switch on one has literals of two words.
     pub(crate) long_types: FxHashSet<u32>,
     pub(crate) long_values: FxHashSet<u32>,
+    pub(crate) probes: OnceLock<Probes>,
 }
 
 /// The groups of lanes that a translation is for.
@@ -105,23 +108,25 @@ impl Module {
         entry_point: &str,
         specialisation: &[(u32, u64)],
     ) -> Result<Shader, Error> {
-        self.translate_for(stage, entry_point, specialisation, Widths::default())
+        self.translate_for(stage, entry_point, specialisation, Widths::default(), false)
     }
 
-    /// `specialisation` pairs a constant's id with its bits, extended with zeros.
+    /// `specialisation` pairs a constant's id with its bits, extended with zeros. With `counts`, each of
+    /// the module's probes becomes a [`cranepipe_ir::ShaderOp::Count`].
     pub fn translate_for(
         &self,
         stage: Stage,
         entry_point: &str,
         specialisation: &[(u32, u64)],
         widths: Widths,
+        counts: bool,
     ) -> Result<Shader, Error> {
         let entry = self
             .entry_points
             .iter()
             .find(|entry| entry.stage == Some(stage) && entry.name == entry_point)
             .ok_or_else(|| Error::NoEntryPoint { stage, name: entry_point.into() })?;
-        translator::translate(self, stage, entry, specialisation, widths)
+        translator::translate(self, stage, entry, specialisation, widths, counts)
     }
 
     fn from_header(words: &[u32]) -> Result<Self, Error> {

@@ -8,7 +8,7 @@ mod switch;
 
 use std::ops::Range;
 
-use graph::Choice;
+pub use graph::Choice;
 pub use graph::Graph;
 
 use crate::error::{Error, Problem};

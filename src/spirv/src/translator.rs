@@ -58,6 +58,8 @@ pub struct Translator<'a> {
     pub shader: Shader,
     /// See [`Widths::register_lanes`].
     pub register_lanes: u32,
+    /// Whether executions are counted.
+    pub counts: bool,
     pub types: Types,
     /// For each id, one more than its index in `objects`; zero while it is undefined. Inlining a
     /// function again redefines its ids.
@@ -92,6 +94,7 @@ pub fn translate(
     entry: &EntryPoint,
     specialisation: &[(u32, u64)],
     Widths { subgroup_size, register_lanes }: Widths,
+    counts: bool,
 ) -> Result<Shader, Error> {
     let builder = Builder::new(&entry.name);
     let mut translator = Translator {
@@ -100,6 +103,7 @@ pub fn translate(
         specialisation: specialisation.iter().copied().collect(),
         shader: Shader { subgroup_size, ..Shader::new(stage, Function::default()) },
         register_lanes,
+        counts,
         types: Types::default(),
         slots: vec![0; module.id_bound as usize],
         objects: Vec::new(),

@@ -1,5 +1,9 @@
 //! Check mode finds one planted fault of each kind at its line, and nothing in correct shaders.
 
+mod fresh_memory;
+mod hazards;
+mod races;
+
 use cranepipe_tests::*;
 
 const FILE: &str = "planted.glsl";
@@ -63,6 +67,37 @@ fn assert_finds(text: &str, phrases: &[&str]) {
         Vec::new()
     });
     outcomes.iter().for_each(|outcome| assert_one_report(text, &outcome.stderr, phrases));
+}
+
+#[track_caller]
+fn assert_finds_nothing(texts: &[&str]) {
+    let stderr = in_child(checked(), || texts.iter().for_each(|text| run_compute(text)));
+    assert_eq!(reports(&stderr), [""; 0]);
+}
+
+#[test]
+fn a_report_names_the_shader_its_workgroup_and_its_kind() {
+    let text = "void main() {
+        data.v[i + 128] = 1; // FAULT
+    }";
+    assert_finds(text, &["; compute shader ", "(main in ", "workgroup 64x1x1", "[out-of-bounds]"]);
+}
+
+#[test]
+fn the_first_instruction_that_makes_a_nan_is_found_on_request() {
+    let text = "void main() {
+        float x = float(data.v[i]) - 3.0;
+        float guarded = isnan(sqrt(x)) ? 0.0 : max(sqrt(x), 0.0);
+        float root = sqrt(x + 1.0); // FAULT
+        data.v[i] = floatBitsToUint(guarded + 2.0 * root);
+    }";
+    let settings = [checked().variable("CRANEPIPE_CHECK_KINDS", "+nan"), checked()];
+    let outcomes = in_children(&settings, || {
+        run_compute(text);
+        Vec::new()
+    });
+    assert_one_report(text, &outcomes[0].stderr, &["NaN made", "(0, 0, 0)", "2 times", "[nan]"]);
+    assert_eq!(reports(&outcomes[1].stderr), [""; 0]);
 }
 
 #[test]

@@ -254,7 +254,7 @@ fn a_workgroup_sums_its_texels_through_subgroups_of_each_size() {
             gpu.dispatch(&shader, [2, 1, 1], &bindings);
             total.read::<u32>()[0]
         });
-        assert_eq!(totals, [texels.iter().copied().map(u32::from).sum(); SIZES.len()]);
+        assert_eq!(totals, [texels.iter().copied().map(u32::from).sum::<u32>(); SIZES.len()]);
         bytemuck::cast_slice(&totals).to_vec()
     });
 }

@@ -138,9 +138,10 @@ unsafe fn import(
 ) -> VkResult<()> {
     let outcome = match kind {
         Some(HandleKind::Opaque) => payload.import(handle, is_temporary),
-        Some(HandleKind::SyncFile) => {
-            await_sync_file(device, handle).map(|()| payload.import_signalled())
-        }
+        Some(HandleKind::SyncFile) => await_sync_file(device, handle).map(|()| {
+            device.engine.host_sees_all_submitted();
+            payload.import_signalled();
+        }),
         None => Err(io::Error::other(WRONG_TYPE)),
     };
     outcome.map_err(|error| {

@@ -5,9 +5,7 @@
 
 use std::ffi::CStr;
 
-use cranepipe_host::setting;
-use cranepipe_host::sync::Lazy;
-use cranepipe_shader::{DEFAULT_SUBGROUP_SIZE, SUBGROUP_SIZES};
+use cranepipe_shader::{DEFAULT_SUBGROUP_SIZE, check};
 
 struct Workaround {
     /// The whole of `VkApplicationInfo::pApplicationName`.
@@ -24,10 +22,7 @@ const WORKAROUNDS: &[Workaround] = &[
 /// The subgroup size that the device reports to this application, and that its shaders get unless
 /// they require another.
 pub fn default_subgroup_size(application: &CStr) -> u32 {
-    static CHOSEN: Lazy<Option<u32>> = Lazy::new(|| {
-        let parse = |text: &str| text.parse().ok().filter(|size| SUBGROUP_SIZES.contains(size));
-        setting("CRANEPIPE_SUBGROUP_SIZE", "4, 8, 16, 32 or 64", parse)
-    });
+    let chosen = check::variation().map(|it| it.subgroup_size).or(check::chosen_subgroup_size());
     let workaround = WORKAROUNDS.iter().find(|row| row.application == application);
-    CHOSEN.or(workaround.map(|row| row.subgroup_size)).unwrap_or(DEFAULT_SUBGROUP_SIZE)
+    chosen.or(workaround.map(|row| row.subgroup_size)).unwrap_or(DEFAULT_SUBGROUP_SIZE)
 }

@@ -221,6 +221,10 @@ impl CommandBuffer {
 
     /// Begins the current subpass of `pass`.
     pub fn begin_subpass(&mut self, pass: PassInstance) {
+        // Only check mode and `--vary` act on these barriers. Subpasses always count as ordered.
+        if pass.pass.follows_earlier_commands || pass.subpass > 0 {
+            self.barrier();
+        }
         for clear in pass.separate_clears() {
             self.begin_rendering(clear);
             self.end_rendering();
@@ -229,6 +233,13 @@ impl CommandBuffer {
             self.begin_rendering(rendering);
         }
         self.graphics().pass = Some(pass);
+    }
+
+    pub fn end_render_pass(&mut self) {
+        self.end_rendering();
+        if self.graphics().pass.take().is_some_and(|it| it.pass.precedes_later_commands) {
+            self.barrier();
+        }
     }
 
     pub fn next_subpass(&mut self) {

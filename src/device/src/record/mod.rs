@@ -2,6 +2,7 @@
 
 mod bindings;
 mod graphics;
+mod reorder;
 mod shaders;
 mod spares;
 
@@ -90,6 +91,9 @@ impl CommandBuffer {
         *self = self.blank();
         if let Some(error) = error {
             return Err(error);
+        }
+        if let Some(variation) = cranepipe_shader::check::variation() {
+            reorder::unordered_commands(&mut list.commands, variation);
         }
         self.spares.reclaim(&mut list);
         #[allow(unsafe_code)]

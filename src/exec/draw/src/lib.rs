@@ -3,6 +3,7 @@
 mod command;
 mod counters;
 mod feedback;
+mod footprint;
 mod framebuffer;
 mod geometry;
 mod implicit_samples;
@@ -24,6 +25,7 @@ pub use cranepipe_ir::{MAX_FEEDBACK_BUFFERS, MAX_STREAMS};
 pub use cranepipe_raster::{MAX_TESSELLATION_LEVEL, SAMPLE_LOCATION_BITS};
 pub use feedback::FeedbackOffsets;
 
+pub use footprint::WrittenAttachments;
 pub use pass::{RenderPass, Renderer};
 pub use plan::{MAX_PATCH_SIZE, PlanArena};
 pub use program::GraphicsProgram;

@@ -263,7 +263,9 @@ impl Shading {
                 || inputs != 0
                 || sees_coverage
                 || has_late_tests
-                || key.counts_samples),
+                || key.counts_samples
+                // What is hidden depends on the width, and counts must not.
+                || cranepipe_shader::check::counting::is_on()),
         })
     }
 }

@@ -2,14 +2,16 @@
 
 use std::sync::{Arc, OnceLock};
 
+use std::time::Duration;
+
 use ash::vk;
 use cranepipe_codegen::Request;
 use cranepipe_format::{Format, Numeric};
 use cranepipe_graphics::{
     AdvancedBlend, Chain, ColorKey, Combine, DepthKey, DepthStencilKey, Equation, FragmentKey,
     FragmentStage, Linkage, Rate, Shaders, StencilKey, TileInput, VertexKey, depth_stencil_test,
-    function_name,
 };
+use cranepipe_host::stats::Activity;
 use cranepipe_ir::{BuiltInOutput, Domain, Interpolation, Stage};
 use cranepipe_raster::{Variation, VertexOutputs};
 
@@ -50,6 +52,22 @@ impl GraphicsProgram {
     /// Its shaders read no push constant past this offset.
     pub fn push_constant_bytes(&self) -> u32 {
         self.push_constant_bytes
+    }
+
+    pub fn writes_memory(&self) -> bool {
+        self.shaders.0.iter().any(|shader| shader.writes_memory)
+    }
+
+    /// Adds to a shader's time in the profile. The stages before the rasteriser are timed as one.
+    pub(crate) fn charge(&self, activity: Activity, time: Duration) {
+        let shader = match activity {
+            Activity::VertexWork => self.shaders.last(),
+            Activity::Shading => self.shaders.get(Stage::Fragment),
+            _ => None,
+        };
+        if let Some(account) = shader.and_then(|shader| shader.account) {
+            account.charge(time);
+        }
     }
 
     pub(crate) fn linked(&self) -> &Linked {
@@ -225,7 +243,8 @@ impl Linked {
 /// Names the program as its generated functions are named.
 impl std::fmt::Display for GraphicsProgram {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let names: Vec<_> = self.shaders.0.iter().map(|shader| function_name(shader)).collect();
+        let names: Vec<_> =
+            self.shaders.0.iter().map(|shader| shader.identity.to_string()).collect();
         formatter.write_str(&names.join(" with "))
     }
 }

@@ -4,14 +4,15 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use ash::vk;
 use cranepipe_format::Texel;
 use cranepipe_graphics::FragmentStage;
 use cranepipe_host::stats::{self, Activity};
 use cranepipe_raster::{IndexSource, Indices, Rect};
+use cranepipe_shader::check::counting;
 
 use crate::Draw;
 use crate::feedback::Feedback;
+use crate::footprint::bytes_of_index;
 use crate::geometry::{MeshPart, PatchPart, VertexPart};
 use crate::plan::Plan;
 
@@ -52,10 +53,7 @@ impl<'a> QueuedDraw<'a> {
     /// Adds the time that the draw took to its pipeline's statistics.
     pub fn charge_pipeline(&self) {
         let time = Duration::from_nanos(self.nanoseconds.load(Ordering::Relaxed));
-        match self.draw.name.lock().as_str() {
-            "" => stats::add_to_pipeline(&self.draw.program.to_string(), time),
-            name => stats::add_to_pipeline(name, time),
-        }
+        stats::add_to_pipeline(&self.draw.name.lock(), self.draw.program, time);
     }
 
     /// Found by the first worker that shades the draw.
@@ -72,10 +70,11 @@ impl<'a> QueuedDraw<'a> {
     /// Runs `task`, and charges its time to `activity` and to this draw if statistics are on.
     #[inline(always)]
     pub fn timed<T>(&self, activity: Activity, task: impl FnOnce() -> T) -> T {
-        let start = stats::enabled().then(Instant::now);
+        let start = (stats::enabled() || counting::is_on()).then(Instant::now);
         let result = task();
         if let Some(time) = start.map(|start| start.elapsed()) {
             stats::add(activity, time);
+            self.draw.program.charge(activity, time);
             self.nanoseconds.fetch_add(time.as_nanos() as u64, Ordering::Relaxed);
         }
         result
@@ -84,11 +83,7 @@ impl<'a> QueuedDraw<'a> {
 
 pub(crate) fn index_source<'a>(draw: &Draw<'a>, plan: &Plan) -> IndexSource<'a> {
     let indices = draw.indices.map(|(memory, index_type)| {
-        let bytes_each = match index_type {
-            vk::IndexType::UINT8_KHR => 1,
-            vk::IndexType::UINT16 => 2,
-            _ => 4,
-        };
+        let bytes_each = bytes_of_index(index_type);
         let start = (u64::from(draw.range.first) * u64::from(bytes_each)).min(memory.size());
         // SAFETY: the bytes are the end of a range that the draw borrows.
         unsafe {

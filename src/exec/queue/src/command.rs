@@ -1,6 +1,7 @@
 //! Recorded commands. They own all that they name, and carry the state that they run with.
 
 use std::collections::{HashSet, TryReserveError};
+use std::fmt::{self, Display};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use cranepipe_draw::{
 use cranepipe_host::sync::Mutex;
 use cranepipe_memory::{BufferedSet, DescriptorSet, MemoryRange, SetUser};
 use cranepipe_shader::Stage;
-use cranepipe_shader::check::{Message, Observer, Robustness, StageRobustness};
+use cranepipe_shader::check::{Observer, Robustness, Sender, StageRobustness};
 
 use crate::{Flag, QueryPool, ResultRequest, Transfer};
 
@@ -24,9 +25,6 @@ pub struct Checking {
     pub robustness: Robustness,
     pub send: Arc<Sender>,
 }
-
-/// Passes a message to the application's debug messengers.
-type Sender = dyn Fn(Message, &str) + Send + Sync;
 
 /// A pipeline's code, and the name that messages call it by.
 pub struct Named<Program> {
@@ -55,12 +53,27 @@ impl<Program> Named<Program> {
         Arc::new(Self { program, name, observer })
     }
 
-    pub(crate) fn bindings<'a>(&self, list: &'a CommandList, inputs: ShaderInputs) -> Bindings<'a> {
+    pub(crate) fn bindings<'a>(
+        &self,
+        list: &'a CommandList,
+        inputs: ShaderInputs,
+        command: u64,
+    ) -> Bindings<'a> {
         let push_constants = list.push_constants[inputs.push_constants as usize..].first_chunk();
         Bindings {
             descriptors: &list.descriptors[inputs.descriptors as usize],
             push_constants: push_constants.expect("a finished list has slack at the end"),
             observer: self.observer.as_ref().map_or(0, |observer| Arc::as_ptr(observer) as u64),
+            command,
+        }
+    }
+}
+
+impl<Program: Display> Display for Named<Program> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name.lock().as_str() {
+            "" => write!(formatter, "an unnamed pipeline of {}", self.program),
+            name => write!(formatter, "pipeline {name:?} of {}", self.program),
         }
     }
 }

@@ -5,9 +5,10 @@ use std::time::Instant;
 
 use cranepipe_abi::Bindings;
 use cranepipe_compute::ComputeProgram;
-use cranepipe_host::Pool;
 use cranepipe_host::stats::{self, Activity};
-use cranepipe_shader::Error;
+use cranepipe_host::{Alone, Pool};
+use cranepipe_shader::check::tracking::leaves_stamps;
+use cranepipe_shader::{Error, check};
 
 use crate::Named;
 
@@ -24,21 +25,28 @@ pub(crate) fn dispatch(
     // holds the gate that keeps their descriptors alive.
     let dispatch = unsafe { pipeline.program.dispatch(bindings, base, count) };
     let failure = OnceLock::new();
+    let shader = pipeline.program.shader();
+    let needs_order = (shader.writes_memory && leaves_stamps()) || check::variation().is_some();
+    let alone = needs_order.then(Alone::begin);
     pool.for_each(dispatch.chunks(), |worker, chunk| {
+        let timed = shader.account.map(|account| (account, Instant::now()));
         let context = |bytes| cranepipe_codegen::context(worker, bytes);
         // SAFETY: the context is this worker's own, and has the scratch that is asked for.
         if let Err(error) = unsafe { dispatch.run(chunk, context) } {
             failure.get_or_init(|| error);
         }
+        if let Some((account, started)) = timed {
+            account.charge(started.elapsed());
+        }
     });
+    drop(alone);
     if let Some(time) = started.map(|started| started.elapsed()) {
         stats::add(Activity::Compute, time);
-        let name = pipeline.name.lock();
-        stats::add_to_pipeline(if name.is_empty() { "unnamed compute" } else { &name }, time);
+        stats::add_to_pipeline(&pipeline.name.lock(), &shader.identity, time);
     }
     if let Some(error) = failure.into_inner() {
         return Err(error);
     }
-    let sizes = count.into_iter().chain(pipeline.program.shader().ir.workgroup_size);
+    let sizes = count.into_iter().chain(shader.ir.workgroup_size);
     Ok(sizes.map(u64::from).fold(1, u64::wrapping_mul))
 }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use cranepipe_host::sync::{Condvar, Mutex};
 use cranepipe_host::{Pool, spin_until};
 use cranepipe_memory::{Allocation, ImageView, SetGate};
+use cranepipe_shader::check::tracking::Tracker;
 
 use crate::freed_memory::FreedMemory;
 use crate::order::{Obstacle, Order, Ticket};
@@ -33,6 +34,8 @@ pub struct Engine {
     pub set_gate: SetGate,
     /// Whether depth may leave the range from zero to one.
     pub allows_any_depth: bool,
+    /// In check mode, knows what orders the device's commands.
+    pub tracker: Option<Arc<Tracker>>,
     pub(crate) watchdog: Watchdog,
     pub(crate) order: Order,
     pub(crate) freed_memory: FreedMemory,
@@ -50,6 +53,7 @@ impl Engine {
             pool,
             set_gate: SetGate::default(),
             allows_any_depth: false,
+            tracker: None,
             watchdog: Watchdog::from_settings(),
             order: Order::default(),
             freed_memory: FreedMemory::default(),
@@ -81,7 +85,11 @@ impl Engine {
         self.changed.notify_all();
     }
 
+    /// Signals from the host.
     pub fn signal(&self, timeline: &Timeline, value: u64) {
+        if let Some(tracker) = &self.tracker {
+            timeline.history.note(value, tracker.host_clock());
+        }
         timeline.raise(value);
         self.notify();
     }

@@ -126,6 +126,8 @@ impl QueryPool {
         } else {
             engine.poll(ready)?;
         }
+        // A result tells the program that the work before its query has finished.
+        engine.host_sees_all_submitted();
         Ok(self.write_results(request, write))
     }
 

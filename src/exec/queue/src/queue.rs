@@ -9,13 +9,14 @@ use std::thread::JoinHandle;
 use cranepipe_draw::Renderer;
 use cranepipe_host::sync::{Condvar, Mutex};
 use cranepipe_host::{spawn_thread, spin_until};
+use cranepipe_shader::check::tracking::{self, Clock, Position};
 use smallvec::SmallVec;
 
 use crate::order::{END, Obstacle, Ticket};
 use crate::replay::replay;
 use crate::{Awaited, DeviceLost, Engine, FinishedList, TimelinePoint};
 
-pub const QUEUE_COUNT: usize = 4;
+pub const QUEUE_COUNT: usize = tracking::QUEUE_COUNT;
 
 #[derive(Default)]
 pub struct Submission {
@@ -32,11 +33,18 @@ pub struct Queue {
     thread: Mutex<Option<JoinHandle<()>>>,
 }
 
+struct Pending {
+    ticket: Ticket,
+    submission: Submission,
+    /// What the host knew to have finished when it submitted this.
+    known: Clock,
+}
+
 struct Shared {
     engine: Arc<Engine>,
     index: usize,
     /// The submissions that the thread has yet to take.
-    pending: Mutex<VecDeque<(Ticket, Submission)>>,
+    pending: Mutex<VecDeque<Pending>>,
     arrived: Condvar,
     /// Whether any submission is unfinished. It changes only while `pending` is locked.
     is_busy: AtomicBool,
@@ -63,10 +71,11 @@ impl Queue {
         let shared = &self.shared;
         shared.engine.status()?;
         let order = &shared.engine.order;
+        let known = shared.engine.known_to_host();
         if submission.only_signals() && self.could_start(&submission) {
-            for point in &submission.signals {
-                point.timeline.raise(point.value);
-            }
+            shared.engine.queue_sees(shared.index, known, &submission.waits);
+            let end = Position::start_of(order.next_ticket());
+            shared.engine.signal_from_queue(shared.index, end, &submission.signals);
             shared.engine.notify();
             return Ok(());
         }
@@ -77,7 +86,7 @@ impl Queue {
         }
         let mut pending = shared.pending.lock();
         let ticket = order.take_ticket();
-        pending.push_back((ticket, submission));
+        pending.push_back(Pending { ticket, submission, known });
         if self.is_idle() {
             order.set_head(shared.index, Some(ticket));
             shared.is_busy.store(true, Ordering::Relaxed);
@@ -111,7 +120,9 @@ impl Queue {
     }
 
     pub fn wait_idle(&self) -> Result<(), DeviceLost> {
-        self.engine().wait_until(Awaited::Queue, || self.is_idle())
+        self.engine().wait_until(Awaited::Queue, || self.is_idle())?;
+        self.engine().host_sees_idle(self.shared.index);
+        Ok(())
     }
 }
 
@@ -140,15 +151,15 @@ impl Submission {
 impl Shared {
     fn serve(&self) {
         let mut renderer = Renderer::new(self.engine.allows_any_depth);
-        while let Some((ticket, submission)) = self.next() {
-            let run = || self.run(ticket, submission, &mut renderer);
+        while let Some(pending) = self.next() {
+            let run = || self.run(pending, &mut renderer);
             if catch_unwind(AssertUnwindSafe(run)).is_err() {
                 self.engine.lose("the driver failed while running a submission");
             }
         }
     }
 
-    fn next(&self) -> Option<(Ticket, Submission)> {
+    fn next(&self) -> Option<Pending> {
         spin_until(|| self.is_busy.load(Ordering::Relaxed) || self.engine.is_lost());
         let mut pending = self.pending.lock();
         while !self.engine.is_lost() {
@@ -160,26 +171,22 @@ impl Shared {
         None
     }
 
-    fn run(
-        &self,
-        ticket: Ticket,
-        submission: Submission,
-        renderer: &mut Renderer,
-    ) -> Result<(), DeviceLost> {
+    fn run(&self, pending: Pending, renderer: &mut Renderer) -> Result<(), DeviceLost> {
+        let Pending { ticket, submission, known } = pending;
         let Submission { waits, command_lists, callback, signals } = submission;
-        for point in waits.into_iter().filter(|point| !point.is_reached()) {
-            self.engine.wait_out(self.index, Obstacle::Point(point))?;
+        for point in waits.iter().filter(|point| !point.is_reached()) {
+            self.engine.wait_out(self.index, Obstacle::Point(point.clone()))?;
         }
+        self.engine.queue_sees(self.index, known, &waits);
+        drop(waits);
         self.engine.wait_for_turn(ticket)?;
-        replay(&self.engine, self.index, renderer, &command_lists)?;
+        replay(&self.engine, self.index, ticket, renderer, &command_lists)?;
         // Letting go first means that a command buffer can reuse its list once it is signalled.
         drop(command_lists);
         if let Some(callback) = callback {
             callback();
         }
-        for point in &signals {
-            point.timeline.raise(point.value);
-        }
+        self.engine.signal_from_queue(self.index, Position::start_of(ticket + 1), &signals);
         self.move_on();
         self.engine.notify();
         self.engine.freed_memory.release(&self.engine.order);
@@ -189,7 +196,7 @@ impl Shared {
     /// Makes the next submission the queue's oldest unfinished one.
     fn move_on(&self) {
         let pending = self.pending.lock();
-        let next = pending.front().map(|&(ticket, _)| ticket);
+        let next = pending.front().map(|pending| pending.ticket);
         self.engine.order.set_head(self.index, next);
         self.is_busy.store(next.is_some(), Ordering::Release);
     }

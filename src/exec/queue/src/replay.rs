@@ -3,6 +3,7 @@
 mod rendering;
 
 use std::cell::OnceCell;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +11,6 @@ use ash::vk;
 use cranepipe_abi::{Bindings, Descriptors};
 use cranepipe_draw::{Counters, DrawError, MAX_STREAMS, Renderer, Statistic};
 use cranepipe_host::stats::{self, Activity};
-use cranepipe_host::sync::Mutex;
 use cranepipe_memory::SetReader;
 use cranepipe_shader::check;
 use smallvec::SmallVec;
@@ -18,7 +18,8 @@ use typed_arena::Arena;
 
 use crate::block_writes::BlockWrites;
 use crate::dispatch::dispatch;
-use crate::order::Obstacle;
+use crate::order::{Obstacle, Ticket};
+use crate::trace::Trace;
 use crate::{Command, CommandList, DeviceLost, Engine, FinishedList, Groups, QueryPool};
 
 /// How many of a render pass's pipelines a message names.
@@ -27,6 +28,7 @@ const MAX_SUSPECTS: usize = 4;
 pub(crate) fn replay(
     engine: &Engine,
     queue: usize,
+    ticket: Ticket,
     renderer: &mut Renderer,
     lists: &[Arc<FinishedList>],
 ) -> Result<(), DeviceLost> {
@@ -45,6 +47,7 @@ pub(crate) fn replay(
         set_reader: Some(start_reading(engine, lists)?),
         redirected: &redirected,
         block_writes: BlockWrites::new(engine),
+        trace: Trace::new(engine, queue, ticket),
     };
     for finished in lists {
         replay.block_writes.enter(finished.list());
@@ -52,6 +55,7 @@ pub(crate) fn replay(
     engine.watchdog.start(queue, Duration::ZERO, &engine.pool);
     let outcome = engine.pool.timed(|| replay.run(renderer));
     let used = engine.watchdog.stop(queue, &engine.pool);
+    replay.trace.end_command();
     if check::enabled() {
         check::flush();
     }
@@ -130,14 +134,15 @@ struct Replay<'a> {
     views: u32,
     totals: Counters,
     active_queries: Vec<ActiveQuery<'a>>,
-    /// The names of the pipelines that may be running.
-    suspects: SmallVec<[&'a Mutex<String>; MAX_SUSPECTS]>,
+    /// The pipelines that may be running.
+    suspects: SmallVec<[&'a dyn Display; MAX_SUSPECTS]>,
     is_rendering: bool,
     /// Keeps the descriptors that shaders see from changing. `None` only while no shader can run.
     set_reader: Option<SetReader<'a>>,
     /// Bindings that name the reader's own copies of sets.
     redirected: &'a OnceCell<Arena<Descriptors>>,
     block_writes: BlockWrites<'a>,
+    trace: Trace<'a>,
 }
 
 impl<'a> Replay<'a> {
@@ -166,16 +171,19 @@ impl<'a> Replay<'a> {
             self.suspects.clear();
             match command {
                 Command::Transfer(transfer) => {
+                    self.trace.transfer(transfer);
                     stats::timed(Activity::Transfers, || transfer.run(pool))
                 }
                 Command::Dispatch { program, inputs, groups } if !self.is_skipping => {
+                    self.trace.dispatch(program.program.shader(), groups);
                     let (base, count) = match groups {
                         Groups::Direct { base, count } => (*base, *count),
                         Groups::Indirect(parameters) => ([0; 3], parameters.read(0)),
                     };
-                    self.suspects.push(&program.name);
+                    self.suspects.push(&**program);
                     self.block_writes.note(list, *inputs);
-                    let bindings = &self.redirect(program.bindings(list, *inputs));
+                    let bindings = program.bindings(list, *inputs, self.trace.command_address());
+                    let bindings = &self.redirect(bindings);
                     let invocations = dispatch(pool, program, bindings, base, count)
                         .map_err(|error| Stop::Failed(error.to_string()))?;
                     self.totals.add(Statistic::ComputeInvocations, invocations);
@@ -205,12 +213,19 @@ impl<'a> Replay<'a> {
         let engine = self.engine;
         let per_view = |query: &u32| *query..query.saturating_add(self.views);
         match command {
-            Command::Barrier => self.block_writes.refresh(),
-            Command::SetEvent(event) => event.set(engine),
+            Command::Barrier => {
+                self.block_writes.refresh();
+                self.trace.barrier();
+            }
+            Command::SetEvent(event) => {
+                engine.signal_from_queue(self.queue, self.trace.position(), &[event.point()]);
+                engine.notify();
+            }
             Command::ResetEvent(event) => event.reset(),
             Command::WaitForEvent(event) => {
                 self.block_writes.refresh();
                 self.wait_out(Obstacle::Point(event.point()))?;
+                self.trace.pass_event(event.point());
             }
             Command::BeginConditional { predicate, inverted } => {
                 self.is_skipping = (predicate.read::<u32>(0) == 0) != *inverted;
@@ -241,7 +256,11 @@ impl<'a> Replay<'a> {
                 if request.flags.contains(vk::QueryResultFlags::WAIT) {
                     self.wait_out(Obstacle::Queries(pool.clone(), request.queries.clone()))?;
                 }
-                pool.write_results(request, &mut |offset, bytes| to.write_bytes(offset, bytes));
+                self.trace.begin_query_copy();
+                pool.write_results(request, &mut |offset, bytes| {
+                    self.trace.write(&to.slice(offset, bytes.len() as u64));
+                    to.write_bytes(offset, bytes);
+                });
             }
             _ => {}
         }
@@ -269,11 +288,8 @@ impl<'a> Replay<'a> {
     }
 
     fn whereabouts(&self) -> String {
-        let describe = |name: &&Mutex<String>| match name.lock().as_str() {
-            "" => "an unnamed pipeline".to_owned(),
-            name => format!("pipeline {name:?}"),
-        };
-        let mut names: Vec<_> = self.suspects.iter().take(MAX_SUSPECTS).map(describe).collect();
+        let mut names: Vec<_> =
+            self.suspects.iter().take(MAX_SUSPECTS).map(ToString::to_string).collect();
         names.dedup();
         if self.suspects.len() > MAX_SUSPECTS {
             names.push("a later one".into());

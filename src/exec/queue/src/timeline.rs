@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use cranepipe_shader::check::tracking::SignalHistory;
+
 use crate::shared_timeline::SharedTimeline;
 
 #[repr(C)]
@@ -19,15 +21,17 @@ pub struct Timeline {
     own: Counters,
     /// Holds the counters instead, if other devices and processes can have the timeline too.
     shared: Option<Box<SharedTimeline>>,
+    /// Empty outside check mode.
+    pub(crate) history: SignalHistory,
 }
 
 impl Timeline {
     pub fn new(value: u64) -> Self {
-        Self { own: Counters { value: value.into(), ..Counters::default() }, shared: None }
+        Self { own: Counters { value: value.into(), ..Counters::default() }, ..Self::default() }
     }
 
     pub(crate) fn sharing(shared: SharedTimeline) -> Self {
-        Self { own: Counters::default(), shared: Some(Box::new(shared)) }
+        Self { shared: Some(Box::new(shared)), ..Self::default() }
     }
 
     pub(crate) fn shared(&self) -> Option<&SharedTimeline> {

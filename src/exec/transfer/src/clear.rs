@@ -80,6 +80,18 @@ pub fn clear_rect(surface: &Surface, rect: vk::Rect2D, slice: u32, texel: Texel)
     }
 }
 
+pub(crate) fn cleared_surfaces(
+    image: &Image,
+    aspect: vk::ImageAspectFlags,
+    range: &vk::ImageSubresourceRange,
+) -> impl Iterator<Item = Surface> {
+    let levels = (range.base_mip_level..image.shape().levels).take(range.level_count as usize);
+    let surfaces = levels.filter_map(move |level| {
+        layers_of(image, image.surface(aspect, level)?, range.base_array_layer, range.layer_count)
+    });
+    surfaces.filter(|surface| surface.format().is_plain())
+}
+
 fn clear_aspect(
     pool: &Pool,
     image: &Image,
@@ -87,11 +99,7 @@ fn clear_aspect(
     texel: Texel,
     range: &vk::ImageSubresourceRange,
 ) {
-    let levels = (range.base_mip_level..image.shape().levels).take(range.level_count as usize);
-    let surfaces = levels.filter_map(|level| {
-        layers_of(image, image.surface(aspect, level)?, range.base_array_layer, range.layer_count)
-    });
-    for surface in surfaces.filter(|surface| surface.format().is_plain()) {
+    for surface in cleared_surfaces(image, aspect, range) {
         let layout = surface.layout();
         let rows = Rows::of(&surface, [0; 3]);
         let size = size_of(&surface, [layout.width, layout.height, layout.slices]);

@@ -50,7 +50,7 @@ pub(crate) struct Staged {
 }
 
 impl Staged {
-    fn rows_in<'a>(&self, buffer: &'a MemoryRange, offset: u64) -> Rows<'a> {
+    pub fn rows_in<'a>(&self, buffer: &'a MemoryRange, offset: u64) -> Rows<'a> {
         Rows {
             memory: buffer,
             offset,

@@ -7,6 +7,7 @@ mod bytes;
 mod clear;
 mod copy;
 mod decompress;
+pub mod footprint;
 mod halve;
 mod host;
 mod place;

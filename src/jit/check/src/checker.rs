@@ -6,7 +6,8 @@ use cranepipe_ir::{
     Alu, Bool, Builder, BuiltIn, Float, Int, Op, Shader, ShaderOp, Stage, Type, Typed, Value,
     Values,
 };
-use cranepipe_spirv::Module;
+use cranepipe_spirv::{Module, ShaderIdentity};
+use rspirv::spirv::Op as SpirvOp;
 use rustc_hash::FxHashMap;
 
 use crate::site::{Fault, Purpose, Site, SiteName, register_shader};
@@ -15,6 +16,7 @@ use crate::{addresses, print, report};
 pub struct Checker<'b> {
     pub builder: &'b Builder,
     pub module: Arc<Module>,
+    pub identity: Arc<ShaderIdentity>,
     shader_number: u32,
     stage: Stage,
     by_subgroup: bool,
@@ -23,12 +25,13 @@ pub struct Checker<'b> {
 }
 
 impl<'b> Checker<'b> {
-    pub fn new(builder: &'b Builder, module: Arc<Module>, shader: &Shader) -> Self {
+    pub fn new(builder: &'b Builder, identity: Arc<ShaderIdentity>, shader: &Shader) -> Self {
         let stage = shader.stage;
         let by_subgroup = shader.observes_subgroup;
         Self {
             builder,
-            module,
+            module: identity.module.clone(),
+            identity,
             shader_number: register_shader(),
             stage,
             by_subgroup,
@@ -37,13 +40,11 @@ impl<'b> Checker<'b> {
     }
 
     fn new_site(&self, purpose: Purpose) -> u32 {
-        let Self { stage, by_subgroup, .. } = *self;
         Site {
-            module: self.module.clone(),
-            stage,
+            identity: self.identity.clone(),
             source: self.builder.source(),
             purpose,
-            by_subgroup,
+            by_subgroup: self.by_subgroup,
         }
         .register(self.shader_number)
     }
@@ -62,11 +63,31 @@ impl<'b> Checker<'b> {
         self.builder.emit_one(Op::Shader(op), &[], ty)
     }
 
-    fn call_host(&self, function: *const (), args: &[Int<'b>]) -> Int<'b> {
+    pub fn call_host(&self, function: *const (), args: &[Int<'b>]) -> Int<'b> {
+        self.call(Op::CallHost { pure: false }, function, args)
+    }
+
+    /// Calls a function that only computes its result, and so may be moved.
+    pub fn ask_host(&self, function: *const (), args: &[Int<'b>]) -> Int<'b> {
+        self.call(Op::CallHost { pure: true }, function, args)
+    }
+
+    fn call(&self, op: Op, function: *const (), args: &[Int<'b>]) -> Int<'b> {
         let function =
             Int(self.builder, self.builder.host_address(function.expose_provenance() as u64));
         let args: Values = [function].iter().chain(args).map(|arg| arg.1).collect();
-        Int(self.builder, self.builder.emit_one(Op::CallHost { pure: false }, &args, Type::I64))
+        Int(self.builder, self.builder.emit_one(op, &args, Type::I64))
+    }
+
+    /// The opcode of the SPIR-V instruction that an IR instruction came from.
+    pub fn opcode_at(&self, source: u32) -> Option<SpirvOp> {
+        SpirvOp::from_u32((*self.module.words().get(source as usize)? as u16).into())
+    }
+
+    /// The [`SiteName`] of a fault of the current instruction.
+    pub fn site_name(&mut self, fault: Fault) -> Int<'b> {
+        let site = self.site(fault);
+        self.with_shader_number(self.builder.u64(site.into()))
     }
 
     /// Completes a [`SiteName`].
@@ -112,9 +133,10 @@ impl<'b> Checker<'b> {
         }
     }
 
-    /// Reports `fault`, with the words that it names, in the lanes where `condition` holds.
+    /// Reports `fault`, with the words that it names, in the lanes where `condition` holds. It builds
+    /// nothing if that kind is off.
     pub fn report(&mut self, condition: Bool<'b>, fault: Fault, words: &[Int<'b>]) {
-        if self.builder.constant_of(condition.1) != Some(0) {
+        if fault.kind().is_on() && self.builder.constant_of(condition.1) != Some(0) {
             let site = self.builder.u32(self.site(fault));
             self.unless_helper(condition, || self.record(site, words));
         }

@@ -3,19 +3,20 @@
 use std::sync::Arc;
 
 use cranepipe_ir::{
-    Access, Alu, Binding, Block, Bool, Bounds, Builder, Dimension, ImageInstruction, ImageOp,
+    Access, Binding, Block, Bool, Bounds, Builder, Dimension, ImageInstruction, ImageOp,
     ImageOperands, Instruction, Int, LevelSelection, Node, Op, Shader, ShaderOp, Sharing, Type,
     Typed, Value, Values,
 };
-use cranepipe_spirv::Module;
-use rspirv::spirv::Op as SpirvOp;
-use rustc_hash::{FxHashMap, FxHashSet};
+use cranepipe_spirv::ShaderIdentity;
+use rustc_hash::FxHashMap;
 
-use crate::checker::{Checker, pack};
+use crate::checker::Checker;
+use crate::device_memory::{DeviceMemoryChecks, Outcome};
 use crate::primitives::PrimitiveChecks;
 use crate::shadow::Shadow;
-use crate::site::{Fault, Origin, Verb};
-use crate::taint_flow::loads_that_may_be_tainted;
+use crate::site::{Fault, Origin, Verb, Whereabouts};
+use crate::taint::Taints;
+use crate::tracking::Where;
 use crate::workgroup::WorkgroupChecks;
 
 /// A memory access starts with a base, an offset and a size.
@@ -25,21 +26,23 @@ const CUBE_FACES: u32 = 6;
 /// `shader` is as the front end gave it. `descriptor_count` gives the length of a binding's array.
 pub fn instrument(
     shader: &mut Shader,
-    module: &Arc<Module>,
+    identity: &Arc<ShaderIdentity>,
     descriptor_count: &dyn Fn(Binding) -> Option<u32>,
 ) {
     mark_branches(&mut shader.function.body);
     let builder = Builder::new(&shader.function.name);
+    let checker = Checker::new(&builder, identity.clone(), shader);
     let mut instrumenter = Instrumenter {
         shader,
         descriptor_count,
-        checker: Checker::new(&builder, module.clone(), shader),
         origins: Shadow::new(&builder, Type::I32),
         binding_origins: FxHashMap::default(),
-        taints: Shadow::new(&builder, Type::I64),
-        tainted_loads: loads_that_may_be_tainted(&shader.function),
+        handles: FxHashMap::default(),
+        taints: Taints::new(&checker, &shader.function),
+        device_memory: DeviceMemoryChecks::new(&checker, shader),
         workgroup: shader.stage.has_workgroups().then(|| WorkgroupChecks::new(&builder, shader)),
         primitives: PrimitiveChecks::new(&builder, shader),
+        checker,
     };
     builder.inline(&shader.function, &mut |op, args, types| {
         Some(instrumenter.instruction(op, args, types))
@@ -74,6 +77,12 @@ fn mark_branches(block: &mut Block) {
     }
 }
 
+#[derive(Clone, Copy, Default)]
+struct Handle {
+    origin: u32,
+    is_uniform: bool,
+}
+
 struct Instrumenter<'a, 'b> {
     shader: &'a Shader,
     descriptor_count: &'a dyn Fn(Binding) -> Option<u32>,
@@ -82,10 +91,10 @@ struct Instrumenter<'a, 'b> {
     origins: Shadow<'b>,
     /// Spares searching the module at every use of a binding.
     binding_origins: FxHashMap<Binding, u32>,
-    /// For a value that depends on an undefined result, the site of that result plus one in the high
-    /// word, and the word to report in the low one. Zero for any other value.
-    taints: Shadow<'b>,
-    tainted_loads: FxHashSet<u32>,
+    /// The base addresses and handles that come straight from a binding.
+    handles: FxHashMap<Value, Handle>,
+    taints: Taints<'b>,
+    device_memory: Option<DeviceMemoryChecks<'b>>,
     workgroup: Option<WorkgroupChecks<'b>>,
     primitives: PrimitiveChecks<'b>,
 }
@@ -93,16 +102,7 @@ struct Instrumenter<'a, 'b> {
 impl<'b> Instrumenter<'_, 'b> {
     fn instruction(&mut self, op: Op, args: &[Value], types: &[Type]) -> Values {
         let builder = self.checker.builder;
-        if !matches!(
-            op,
-            Op::Alu(_)
-                | Op::Math(_)
-                | Op::Lane(_)
-                | Op::StoreVariable(_)
-                | Op::Shader(ShaderOp::Print(_))
-        ) {
-            self.report_taints(args);
-        }
+        self.taints.check_use(&self.checker, op, args);
         match op {
             Op::KeepOrder if !args.is_empty() => return Values::new(),
             // Such an access is the translator's own, to staging memory.
@@ -112,6 +112,9 @@ impl<'b> Instrumenter<'_, 'b> {
             }
             Op::Barrier if let Some(workgroup) = &mut self.workgroup => {
                 workgroup.barrier(&mut self.checker);
+                if let Some(device_memory) = &self.device_memory {
+                    device_memory.pass_barrier();
+                }
                 return Values::new();
             }
             Op::Shader(ShaderOp::Print(template)) => {
@@ -131,24 +134,19 @@ impl<'b> Instrumenter<'_, 'b> {
             // The access that this goes with has the same faults.
             Op::Shader(ShaderOp::ImageAccess(image)) if image.asks_residency => {}
             Op::Shader(ShaderOp::ImageAccess(image)) => {
-                self.image_access(image, &image.operands(args))
+                return self.image_access(image, image.operands(args), types);
             }
             Op::Shader(op) => self.primitives.check(&mut self.checker, op, args),
             _ => {}
         }
         let results = builder.emit(op, args, types);
-        if !matches!(op, Op::LoadVariable(_)) || self.tainted_loads.contains(&builder.source()) {
-            self.taints.follow(op, args, &results);
-        }
+        self.taints.follow(&mut self.checker, op, args, &results);
         // Only a 64-bit value can be a base address or a handle.
         let subject = results.first().or(args.first());
         if subject.is_some_and(|&value| builder.type_of(value) == Type::I64) {
             self.origins.follow(op, args, &results);
         }
-        match op {
-            Op::Alu(op) => self.taint_undefined(op, args, results[0]),
-            _ => self.note_origin(op, args, &results),
-        }
+        self.note_origin(op, args, &results);
         results
     }
 
@@ -163,6 +161,8 @@ impl<'b> Instrumenter<'_, 'b> {
                     let kind = if module.is_uniform_buffer(binding) { Origin::UNIFORM } else { 0 };
                     Origin::of(binding) | kind
                 });
+                let is_uniform = builder.constant_of(args[0]).is_some();
+                self.handles.insert(results[0], Handle { origin: *origin, is_uniform });
                 let origin = builder.u32(*origin);
                 let Some(count) = (self.descriptor_count)(binding) else {
                     return self.origins.set(results[0], origin);
@@ -185,40 +185,13 @@ impl<'b> Instrumenter<'_, 'b> {
         self.origins.set(results[0], origin);
     }
 
-    /// Only the shader's own divisions and shifts count, not those that stand for other instructions.
-    fn taint_undefined(&mut self, op: Alu, args: &[Value], result: Value) {
-        let builder = self.checker.builder;
-        let first_word = self.checker.module.words().get(builder.source() as usize);
-        let left = Int(builder, args[0]);
-        let right = Int(builder, args[args.len() - 1]);
-        let opcode = first_word.and_then(|&word| SpirvOp::from_u32((word as u16).into()));
-        let (is_undefined, fault, word) = match (op, opcode) {
-            (
-                Alu::UDiv | Alu::SDiv | Alu::URem | Alu::SRem,
-                Some(SpirvOp::UDiv | SpirvOp::SDiv | SpirvOp::UMod | SpirvOp::SRem | SpirvOp::SMod),
-            ) => (right.eq(0), Fault::DivisionByZero, left.signed_resize(Type::I32)),
-            (
-                Alu::Shl | Alu::UShr | Alu::SShr,
-                Some(
-                    SpirvOp::ShiftLeftLogical
-                    | SpirvOp::ShiftRightLogical
-                    | SpirvOp::ShiftRightArithmetic,
-                ),
-            ) => (right.ge(left.ty().bits()), Fault::LongShift { width: left.ty().bits() }, right),
-            _ => return,
-        };
-        if builder.constant_of(is_undefined.1) != Some(0) && !args.contains(&result) {
-            let taint = pack([word, builder.u32(self.checker.site(fault) + 1)]);
-            self.taints.set(result, is_undefined.select(taint, self.taints.of(result)));
+    /// Taints the results that came from memory that nothing has written.
+    fn note_unwritten(&mut self, handle: Value, outcome: Outcome<'b>) -> Values {
+        let origin = self.handles.get(&handle).map_or(0, |handle| handle.origin);
+        for &(result, is_unwritten) in &outcome {
+            self.taints.note_unwritten(&mut self.checker, result, is_unwritten, origin);
         }
-    }
-
-    /// These values reach memory, an address or a branch.
-    fn report_taints(&self, values: &[Value]) {
-        let Some(taint) = self.taints.of_any(values) else { return };
-        let site = (taint >> 32).resize(Type::I32);
-        let record = || self.checker.record(site - 1, &[taint.resize(Type::I32)]);
-        self.checker.unless_helper(taint.ne(0), || self.checker.for_each_value(site, record));
+        outcome.into_iter().map(|(result, _)| result).collect()
     }
 
     /// Reports a null base or handle, and gives whether it is not null.
@@ -251,9 +224,11 @@ impl<'b> Instrumenter<'_, 'b> {
                 &[address, address >> 32].map(|it| it.resize(Type::I32)),
             );
             builder.begin_if(is_valid.1);
-            builder.begin_else(&builder.emit(op, args, types));
-            return builder
-                .end(&types.iter().map(|&ty| builder.constant(ty, 0)).collect::<Values>());
+            let outcome = self.buffer_access(op, access, args, types, Whereabouts::DeviceAddress);
+            builder.begin_else(&flatten(outcome));
+            let zeros = types.iter().map(|&ty| (builder.constant(ty, 0), builder.bool(false)));
+            let results = builder.end(&flatten(zeros.collect()));
+            return self.note_unwritten(base.1, unflatten(builder, &results));
         }
         // `offset + bytes <= size`, in a form that cannot overflow.
         let is_inside = offset.lt(size.max(bytes - 1) - (bytes - 1));
@@ -265,6 +240,13 @@ impl<'b> Instrumenter<'_, 'b> {
                 &[offset, size, self.origins.of(base.1)],
             );
         });
+        let origin = builder.constant_of(self.origins.of(base.1).1).unwrap_or(0) as u32;
+        let is_drivers_own =
+            [Origin::PUSH_CONSTANTS, Origin::TABLE, Origin::PAYLOAD].contains(&origin);
+        if access.sharing != Sharing::Worker && !is_drivers_own {
+            let outcome = self.buffer_access(op, access, args, types, Whereabouts::Byte);
+            return self.note_unwritten(base.1, outcome);
+        }
         let workgroup = self.workgroup.as_ref().filter(|_| access.sharing == Sharing::Worker);
         if let Some(workgroup) = workgroup {
             workgroup.access(&mut self.checker, verb, args, bytes, is_inside);
@@ -279,18 +261,83 @@ impl<'b> Instrumenter<'_, 'b> {
         results
     }
 
-    fn image_access(&mut self, image: ImageInstruction, operands: &ImageOperands) {
+    fn buffer_access(
+        &mut self,
+        op: Op,
+        access: Access,
+        args: &[Value],
+        types: &[Type],
+        kind: Whereabouts,
+    ) -> Outcome<'b> {
+        let builder = self.checker.builder;
+        let Some(checks) = &self.device_memory else {
+            return builder
+                .emit(op, args, types)
+                .into_iter()
+                .map(|it| (it, builder.bool(false)))
+                .collect();
+        };
+        let offset = if kind == Whereabouts::Byte { Int(builder, args[1]) } else { builder.u32(0) };
+        let at = Where { kind, offset, origin: self.origins.of(args[0]) };
+        let is_uniform = self.handles.get(&args[0]).is_some_and(|handle| handle.is_uniform);
+        checks.buffer_access(&mut self.checker, (op, access), (args, types), is_uniform, at)
+    }
+
+    fn image_access(
+        &mut self,
+        image: ImageInstruction,
+        mut operands: ImageOperands,
+        types: &[Type],
+    ) -> Values {
+        let builder = self.checker.builder;
+        let texel = self.check_texel(image, &operands);
+        let reaches_texels =
+            texel.is_some() || matches!(image.kind, ImageOp::Sample | ImageOp::Gather { .. });
+        let Some(checks) = self.device_memory.as_ref().filter(|_| reaches_texels) else {
+            let op = Op::Shader(ShaderOp::ImageAccess(image));
+            return builder.emit(op, &operands.to_args(), types);
+        };
+        let view = Int(builder, operands.image);
+        let (kind, offset) = match texel {
+            None => (Whereabouts::View, builder.u32(0)),
+            Some(([x, ..], _)) if image.dimension == Dimension::Buffer => (Whereabouts::Element, x),
+            Some(([x, y, _], _)) => (Whereabouts::Texel, x | (y << 16)),
+        };
+        let at = Where { kind, offset, origin: self.origins.of(view.1) };
+        if self.handles.get(&view.1).is_some_and(|handle| handle.is_uniform) {
+            let outcome =
+                checks.image_access(&mut self.checker, (image, &operands), types, texel, at);
+            return self.note_unwritten(view.1, outcome);
+        }
+        // Serve the lanes one view at a time.
+        let (label, _) = builder.begin_loop(&[], true);
+        let first = view.first();
+        operands.image = first.1;
+        builder.if_then(view.eq(first), || {
+            let outcome =
+                checks.image_access(&mut self.checker, (image, &operands), types, texel, at);
+            builder.break_to(label, &flatten(outcome));
+        });
+        self.note_unwritten(view.1, unflatten(builder, &builder.end(&[])))
+    }
+
+    /// Gives the texel that the instruction names, if it names one, and whether that is inside its image.
+    fn check_texel(
+        &mut self,
+        image: ImageInstruction,
+        operands: &ImageOperands,
+    ) -> Option<([Int<'b>; 3], Bool<'b>)> {
         let builder = self.checker.builder;
         let exists = self.require_descriptor(operands.image);
         if let Some(sampler) = operands.sampler {
             self.require_descriptor(sampler);
         }
         let verb = match image.kind {
-            _ if image.dimension == Dimension::Subpass => return,
+            _ if image.dimension == Dimension::Subpass => return None,
             ImageOp::Fetch | ImageOp::Read => Verb::Read,
             ImageOp::Write => Verb::Write,
             ImageOp::Atomic(_) => Verb::Update,
-            _ => return,
+            _ => return None,
         };
         let query = |kind, level: &[Value], count: usize| -> Vec<Int<'b>> {
             let selection =
@@ -337,11 +384,12 @@ impl<'b> Instrumenter<'_, 'b> {
             // Only a uniform texel buffer is fetched from.
             let origin =
                 if image.kind == ImageOp::Fetch { origin | Origin::UNIFORM } else { origin };
-            return self.checker.report(
+            self.checker.report(
                 is_outside & exists,
                 Fault::TexelBufferOutOfBounds(verb),
                 &[texel[0], texel[1], origin],
             );
+            return Some((texel, !is_outside));
         }
         // The report has room for 16 bits of each.
         let [x, y] = [texel[0], texel[1]]
@@ -351,5 +399,16 @@ impl<'b> Instrumenter<'_, 'b> {
             Fault::TexelOutOfBounds(verb),
             &[x | (y << 16), texel[2], origin],
         );
+        Some((texel, !is_outside))
     }
+}
+
+/// An outcome as the results of a construct.
+fn flatten(outcome: Outcome<'_>) -> Values {
+    outcome.into_iter().flat_map(|(result, is_unwritten)| [result, is_unwritten.1]).collect()
+}
+
+fn unflatten<'b>(builder: &'b Builder, results: &[Value]) -> Outcome<'b> {
+    let pairs = results.as_chunks().0.iter();
+    pairs.map(|&[result, is_unwritten]| (result, Bool(builder, is_unwritten))).collect()
 }

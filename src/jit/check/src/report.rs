@@ -3,19 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use cranepipe_host::print_text;
 use cranepipe_host::sync::{Mutex, PerProcess};
-use cranepipe_host::{append_line, path_setting, print_text};
 use cranepipe_ir::Stage;
 
 use crate::site::{Fault, Purpose, Site, SiteName};
-use crate::{Robustness, StageRobustness};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Message {
-    Fault,
-    /// From `debugPrintfEXT`.
-    Print,
-}
+use crate::{Message, Report, Robustness, Sender, StageRobustness};
 
 /// Stands for one pipeline in reports. While checked code runs, `Bindings::observer` is zero or holds
 /// [`Arc::as_ptr`] of a live one.
@@ -24,11 +17,8 @@ pub struct Observer {
     pub stages: Vec<(Stage, StageRobustness)>,
     /// Empty if the pipeline has no name.
     pub pipeline_name: Box<dyn Fn() -> String + Send + Sync>,
-    /// Passes a message to the program's debug messengers.
     pub send: Box<Sender>,
 }
-
-type Sender = dyn Fn(Message, &str) + Send + Sync;
 
 struct Finding {
     observer: Option<Arc<Observer>>,
@@ -87,7 +77,8 @@ pub(crate) unsafe extern "C" fn record(
     let observer = unsafe { observer_at(observer) };
     let Some(site) = Site::find(name) else { return 0 };
     let Purpose::Check(fault) = site.purpose else { return 0 };
-    if observer.as_ref().is_some_and(|observer| observer.defines(site.stage, fault, third)) {
+    if observer.as_ref().is_some_and(|observer| observer.defines(site.identity.stage, fault, third))
+    {
         return 0;
     }
     let findings = &mut *FINDINGS.lock();
@@ -100,7 +91,8 @@ pub(crate) unsafe extern "C" fn record(
         };
         // Keeping the lowest invocation makes the report the same at any thread count.
         let order = |finding: &Finding| {
-            (finding.invocation[2], finding.invocation[1], finding.invocation[0])
+            let [x, y, z] = finding.invocation;
+            ([z, y, x], finding.words)
         };
         let merged = match findings.pending.remove(&name) {
             Some(old) => {
@@ -127,53 +119,42 @@ pub fn flush() {
     drop(findings);
 
     for (observer, text) in printed {
-        deliver(observer.as_deref(), Message::Print, text.trim_end_matches('\n'));
+        let text = text.trim_end_matches('\n');
+        print_text(&format!("{text}\n"));
+        if let Some(observer) = observer {
+            (observer.send)(Message::Print, text);
+        }
     }
+    let mut reports = Vec::new();
     for (name, finding) in pending {
         if let Some(site) = Site::find(name)
             && let Purpose::Check(fault) = site.purpose
         {
-            let text = finding.describe(&site, fault);
-            deliver(finding.observer.as_deref(), Message::Fault, &text);
-            if let Err(error) = append_to_log(&text) {
-                deliver(
-                    None,
-                    Message::Fault,
-                    &format!("cannot write to CRANEPIPE_CHECK_LOG: {error}"),
-                );
-            }
+            let order = (site.identity.hash, site.source);
+            reports.push((order, finding.report(&site, fault), finding.observer));
         }
+    }
+    // Shaders are numbered as threads finish compiling them, which is no order to show.
+    reports.sort_by_cached_key(|(order, report, _)| (*order, report.to_string()));
+    for (_, report, observer) in reports {
+        report.publish(observer.as_ref().map(|observer| &*observer.send));
     }
 }
 
 impl Finding {
-    fn describe(&self, site: &Site, fault: Fault) -> String {
+    fn report(&self, site: &Site, fault: Fault) -> Report {
         let name =
             self.observer.as_ref().map(|observer| (observer.pipeline_name)()).unwrap_or_default();
-        let pipeline = if name.is_empty() {
-            "an unnamed pipeline".into()
-        } else {
-            format!("pipeline {name:?}")
-        };
+        let pipeline = if name.is_empty() { name } else { format!("in pipeline {name:?} ") };
         let times = if self.count == 1 { "once".into() } else { format!("{} times", self.count) };
-        let location = site.module.locate(site.source);
+
         let invocation = site.describe_invocation(self.invocation);
-        format!(
-            "{location}: {}; in {pipeline} at {invocation}; {times}",
-            site.describe(fault, self.words)
-        )
+        let what = site.describe(fault, self.words);
+        Report {
+            kind: fault.kind(),
+            description: format!("{what}; {pipeline}at {invocation}; {times}"),
+            culprit: site.party(),
+            other: None,
+        }
     }
-}
-
-fn deliver(observer: Option<&Observer>, kind: Message, text: &str) {
-    let prefix = if kind == Message::Fault { "cranepipe: check: " } else { "" };
-    print_text(&format!("{prefix}{text}\n"));
-    if let Some(observer) = observer {
-        (observer.send)(kind, text);
-    }
-}
-
-/// The log lets `cranepipe run --check` learn of faults in any process below it.
-fn append_to_log(text: &str) -> std::io::Result<()> {
-    path_setting("CRANEPIPE_CHECK_LOG").map_or(Ok(()), |path| append_line(&path, text))
 }

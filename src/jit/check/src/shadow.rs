@@ -1,6 +1,6 @@
 //! A second value that follows each of a shader's values through its operations and variables.
 
-use cranepipe_ir::{Alu, Bool, Builder, Int, Op, Type, Value, Variable};
+use cranepipe_ir::{Alu, Bool, Builder, Int, LaneOp, Op, Type, Value, Values, Variable};
 use rustc_hash::FxHashMap;
 
 /// Zero means that there is nothing to tell. Most shadows are that constant, and fold away.
@@ -48,6 +48,12 @@ impl<'b> Shadow<'b> {
             }
             // An operation that folded to one of its operands leaves that one's shadow alone.
             _ if results.len() != 1 || args.contains(&results[0]) => return,
+            // A value that moves to another lane takes its shadow along.
+            Op::Lane(LaneOp::Permute(_) | LaneOp::Shuffle | LaneOp::First) => {
+                let Some(shadow) = self.of_any(&args[..1]) else { return };
+                let args: Values = [shadow.1].iter().chain(&args[1..]).copied().collect();
+                Int(builder, builder.emit_one(op, &args, self.ty))
+            }
             Op::Alu(_) | Op::Math(_) | Op::Lane(_) => match self.of_any(args) {
                 Some(any) => self.narrow(op, args, any),
                 None => return,

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use cranepipe_host::sync::{PerProcess, RwLock};
 use cranepipe_ir::{Binding, Records, Stage};
-use cranepipe_spirv::Module;
+use cranepipe_spirv::ShaderIdentity;
+
+use crate::{Kind, Party};
 
 /// For each shader that has been instrumented, its sites.
 static SITES: PerProcess<RwLock<Vec<Vec<Arc<Site>>>>> = PerProcess::new(RwLock::default);
@@ -41,6 +43,31 @@ pub enum Verb {
     Update,
 }
 
+impl Verb {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Update => "atomic update",
+        }
+    }
+}
+
+/// How a report places an access to device memory, given one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Whereabouts {
+    /// The byte offset in a buffer.
+    Byte,
+    /// The x and y coordinates, each 16 bits.
+    Texel,
+    /// The index in a texel buffer.
+    Element,
+    /// Addresses differ from run to run, so the word is unused.
+    DeviceAddress,
+    /// Somewhere in a sampled view. The word is unused.
+    View,
+}
+
 /// Each fault comes with three words, given here in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fault {
@@ -62,6 +89,16 @@ pub enum Fault {
     Uninitialised,
     /// The byte offset, and the other invocation or subgroup, if known.
     Race(Verb),
+    /// The [`Whereabouts`]; the other invocation or subgroup, counted through all workgroups, if known; and the [`Origin`].
+    DeviceRace(Verb, Whereabouts),
+    /// The running command collects and describes these.
+    Hazard(Verb, Whereabouts),
+    /// No words.
+    ReadOfUnwritten { origin: u32 },
+    /// Two unused words and the [`Origin`].
+    UpdateOfUnwritten,
+    /// No words.
+    Nan,
     /// How many invocations arrived, and how many there are.
     PartialBarrier,
     /// The dividend.
@@ -78,6 +115,34 @@ pub enum Fault {
     MeshCorner,
     /// The grid's three sides.
     TooManyWorkgroups,
+}
+
+impl Fault {
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::OutOfBounds(_)
+            | Self::PrivateOutOfBounds(_)
+            | Self::TexelOutOfBounds(_)
+            | Self::TexelBufferOutOfBounds(_)
+            | Self::WildAddress(_)
+            | Self::DescriptorIndex(_)
+            | Self::RecordOutOfBounds(..)
+            | Self::MeshCorner => Kind::OutOfBounds,
+            Self::NullDescriptor => Kind::Descriptor,
+            Self::Uninitialised | Self::ReadOfUnwritten { .. } | Self::UpdateOfUnwritten => {
+                Kind::Uninitialised
+            }
+            Self::Hazard(..) => Kind::Hazard,
+            Self::Nan => Kind::Nan,
+            Self::Race(_) | Self::DeviceRace(..) => Kind::Race,
+            Self::PartialBarrier => Kind::Barrier,
+            Self::DivisionByZero => Kind::Division,
+            Self::LongShift { .. } => Kind::Shift,
+            Self::TooManyVertices | Self::TooManyPrimitives | Self::TooManyWorkgroups => {
+                Kind::Limit
+            }
+        }
+    }
 }
 
 /// What a pointer or handle came from, as one word that follows it through the shader.
@@ -111,8 +176,7 @@ impl Origin {
 pub const UNKNOWN_INVOCATION: u32 = u32::MAX;
 
 pub struct Site {
-    pub module: Arc<Module>,
-    pub stage: Stage,
+    pub identity: Arc<ShaderIdentity>,
     /// The instruction's word offset in the module.
     pub source: u32,
     pub purpose: Purpose,
@@ -137,8 +201,12 @@ impl Site {
         SITES.read().get(name.shader as usize)?.get(name.index as usize).cloned()
     }
 
+    pub fn party(&self) -> Party {
+        Party::Shader(self.identity.clone(), Some(self.identity.module.locate(self.source)))
+    }
+
     pub fn describe_invocation(&self, [x, y, z]: [u32; 3]) -> String {
-        match self.stage {
+        match self.identity.stage {
             Stage::Compute | Stage::Task | Stage::Mesh => format!("invocation ({x}, {y}, {z})"),
             Stage::Fragment => format!("pixel ({x}, {y})"),
             Stage::TessellationControl => format!("invocation {y} of patch {x}"),
@@ -150,27 +218,62 @@ impl Site {
 
     fn resource(&self, origin: u32) -> String {
         match (origin, Origin::binding(origin)) {
-            (_, Some(place @ Binding { set, binding })) => match self.module.binding_name(place) {
-                Some(name) => format!("`{name}` (set {set}, binding {binding})"),
-                None => format!("set {set}, binding {binding}"),
-            },
+            (_, Some(place @ Binding { set, binding })) => {
+                match self.identity.module.binding_name(place) {
+                    Some(name) => format!("`{name}` (set {set}, binding {binding})"),
+                    None => format!("set {set}, binding {binding}"),
+                }
+            }
             (Origin::PUSH_CONSTANTS, _) => "the push constants".into(),
             (Origin::WORKGROUP, _) => "a workgroup variable".into(),
             (Origin::PAYLOAD, _) => "the task payload".into(),
             (Origin::TABLE, _) => "a constant array".into(),
-            _ => "a resource".into(),
+            _ => "a buffer or an image".into(),
         }
+    }
+
+    pub fn describe_access(&self, verb: Verb, kind: Whereabouts, word: u32, origin: u32) -> String {
+        let verb = verb.name();
+        let resource = self.resource(origin);
+        match kind {
+            Whereabouts::Byte => format!("this {verb} at byte {word} of {resource}"),
+            Whereabouts::Texel => {
+                format!("this {verb} at texel ({}, {}) of {resource}", word as u16, word >> 16)
+            }
+            Whereabouts::Element => format!("this {verb} at texel {word} of {resource}"),
+            Whereabouts::DeviceAddress => format!("this {verb} through a device address"),
+            Whereabouts::View => format!("this sampling of {resource}"),
+        }
+    }
+
+    fn unit(&self) -> &'static str {
+        if self.by_subgroup { "subgroup" } else { "local invocation" }
     }
 
     pub fn describe(&self, fault: Fault, words: [u32; 3]) -> String {
         let [first, second, third] = words;
         let signed = words.map(u32::cast_signed);
-        let name = |verb| match verb {
-            Verb::Read => "read",
-            Verb::Write => "write",
-            Verb::Update => "atomic update",
-        };
+        let name = Verb::name;
         match fault {
+            Fault::DeviceRace(verb, kind) | Fault::Hazard(verb, kind) => {
+                let size: u32 = self.identity.workgroup_size.iter().flatten().product();
+                let other = match second {
+                    UNKNOWN_INVOCATION => "another invocation".into(),
+                    _ => {
+                        format!("{} {} of workgroup {}", self.unit(), second % size, second / size)
+                    }
+                };
+                let access = self.describe_access(verb, kind, first, third);
+                format!("race: nothing orders {access} and an access by {other}")
+            }
+            Fault::ReadOfUnwritten { origin } => format!(
+                "read of uninitialised memory in {}, whose value is used",
+                self.resource(origin)
+            ),
+            Fault::UpdateOfUnwritten => {
+                format!("atomic update of uninitialised memory in {}", self.resource(third))
+            }
+            Fault::Nan => "NaN made from operands that are not NaNs, whose result is used".into(),
             Fault::OutOfBounds(verb) => format!(
                 "out-of-bounds {} at byte {} of {}, which has {second} bytes",
                 name(verb),
@@ -213,7 +316,7 @@ impl Site {
                 format!("read of uninitialised workgroup memory at byte {first} of its variable")
             }
             Fault::Race(verb) => {
-                let unit = if self.by_subgroup { "subgroup" } else { "local invocation" };
+                let unit = self.unit();
                 let other = if second == UNKNOWN_INVOCATION {
                     "another invocation".into()
                 } else {

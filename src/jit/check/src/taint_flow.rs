@@ -1,11 +1,14 @@
-//! Finds the variables that an undefined result can reach. The others need no shadow, which keeps
+//! Finds the variables that a doubtful value can reach. The others need no shadow, which keeps
 //! loops small enough to unroll.
 
 use cranepipe_ir::{Alu, Function, Instruction, Op};
 use rustc_hash::FxHashSet;
 
-/// Gives the sources of the loads from those variables.
-pub fn loads_that_may_be_tainted(function: &Function) -> FxHashSet<u32> {
+/// Gives the sources of the loads from the variables that the results of such instructions can reach.
+pub fn loads_reached_from(
+    function: &Function,
+    is_doubtful: &dyn Fn(&Instruction) -> bool,
+) -> FxHashSet<u32> {
     // The nodes are the values, then the variables.
     let first_variable = function.values.len();
     let mut users = vec![Vec::new(); first_variable + function.variables.len()];
@@ -22,9 +25,9 @@ pub fn loads_that_may_be_tainted(function: &Function) -> FxHashSet<u32> {
             for arg in args {
                 users[arg.index()].push(result.index());
             }
-            if may_be_undefined(function, instruction) {
-                pending.push(result.index());
-            }
+        }
+        if is_doubtful(instruction) {
+            pending.extend(results.iter().map(|result| result.index()));
         }
     });
     let mut is_reached = vec![false; users.len()];
@@ -35,7 +38,7 @@ pub fn loads_that_may_be_tainted(function: &Function) -> FxHashSet<u32> {
     loads.into_iter().filter(|&(value, _)| is_reached[value]).map(|(_, source)| source).collect()
 }
 
-fn may_be_undefined(function: &Function, Instruction { op, args, .. }: &Instruction) -> bool {
+pub fn may_be_undefined(function: &Function, Instruction { op, args, .. }: &Instruction) -> bool {
     match op {
         Op::Alu(Alu::UDiv | Alu::SDiv | Alu::URem | Alu::SRem) => {
             function.constant(args[1]).is_none_or(|divisor| divisor == 0)

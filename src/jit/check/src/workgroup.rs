@@ -10,6 +10,7 @@ use cranepipe_ir::{
 };
 use rustc_hash::FxHashSet;
 
+use crate::Kind;
 use crate::checker::Checker;
 use crate::instrument::ADDRESS_OPERANDS;
 use crate::intervals::accesses_near_writes;
@@ -25,6 +26,19 @@ const TOUCHED: u32 = 1 << 31;
 const ALIGNMENT: u32 = 64;
 /// The size of a stamp, and of a count of arrivals.
 const WORD_BYTES: u32 = 4;
+
+/// Whether memory differs from what a store's `args` hold.
+pub fn differs_from_stored<'b>(builder: &'b Builder, access: Access, args: &[Value]) -> Bool<'b> {
+    let (address, elements) = args.split_at(ADDRESS_OPERANDS);
+    let ty = builder.type_of(elements[0]).as_integer();
+    let held = builder.emit(Op::Load(access), address, &[ty; 4][..elements.len()]);
+    let mut differs = builder.bool(false);
+    for (&held, &stored) in held.iter().zip(elements) {
+        let stored = Int(builder, builder.convert(Alu::Bitcast, stored, ty));
+        differs = differs | Int(builder, held).ne(stored);
+    }
+    differs
+}
 
 pub struct WorkgroupChecks<'b> {
     /// The shader's own bytes.
@@ -62,7 +76,7 @@ impl<'b> WorkgroupChecks<'b> {
             barriers: 0,
             invocations: shader.workgroup_size.iter().product(),
             finds_uninitialised: !shader.initialises_workgroup_memory,
-            may_race: if shader.synchronises_by_atomics {
+            may_race: if shader.synchronises_by_atomics || !Kind::Race.is_on() {
                 FxHashSet::default()
             } else {
                 accesses_near_writes(&shader.function)
@@ -156,22 +170,11 @@ impl<'b> WorkgroupChecks<'b> {
         checker.report(is_race & is_inside, Fault::Race(verb), &[first, rival & INVOCATION_BITS]);
     }
 
-    /// Whether memory differs from what a store's `args` hold. Writes of one value do no harm.
+    /// Writes of one value do no harm.
     fn changes(builder: &'b Builder, args: &[Value], bytes: u32) -> Bool<'b> {
-        let ty = builder.type_of(args[ADDRESS_OPERANDS]).as_integer();
-        let count = args.len() - ADDRESS_OPERANDS;
-        let access = Access {
-            bytes: (bytes / count as u32) as u8,
-            bounds: Bounds::Checked,
-            sharing: Sharing::Worker,
-        };
-        let held = builder.emit(Op::Load(access), &args[..ADDRESS_OPERANDS], &[ty; 4][..count]);
-        let mut differs = builder.bool(false);
-        for (&held, &stored) in held.iter().zip(&args[ADDRESS_OPERANDS..]) {
-            let stored = Int(builder, builder.convert(Alu::Bitcast, stored, ty));
-            differs = differs | Int(builder, held).ne(stored);
-        }
-        differs
+        let bytes = (bytes / (args.len() - ADDRESS_OPERANDS) as u32) as u8;
+        let access = Access { bytes, bounds: Bounds::Checked, sharing: Sharing::Worker };
+        differs_from_stored(builder, access, args)
     }
 
     /// Finds lanes of one batch that stored different values in one place.

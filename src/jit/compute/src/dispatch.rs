@@ -13,7 +13,7 @@ use crate::program::{Copying, Tuned};
 use crate::sums::PartialSums;
 use crate::tallies::Copies;
 use crate::workgroup_memory_bytes;
-use cranepipe_shader::Error;
+use cranepipe_shader::{Error, check};
 
 impl ComputeProgram {
     /// Counts and bases are capped at [`crate::MAX_WORKGROUP_COUNT`].
@@ -44,7 +44,7 @@ impl ComputeProgram {
             bindings,
             tuned: self.tuned_for(variant, copying),
             copies,
-            grid: Grid::new(self.traversal, workgroup_size, base, count),
+            grid: Grid::new(self.traversal, workgroup_size, base, count).varied(check::variation()),
         }
     }
 }
@@ -62,6 +62,10 @@ impl OwnCopies {
         bindings: &Bindings<'_>,
         invocations: u64,
     ) -> Option<Self> {
+        // Checks must see the buffer itself.
+        if check::enabled() {
+            return None;
+        }
         let shader = program.shader();
         // SAFETY: the caller's promise.
         unsafe {

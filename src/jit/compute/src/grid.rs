@@ -1,5 +1,7 @@
 //! Cuts a dispatch into chunks for the workers, and each chunk into spans for the generated code.
 
+use cranepipe_shader::check::{Permutation, Variation};
+
 use crate::stage::{Span, Traversal};
 
 /// Along each axis, base included. With at most 1,024 invocations a workgroup, global ids fit 31 bits.
@@ -25,6 +27,8 @@ pub struct Grid {
     units_per_row: u64,
     units_per_chunk: u64,
     units_per_span: u64,
+    /// The order of the units, if it is not their own.
+    order: Option<Permutation>,
 }
 
 impl Grid {
@@ -53,7 +57,13 @@ impl Grid {
             units_per_row,
             units_per_chunk: units.div_ceil(CHUNKS_PER_DISPATCH).max(1),
             units_per_span: (INVOCATIONS_PER_SPAN / invocations_per_unit).into(),
+            order: None,
         }
+    }
+
+    pub fn varied(self, variation: Option<Variation>) -> Self {
+        let Some(variation) = variation else { return self };
+        Self { units_per_span: 1, order: Some(variation.permutation(self.units)), ..self }
     }
 
     pub fn chunks(&self) -> usize {
@@ -67,8 +77,9 @@ impl Grid {
             if next >= end {
                 return None;
             }
-            let row = next / self.units_per_row;
-            let column = next % self.units_per_row;
+            let unit = self.order.map_or(next, |order| order.at(next));
+            let row = unit / self.units_per_row;
+            let column = unit % self.units_per_row;
             let units = (self.units_per_row - column).min(end - next).min(self.units_per_span);
             next += units;
             let rows = u64::from(self.extent[1]);

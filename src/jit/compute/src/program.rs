@@ -17,7 +17,7 @@ use crate::stage::{self, Traversal};
 use crate::sums::{put_off_sums, summed_buffers};
 use crate::tallies::Tally;
 use crate::workgroup_lanes;
-use cranepipe_shader::{Error, Shader, Variant};
+use cranepipe_shader::{Error, Shader, Variant, check};
 
 const CACHED_PROGRAMS: usize = 512;
 const MAX_VARIANTS: usize = 8;
@@ -175,6 +175,12 @@ impl ComputeProgram {
     }
 }
 
+impl std::fmt::Display for ComputeProgram {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.shader.identity.fmt(formatter)
+    }
+}
+
 fn target(lanes: u32) -> Target {
     Target { width: host_width(), lanes }
 }
@@ -185,7 +191,9 @@ fn tuned_lanes(shader: &Shader, traversal: Traversal) -> u32 {
     let is_filled = traversal == Traversal::Invocations || invocations.is_multiple_of(2 * lanes);
     let has_room = 2 * most_carried_floats(&shader.ir.function, &shader.ir.function.body)
         <= host_width().registers() - WORKING_REGISTERS;
-    if is_filled && has_room && !shader.ir.observes_subgroup { 2 * lanes } else { lanes }
+    // Which access meets which in check mode depends on the lanes, and tuning depends on timing.
+    let may_differ = !shader.ir.observes_subgroup && !check::enabled();
+    if is_filled && has_room && may_differ { 2 * lanes } else { lanes }
 }
 
 /// The most floats that any loop takes from one turn to the next. A loop with many has enough

@@ -6,7 +6,7 @@ use cranepipe_ir::{
     Binding, Builder, Function, Memory, Op, ShaderOp, Sharing, Type, Value, Values,
 };
 
-use cranepipe_shader::{Shader, StageInterface, Variant};
+use cranepipe_shader::{Shader, StageInterface, Variant, check};
 
 use crate::{Invocation, run_workgroup};
 
@@ -44,7 +44,12 @@ impl Traversal {
             || shader.ir.derivative_group.is_some()
             || shader.uses(|op| matches!(op, Op::Barrier | Op::Shader(ShaderOp::WorkgroupMemory)));
         // A tall, narrow workgroup suggests a grid whose rows are too short to fill the lanes.
-        if cooperates || (x < 4 && y * z > 4) { Self::Workgroups } else { Self::Invocations }
+        let is_tall = x < 4 && y * z > 4;
+        if cooperates || is_tall || check::variation().is_some() {
+            Self::Workgroups
+        } else {
+            Self::Invocations
+        }
     }
 }
 
@@ -74,7 +79,7 @@ pub fn build(
     variant: Option<&Variant>,
     tally: Option<Binding>,
 ) -> Function {
-    let owner = Builder::new(&format!("compute_{:08x}_{lanes}_lanes", shader.key as u32));
+    let owner = Builder::new(&format!("{}_{lanes}_lanes", shader.identity.symbol()));
     let builder = &owner;
     let size = shader.ir.workgroup_size;
     let span = Memory::trusted(builder.parameter(SPAN), Sharing::Constant);

@@ -2,7 +2,7 @@
 
 use cranepipe_codegen::host_width;
 use cranepipe_ir::{BuiltIn, DerivativeGroup, Int, MOST_LANES, Memory, ShaderOp, Sharing};
-use cranepipe_shader::Shader;
+use cranepipe_shader::{Shader, check};
 
 /// Workgroup memory is cleared a word for each lane at a time, so its size is rounded up to this.
 const CLEAR_STEP: u32 = 4 * MOST_LANES;
@@ -76,7 +76,7 @@ pub fn run_workgroup<'b>(
     let builder = memory.0;
     let size = shader.ir.workgroup_size;
     let lane = builder.lane_index();
-    clear_workgroup_memory(memory, lanes, shader.ir.workgroup_memory_bytes);
+    fill_workgroup_memory(memory, lanes, shader);
     let invocations: u32 = size.iter().product();
     let position = Int(builder, builder.begin_batches(invocations.div_ceil(lanes))) * lanes + lane;
     let exists = position.lt(invocations) | invocations.is_multiple_of(lanes);
@@ -110,13 +110,17 @@ fn local_id(index: Int<'_>, size: [u32; 3]) -> [Int<'_>; 3] {
     }
 }
 
-/// Zeros make a read of uninitialised memory the same on any worker.
-fn clear_workgroup_memory(address: Int<'_>, lanes: u32, bytes: u32) {
+/// A fixed word makes a read of uninitialised memory the same on any worker.
+fn fill_workgroup_memory(address: Int<'_>, lanes: u32, shader: &Shader) {
     let builder = address.0;
+    let bytes = shader.ir.workgroup_memory_bytes;
+    // Initialisers and the stamps of check mode rely on zeros.
+    let may_vary = !shader.ir.initialises_workgroup_memory && !check::enabled();
+    let word = check::variation().filter(|_| may_vary).map_or(0, |variation| variation.filling);
     if bytes > 0 {
         let memory = Memory::trusted(address, Sharing::Worker);
         builder.for_range(builder.u32(0), bytes, lanes * 4, |offset| {
-            memory.store(offset + builder.lane_index() * 4, &[builder.u32(0).1]);
+            memory.store(offset + builder.lane_index() * 4, &[builder.u32(word).1]);
         });
     }
 }

@@ -34,7 +34,7 @@ enum Recipe {
 
 impl Recipe {
     fn build(&self, shader: &Shader, lanes: u32) -> Function {
-        let builder = Builder::new(&function_name(shader));
+        let builder = Builder::new(&shader.identity.symbol());
         match self {
             Self::Vertex(key, sink) => vertex::build(&builder, shader, key, sink, lanes),
             Self::Control(inputs, patch) => {
@@ -48,11 +48,6 @@ impl Recipe {
         }
         builder.finish()
     }
-}
-
-/// What statistics and profiles call a shader's code.
-pub fn function_name(shader: &Shader) -> String {
-    format!("{}_{:08x}", shader.ir.stage.name().replace(' ', "_"), shader.key as u32)
 }
 
 /// The functions of a linkage. Their parameters are as [`cranepipe_abi::StageCall`] says.

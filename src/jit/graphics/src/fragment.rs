@@ -49,9 +49,9 @@ impl Outputs {
 
 pub(crate) fn build(recipe: Recipe<'_>) -> Function {
     let specialised = if recipe.variant.is_some() { "_specialised" } else { "" };
-    let name =
-        format!("fragment_{:08x}_{:?}{specialised}", recipe.shader.key as u32, recipe.packing);
-    let builder = Builder::new(&name.to_lowercase());
+    let packing = format!("{:?}", recipe.packing).to_lowercase();
+    let builder =
+        Builder::new(&format!("{}_{packing}{specialised}", recipe.shader.identity.symbol()));
     let frame = Frame {
         builder: &builder,
         packing: recipe.packing,

@@ -27,7 +27,7 @@ mod workgroup;
 
 pub use batch::Packing;
 pub use capture::{Capture, CapturedRun};
-pub use chain::{Chain, function_name};
+pub use chain::Chain;
 pub use cranepipe_compute::workgroup_memory_bytes;
 pub use geometry::EmissionLayout;
 pub use key::*;

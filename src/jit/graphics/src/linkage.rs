@@ -23,7 +23,7 @@ impl Shaders {
     }
 
     /// The shader whose vertices reach the rasteriser.
-    pub(crate) fn last(&self) -> Option<&Arc<Shader>> {
+    pub fn last(&self) -> Option<&Arc<Shader>> {
         let stages = [Stage::Mesh, Stage::Geometry, Stage::TessellationEvaluation, Stage::Vertex];
         stages.into_iter().find_map(|stage| self.get(stage))
     }

@@ -96,7 +96,11 @@ pub(crate) fn needs_idle_lanes_off(shader: &Shader) -> bool {
     fn has_risk(block: &Block) -> bool {
         block.nodes.iter().any(|node| match node {
             Node::Instruction(instruction) => {
-                matches!(instruction.op, Op::Load(access) if access.bounds == Bounds::ActiveLanes)
+                match instruction.op {
+                    Op::Load(access) => access.bounds == Bounds::ActiveLanes,
+                    // An idle lane must not be reported or counted.
+                    op => matches!(op, Op::CallHost { .. }),
+                }
             }
             Node::Loop { bounded: false, .. } => true,
             _ => node.blocks().any(has_risk),

@@ -8,6 +8,7 @@ mod variant;
 
 pub use cranepipe_check as check;
 pub use cranepipe_ir::{Binding, DEFAULT_SUBGROUP_SIZE, SUBGROUP_SIZES, Stage};
+pub use cranepipe_spirv::ShaderIdentity;
 pub use layout::{BindingLayout, DescriptorKind, PipelineLayout};
 pub use resources::StageInterface;
 pub use shader::{Shader, ShaderModule};

@@ -52,16 +52,6 @@ extern "C" fn read_clock() -> u64 {
     cranepipe_host::monotonic_nanoseconds()
 }
 
-pub(crate) fn is_visible_write(op: Op) -> bool {
-    match op {
-        Op::Store(access) | Op::Atomic(_, access) => access.sharing == Sharing::Shared,
-        Op::Shader(ShaderOp::ImageAccess(image)) => {
-            matches!(image.kind, ImageOp::Write | ImageOp::Atomic(_))
-        }
-        _ => false,
-    }
-}
-
 impl Shader {
     /// Builds the shader's body at the builder's position. `bindings` is the uniform address of a
     /// [`Bindings`] that does not change while the function runs.
@@ -102,7 +92,7 @@ struct Resources<'a, 'b> {
 
 impl<'b> Resources<'_, 'b> {
     fn expand(&mut self, op: Op, args: &[Value], types: &[Type]) -> Option<Values> {
-        if is_visible_write(op)
+        if op.writes_device_memory()
             && let Some(may_write) = self.stage.may_write()
         {
             self.builder.begin_if(may_write);
@@ -171,6 +161,9 @@ impl<'b> Resources<'_, 'b> {
                 let function =
                     builder.host_address((read_clock as *const ()).expose_provenance() as u64);
                 builder.emit(Op::CallHost { pure: false }, &[function], types)
+            }
+            ShaderOp::Command => {
+                Values::from_slice(&[self.bindings.load_u64(offset_of!(Bindings, command)).1])
             }
             ShaderOp::Observer => {
                 Values::from_slice(&[self.bindings.load_u64(offset_of!(Bindings, observer)).1])

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use cranepipe_check::counting::{self, Account};
 use cranepipe_codegen::{Cache, digest, guarded, host_width};
 use cranepipe_ir::{self as ir, Op, ShaderOp, Stage, passes};
 
-use cranepipe_spirv::Widths;
+use cranepipe_spirv::{ModuleHash, ShaderIdentity, Widths};
 
 use crate::variant::TextureUse;
 use crate::{Error, PipelineLayout};
@@ -16,13 +17,15 @@ static SHADERS: Cache<u128, Result<Arc<Shader>, Error>> = Cache::new(CACHED_SHAD
 
 pub struct ShaderModule {
     module: Arc<cranepipe_spirv::Module>,
-    digest: u128,
+    hash: ModuleHash,
 }
 
 impl ShaderModule {
     pub fn new(words: &[u32]) -> Result<Self, Error> {
+        let hash = ModuleHash::of(words);
+        cranepipe_check::save_if_asked(hash, words);
         let module = guarded(|| cranepipe_spirv::Module::parse(words))??;
-        Ok(Self { module: Arc::new(module), digest: digest(words) })
+        Ok(Self { module: Arc::new(module), hash })
     }
 }
 
@@ -30,12 +33,15 @@ impl ShaderModule {
 pub struct Shader {
     /// Its function still holds every [`ShaderOp`].
     pub ir: ir::Shader,
+    pub identity: Arc<ShaderIdentity>,
     /// Equal for shaders that generate the same code, so it can stand for the shader in a cache's key.
     pub key: u128,
     /// Only the bindings that the shader uses.
     pub layout: PipelineLayout,
     /// Whether it stores or does atomics anywhere that another invocation group could see.
     pub writes_memory: bool,
+    /// Where its time goes, if executions are counted.
+    pub account: Option<Account>,
     pub(crate) textures: Vec<TextureUse>,
 }
 
@@ -49,33 +55,56 @@ impl Shader {
         subgroup_size: u32,
         layout: &PipelineLayout,
     ) -> Result<Arc<Self>, Error> {
-        let source = digest((module.digest, stage, entry_point, specialisation, subgroup_size));
+        let source = digest((module.hash, stage, entry_point, specialisation, subgroup_size));
         SHADERS.get_or_insert_with(digest((source, layout)), || {
             guarded(|| {
                 let widths = Widths { subgroup_size, register_lanes: host_width().lanes() };
-                let mut shader =
-                    module.module.translate_for(stage, entry_point, specialisation, widths)?;
+                let mut shader = module.module.translate_for(
+                    stage,
+                    entry_point,
+                    specialisation,
+                    widths,
+                    counting::is_on(),
+                )?;
+                let identity = Arc::new(ShaderIdentity::new(
+                    module.module.clone(),
+                    module.hash,
+                    entry_point,
+                    specialisation,
+                    &shader,
+                ));
+                // What the checks themselves store does not count.
+                let writes_before_checks = shader.writes_device_memory();
                 if cranepipe_check::enabled() {
                     let count = |binding| layout.get(&binding).map(|layout| layout.count);
-                    cranepipe_check::instrument(&mut shader, &module.module, &count);
+                    cranepipe_check::instrument(&mut shader, &identity, &count);
                 } else if !shader.print_formats.is_empty() {
                     let is_print = |op| matches!(op, Op::Shader(ShaderOp::Print(_)));
                     shader.function = ir::rewrite(&shader.function, |_, op, _, _| {
                         is_print(op).then(ir::Values::new)
                     });
                 }
+                let account = Account::open(&mut shader, &identity);
                 shader.function = passes::prepare_shader(shader.function);
                 passes::find_accumulations(&mut shader.function);
-                Ok(Arc::new(Self::describe(shader, source, layout)))
+                let mut shader = Self::describe(shader, identity, account, source, layout);
+                shader.writes_memory &= writes_before_checks;
+                Ok(Arc::new(shader))
             })?
         })
     }
 
-    fn describe(ir: ir::Shader, source: u128, pipeline_layout: &PipelineLayout) -> Self {
+    fn describe(
+        ir: ir::Shader,
+        identity: Arc<ShaderIdentity>,
+        account: Option<Account>,
+        source: u128,
+        pipeline_layout: &PipelineLayout,
+    ) -> Self {
         let mut layout = PipelineLayout::new();
         let mut writes_memory = false;
         ir.function.body.for_each_instruction(&mut |instruction| {
-            writes_memory |= crate::resources::is_visible_write(instruction.op);
+            writes_memory |= instruction.op.writes_device_memory();
             if let Op::Shader(
                 ShaderOp::Buffer(binding) | ShaderOp::Image(binding) | ShaderOp::Sampler(binding),
             ) = instruction.op
@@ -84,7 +113,19 @@ impl Shader {
             }
         });
         let textures = TextureUse::all_in(&ir.function);
-        Self { key: digest((source, &layout)), ir, layout, writes_memory, textures }
+        Self {
+            key: digest((source, &layout)),
+            ir,
+            identity,
+            layout,
+            writes_memory,
+            account,
+            textures,
+        }
+    }
+
+    pub fn has_barriers(&self) -> bool {
+        self.uses(|op| op == Op::Barrier)
     }
 
     /// Whether any instruction's operation satisfies `test`.

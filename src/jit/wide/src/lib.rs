@@ -118,7 +118,7 @@ pub fn generate(
         Effort::Quick => program.is_huge(),
         Effort::Thorough => program.instructions.len() > LARGEST_THOROUGH,
     };
-    if width == Width::Bits256 && !is_hasty && std::env::var_os("X_OLD").is_none() {
+    if width == Width::Bits256 && !is_hasty {
         program = vectors::assign(program);
     }
     let options = RegallocOptions {

@@ -1,7 +1,8 @@
 //! Runs the commands of one render pass.
 
+use std::fmt::Display;
+
 use cranepipe_draw::{Draw, PlanArena, RenderPass, Renderer, Rendering};
-use cranepipe_host::sync::Mutex;
 
 use super::{MAX_SUSPECTS, Replay, Stop};
 use crate::{Command, CommandList, DrawInputs, DrawRange};
@@ -16,6 +17,7 @@ impl<'a> Replay<'a> {
         let plans = PlanArena::default();
         let mut pass = renderer.begin(&self.engine.pool, &plans, rendering);
         self.is_rendering = true;
+        self.trace.begin_pass(rendering);
         self.views = rendering.view_mask.count_ones().max(1);
         while let Some((list, command)) = self.next()? {
             match command {
@@ -29,6 +31,8 @@ impl<'a> Replay<'a> {
                     if self.is_skipping => {}
                 Command::Draw(inputs, range) => self.draw(&mut pass, list, inputs, *range)?,
                 Command::DrawIndirect(inputs, draws) => {
+                    let words = if inputs.index_buffer.is_some() { 5 } else { 4 };
+                    self.trace.read_indirect(draws, words);
                     for range in draws.ranges(inputs.index_buffer.is_some()) {
                         self.draw(&mut pass, list, inputs, range)?;
                     }
@@ -40,6 +44,7 @@ impl<'a> Replay<'a> {
                     self.draw_meshes(&mut pass, list, inputs, 0, *grid)?
                 }
                 Command::DrawMeshesIndirect(inputs, draws) => {
+                    self.trace.read_indirect(draws, 3);
                     for (draw_index, grid) in draws.read() {
                         self.draw_meshes(&mut pass, list, inputs, draw_index, grid)?;
                     }
@@ -69,6 +74,7 @@ impl<'a> Replay<'a> {
         self.views = 1;
         self.totals += pass.end()?;
         self.is_rendering = false;
+        self.trace.end_pass();
         self.block_writes.refresh_after(rendering);
         Ok(())
     }
@@ -118,22 +124,28 @@ impl<'a> Replay<'a> {
         }
         self.block_writes.note(list, inputs.shader);
         let (program, state) = &list.graphics[inputs.graphics as usize];
-        let is_known = |name: &&Mutex<String>| std::ptr::eq(*name, &*program.name);
+        let is_known = |suspect: &&dyn Display| std::ptr::addr_eq(*suspect, &**program);
         if self.suspects.len() <= MAX_SUSPECTS && !self.suspects.iter().any(is_known) {
-            self.suspects.push(&program.name);
+            self.suspects.push(&**program);
         }
         let vertex_buffers =
             inputs.vertex_buffers.start as usize..inputs.vertex_buffers.end as usize;
         let indices = inputs.index_buffer.map(|index| &list.index_buffers[index as usize]);
-        Ok(Draw {
+        let draw = Draw {
             program: &program.program,
             name: &program.name,
             state,
-            bindings: self.redirect(program.bindings(list, inputs.shader)),
+            bindings: self.redirect(program.bindings(
+                list,
+                inputs.shader,
+                self.trace.command_address(),
+            )),
             vertex_buffers: &list.vertex_buffers[vertex_buffers],
             indices: indices.map(|(memory, index_type)| (memory, *index_type)),
             range,
             counted: !self.active_queries.is_empty(),
-        })
+        };
+        self.trace.draw(&draw);
+        Ok(draw)
     }
 }

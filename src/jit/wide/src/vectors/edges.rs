@@ -8,7 +8,7 @@ use super::slots::SPARE_SLOTS;
 use super::{Assigner, File, Held, Location, REGISTERS, RegisterSet, lowest};
 
 /// A loop that carries more values than fit leaves this many registers to work in.
-const WORKING_REGISTERS: usize = 3;
+const WORKING_REGISTERS: usize = 6;
 
 #[derive(Clone, Copy)]
 struct Move {
