@@ -129,7 +129,7 @@ fn sarif_and_the_saved_module_name_the_line_and_the_shader() {
 }
 
 /// Forty invocations run it.
-const COUNTED: &str = "layout(constant_id = 0) const bool IS_SLOW = false;
+const COUNTED: &str = "layout(constant_id = 0) const uint SLOW_COUNT = 0;
 uint twice(uint x) {
     return 2 * x;
 }
@@ -141,7 +141,7 @@ void main() {
     for (uint k = 0; k < i % 4; k++) {
         sum += k;
     }
-    if (IS_SLOW) {
+    if (i < SLOW_COUNT) {
         sum = twice(sum);
     }
     switch (i % 5) {

@@ -270,7 +270,7 @@ fn compile_prints_each_form_of_each_stage() {
 #[test]
 fn check_fails_on_a_report_from_any_process_below() {
     const TEST: &str = "check_fails_on_a_report_from_any_process_below";
-    if std::env::var_os("CRANEPIPE_CHECK_LOG").is_some() {
+    if std::env::var_os("CRANEPIPE_CHECK").is_some() {
         return write_past_a_buffer();
     }
     let sandbox = Sandbox::new();

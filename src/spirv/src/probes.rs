@@ -87,6 +87,8 @@ impl Module {
         // Compilers let a line run on into the next block, which is then not that line's work. So
         // only a stretch that states a line has it.
         let mut stated_line = None;
+        // A function's first line counts its calls.
+        let mut heading = None;
         let mut is_in_block = false;
         for (instruction, change) in self.with_line_changes() {
             if let Some(line) = change {
@@ -113,10 +115,14 @@ impl Module {
                 (Op::FunctionCall, _) => probes.stretches.last().map(|stretch| stretch.label),
                 _ => None,
             };
+            if instruction.op == Op::Function {
+                heading = stated_line.take();
+            }
             if let Some(label) = label {
                 let counter = probes.take_counters(1).start;
                 let words = instruction.end()..instruction.end();
-                probes.stretches.push(Stretch { words, label, counter, lines: Vec::new() });
+                let lines = Vec::from_iter(heading.take());
+                probes.stretches.push(Stretch { words, label, counter, lines });
             }
             is_in_block = label.is_some() || (is_in_block && !ends_block(instruction.op));
         }

@@ -209,7 +209,7 @@ fn a_division_by_zero_that_reaches_memory_is_reported_where_it_happened() {
 fn a_division_by_zero_is_followed_through_variables_that_are_read_before_it() {
     let text = "void main() {
         uint older = 0, newer = 0, own[2] = uint[](0, 0);
-        for (uint round = 0; round < 3 + data.v[0]; round++) {
+        for (uint round = 0; round < 3 + data.v[i] / 128; round++) {
             own[round & 1] = older;
             older = newer;
             newer = 1000 / (round > 0 ? 1 : i ^ 99); // FAULT

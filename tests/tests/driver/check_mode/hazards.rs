@@ -76,7 +76,20 @@ fn a_read_back_needs_a_barrier_after_its_render_pass() {
         let (image, pass) = cleared_target(gpu);
         let [pixels] = buffers(gpu);
         commands.render(&pass, |_| {});
-        commands.copy_image_to_buffer(&image, vk::ImageAspectFlags::COLOR, 0, &pixels);
+        commands.keep(&pixels);
+        let layer = vk::ImageSubresourceLayers::default()
+            .aspect_mask(vk::ImageAspectFlags::COLOR)
+            .layer_count(1);
+        let regions = [vk::BufferImageCopy::default()
+            .image_subresource(layer)
+            .image_extent(pass.extent().into())];
+        let layout = vk::ImageLayout::GENERAL;
+        // The harness's own copy changes the layout, which is a barrier too.
+        let (device, handle) = commands.raw();
+        // SAFETY: the command buffer is recording, and keeps the buffer and the image.
+        unsafe {
+            device.cmd_copy_image_to_buffer(handle, image.raw(), layout, pixels.raw(), &regions)
+        };
     });
     assert_has(&report, &["a read in vkCmdCopyImageToBuffer", "after a write by the render pass"]);
 }

@@ -69,10 +69,11 @@ fn a_filter_that_works_in_place_races_on_its_image() {
 
 #[test]
 fn a_race_is_found_through_a_device_address() {
-    let text = "layout(buffer_reference) buffer Words { uint v[]; };
+    let text = "layout(local_size_x = 64) in;
+    layout(buffer_reference) buffer Words { uint v[]; };
     layout(binding = 0) readonly buffer Root { Words words; };
     void main() {
-        words.v[0] = gl_WorkGroupID.x + 1; // FAULT
+        if (gl_LocalInvocationIndex == 0) words.v[0] = gl_WorkGroupID.x + 1; // FAULT
     }";
     let stderr = in_child(checked(), || {
         let gpu = fragile_gpu();

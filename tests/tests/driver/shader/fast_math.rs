@@ -48,14 +48,17 @@ fn the_entry_points_default_holds_for_its_type_where_no_decoration_overrides_it(
 
 #[test]
 fn a_sum_of_halves_overflows_unless_it_may_be_reordered_and_is_finite() {
+    const NOT_INF: u32 = 0x2;
+    const ALLOW_CONTRACT: u32 = 0x1_0000;
+    const ALLOW_REASSOC: u32 = 0x2_0000;
     for (flags, result) in [
-        ("AllowContract|NotInf", f32::INFINITY),
-        ("AllowContract|AllowReassoc", f32::INFINITY),
-        ("AllowContract|AllowReassoc|NotInf", 60_000.0),
+        (ALLOW_CONTRACT | NOT_INF, f32::INFINITY),
+        (ALLOW_CONTRACT | ALLOW_REASSOC, f32::INFINITY),
+        (ALLOW_CONTRACT | ALLOW_REASSOC | NOT_INF, 60_000.0),
     ] {
         let declarations = format!(
-            "OpDecorate %sum FPFastMathMode {flags}
-            OpDecorate %rest FPFastMathMode {flags}
+            "OpDecorate %sum FPFastMathMode !{flags}
+            OpDecorate %rest FPFastMathMode !{flags}
             %half = OpTypeFloat 16
             %large = OpConstant %uint 60000"
         );

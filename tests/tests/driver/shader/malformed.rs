@@ -98,7 +98,12 @@ fn an_ill_typed_instruction_is_named() {
         ("%r = OpBitcast %word_pointer %id", "OpBitcast", "result type"),
         ("%r = OpDPdx %float %input", "OpDPdx", "a fragment shader"),
         ("OpEmitVertex", "OpEmitVertex", "stage"),
-        ("OpBeginInvocationInterlockEXT", "OpBeginInvocationInterlockEXT", "not supported"),
+        ("OpBeginInvocationInterlockEXT", "OpBeginInvocationInterlockEXT", "stage"),
+        (
+            "OpTraceNV %one %one %one %one %one %one %one %one %one %one %one",
+            "OpTraceNV",
+            "not supported",
+        ),
         ("%r = OpFunctionCall %void %main", "OpFunctionCall", "recursive"),
         ("OpBranch %input\n%next = OpLabel", "OpBranch", "a label"),
     ];
