@@ -111,12 +111,10 @@ fn source(shader: &CountedShader) -> String {
         let is_known = |number: &u32| counts.contains_key(number) || line_at(*number).is_some();
         let shown: BTreeSet<u32> = counts.keys().flat_map(around).filter(is_known).collect();
         let row_at = |&number: &u32| {
-            row(
-                &number.to_string(),
-                counts.get(&number).copied(),
-                most,
-                line_at(number).unwrap_or(""),
-            )
+            let follows_gap = shown.range(..number).next_back().is_some_and(|&it| it + 1 < number);
+            let gap = if follows_gap { row("⋮", None, most, "") } else { String::new() };
+            let text = line_at(number).unwrap_or("");
+            gap + &row(&number.to_string(), counts.get(&number).copied(), most, text)
         };
         table("Line", name, &shown.iter().map(row_at).collect::<String>())
     };

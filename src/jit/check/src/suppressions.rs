@@ -38,7 +38,8 @@ impl Suppressions {
     fn parse(text: &str) -> Result<Self, Vec<(usize, String)>> {
         let mut entries = Vec::new();
         let mut faults = Vec::new();
-        for (line_number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        for (line_number, line) in (1..).zip(text.split(['\n', '\r'])) {
             let entry = without_comment(line).trim();
             if !entry.is_empty() {
                 match Suppression::parse(line_number, entry) {
@@ -153,6 +154,7 @@ mod tests {
         let record = race_at(Some((r"C:\my shaders\blur.comp", 14)));
         for text in [
             "race *",
+            "# accepted\rrace *\r",
             "* 3FA9C2D41B07",
             "race 3fa9* *blur.comp",
             r"race * C:\my shaders\blur.comp:1?",
