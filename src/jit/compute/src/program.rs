@@ -8,7 +8,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use cranepipe_codegen::{Cache, Code, CodeCache, Request, Target, compile_faster, host_width};
+use cranepipe_codegen::{
+    Cache, Code, CodeCache, Request, Target, Width, compile_faster, host_width,
+};
 use cranepipe_host::sync::Mutex;
 use cranepipe_host::{Tuning, debug_settings};
 use cranepipe_ir::{Binding, Block, Function, Node};
@@ -26,6 +28,8 @@ const PATIENCE: u64 = 3;
 
 /// Vector registers that a loop needs beside those of the values that it carries.
 const WORKING_REGISTERS: u32 = 4;
+/// Smaller code has so few values alive that AVX2 gains from four registers for each.
+const SMALL_CODE_BYTES: usize = 12 << 10;
 /// Larger code may have had its registers allocated in haste.
 const LARGE_CODE_BYTES: usize = 192 << 10;
 
@@ -145,7 +149,7 @@ impl ComputeProgram {
     fn tune(&self, tuned: &Tuned) {
         tuned.is_claimed.store(true, Relaxed);
         tuned.code.get_or_init(|| {
-            let lanes = tuned_lanes(&self.shader, self.traversal);
+            let lanes = self.tuned_lanes();
             let tally = self.tally().filter(|_| tuned.copying == Copying::Tally);
             let would_differ = lanes != workgroup_lanes(&self.shader)
                 || tuned.copying != Copying::Nothing
@@ -173,6 +177,25 @@ impl ComputeProgram {
             compile_faster(target(lanes), build)
         });
     }
+
+    fn tuned_lanes(&self) -> u32 {
+        let Self { shader, traversal, quick, .. } = self;
+        let lanes = workgroup_lanes(shader);
+        // Which access meets which in check mode depends on the lanes, and tuning depends on timing.
+        if shader.ir.observes_subgroup || check::enabled() {
+            return lanes;
+        }
+        let invocations: u32 = shader.ir.workgroup_size.iter().product();
+        let carried = most_carried_floats(&shader.ir.function, &shader.ir.function.body);
+        let suits = |factor: u32| {
+            (*traversal == Traversal::Invocations || invocations.is_multiple_of(factor * lanes))
+                && factor * carried <= host_width().registers() - WORKING_REGISTERS
+        };
+        let is_small = quick.size() < SMALL_CODE_BYTES && !shader.has_variants();
+        let most = if is_small && host_width() == Width::Bits256 { 4 } else { 2 };
+        let factor = [most, 2].into_iter().find(|&factor| suits(factor));
+        factor.unwrap_or(1) * lanes
+    }
 }
 
 impl std::fmt::Display for ComputeProgram {
@@ -183,17 +206,6 @@ impl std::fmt::Display for ComputeProgram {
 
 fn target(lanes: u32) -> Target {
     Target { width: host_width(), lanes }
-}
-
-fn tuned_lanes(shader: &Shader, traversal: Traversal) -> u32 {
-    let lanes = workgroup_lanes(shader);
-    let invocations: u32 = shader.ir.workgroup_size.iter().product();
-    let is_filled = traversal == Traversal::Invocations || invocations.is_multiple_of(2 * lanes);
-    let has_room = 2 * most_carried_floats(&shader.ir.function, &shader.ir.function.body)
-        <= host_width().registers() - WORKING_REGISTERS;
-    // Which access meets which in check mode depends on the lanes, and tuning depends on timing.
-    let may_differ = !shader.ir.observes_subgroup && !check::enabled();
-    if is_filled && has_room && may_differ { 2 * lanes } else { lanes }
 }
 
 /// The most floats that any loop takes from one turn to the next. A loop with many has enough

@@ -3,6 +3,7 @@
 //! A fragment stage starts with one general function. Others, which are specialised to the bound
 //! textures or to large primitives, give the same bits and are compiled once they would pay.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -24,6 +25,8 @@ pub(crate) const CACHED_STAGES: usize = 512;
 const MAX_VARIANTS: usize = 8;
 /// A costlier shader would take too long to compile with twice the lanes.
 const LARGEST_DOUBLED: u32 = 50_000;
+/// The costs at which a shader without textures is worth doubling again.
+const LONG_ARITHMETIC: Range<u32> = 200..LARGEST_DOUBLED / 2;
 /// A function is compiled once this many quads have gone without it.
 const HOT_QUADS: u32 = 1 << 16;
 
@@ -215,7 +218,15 @@ impl FragmentStage {
     fn hot_lanes(&self, packing: Packing) -> u32 {
         let is_doubled = !self.traits.observes_subgroup && self.traits.cost < LARGEST_DOUBLED;
         let lanes = natural_lanes(&self.shader) << u32::from(is_doubled);
-        if packing == Packing::Blocks { lanes.max(BLOCK_PIXELS) } else { lanes }
+        // Long arithmetic without textures has little else to overlap with, and gains from four.
+        let is_arithmetic = is_doubled
+            && !self.shader.has_variants()
+            && LONG_ARITHMETIC.contains(&self.traits.cost);
+        match packing {
+            Packing::Blocks if is_arithmetic => (2 * lanes).min(2 * BLOCK_PIXELS),
+            Packing::Blocks => lanes.max(BLOCK_PIXELS),
+            Packing::Quads => lanes,
+        }
     }
 
     fn generate(&self, variant: Option<&Variant>, packing: Packing) -> Option<Arc<Code>> {
