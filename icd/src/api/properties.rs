@@ -159,7 +159,11 @@ unsafe fn fill(device: &PhysicalDevice, structure: vk::StructureType, start: *mu
             max_descriptor_set_update_after_bind_inline_uniform_blocks,
         }
         PhysicalDeviceMaintenance4Properties from properties_1_3 { max_buffer_size, }
-        PhysicalDeviceShaderIntegerDotProductProperties {}
+        PhysicalDeviceShaderIntegerDotProductProperties from properties_1_3 {
+            integer_dot_product4x8_bit_packed_unsigned_accelerated,
+            integer_dot_product4x8_bit_packed_signed_accelerated,
+            integer_dot_product4x8_bit_packed_mixed_signedness_accelerated,
+        }
         PhysicalDeviceSubgroupSizeControlProperties from properties_1_3 {
             min_subgroup_size, max_subgroup_size, max_compute_workgroup_subgroups,
             required_subgroup_size_stages,
