@@ -170,6 +170,27 @@ fn coverage_equals_the_counts_worked_out_by_hand_at_every_width() {
 }
 
 #[test]
+fn unrolled_loops_and_hot_code_count_as_they_are_written() {
+    let shader = "void main() {
+        uint i = gl_GlobalInvocationID.x, own[3];
+        for (uint k = 0; k < 3; k++) {
+            own[k] = i;
+            if (i < 5 * k)
+                own[k] = 0;
+        }
+        v[i] = own[0] + own[1] + own[2];
+    }";
+    for tuning in ["tuned", "untuned"] {
+        let project = Project::new();
+        let mut command = project.command(&["--coverage", "lcov.info"], shader);
+        command.env("CRANEPIPE_DEBUG", tuning);
+        assert!(finish(command, "dispatches").passed);
+        assert_eq!(project.lcov("DA:"), "1,40 2,40 3,160 4,120 5,120 6,15 8,40");
+        assert_eq!(project.lcov("BRDA:"), "3,0,0,120 3,0,1,40 5,0,0,15 5,0,1,105");
+    }
+}
+
+#[test]
 fn coverage_is_merged_over_processes_even_if_they_are_killed() {
     let project = Project::new();
     let mut command = project.command(&["--coverage", "lcov.info"], COUNTED);

@@ -113,6 +113,9 @@ pub unsafe fn destroy(device: vk::Device, allocator: Allocator) {
 
 pub fn queue(device: &Device, family: u32, index: u32, out: &mut vk::Queue) {
     *out = device.queues.get(index as usize).filter(|_| family == 0).copied().unwrap_or_default();
+    if let Some(tracker) = device.engine.tracker.as_ref().filter(|_| *out != vk::Queue::null()) {
+        tracker.hand_out_queue(index as usize);
+    }
 }
 
 pub fn queue2(device: &Device, info: &vk::DeviceQueueInfo2<'_>, out: &mut vk::Queue) {

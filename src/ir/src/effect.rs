@@ -53,7 +53,8 @@ impl Op {
     /// The figures are estimates, and only their order of size matters.
     pub(crate) fn cost(self) -> u32 {
         match self {
-            Self::Alu(Alu::Bitcast) => 0,
+            // Counts merge when they are unrolled.
+            Self::Alu(Alu::Bitcast) | Self::Shader(ShaderOp::Count(_)) => 0,
             Self::Alu(Alu::UDiv | Alu::SDiv | Alu::URem | Alu::SRem) => 16,
             Self::Alu(Alu::FDiv | Alu::Sqrt | Alu::UMulHigh | Alu::SMulHigh) => 5,
             Self::Alu(Alu::FloatToU | Alu::FloatToS | Alu::PopCount | Alu::LeadingZeros) => 5,

@@ -28,7 +28,7 @@ impl<'a> Translator<'a> {
                 literals.iter().map(is_chosen).collect::<Outcome<_>>()?
             }
         };
-        outcomes.push(!outcomes.iter().fold(builder.bool(false), |any, &this| any | this));
+        outcomes.push(builder.bool(true));
         for (counter, outcome) in branch.counters.clone().zip(outcomes) {
             count(counter, outcome);
         }

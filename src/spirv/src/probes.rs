@@ -30,7 +30,8 @@ pub struct Stretch {
 pub struct Branch {
     pub offset: u32,
     pub line: Option<SourceLine>,
-    /// Those of true and false, or of each case and then the default.
+    /// Those of true and false, or of each case and then the default. Running code counts every arrival in the
+    /// last, which costs nothing, and the reader takes the others away.
     pub counters: Range<usize>,
 }
 

@@ -169,6 +169,8 @@ impl<'a> Replay<'a> {
 
         while let Some((list, command)) = self.next()? {
             self.suspects.clear();
+            let rest = self.cursor.last().map_or(&[][..], |(_, rest)| rest.as_slice());
+            self.trace.look_ahead(command, rest);
             match command {
                 Command::Transfer(transfer) => {
                     self.trace.transfer(transfer);

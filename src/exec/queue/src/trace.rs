@@ -12,7 +12,7 @@ use cranepipe_shader::check::tracking::{
 use cranepipe_shader::check::{Kind, UNWRITTEN};
 
 use crate::order::Ticket;
-use crate::{Engine, Groups, IndirectDraws, TimelinePoint, Transfer};
+use crate::{Command, Engine, Groups, IndirectDraws, TimelinePoint, Transfer};
 
 const WORD_BYTES: u64 = 4;
 
@@ -23,6 +23,7 @@ pub(crate) struct Trace<'a> {
     position: Position,
     command: Option<Box<RunningCommand>>,
     pass: Option<Pass<'a>>,
+    precedes_barrier: bool,
 }
 
 struct Pass<'a> {
@@ -35,7 +36,14 @@ struct Pass<'a> {
 impl<'a> Trace<'a> {
     pub fn new(engine: &'a Engine, queue: usize, ticket: Ticket) -> Self {
         let command = engine.tracker.clone().map(|tracker| RunningCommand::new(tracker, queue));
-        Self { engine, queue, position: Position::start_of(ticket), command, pass: None }
+        Self {
+            engine,
+            queue,
+            position: Position::start_of(ticket),
+            command,
+            pass: None,
+            precedes_barrier: false,
+        }
     }
 
     pub fn position(&self) -> Position {
@@ -48,13 +56,27 @@ impl<'a> Trace<'a> {
         self.command.as_deref().map_or(0, |command| std::ptr::from_ref(command) as u64)
     }
 
+    /// Before a command outside a render pass, which `rest` follows in its list.
+    #[inline]
+    pub fn look_ahead(&mut self, command: &Command, rest: &[Command]) {
+        if self.command.is_some() {
+            let next = match command {
+                Command::BeginRendering(_) => {
+                    rest.iter().skip_while(|later| !matches!(later, Command::EndRendering)).nth(1)
+                }
+                _ => rest.first(),
+            };
+            self.precedes_barrier = matches!(next, Some(Command::Barrier));
+        }
+    }
+
     fn begin(
         &mut self,
         work: impl FnOnce() -> Work,
         grid: Option<Grid>,
     ) -> Option<&RunningCommand> {
         let command = self.command.as_deref_mut()?;
-        command.begin(work(), self.position, grid);
+        command.begin(work(), self.position, grid, self.precedes_barrier);
         self.position.command += 1;
         Some(command)
     }

@@ -5,7 +5,9 @@
 
 mod book;
 mod folder;
+mod meters;
 
+use std::iter::once;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -16,7 +18,7 @@ use cranepipe_ir::{
 };
 use cranepipe_spirv::ShaderIdentity;
 
-use book::{COUNTER_WORDS, HEADER_WORDS, Subject};
+use book::{HEADER_WORDS, METER_WORDS, Subject};
 pub use folder::{Count, CountedShader, read_folder};
 
 /// Names the folder.
@@ -38,11 +40,20 @@ pub struct Account(&'static Subject);
 
 impl Account {
     /// Replaces the shader's [`ShaderOp::Count`]s with code. `None` unless counting is on.
+    ///
+    /// Call it once loops are unrolled, since that lets many of them share a meter.
     pub fn open(shader: &mut Shader, identity: &ShaderIdentity) -> Option<Self> {
-        let subject = Subject::register(folder()?, identity);
+        let folder = folder()?;
+        let mut meters = Vec::new();
+        meters::combine(&mut shader.function.body, &mut meters);
+        let subject = Subject::register(folder, identity, meters);
         let stage = shader.stage;
         shader.function = rewrite(&shader.function, |builder, op, args, _| {
-            let Op::Shader(ShaderOp::Count(counter)) = op else { return None };
+            let Op::Shader(ShaderOp::Count(meter)) = op else { return None };
+            let fixed_condition = builder.constant_of(args[0]);
+            if fixed_condition == Some(0) {
+                return Some(Values::new());
+            }
             let mut is_counted = Bool(builder, args[0]);
             if stage == Stage::Fragment {
                 let is_helper = builder.emit_one(Op::Shader(ShaderOp::IsHelper), &[], Type::Bool);
@@ -52,10 +63,10 @@ impl Account {
                 .map(|address| builder.host_address(address));
             let page = builder.emit_one(Op::CallHost { pure: true }, &call, Type::I64);
             let page = Memory::trusted(Int(builder, page), Sharing::Worker);
-            let first_word = HEADER_WORDS + counter as usize * COUNTER_WORDS;
-            for (word, step) in
-                (first_word..).zip([is_counted.count_lanes(), builder.batch_lanes()])
-            {
+            let first_word = HEADER_WORDS + meter as usize * METER_WORDS;
+            // Only a branch's ways have conditions, and nothing shows their lanes.
+            let lanes = fixed_condition.map(|_| builder.batch_lanes());
+            for (word, step) in (first_word..).zip(once(is_counted.count_lanes()).chain(lanes)) {
                 let offset = word * size_of::<u64>();
                 page.store(offset, &[(page.load_u64(offset) + step.resize(Type::I64)).1]);
             }

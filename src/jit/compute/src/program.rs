@@ -75,7 +75,11 @@ impl ComputeProgram {
     pub fn new(shader: Arc<Shader>, request: &Request<'_>) -> Result<Arc<Self>, Error> {
         let started = Instant::now();
         let traversal = Traversal::of(&shader);
-        let lanes = workgroup_lanes(&shader);
+        // Which access meets which in check mode depends on the lanes, and tuning depends on timing.
+        let lanes = match check::enabled() {
+            true => widened_lanes(&shader, traversal, 2),
+            false => workgroup_lanes(&shader),
+        };
         let build = || stage::build(&shader, traversal, lanes, None, None);
         let quick = QUICK_CODE.code(shader.key, request, target(lanes), build)?;
         Ok(PROGRAMS.get_or_insert_with(shader.key, || {
@@ -151,7 +155,7 @@ impl ComputeProgram {
         tuned.code.get_or_init(|| {
             let lanes = self.tuned_lanes();
             let tally = self.tally().filter(|_| tuned.copying == Copying::Tally);
-            let would_differ = lanes != workgroup_lanes(&self.shader)
+            let would_differ = lanes != self.quick.target().lanes
                 || tuned.copying != Copying::Nothing
                 || self.shader.has_variants()
                 || self.quick.size() > LARGE_CODE_BYTES;
@@ -179,22 +183,12 @@ impl ComputeProgram {
     }
 
     fn tuned_lanes(&self) -> u32 {
-        let Self { shader, traversal, quick, .. } = self;
-        let lanes = workgroup_lanes(shader);
-        // Which access meets which in check mode depends on the lanes, and tuning depends on timing.
-        if shader.ir.observes_subgroup || check::enabled() {
-            return lanes;
+        if check::enabled() {
+            return self.quick.target().lanes;
         }
-        let invocations: u32 = shader.ir.workgroup_size.iter().product();
-        let carried = most_carried_floats(&shader.ir.function, &shader.ir.function.body);
-        let suits = |factor: u32| {
-            (*traversal == Traversal::Invocations || invocations.is_multiple_of(factor * lanes))
-                && factor * carried <= host_width().registers() - WORKING_REGISTERS
-        };
-        let is_small = quick.size() < SMALL_CODE_BYTES && !shader.has_variants();
+        let is_small = self.quick.size() < SMALL_CODE_BYTES && !self.shader.has_variants();
         let most = if is_small && host_width() == Width::Bits256 { 4 } else { 2 };
-        let factor = [most, 2].into_iter().find(|&factor| suits(factor));
-        factor.unwrap_or(1) * lanes
+        widened_lanes(&self.shader, self.traversal, most)
     }
 }
 
@@ -206,6 +200,19 @@ impl std::fmt::Display for ComputeProgram {
 
 fn target(lanes: u32) -> Target {
     Target { width: host_width(), lanes }
+}
+
+/// Up to `most` times the fewest lanes, as far as workgroups fill them and loops have the registers.
+fn widened_lanes(shader: &Shader, traversal: Traversal, most: u32) -> u32 {
+    let lanes = workgroup_lanes(shader);
+    let invocations: u32 = shader.ir.workgroup_size.iter().product();
+    let carried = most_carried_floats(&shader.ir.function, &shader.ir.function.body);
+    let suits = |&factor: &u32| {
+        !shader.ir.observes_subgroup
+            && (traversal == Traversal::Invocations || invocations.is_multiple_of(factor * lanes))
+            && factor * carried <= host_width().registers() - WORKING_REGISTERS
+    };
+    [most, 2].into_iter().find(suits).unwrap_or(1) * lanes
 }
 
 /// The most floats that any loop takes from one turn to the next. A loop with many has enough

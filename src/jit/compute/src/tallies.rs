@@ -9,7 +9,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use cranepipe_abi::{Bindings, BufferSlot};
 use cranepipe_host::sync::Mutex;
-use cranepipe_ir::{AtomicOp, Binding, Block, Bounds, Dimension, Node, Op, ShaderOp, Value};
+use cranepipe_ir::{
+    AtomicOp, Binding, Block, Bounds, Dimension, Node, Op, ShaderOp, Sharing, Value,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use cranepipe_shader::{DescriptorKind, Shader};
@@ -29,7 +31,7 @@ pub fn reaches_memory_only_by_plain_buffers(shader: &Shader) -> bool {
     // Any of these could be a second way to the same memory.
     let may_alias = |op| match op {
         Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
-            access.bounds != Bounds::Checked
+            access.bounds != Bounds::Checked && access.sharing != Sharing::Worker
         }
         Op::Shader(ShaderOp::ImageAccess(image)) => image.dimension == Dimension::Buffer,
         _ => false,

@@ -84,8 +84,8 @@ impl Shader {
                         is_print(op).then(ir::Values::new)
                     });
                 }
-                let account = Account::open(&mut shader, &identity);
                 shader.function = passes::prepare_shader(shader.function);
+                let account = Account::open(&mut shader, &identity);
                 passes::find_accumulations(&mut shader.function);
                 let mut shader = Self::describe(shader, identity, account, source, layout);
                 shader.writes_memory &= writes_before_checks;

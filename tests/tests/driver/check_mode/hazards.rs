@@ -64,6 +64,20 @@ fn a_transfer_that_overwrites_what_a_dispatch_reads_needs_a_barrier() {
     assert_has(&report, &["a write in vkCmdFillBuffer", "after a read by the dispatch"]);
 }
 
+#[test]
+fn a_barrier_after_two_commands_does_not_part_them() {
+    let stderr = in_child(checked(), || {
+        let gpu = fragile_gpu();
+        let [source, target] = buffers(&gpu);
+        let record = |commands: &mut Commands| {
+            commands.without_barriers(|commands| commands.fill_buffer(&source, 0));
+            copy_by_shader(&gpu, commands, &source, &target);
+        };
+        gpu.run(record).unwrap();
+    });
+    assert_one_report(COPY, &stderr, &["missing barrier", "after a write by vkCmdFillBuffer"]);
+}
+
 fn cleared_target(gpu: &Gpu) -> (Image, Pass) {
     let image = gpu.image(&ImageDescription::new(vk::Format::R8G8B8A8_UNORM, 4, 4)).unwrap();
     let pass = gpu.pass(&[Attachment::clear(&image.view().unwrap(), [0.5; 4])], None).unwrap();
@@ -139,13 +153,13 @@ enum Ordering {
     Nothing,
 }
 
-/// Fills a buffer on one queue, and copies it on another.
+/// Copies a buffer on one queue, and overwrites it on another.
 fn use_two_queues(gpu: &Gpu, ordering: Ordering) {
     let [source, target] = buffers(gpu);
     let fill = gpu.record(|commands| commands.fill_buffer(&source, 5)).unwrap();
     let copy = gpu.record(|commands| commands.copy_buffer(&source, &target)).unwrap();
     let device = gpu.raw();
-    let command_buffers = [[fill.raw()], [copy.raw()]];
+    let command_buffers = [[copy.raw()], [fill.raw()]];
     let [mut first, mut second] = command_buffers
         .each_ref()
         .map(|buffers| vk::SubmitInfo::default().command_buffers(buffers));
@@ -180,6 +194,6 @@ fn work_on_two_queues_needs_a_semaphore_or_a_wait_on_the_host() {
     assert!(stderr.starts_with("WITHOUT"), "{stderr}");
     assert_has(
         &stderr,
-        &["missing semaphore", "vkCmdCopyBuffer (queue 1,", "vkCmdFillBuffer (queue 0,"],
+        &["missing semaphore", "vkCmdFillBuffer (queue 1,", "vkCmdCopyBuffer (queue 0,"],
     );
 }

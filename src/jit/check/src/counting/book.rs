@@ -1,6 +1,6 @@
 //! A thread's counts: a file of 64-bit words, with a page for each shader that the thread has run.
 //!
-//! A page holds the shader's id, its number of counters, its nanoseconds, and then for each counter the
+//! A page holds the shader's id, its number of meters, its nanoseconds, and then for each meter the
 //! lanes that counted and the lanes of their batches. Zeros may lie between pages.
 
 use std::cell::RefCell;
@@ -16,9 +16,10 @@ use cranepipe_spirv::ShaderIdentity;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::folder;
+use super::meters::Meter;
 
 pub const HEADER_WORDS: usize = 3;
-pub const COUNTER_WORDS: usize = 2;
+pub const METER_WORDS: usize = 2;
 const NANOSECONDS: usize = 2;
 pub const EXTENSION: &str = "counts";
 /// The file grows in steps of this, which is whole pages on every system.
@@ -26,29 +27,30 @@ const STEP_BYTES: usize = 64 << 10;
 /// Room for a load to overhang a page.
 const SLACK_WORDS: usize = 4;
 
-/// One entry point of a module, in all its specialisations.
+/// One entry point of a module, in the specialisations that have the same meters.
 pub struct Subject {
     /// Never zero.
     id: u64,
-    counters: usize,
+    meters: usize,
 }
 
 impl Subject {
     /// Describes it in the folder, once in each process.
-    pub fn register(folder: &Path, identity: &ShaderIdentity) -> &'static Self {
+    pub fn register(folder: &Path, identity: &ShaderIdentity, meters: Vec<Meter>) -> &'static Self {
         static SUBJECTS: PerProcess<Mutex<FxHashMap<u64, &'static Subject>>> =
             PerProcess::new(Mutex::default);
-        let id = FxBuildHasher.hash_one(identity.to_string()) | 1;
+        let id = FxBuildHasher.hash_one((identity.to_string(), &meters)) | 1;
         SUBJECTS.lock().entry(id).or_insert_with(|| {
-            if let Err(error) = folder::describe(folder, id, identity) {
+            let subject = Self { id, meters: meters.len() };
+            if let Err(error) = folder::describe(folder, id, identity, meters) {
                 complain(folder, &error);
             }
-            Box::leak(Box::new(Self { id, counters: identity.module.probes().counters }))
+            Box::leak(Box::new(subject))
         })
     }
 
     fn words(&self) -> usize {
-        HEADER_WORDS + self.counters * COUNTER_WORDS
+        HEADER_WORDS + self.meters * METER_WORDS
     }
 }
 
@@ -109,7 +111,7 @@ impl Book {
         }
         let page = self.free_address;
         // SAFETY: the free words are mapped, and nothing else uses them.
-        unsafe { (page as *mut [u64; 2]).write([subject.id, subject.counters as u64]) };
+        unsafe { (page as *mut [u64; 2]).write([subject.id, subject.meters as u64]) };
         self.free_address += (words * size_of::<u64>()) as u64;
         self.free_words -= words;
         self.pages.insert(subject.id, page);

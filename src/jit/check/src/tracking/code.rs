@@ -153,6 +153,10 @@ impl<'b> Spot<'b> {
         self.load_all(self.data)
     }
 
+    fn is_followed(&self) -> Bool<'b> {
+        self.is_inside & self.reads.size.ne(0)
+    }
+
     fn overlaps(&self, stamp: Int<'b>) -> Bool<'b> {
         (stamp & self.bytes).ne(0)
     }
@@ -297,22 +301,12 @@ impl<'b> StampChecks<'b> {
     /// then checked only if it is the command's first of that word.
     pub fn read(&self, checker: &mut Checker<'b>, spot: Spot<'b>, at: Where<'b>, may_race: bool) {
         let builder = checker.builder;
-        let read = spot.reads.load_u32(spot.offset);
-        let is_followed = spot.is_inside & spot.reads.size.ne(0);
         if !may_race || !self.finds_races() {
-            let maker = self.whole_command();
-            return builder.if_then(is_followed & (read & MAKER).ne(maker.stamp), || {
-                let written = spot.writes.load_u32(spot.offset);
-                let conflicts = self.is_unordered(written, maker) & spot.overlaps(written);
-                // With a hazard it leaves no stamp, so that every site reports, whichever comes first.
-                builder.if_else(
-                    conflicts,
-                    || self.report_hazard(checker, Verb::Read, at, written & !WAS_READ),
-                    || spot.reads.store(spot.offset, &[(maker.stamp | spot.bytes).1]),
-                );
-            });
+            let may_overlap = self.field(offset_of!(command::Header, may_overlap)).ne(0);
+            return builder.if_then(may_overlap, || self.read_for_command(checker, spot, at));
         }
-        builder.if_then(is_followed, || {
+        let read = spot.reads.load_u32(spot.offset);
+        builder.if_then(spot.is_followed(), || {
             let maker = self.maker();
             let written = spot.writes.load_u32(spot.offset);
             let is_rival = self.is_unordered(read, maker);
@@ -323,6 +317,22 @@ impl<'b> StampChecks<'b> {
             builder.if_then(self.is_unordered(written, maker) & spot.overlaps(written), || {
                 self.report(checker, Verb::Read, at, written & !WAS_READ, builder.bool(true));
             });
+        });
+    }
+
+    fn read_for_command(&self, checker: &mut Checker<'b>, spot: Spot<'b>, at: Where<'b>) {
+        let builder = checker.builder;
+        let read = spot.reads.load_u32(spot.offset);
+        let maker = self.whole_command();
+        builder.if_then(spot.is_followed() & (read & MAKER).ne(maker.stamp), || {
+            let written = spot.writes.load_u32(spot.offset);
+            let conflicts = self.is_unordered(written, maker) & spot.overlaps(written);
+            // With a hazard it leaves no stamp, so that every site reports, whichever comes first.
+            builder.if_else(
+                conflicts,
+                || self.report_hazard(checker, Verb::Read, at, written & !WAS_READ),
+                || spot.reads.store(spot.offset, &[(maker.stamp | spot.bytes).1]),
+            );
         });
     }
 

@@ -70,6 +70,8 @@ pub(super) struct Header {
     pub epochs: u32,
     pub base: [u32; 3],
     pub count: [u32; 3],
+    /// Zero if barriers part the command from every other, so that its reads can be in no hazard.
+    pub may_overlap: u32,
 }
 
 /// Where in a command a hazard is.
@@ -123,14 +125,22 @@ impl RunningCommand {
     }
 
     /// Ends the command before it, if that is still running.
-    pub fn begin(&mut self, work: Work, position: Position, grid: Option<Grid>) {
+    pub fn begin(
+        &mut self,
+        work: Work,
+        position: Position,
+        grid: Option<Grid>,
+        precedes_barrier: bool,
+    ) {
         self.end();
+        let may_overlap = u32::from(!(precedes_barrier && self.tracker.is_settled(self.queue)));
         let (epochs, numbers) = grid.filter(|_| Kind::Race.is_on()).map_or((0, 0), Grid::numbering);
         let begun = self.tracker.begin(work, self.queue, position, 1 + numbers);
         let Some((entry, horizons)) = begun else { return };
         let (base, count) = grid.map(|grid| (grid.base, grid.count)).unwrap_or_default();
         let Range { start: first, end } = entry.stamps;
-        self.header = Header { horizons, first, span: end - first, epochs, base, count };
+        self.header =
+            Header { horizons, first, span: end - first, epochs, base, count, may_overlap };
         self.entry = Some(entry);
     }
 
@@ -159,6 +169,14 @@ impl RunningCommand {
         };
         let is_write = matches!(touch, Touch::Write | Touch::Attachment);
         let [writes, reads] = region.stamps(bytes.clone());
+        if self.header.may_overlap == 0 {
+            // These stamps only tell later that the words were written.
+            if is_write {
+                let stamp = self.header.first | ALL_BYTES;
+                writes.iter().for_each(|write| write.store(stamp, Relaxed));
+            }
+            return;
+        }
         let first_word = bytes.start / u64::from(WORD_BYTES);
         let mut noted = 0..0;
         for (word, (write, read)) in (first_word..).zip(writes.iter().zip(reads)) {

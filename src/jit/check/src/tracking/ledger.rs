@@ -37,6 +37,8 @@ struct State {
     queues: [QueueHistory; QUEUE_COUNT],
     regions: Vec<Weak<Region>>,
     running_commands: usize,
+    /// A bit for each queue that the program has asked for.
+    queues_in_use: u32,
 }
 
 #[derive(Default)]
@@ -58,6 +60,18 @@ impl Tracker {
             regions.retain(|region| region.strong_count() > 0);
         }
         regions.push(Arc::downgrade(region));
+    }
+
+    pub fn hand_out_queue(&self, queue: usize) {
+        self.state.lock().queues_in_use |= 1 << queue;
+    }
+
+    /// Whether the program has no other queue, and all of this one's commands are ordered before its next.
+    pub(super) fn is_settled(&self, queue: usize) -> bool {
+        let state = self.state.lock();
+        let QueueHistory { known, entries, .. } = &state.queues[queue];
+        state.queues_in_use == 1 << queue
+            && entries.back().is_none_or(|last| last.position < known.0[queue])
     }
 
     pub fn host_clock(&self) -> Clock {
