@@ -44,8 +44,7 @@ impl Account {
     /// Call it once loops are unrolled, since that lets many of them share a meter.
     pub fn open(shader: &mut Shader, identity: &ShaderIdentity) -> Option<Self> {
         let folder = folder()?;
-        let mut meters = Vec::new();
-        meters::combine(&mut shader.function.body, &mut meters);
+        let meters = meters::combine(&mut shader.function);
         let subject = Subject::register(folder, identity, meters);
         let stage = shader.stage;
         shader.function = rewrite(&shader.function, |builder, op, args, _| {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use cranepipe_ir::{
     Access, Binding, Block, Bool, Bounds, Builder, Dimension, ImageInstruction, ImageOp,
-    ImageOperands, Instruction, Int, LevelSelection, Node, Op, Shader, ShaderOp, Sharing, Type,
-    Typed, Value, Values,
+    ImageOperands, Instruction, Int, LaneOp, LevelSelection, Node, Op, Shader, ShaderOp, Sharing,
+    Type, Typed, Value, Values,
 };
 use cranepipe_spirv::ShaderIdentity;
 use rustc_hash::FxHashMap;
@@ -105,6 +105,8 @@ impl<'b> Instrumenter<'_, 'b> {
         self.taints.check_use(&self.checker, op, args);
         match op {
             Op::KeepOrder if !args.is_empty() => return Values::new(),
+            // A cooperative access takes its first lane's base, which must stay known as the binding's.
+            Op::Lane(LaneOp::First) if self.is_uniform_handle(args[0]) => return args.into(),
             // Such an access is the translator's own, to staging memory.
             Op::Load(access) | Op::Store(access) if access.bounds == Bounds::Trusted => {}
             Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
@@ -148,6 +150,10 @@ impl<'b> Instrumenter<'_, 'b> {
         }
         self.note_origin(op, args, &results);
         results
+    }
+
+    fn is_uniform_handle(&self, value: Value) -> bool {
+        self.handles.get(&value).is_some_and(|handle| handle.is_uniform)
     }
 
     fn note_origin(&mut self, op: Op, args: &[Value], results: &[Value]) {
@@ -279,7 +285,7 @@ impl<'b> Instrumenter<'_, 'b> {
         };
         let offset = if kind == Whereabouts::Byte { Int(builder, args[1]) } else { builder.u32(0) };
         let at = Where { kind, offset, origin: self.origins.of(args[0]) };
-        let is_uniform = self.handles.get(&args[0]).is_some_and(|handle| handle.is_uniform);
+        let is_uniform = self.is_uniform_handle(args[0]);
         checks.buffer_access(&mut self.checker, (op, access), (args, types), is_uniform, at)
     }
 
@@ -304,7 +310,7 @@ impl<'b> Instrumenter<'_, 'b> {
             Some(([x, y, _], _)) => (Whereabouts::Texel, x | (y << 16)),
         };
         let at = Where { kind, offset, origin: self.origins.of(view.1) };
-        if self.handles.get(&view.1).is_some_and(|handle| handle.is_uniform) {
+        if self.is_uniform_handle(view.1) {
             let outcome =
                 checks.image_access(&mut self.checker, (image, &operands), types, texel, at);
             return self.note_unwritten(view.1, outcome);

@@ -53,7 +53,9 @@ impl Location<'_, '_> {
         // A partial batch at a device address cannot load what its idle lanes name.
         let is_partial = self.access.bounds == Bounds::ActiveLanes && !emitter.is_all_on(self.mask);
         if let Some(pattern) = pattern {
-            if let Some(stride) = pattern.dense_words(emitter) {
+            // AVX2 is slow to shuffle across its halves, and loads by quads need no such shuffle.
+            let suits_quads = width == 8 && pattern.stride >= QUAD_BYTES.into();
+            if let Some(stride) = pattern.dense_words(emitter).filter(|_| !suits_quads) {
                 return with_fallback(Otherwise::Rare, &|fallback| {
                     self.load_dense(pattern, stride, count, is_partial, fallback)
                 });
