@@ -13,7 +13,7 @@ use cranepipe_codegen::{
 };
 use cranepipe_host::sync::Mutex;
 use cranepipe_host::{Tuning, debug_settings};
-use cranepipe_ir::{Binding, Block, Function, Node};
+use cranepipe_ir::{Binding, Block, Function, Node, SUBGROUP_LANES};
 
 use crate::stage::{self, Traversal};
 use crate::sums::{put_off_sums, summed_buffers};
@@ -75,11 +75,10 @@ impl ComputeProgram {
     pub fn new(shader: Arc<Shader>, request: &Request<'_>) -> Result<Arc<Self>, Error> {
         let started = Instant::now();
         let traversal = Traversal::of(&shader);
-        // Which access meets which in check mode depends on the lanes, and tuning depends on timing.
-        let lanes = match check::enabled() {
-            true => widened_lanes(&shader, traversal, 2),
-            false => workgroup_lanes(&shader),
-        };
+        // Which access meets which in check mode depends on the lanes, so neither the CPU nor tuning
+        // may change them.
+        let fewest_lanes = if check::enabled() { SUBGROUP_LANES } else { 1 };
+        let lanes = workgroup_lanes(&shader).max(fewest_lanes);
         let build = || stage::build(&shader, traversal, lanes, None, None);
         let quick = QUICK_CODE.code(shader.key, request, target(lanes), build)?;
         Ok(PROGRAMS.get_or_insert_with(shader.key, || {

@@ -54,17 +54,20 @@ fn a_filter_that_works_in_place_races_on_its_image() {
     layout(binding = 0, r8ui) uniform uimage2D picture;
     void main() {
         ivec2 at = ivec2(gl_GlobalInvocationID);
-        uvec4 left = imageLoad(picture, max(at - ivec2(8, 0), at % 8)); // FAULT
-        imageStore(picture, at, left + 1);
+        uvec4 left = imageLoad(picture, max(at - ivec2(8, 0), at % 8));
+        imageStore(picture, at, left + 1); // FAULT
     }";
-    let stderr = in_child(checked(), || {
+    let settings: Vec<_> = widths().map(|width| checked().width(width)).collect();
+    let outcomes = in_children(&settings, || {
         let gpu = fragile_gpu();
         let description = ImageDescription::new(vk::Format::R8_UINT, 16, 8);
         let view = gpu.image_with(&description, &[0u8; 128]).unwrap().view().unwrap();
         gpu.dispatch(&with_lines(COMPUTE, text), [2, 1, 1], &[Binding::storage_image(0, &view)]);
+        Vec::new()
     });
-    // A word has one stamp, so of neighbouring bytes only the last written is remembered.
-    assert_one_report(text, &stderr, &["race", "this read at texel (3, 0) of `picture`"]);
+    // A word has one stamp, so of neighbouring bytes only the last read is remembered.
+    assert_one_report(text, &outcomes[0].stderr, &["this write at texel (3, 0) of `picture`"]);
+    assert!(outcomes.iter().all(|outcome| outcome.stderr == outcomes[0].stderr));
 }
 
 #[test]
