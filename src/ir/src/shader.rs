@@ -189,6 +189,10 @@ pub enum ShaderOp {
     Command,
     /// `(Bool)` adds the invocations in which it is true to the counter with this index.
     Count(u32),
+    /// `(word, length)` shows check mode an index into a private array that is kept in separate variables.
+    IndexVariables {
+        is_write: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -298,7 +298,7 @@ impl<'a> Translator<'a> {
             self.builder.set_source(instruction.offset);
             self.spend(instruction.operands.len() + 1)
                 .map_err(|problem| instruction.error(problem))?;
-            if self.counts {
+            if self.marks.counts {
                 self.count(instruction.offset, &block.choice)
                     .map_err(|problem| instruction.error(problem))?;
             }

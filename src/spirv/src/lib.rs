@@ -54,5 +54,5 @@ mod visibility;
 pub use error::{Error, Problem};
 pub use identity::{ModuleHash, OneLine, ShaderIdentity};
 pub use location::{Location, SourceLine};
-pub use module::{Module, Widths};
+pub use module::{Marks, Module, Widths};
 pub use probes::{Branch, Probes, Stretch};

@@ -251,6 +251,14 @@ impl<'a> Translator<'a> {
         place.dynamic.map_or(constant, |dynamic| Int(self.builder, dynamic) + constant).value()
     }
 
+    fn mark_index(&self, place: LocalPlace, part: Part, is_write: bool) {
+        if self.marks.indices {
+            let args =
+                [self.word_index(place, part), self.builder.u32(part.end - part.start).value()];
+            self.builder.emit(ir::Op::Shader(ShaderOp::IndexVariables { is_write }), &args, &[]);
+        }
+    }
+
     pub fn load_local(&mut self, mut place: LocalPlace, leaves: &[Type]) -> Outcome<Values> {
         let mut values = Values::with_capacity(leaves.len());
         for &ty in leaves {
@@ -270,6 +278,7 @@ impl<'a> Translator<'a> {
                 builder.load_variable(part.variable(first, place.constant))
             }
             Storage::Separate { first, .. } => {
+                self.mark_index(place, part, false);
                 let mut chosen = builder.constant(ty, 0);
                 for (word, condition) in self.candidates(place, ty) {
                     let candidate = builder.load_variable(part.variable(first, word));
@@ -354,6 +363,7 @@ impl<'a> Translator<'a> {
                 builder.store_variable(part.variable(first, place.constant), value)
             }
             Storage::Separate { first, .. } => {
+                self.mark_index(place, part, true);
                 for (word, condition) in self.candidates(place, builder.type_of(value)) {
                     let variable = part.variable(first, word);
                     let old = builder.load_variable(variable);

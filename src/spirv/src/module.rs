@@ -48,6 +48,15 @@ pub struct Widths {
     pub register_lanes: u32,
 }
 
+/// What a translation marks in the IR, for a tool that then replaces the marks.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Marks {
+    /// A [`cranepipe_ir::ShaderOp::Count`] for each of the module's probes.
+    pub counts: bool,
+    /// [`cranepipe_ir::ShaderOp::IndexVariables`].
+    pub indices: bool,
+}
+
 impl Default for Widths {
     fn default() -> Self {
         Self { subgroup_size: DEFAULT_SUBGROUP_SIZE, register_lanes: 8 }
@@ -108,25 +117,24 @@ impl Module {
         entry_point: &str,
         specialisation: &[(u32, u64)],
     ) -> Result<Shader, Error> {
-        self.translate_for(stage, entry_point, specialisation, Widths::default(), false)
+        self.translate_for(stage, entry_point, specialisation, Widths::default(), Marks::default())
     }
 
-    /// `specialisation` pairs a constant's id with its bits, extended with zeros. With `counts`, each of
-    /// the module's probes becomes a [`cranepipe_ir::ShaderOp::Count`].
+    /// `specialisation` pairs a constant's id with its bits, extended with zeros.
     pub fn translate_for(
         &self,
         stage: Stage,
         entry_point: &str,
         specialisation: &[(u32, u64)],
         widths: Widths,
-        counts: bool,
+        marks: Marks,
     ) -> Result<Shader, Error> {
         let entry = self
             .entry_points
             .iter()
             .find(|entry| entry.stage == Some(stage) && entry.name == entry_point)
             .ok_or_else(|| Error::NoEntryPoint { stage, name: entry_point.into() })?;
-        translator::translate(self, stage, entry, specialisation, widths, counts)
+        translator::translate(self, stage, entry, specialisation, widths, marks)
     }
 
     fn from_header(words: &[u32]) -> Result<Self, Error> {

@@ -18,7 +18,7 @@ use crate::instruction::{Instruction, error_at, split, string, take};
 use crate::interface::Interface;
 use crate::local::Local;
 use crate::memory::WorkgroupLayout;
-use crate::module::{EntryPoint, InstructionSet, Module, Widths};
+use crate::module::{EntryPoint, InstructionSet, Marks, Module, Widths};
 use crate::operands::Class;
 use crate::pointer::Pointer;
 use crate::structure::Plan;
@@ -58,8 +58,7 @@ pub struct Translator<'a> {
     pub shader: Shader,
     /// See [`Widths::register_lanes`].
     pub register_lanes: u32,
-    /// Whether executions are counted.
-    pub counts: bool,
+    pub marks: Marks,
     pub types: Types,
     /// For each id, one more than its index in `objects`; zero while it is undefined. Inlining a
     /// function again redefines its ids.
@@ -94,7 +93,7 @@ pub fn translate(
     entry: &EntryPoint,
     specialisation: &[(u32, u64)],
     Widths { subgroup_size, register_lanes }: Widths,
-    counts: bool,
+    marks: Marks,
 ) -> Result<Shader, Error> {
     let builder = Builder::new(&entry.name);
     let mut translator = Translator {
@@ -103,7 +102,7 @@ pub fn translate(
         specialisation: specialisation.iter().copied().collect(),
         shader: Shader { subgroup_size, ..Shader::new(stage, Function::default()) },
         register_lanes,
-        counts,
+        marks,
         types: Types::default(),
         slots: vec![0; module.id_bound as usize],
         objects: Vec::new(),

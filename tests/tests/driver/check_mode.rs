@@ -123,6 +123,16 @@ fn a_read_past_a_private_array_is_found() {
 }
 
 #[test]
+fn a_write_past_an_array_that_fits_in_registers_is_found() {
+    let text = "void main() {
+        uint own[3] = uint[](i, 1, 2);
+        own[i == 70 ? 3 : l % 3] = 5; // FAULT
+        data.v[i] = own[l % 2];
+    }";
+    assert_finds(text, &["write at word 3 of a private variable, which has 3 words", "once"]);
+}
+
+#[test]
 fn a_write_past_a_workgroup_array_is_found() {
     let text = "shared uint tile[63];
     void main() {

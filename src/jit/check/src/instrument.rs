@@ -133,6 +133,12 @@ impl<'b> Instrumenter<'_, 'b> {
                     &[word, length],
                 );
             }
+            Op::Shader(ShaderOp::IndexVariables { is_write }) => {
+                let verb = if is_write { Verb::Write } else { Verb::Read };
+                let words @ [word, length] = [0, 1].map(|index| Int(builder, args[index]));
+                self.checker.report(word.ge(length), Fault::PrivateOutOfBounds(verb), &words);
+                return Values::new();
+            }
             // The access that this goes with has the same faults.
             Op::Shader(ShaderOp::ImageAccess(image)) if image.asks_residency => {}
             Op::Shader(ShaderOp::ImageAccess(image)) => {

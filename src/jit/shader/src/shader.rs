@@ -6,7 +6,7 @@ use cranepipe_check::counting::{self, Account};
 use cranepipe_codegen::{Cache, digest, guarded, host_width};
 use cranepipe_ir::{self as ir, Op, ShaderOp, Stage, passes};
 
-use cranepipe_spirv::{ModuleHash, ShaderIdentity, Widths};
+use cranepipe_spirv::{Marks, ModuleHash, ShaderIdentity, Widths};
 
 use crate::variant::TextureUse;
 use crate::{Error, PipelineLayout};
@@ -64,7 +64,7 @@ impl Shader {
                     entry_point,
                     specialisation,
                     widths,
-                    counting::is_on(),
+                    Marks { counts: counting::is_on(), indices: cranepipe_check::enabled() },
                 )?;
                 let identity = Arc::new(ShaderIdentity::new(
                     module.module.clone(),
