@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::fmt::Display;
 use std::os::fd::AsFd;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ash::vk;
 use cranepipe_host::sync::Mutex;
@@ -23,8 +23,10 @@ use compositor::Signal;
 
 /// A compositor keeps the buffer on the screen, and may keep the next one too.
 const MIN_IMAGE_COUNT: u32 = 3;
-/// A hidden window is never asked for a frame, so it gets one after this long.
+/// A hidden window is never asked for a frame, so a window counts as hidden after this long.
 const LONGEST_FRAME: Duration = Duration::from_millis(250);
+/// It then runs at 60 Hz, so that a program under test is not held up by it.
+const HIDDEN_FRAME: Duration = Duration::from_micros(16_667);
 /// Each rectangle is a request, and libwayland drops a connection whose buffer overflows.
 const MAX_DAMAGE_RECTANGLES: usize = 64;
 
@@ -84,15 +86,20 @@ struct History {
     has_shown: bool,
     /// The latest frame callback, unless it is known to have come.
     awaited_callback: Option<Signal>,
+    /// While the window is hidden, when its latest frame was let through.
+    hidden_frame: Option<Instant>,
 }
 
 impl WaylandOutput {
     /// Waits until the compositor wants a frame, and asks to be told when it wants the next.
     fn pace(&self, history: &mut History) -> Outcome<()> {
         let WaylandWindow { compositor, surface } = &self.window;
+        let until_next = |latest: Instant| HIDDEN_FRAME.saturating_sub(latest.elapsed());
+        let patience = history.hidden_frame.take().map_or(LONGEST_FRAME, until_next);
         if let Some(callback) = &history.awaited_callback
-            && !compositor.wait_until(LONGEST_FRAME, || callback.is_set())?
+            && !compositor.wait_until(patience, || callback.is_set())?
         {
+            history.hidden_frame = Some(Instant::now());
             // That callback will serve for this frame too. New ones would only pile up.
             return Ok(());
         }
