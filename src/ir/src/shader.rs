@@ -80,10 +80,11 @@ impl Shader {
         }
     }
 
-    pub fn writes_device_memory(&self) -> bool {
-        let mut writes = false;
-        self.function.body.for_each_instruction(&mut |it| writes |= it.op.writes_device_memory());
-        writes
+    /// Whether any instruction's operation satisfies `test`.
+    pub fn uses(&self, test: impl Fn(crate::Op) -> bool) -> bool {
+        let mut found = false;
+        self.function.body.for_each_instruction(&mut |instruction| found |= test(instruction.op));
+        found
     }
 
     /// The lanes in a batch of a stage with workgroups, if the shader observes its subgroup. There the

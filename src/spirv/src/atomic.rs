@@ -141,11 +141,10 @@ impl Translator<'_> {
         // One thread runs a whole workgroup, so within these scopes the program's order is enough.
         let one_thread =
             [Scope::Workgroup, Scope::Subgroup, Scope::Invocation].map(|scope| scope as u64);
-        let sequential =
-            self.literal(semantics)? as u32 & MemorySemantics::SEQUENTIALLY_CONSISTENT.bits() != 0;
+        let semantics = MemorySemantics::from_bits_retain(self.literal(semantics)? as u32);
+        let sequential = semantics.contains(MemorySemantics::SEQUENTIALLY_CONSISTENT);
         let device_memory = MemorySemantics::UNIFORM_MEMORY | MemorySemantics::IMAGE_MEMORY;
-        self.shader.fences_device_memory |=
-            self.literal(semantics)? as u32 & device_memory.bits() != 0;
+        self.shader.fences_device_memory |= semantics.intersects(device_memory);
         if sequential && !one_thread.contains(&self.literal(scope)?) {
             self.builder.emit(ir::Op::Fence, &[], &[]);
         } else {

@@ -140,7 +140,7 @@ impl<'a> Trace<'a> {
             base,
             count,
             invocations_in_each: shader.ir.workgroup_size.iter().product(),
-            has_barriers: shader.has_barriers(),
+            has_barriers: shader.has_barriers,
         };
         let grid = shader.writes_memory.then_some(grid);
         let command = self.begin(|| Work::Dispatch(shader.identity.clone()), grid);

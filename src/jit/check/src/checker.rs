@@ -6,7 +6,7 @@ use cranepipe_ir::{
     Alu, Bool, Builder, BuiltIn, Float, Int, Op, Shader, ShaderOp, Stage, Type, Typed, Value,
     Values,
 };
-use cranepipe_spirv::{Module, ShaderIdentity};
+use cranepipe_spirv::ShaderIdentity;
 use rspirv::spirv::Op as SpirvOp;
 use rustc_hash::FxHashMap;
 
@@ -15,7 +15,6 @@ use crate::{addresses, print, report};
 
 pub struct Checker<'b> {
     pub builder: &'b Builder,
-    pub module: Arc<Module>,
     pub identity: Arc<ShaderIdentity>,
     shader_number: u32,
     stage: Stage,
@@ -30,7 +29,6 @@ impl<'b> Checker<'b> {
         let by_subgroup = shader.observes_subgroup;
         Self {
             builder,
-            module: identity.module.clone(),
             identity,
             shader_number: register_shader(),
             stage,
@@ -81,7 +79,7 @@ impl<'b> Checker<'b> {
 
     /// The opcode of the SPIR-V instruction that an IR instruction came from.
     pub fn opcode_at(&self, source: u32) -> Option<SpirvOp> {
-        SpirvOp::from_u32((*self.module.words().get(source as usize)? as u16).into())
+        SpirvOp::from_u32((*self.identity.module.words().get(source as usize)? as u16).into())
     }
 
     /// The [`SiteName`] of a fault of the current instruction.

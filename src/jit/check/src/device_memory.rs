@@ -48,7 +48,7 @@ fn may_race(checker: &Checker<'_>, shader: &Shader) -> bool {
     });
     let orders_itself =
         shader.synchronises_by_atomics || (has_atomics && shader.fences_device_memory);
-    shader.writes_device_memory() && !orders_itself
+    shader.uses(Op::writes_device_memory) && !orders_itself
 }
 
 /// Whether the instruction is an atomic that becomes an ordinary load or store.

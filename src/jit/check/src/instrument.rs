@@ -124,19 +124,11 @@ impl<'b> Instrumenter<'_, 'b> {
                 return Values::new();
             }
             Op::LoadPrivate(array) | Op::StorePrivate(array) => {
-                let verb = if types.is_empty() { Verb::Write } else { Verb::Read };
-                let word = Int(builder, args[0]);
                 let length = builder.u32(self.shader.function.private_arrays[array.index()]);
-                self.checker.report(
-                    word.ge(length),
-                    Fault::PrivateOutOfBounds(verb),
-                    &[word, length],
-                );
+                self.check_private_index(Int(builder, args[0]), length, types.is_empty());
             }
             Op::Shader(ShaderOp::IndexVariables { is_write }) => {
-                let verb = if is_write { Verb::Write } else { Verb::Read };
-                let words @ [word, length] = [0, 1].map(|index| Int(builder, args[index]));
-                self.checker.report(word.ge(length), Fault::PrivateOutOfBounds(verb), &words);
+                self.check_private_index(Int(builder, args[0]), Int(builder, args[1]), is_write);
                 return Values::new();
             }
             // The access that this goes with has the same faults.
@@ -158,6 +150,11 @@ impl<'b> Instrumenter<'_, 'b> {
         results
     }
 
+    fn check_private_index(&mut self, word: Int<'b>, length: Int<'b>, is_write: bool) {
+        let verb = if is_write { Verb::Write } else { Verb::Read };
+        self.checker.report(word.ge(length), Fault::PrivateOutOfBounds(verb), &[word, length]);
+    }
+
     fn is_uniform_handle(&self, value: Value) -> bool {
         self.handles.get(&value).is_some_and(|handle| handle.is_uniform)
     }
@@ -168,7 +165,7 @@ impl<'b> Instrumenter<'_, 'b> {
             Op::Shader(
                 ShaderOp::Buffer(binding) | ShaderOp::Image(binding) | ShaderOp::Sampler(binding),
             ) => {
-                let module = &self.checker.module;
+                let module = &self.checker.identity.module;
                 let origin = self.binding_origins.entry(binding).or_insert_with(|| {
                     let kind = if module.is_uniform_buffer(binding) { Origin::UNIFORM } else { 0 };
                     Origin::of(binding) | kind

@@ -42,7 +42,9 @@ impl Traversal {
         let [x, y, z] = shader.ir.workgroup_size;
         let cooperates = shader.ir.observes_subgroup
             || shader.ir.derivative_group.is_some()
-            || shader.uses(|op| matches!(op, Op::Barrier | Op::Shader(ShaderOp::WorkgroupMemory)));
+            || shader
+                .ir
+                .uses(|op| matches!(op, Op::Barrier | Op::Shader(ShaderOp::WorkgroupMemory)));
         // A tall, narrow workgroup suggests a grid whose rows are too short to fill the lanes.
         let is_tall = x < 4 && y * z > 4;
         if cooperates || is_tall || check::variation().is_some() {

@@ -49,7 +49,7 @@ struct Region {
 pub fn summed_buffers(shader: &Shader) -> Vec<Binding> {
     // After any of these, another workgroup could rely on seeing the sums so far.
     let orders_accesses = shader.ir.synchronises_by_atomics
-        || shader.uses(|op| matches!(op, Op::Fence | Op::KeepOrder));
+        || shader.ir.uses(|op| matches!(op, Op::Fence | Op::KeepOrder));
     if orders_accesses || !reaches_memory_only_by_plain_buffers(shader) {
         return Vec::new();
     }

@@ -40,13 +40,13 @@ pub fn reaches_memory_only_by_plain_buffers(shader: &Shader) -> bool {
         let is_buffer = matches!(kind, DescriptorKind::Buffer | DescriptorKind::Sealed);
         kind == DescriptorKind::Image || (is_buffer && count == 1)
     };
-    !shader.uses(may_alias)
+    !shader.ir.uses(may_alias)
         && shader.layout.values().all(|layout| is_plain(layout.kind, layout.count))
 }
 
 impl Tally {
     pub fn find(shader: &Shader) -> Option<Self> {
-        if !shader.uses(|op| matches!(op, Op::Atomic(..)))
+        if !shader.ir.uses(|op| matches!(op, Op::Atomic(..)))
             || !reaches_memory_only_by_plain_buffers(shader)
         {
             return None;

@@ -40,6 +40,7 @@ pub struct Shader {
     pub layout: PipelineLayout,
     /// Whether it stores or does atomics anywhere that another invocation group could see.
     pub writes_memory: bool,
+    pub has_barriers: bool,
     /// Where its time goes, if executions are counted.
     pub account: Option<Account>,
     pub(crate) textures: Vec<TextureUse>,
@@ -74,7 +75,8 @@ impl Shader {
                     &shader,
                 ));
                 // What the checks themselves store does not count.
-                let writes_before_checks = shader.writes_device_memory();
+                let only_checks_write =
+                    cranepipe_check::enabled() && !shader.uses(Op::writes_device_memory);
                 if cranepipe_check::enabled() {
                     let count = |binding| layout.get(&binding).map(|layout| layout.count);
                     cranepipe_check::instrument(&mut shader, &identity, &count);
@@ -88,7 +90,7 @@ impl Shader {
                 let account = Account::open(&mut shader, &identity);
                 passes::find_accumulations(&mut shader.function);
                 let mut shader = Self::describe(shader, identity, account, source, layout);
-                shader.writes_memory &= writes_before_checks;
+                shader.writes_memory &= !only_checks_write;
                 Ok(Arc::new(shader))
             })?
         })
@@ -103,8 +105,10 @@ impl Shader {
     ) -> Self {
         let mut layout = PipelineLayout::new();
         let mut writes_memory = false;
+        let mut has_barriers = false;
         ir.function.body.for_each_instruction(&mut |instruction| {
             writes_memory |= instruction.op.writes_device_memory();
+            has_barriers |= instruction.op == Op::Barrier;
             if let Op::Shader(
                 ShaderOp::Buffer(binding) | ShaderOp::Image(binding) | ShaderOp::Sampler(binding),
             ) = instruction.op
@@ -119,22 +123,9 @@ impl Shader {
             identity,
             layout,
             writes_memory,
+            has_barriers,
             account,
             textures,
         }
-    }
-
-    pub fn has_barriers(&self) -> bool {
-        self.uses(|op| op == Op::Barrier)
-    }
-
-    /// Whether any instruction's operation satisfies `test`.
-    pub fn uses(&self, test: impl Fn(Op) -> bool) -> bool {
-        let mut found = false;
-        self.ir
-            .function
-            .body
-            .for_each_instruction(&mut |instruction| found |= test(instruction.op));
-        found
     }
 }

@@ -244,8 +244,7 @@ impl<'b> StampChecks<'b> {
             true => BuiltIn::SubgroupId,
             false => BuiltIn::LocalInvocationIndex,
         };
-        let mut has_barriers = false;
-        shader.function.body.for_each_instruction(&mut |it| has_barriers |= it.op == Op::Barrier);
+        let has_barriers = shader.uses(|op| op == Op::Barrier);
         Invocations {
             in_workgroup,
             unit: read(unit, 0),
