@@ -93,8 +93,8 @@ impl Location<'_, '_> {
             _ if is_word && width > 4 && self.offset.shape.is_coherent => {
                 with_fallback(Otherwise::Common, &|fallback| self.load_window(fallback))
             }
-            // AVX2's masked gather is slow microcode on most CPUs, and this way needs no mask.
-            _ if is_word && width == 8 => {
+            // A masked gather is slow microcode on most CPUs, and this way needs no mask.
+            _ if is_word && width > 4 => {
                 with_fallback(Otherwise::Rare, &|fallback| self.load_records(1, fallback))
             }
             _ => self.gather(1),
