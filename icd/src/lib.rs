@@ -15,8 +15,8 @@ use std::ffi::c_char;
 
 use ash::vk;
 
-/// From version 5 on, the loader checks the application's Vulkan version. Version 6 concerns only
-/// Windows.
+/// From version 5 on, the loader checks the application's Vulkan version. Version 6 lets it sort
+/// the adapters of Windows, among which this device is not.
 const LOADER_INTERFACE_VERSION: u32 = 6;
 
 /// Agrees on the newest loader interface that both sides know.

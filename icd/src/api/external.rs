@@ -10,7 +10,9 @@ use ash::prelude::VkResult;
 use ash::vk::{self, ExternalMemoryHandleTypeFlags as MemoryHandle};
 use cranepipe_device::DeviceMemory;
 use cranepipe_device::physical::ORDINARY_MEMORY;
-use cranepipe_host::{FileHandle, Purpose, SharedFile, close_handle, is_readable, page_size};
+use cranepipe_host::{
+    FileHandle, HAS_FILE_DESCRIPTORS, Purpose, SharedFile, close_handle, is_readable, page_size,
+};
 use cranepipe_memory::Allocation;
 
 pub use self::sync::*;
@@ -35,7 +37,9 @@ pub fn memory_properties(
 ) -> Option<vk::ExternalMemoryProperties> {
     use vk::ExternalMemoryFeatureFlags as Feature;
     let (features, exports) = match handle_type {
-        MemoryHandle::OPAQUE_FD => (Feature::IMPORTABLE | Feature::EXPORTABLE, handle_type),
+        MemoryHandle::OPAQUE_FD if HAS_FILE_DESCRIPTORS => {
+            (Feature::IMPORTABLE | Feature::EXPORTABLE, handle_type)
+        }
         MemoryHandle::HOST_ALLOCATION_EXT if !is_sparse => {
             (Feature::IMPORTABLE, MemoryHandle::empty())
         }

@@ -53,6 +53,7 @@ pub unsafe fn create(
         cranepipe_host::print_message(complaint);
         return Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER);
     }
+    cranepipe_host::stay_loaded();
     cranepipe_host::check_settings();
     cranepipe_shader::check::read_settings();
     let names = array(info.pp_enabled_extension_names, info.enabled_extension_count);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ash::prelude::VkResult;
 use ash::vk;
-use cranepipe_device::physical::{ORDINARY_MEMORY, SPARSE_MEMORY};
+use cranepipe_device::physical::{MEMORY_TYPE_COUNT, SPARSE_MEMORY};
 use cranepipe_device::{Buffer, BufferShape, DeviceMemory};
 use cranepipe_memory::{Allocation, Image};
 
@@ -163,7 +163,8 @@ pub unsafe fn bind_images(
 }
 
 fn requirements((size, alignment): (u64, u64), is_sparse: bool) -> vk::MemoryRequirements {
-    let memory_type_bits = 1 << SPARSE_MEMORY | u32::from(!is_sparse) << ORDINARY_MEMORY;
+    let memory_type_bits =
+        if is_sparse { 1 << SPARSE_MEMORY } else { (1 << MEMORY_TYPE_COUNT) - 1 };
     vk::MemoryRequirements { size, alignment, memory_type_bits }
 }
 

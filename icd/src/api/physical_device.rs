@@ -59,7 +59,10 @@ pub fn image_format_properties(
     flags: vk::ImageCreateFlags,
     out: &mut vk::ImageFormatProperties,
 ) -> VkResult<()> {
-    let properties = cranepipe_format::image_properties(format, image_type, tiling, usage, flags);
+    let is_possible =
+        cranepipe_host::CAN_ALIAS_PAGES || !flags.contains(vk::ImageCreateFlags::SPARSE_BINDING);
+    let properties = cranepipe_format::image_properties(format, image_type, tiling, usage, flags)
+        .filter(|_| is_possible);
     *out = properties.unwrap_or_default();
     properties.map(drop).ok_or(vk::Result::ERROR_FORMAT_NOT_SUPPORTED)
 }
@@ -162,5 +165,8 @@ pub unsafe fn time_domains(
     count: &mut u32,
     out: *mut vk::TimeDomainKHR,
 ) -> vk::Result {
-    enumerate(count, out, &[vk::TimeDomainKHR::DEVICE, vk::TimeDomainKHR::CLOCK_MONOTONIC])
+    use vk::TimeDomainKHR as Domain;
+    let system =
+        if cfg!(windows) { Domain::QUERY_PERFORMANCE_COUNTER } else { Domain::CLOCK_MONOTONIC };
+    enumerate(count, out, &[Domain::DEVICE, system])
 }

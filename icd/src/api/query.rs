@@ -12,7 +12,7 @@ use cranepipe_queue::{QueryPool, ResultRequest};
 use super::device::Device;
 use super::{Allocator, device_lost, hand_out, out_of_memory};
 use crate::boundary::AsIs;
-use crate::pointers::array_mut;
+use crate::pointers::{array, array_mut};
 
 fn range(first: u32, count: u32) -> Range<u32> {
     first..first.saturating_add(count)
@@ -56,12 +56,16 @@ pub unsafe fn results(
 pub unsafe fn calibrated_timestamps(
     _: vk::Device,
     count: u32,
-    _: *const vk::CalibratedTimestampInfoKHR<'_>,
+    infos: *const vk::CalibratedTimestampInfoKHR<'_>,
     out: *mut u64,
     max_deviation: &mut u64,
 ) -> VkResult<()> {
-    array_mut(out, count).fill(cranepipe_queue::timestamp());
-    *max_deviation = 1;
+    let device = cranepipe_queue::timestamp();
+    let system = cranepipe_host::system_clock();
+    *max_deviation = (cranepipe_queue::timestamp() - device).max(1);
+    for (time, info) in array_mut(out, count).iter_mut().zip(array(infos, count)) {
+        *time = if info.time_domain == vk::TimeDomainKHR::DEVICE { device } else { system };
+    }
     Ok(())
 }
 

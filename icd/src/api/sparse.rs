@@ -19,7 +19,8 @@ fn tiles_of(
     let flags = vk::ImageCreateFlags::SPARSE_BINDING | vk::ImageCreateFlags::SPARSE_RESIDENCY;
     let limits =
         cranepipe_format::image_properties(info.format, info.ty, info.tiling, info.usage, flags);
-    let is_supported = limits.is_some_and(|limits| limits.sample_counts.contains(info.samples));
+    let is_supported = cranepipe_host::CAN_ALIAS_PAGES
+        && limits.is_some_and(|limits| limits.sample_counts.contains(info.samples));
     let is_volume = info.ty == vk::ImageType::TYPE_3D;
     Format::of(info.format).filter(|_| is_supported).map_or_else(Vec::new, |format| {
         cranepipe_format::sparse_format_properties(format, is_volume, info.samples.as_raw())

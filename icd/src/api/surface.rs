@@ -1,6 +1,10 @@
 //! Surfaces, and what they support.
 
-use std::ffi::c_void;
+#[cfg(unix)]
+pub mod linux;
+#[cfg(windows)]
+pub mod windows;
+
 use std::sync::Arc;
 
 use ash::prelude::VkResult;
@@ -8,14 +12,11 @@ use ash::vk;
 use cranepipe_format::MAX_IMAGE_DIMENSION;
 
 use super::debug::Messengers;
-use super::instance::{Instance, PhysicalDevice};
+use super::instance::PhysicalDevice;
 use super::{Allocator, hand_out};
-use crate::boundary::AsIs;
 use crate::handle::{Handle, own_surface};
 use crate::pointers::{enumerate, enumerate_into, find, find_mut};
 use crate::present::headless::Headless;
-use crate::present::wayland::{Compositor, WaylandWindow};
-use crate::present::x11::Server;
 use crate::present::{Description, Outcome, Surface, Window};
 
 /// Any of these can take another's place in a swapchain.
@@ -51,36 +52,6 @@ pub fn create_headless(
     hand_out_window(out, allocator, Headless)
 }
 
-pub unsafe fn create_xcb(
-    instance: &Instance,
-    info: &vk::XcbSurfaceCreateInfoKHR<'_>,
-    allocator: Allocator,
-    out: &mut vk::SurfaceKHR,
-) -> VkResult<()> {
-    let server = reported(&instance.messengers, Server::of_xcb(info.connection))?;
-    hand_out_window(out, allocator, server.window(info.window))
-}
-
-pub unsafe fn create_xlib(
-    instance: &Instance,
-    info: &vk::XlibSurfaceCreateInfoKHR<'_>,
-    allocator: Allocator,
-    out: &mut vk::SurfaceKHR,
-) -> VkResult<()> {
-    let server = reported(&instance.messengers, Server::of_xlib(info.dpy))?;
-    hand_out_window(out, allocator, server.window(info.window as u32))
-}
-
-pub unsafe fn create_wayland(
-    instance: &Instance,
-    info: &vk::WaylandSurfaceCreateInfoKHR<'_>,
-    allocator: Allocator,
-    out: &mut vk::SurfaceKHR,
-) -> VkResult<()> {
-    let window = reported(&instance.messengers, WaylandWindow::new(info.display, info.surface))?;
-    hand_out_window(out, allocator, window)
-}
-
 pub unsafe fn destroy(_: vk::Instance, surface: vk::SurfaceKHR, allocator: Allocator) {
     if own_surface(surface).is_some() {
         surface.destroy_with(allocator);
@@ -99,35 +70,6 @@ pub unsafe fn require_support(handle: vk::SurfaceKHR) -> VkResult<()> {
 
 unsafe fn describe(device: &PhysicalDevice, handle: vk::SurfaceKHR) -> VkResult<Description> {
     reported(&device.messengers, supported(handle)?.describe())
-}
-
-pub unsafe fn xcb_support(
-    device: &PhysicalDevice,
-    _: u32,
-    AsIs(connection): AsIs<*mut c_void>,
-    visual: vk::xcb_visualid_t,
-) -> vk::Bool32 {
-    let server = reported(&device.messengers, Server::of_xcb(connection));
-    server.is_ok_and(|server| server.supports(visual)).into()
-}
-
-pub unsafe fn xlib_support(
-    device: &PhysicalDevice,
-    _: u32,
-    AsIs(display): AsIs<*mut c_void>,
-    visual: vk::VisualID,
-) -> vk::Bool32 {
-    let server = reported(&device.messengers, Server::of_xlib(display));
-    server.is_ok_and(|server| server.supports(visual)).into()
-}
-
-pub unsafe fn wayland_support(
-    device: &PhysicalDevice,
-    _: u32,
-    AsIs(display): AsIs<*mut c_void>,
-) -> vk::Bool32 {
-    let layouts = Compositor::new(display).and_then(|compositor| compositor.layouts());
-    reported(&device.messengers, layouts).is_ok_and(|layouts| !layouts.is_empty()).into()
 }
 
 pub unsafe fn support(

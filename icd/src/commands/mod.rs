@@ -62,10 +62,13 @@ struct Group {
 /// Lists groups as `Level [providers] { C type / number of parameters => function, }`. The compiler
 /// checks each function against its C type.
 macro_rules! command_groups {
-    ($($level:ident [$($providers:tt)*] { $($c_type:ident / $arity:tt => $function:path,)* })*) => {
+    ($(
+        $(#[$platform:meta])?
+        $level:ident [$($providers:tt)*] { $($c_type:ident / $arity:tt => $function:path,)* }
+    )*) => {
         // Some entry points are safe functions.
         #[allow(unused_unsafe)]
-        pub(super) static GROUPS: &[super::Group] = &[$(super::Group {
+        pub(super) static GROUPS: &[super::Group] = &[$($(#[$platform])? super::Group {
             level: super::Level::$level,
             providers: command_groups!(@providers $($providers)*),
             commands: &[$(super::Command {

@@ -11,14 +11,17 @@ command_groups! {
     Instance [ext::headless_surface] {
         PFN_vkCreateHeadlessSurfaceEXT / 4 => surface::create_headless,
     }
+    #[cfg(unix)]
     Instance [khr::xcb_surface] {
-        PFN_vkCreateXcbSurfaceKHR / 4 => surface::create_xcb,
+        PFN_vkCreateXcbSurfaceKHR / 4 => surface::linux::create_xcb,
     }
+    #[cfg(unix)]
     Instance [khr::xlib_surface] {
-        PFN_vkCreateXlibSurfaceKHR / 4 => surface::create_xlib,
+        PFN_vkCreateXlibSurfaceKHR / 4 => surface::linux::create_xlib,
     }
+    #[cfg(unix)]
     Instance [khr::wayland_surface] {
-        PFN_vkCreateWaylandSurfaceKHR / 4 => surface::create_wayland,
+        PFN_vkCreateWaylandSurfaceKHR / 4 => surface::linux::create_wayland,
     }
     PhysicalDevice [khr::surface] {
         PFN_vkGetPhysicalDeviceSurfaceSupportKHR / 4 => surface::support,
@@ -30,14 +33,25 @@ command_groups! {
         PFN_vkGetPhysicalDeviceSurfaceCapabilities2KHR / 3 => surface::capabilities2,
         PFN_vkGetPhysicalDeviceSurfaceFormats2KHR / 4 => surface::formats2,
     }
+    #[cfg(unix)]
     PhysicalDevice [khr::xcb_surface] {
-        PFN_vkGetPhysicalDeviceXcbPresentationSupportKHR / 4 => surface::xcb_support,
+        PFN_vkGetPhysicalDeviceXcbPresentationSupportKHR / 4 => surface::linux::xcb_support,
     }
+    #[cfg(unix)]
     PhysicalDevice [khr::xlib_surface] {
-        PFN_vkGetPhysicalDeviceXlibPresentationSupportKHR / 4 => surface::xlib_support,
+        PFN_vkGetPhysicalDeviceXlibPresentationSupportKHR / 4 => surface::linux::xlib_support,
     }
+    #[cfg(unix)]
     PhysicalDevice [khr::wayland_surface] {
-        PFN_vkGetPhysicalDeviceWaylandPresentationSupportKHR / 3 => surface::wayland_support,
+        PFN_vkGetPhysicalDeviceWaylandPresentationSupportKHR / 3 => surface::linux::wayland_support,
+    }
+    #[cfg(windows)]
+    Instance [khr::win32_surface] {
+        PFN_vkCreateWin32SurfaceKHR / 4 => surface::windows::create,
+    }
+    #[cfg(windows)]
+    PhysicalDevice [khr::win32_surface] {
+        PFN_vkGetPhysicalDeviceWin32PresentationSupportKHR / 2 => surface::windows::support,
     }
     PhysicalDevice [khr::swapchain] {
         PFN_vkGetPhysicalDevicePresentRectanglesKHR / 4 => surface::present_rectangles,

@@ -5,21 +5,26 @@
 mod frames;
 pub mod headless;
 mod pixels;
+#[cfg(unix)]
+mod shared_memory;
 mod swapchain;
+#[cfg(unix)]
 pub mod wayland;
+#[cfg(windows)]
+pub mod win32;
+#[cfg(unix)]
 pub mod x11;
 
 use std::fmt::Display;
-use std::io;
-use std::os::fd::{FromRawFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
 use ash::vk;
-use cranepipe_host::{Purpose, SharedFile};
-use cranepipe_memory::{Allocation, MemoryRange, OutOfMemory};
+use cranepipe_memory::{MemoryRange, OutOfMemory};
 
 use pixels::{PixelLayout, Shape};
+#[cfg(unix)]
+use shared_memory::shared_memory;
 pub use swapchain::{Request, Swapchain};
 
 pub type Surface = Arc<dyn Window>;
@@ -58,6 +63,7 @@ pub struct Description {
     pub min_image_count: u32,
 }
 
+#[cfg_attr(windows, expect(dead_code, reason = "only Wayland takes damage and paces frames"))]
 pub struct Frame {
     pub canvas: usize,
     /// The parts that differ from the frame before. Empty if any part may.
@@ -145,14 +151,6 @@ impl Description {
         };
         self.layouts.iter().copied().min_by_key(cost)
     }
-}
-
-/// Memory for a canvas, and the file through which another process maps it.
-fn shared_memory(size: u64) -> io::Result<(MemoryRange, OwnedFd)> {
-    let file = SharedFile::create(Purpose::Memory, Allocation::size_with_slack(size)?)?;
-    let memory = MemoryRange::new(Allocation::in_file(&file)?);
-    // SAFETY: an exported handle is open, and is the caller's own.
-    Ok((memory, unsafe { OwnedFd::from_raw_fd(file.export()?) }))
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ pub struct Tables {
 
 /// The linear value of an encoded one in [0, 1].
 pub fn exact_to_linear(encoded: f64) -> f64 {
-    if encoded <= 0.04045 { encoded / 12.92 } else { ((encoded + 0.055) / 1.055).powf(2.4) }
+    if encoded <= 0.04045 { encoded / 12.92 } else { libm::pow((encoded + 0.055) / 1.055, 2.4) }
 }
 
 pub fn tables() -> &'static Tables {

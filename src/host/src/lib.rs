@@ -4,6 +4,7 @@
 //! differs between CPUs is in `arch`.
 
 #[cfg_attr(target_arch = "x86_64", path = "arch/x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "arch/aarch64.rs")]
 mod arch;
 mod cpu;
 mod current;
@@ -11,6 +12,7 @@ mod float_mode;
 mod helpers;
 mod mapping_quota;
 #[cfg_attr(target_os = "linux", path = "os/linux.rs")]
+#[cfg_attr(target_os = "windows", path = "os/windows.rs")]
 mod os;
 mod output;
 mod pages;
@@ -29,9 +31,12 @@ pub use current::{fail_work, is_work_cancelled, untimed};
 pub use float_mode::DriverFloatMode;
 pub use mapping_quota::MappingQuota;
 pub use os::sharing::{
-    FileHandle, close_handle, is_readable, page_size, sleep_on, wait_for_sync_file, wake_sleepers,
+    CAN_ALIAS_PAGES, FileHandle, HAS_FILE_DESCRIPTORS, close_handle, is_readable, page_size,
+    sleep_on, wait_for_sync_file, wake_sleepers,
 };
-pub use os::{at_exit, memory_limit, monotonic_nanoseconds, system_memory_size};
+pub use os::{
+    at_exit, memory_limit, monotonic_nanoseconds, stay_loaded, system_clock, system_memory_size,
+};
 pub use output::{add_to_perf_map, append_line, print_message, print_text, replace_file};
 pub use pages::Pages;
 pub use pool::{Alone, Pool};

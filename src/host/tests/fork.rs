@@ -1,5 +1,7 @@
 //! A forked child can use every global, whatever another thread of its parent was doing with it.
 
+#![cfg(unix)]
+
 use std::path::Path;
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};

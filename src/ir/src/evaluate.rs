@@ -134,8 +134,9 @@ fn float(op: Alu, ty: Type, bits: [u64; 3]) -> u64 {
         Alu::FSub => a - b,
         Alu::FMul => a * b,
         Alu::FDiv => a / b,
-        Alu::Fma if ty == Type::F32 => (a as f32).mul_add(b as f32, c as f32).into(),
-        Alu::Fma => a.mul_add(b, c),
+        // MinGW's own `fma` rounds twice.
+        Alu::Fma if ty == Type::F32 => libm::fmaf(a as f32, b as f32, c as f32).into(),
+        Alu::Fma => libm::fma(a, b, c),
         Alu::Sqrt => a.sqrt(),
         Alu::Floor => a.floor(),
         Alu::Ceil => a.ceil(),

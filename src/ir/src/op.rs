@@ -18,6 +18,8 @@ pub enum Op {
     Atomic(AtomicOp, Access),
     /// Orders this worker's memory accesses as other workers see them.
     Fence,
+    /// As [`Self::Fence`], but a later load may pass an earlier store. x86 keeps this order unasked.
+    AcquireRelease,
     /// No access that may see or make a change is moved or merged across this. It has no code, so
     /// optimising ends by removing it.
     KeepOrder,
@@ -51,7 +53,7 @@ pub enum Op {
     Call {
         pure: bool,
     },
-    /// `(function: I64, up to five I64)`, all uniform, calls an `extern "C"` function once for the
+    /// `(function: I64, up to five I64)`, all uniform, calls a `shader_abi!` function once for the
     /// batch, and gives its uniform `I64` result. A `pure` call may be merged, hoisted or dropped.
     CallHost {
         pure: bool,

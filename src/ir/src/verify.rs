@@ -224,7 +224,7 @@ impl<'a> Verifier<'a> {
                 // The function's address, and up to five arguments.
                 operands.len() <= 6 && operands.iter().all(|&ty| ty == I64)
             }
-            (Op::Fence | Op::KeepOrder | Op::Barrier, [], [])
+            (Op::Fence | Op::AcquireRelease | Op::KeepOrder | Op::Barrier, [], [])
             | (Op::Parameter(..4) | Op::Worker, [], [I64])
             | (Op::Shader(_), ..) => true,
             _ => false,

@@ -34,7 +34,8 @@
 //!   `bxor`, `bnot`, `band_not`, `iadd`, `isub`, `imul` (32 and 16-bit lanes), `uadd_sat` (8-bit),
 //!   `ishl`, `ushr`, `sshr` (by a scalar; 32 and 16-bit lanes), `umin`, `umax`, `smin`, `smax`, `icmp`
 //!   (32-bit), `fcmp` (32-bit; `eq`, `lt`, `le`, `uno`), `vany_true`, `vall_true` (of masks),
-//!   `fcvt_from_sint` (32-bit), and on floats and doubles `fadd`, `fsub`, `fmul`, `fdiv`, `fma`, `sqrt`,
+//!   `fcvt_from_sint` (32-bit; on AArch64 also `fcvt_to_sint_sat` and `fcvt_to_uint_sat`),
+//!   and on floats and doubles `fadd`, `fsub`, `fmul`, `fdiv`, `fma`, `sqrt`,
 //!   `fneg`, `fabs`, `floor`, `ceil`, `trunc` and `nearest`; and calls to an [`Intrinsic`].
 //! - A mask is a vector of 32-bit lanes that are all ones or all zeros: the result of a comparison, of
 //!   bitwise logic on masks, of an intrinsic that gives one, a `vconst`, or a block parameter that only
@@ -60,5 +61,6 @@ mod value;
 
 pub use intrinsic::Intrinsic;
 pub use lower::{Lowered, lower};
+pub use narrow::replace_stand_ins;
 pub use table::table_named;
-pub use target::{Target, Width};
+pub use target::{Architecture, Target, Width};

@@ -6,7 +6,6 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranepipe_ir::{Alu, Function, Instruction, Op, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
-use crate::Target;
 use crate::analysis::{Analysis, Shape, runs_on_scalars};
 use crate::batches::Scratch;
 use crate::control::Frame;
@@ -14,6 +13,7 @@ use crate::emit::{Emitter, Pointer, Registers};
 use crate::memory::{ADDRESS_OPERANDS, Location};
 use crate::table::table_address;
 use crate::value::{Lanes, Part, has_scalars};
+use crate::{Architecture, Target};
 
 /// The parameters of [`cranepipe_abi::Entry`]: the worker, a routine's rows, and the function's own four.
 const ENTRY_PARAMETERS: usize = 6;
@@ -247,7 +247,8 @@ impl Lowering<'_, '_> {
                     emitter.blend_row(self.routine_rows(), row, &registers, &mask);
                 }
             }
-            Op::Fence => {
+            Op::AcquireRelease if Architecture::HOST == Architecture::X86_64 => {}
+            Op::Fence | Op::AcquireRelease => {
                 emitter.with(|builder| builder.ins().fence());
             }
             Op::Barrier => self.barrier(),

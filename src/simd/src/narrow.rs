@@ -1,29 +1,19 @@
 //! Spells out each intrinsic for Cranelift's own 128-bit back end.
 
+mod memory;
+mod neon;
+mod sse;
+mod stand_in;
+
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F32X4, F64X2, I8X16, I16X8, I32, I32X4, I64, I64X2};
+use cranelift_codegen::ir::types::{F32X4, F64X2, I8X16, I16X8, I32, I32X4};
 use cranelift_codegen::ir::{
-    Endianness, InstBuilder, InstructionData, MemFlagsData, Opcode, StackSlotData, StackSlotKey,
-    StackSlotKind, Type, Value,
+    Endianness, InstBuilder, InstructionData, MemFlagsData, Opcode, Type, Value,
 };
 use cranelift_frontend::FunctionBuilder;
+pub use stand_in::replace_stand_ins;
 
-use crate::Intrinsic;
-
-const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
-/// Marks the stack slot that lanes that are off read and write instead of memory.
-const NOWHERE: u64 = 1;
-
-const FLOAT_FRACTION_BITS: i64 = 23;
-const FLOAT_BIAS: u32 = 127;
-const FLOAT_QUIET_NAN: u32 = 0x7fc0_0000;
-/// How many more bits of fraction a float has than a half, and how much larger its exponent's bias is.
-const EXTRA_FRACTION_BITS: i64 = 13;
-const EXTRA_BIAS: u32 = 112;
-const HALF_SIGN: u32 = 0x8000;
-const HALF_FRACTION: u32 = 0x3ff;
-const HALF_INFINITY: u32 = 0x7c00;
-const HALF_QUIET_NAN: u32 = 0x7e00;
+use crate::{Architecture, Intrinsic};
 
 /// Writes an intrinsic at the builder's position, and gives its result, if it has one.
 pub(crate) fn expand(
@@ -72,64 +62,41 @@ macro_rules! ins {
     }};
 }
 
+use ins;
+
 impl Narrow<'_, '_> {
     fn expand(&mut self, intrinsic: Intrinsic, args: &[Value]) -> Option<Value> {
         use Intrinsic::*;
         let a = args[0];
         let b = args[args.len().min(2) - 1];
         Some(match intrinsic {
-            Select => ins!(self.blendv(a, b, args[2])),
+            Select => self.select(a, b, args[2]),
             MaskToBits => ins!(self.vhigh_bits(I32, a)),
             BitsToMask => {
                 let own_bit = self.words([1, 2, 4, 8]);
                 let isolated = ins!(self.band(ins!(self.splat(I32X4, a)), own_bit));
                 ins!(self.icmp(IntCC::Equal, isolated, own_bit))
             }
-            ShiftLeft => {
-                // Multiplies by 2^count, which is made as a float by adding to the exponent of 1.0.
-                let exponent =
-                    ins!(self.iadd(ins!(self.ishl_imm_u(b, FLOAT_FRACTION_BITS)), self.float(1.0)));
-                ins!(self.imul(a, ins!(self.x86_cvtt2dq(I32X4, self.cast(exponent, F32X4)))))
-            }
-            ShiftRightUnsigned | ShiftRightSigned => self.by_lane(I32X4, |this, lane| {
-                let [value, count] = [a, b].map(|vector| ins!(this.extractlane(vector, lane)));
-                match intrinsic {
-                    ShiftRightSigned => ins!(this.sshr(value, count)),
-                    _ => ins!(this.ushr(value, count)),
-                }
-            }),
             MulHighUnsigned | MulHighSigned => {
                 let products = self.widened_products(a, b, intrinsic == MulHighSigned);
                 self.shuffle(products, [1, 3, 5, 7])
             }
-            PopCount => {
-                let per_byte = ins!(self.popcnt(self.cast(a, I8X16)));
-                // The product's top byte is the sum of the four bytes.
-                let sums = ins!(self.imul(self.cast(per_byte, I32X4), self.word(0x0101_0101)));
-                ins!(self.ushr_imm_u(sums, 24))
-            }
-            LeadingZeros => self.leading_zeros(a),
             UMulHigh16x2 => {
                 let [a, b] = [a, b].map(|value| self.cast(value, I16X8));
                 let products = self.widened_products(a, b, false);
                 self.shuffle_bytes(products, |byte| byte / 2 * 4 + 2 + byte % 2)
             }
-            MulRound16x2 => ins!(self.x86_pmulhrsw(self.cast(a, I16X8), self.cast(b, I16X8))),
             Dot16x2 => {
                 let [a, b] = [a, b].map(|value| self.cast(value, I16X8));
                 let [low, high] = self.widened_products(a, b, true);
                 ins!(self.iadd_pairwise(low, high))
             }
-            ShuffleBytes => ins!(self.x86_pshufb(self.cast(a, I8X16), self.cast(b, I8X16))),
+            ShuffleBytes => self.pick_bytes(a, b),
             Permute => self.permute([a, a], b),
             Permute2 => self.permute([a, b], args[2]),
 
             MinFloat | MinDouble => self.first_if_less([a, b], [a, b]),
             MaxFloat | MaxDouble => self.first_if_less([a, b], [b, a]),
-            TruncFloatToWord => ins!(self.x86_cvtt2dq(I32X4, a)),
-            RoundFloatToWord => ins!(self.x86_cvtt2dq(I32X4, ins!(self.nearest(a)))),
-            HalfBitsToFloat => self.half_to_float(a),
-            FloatToHalfBits => self.float_to_half(a),
             LowerFloatsToDoubles => ins!(self.fvpromote_low(a)),
             UpperFloatsToDoubles => {
                 let upper = self.shuffle([a, a], [2, 3, 2, 3]);
@@ -150,40 +117,20 @@ impl Narrow<'_, '_> {
             DoublesLessEqual => self.compare_doubles(FloatCC::LessThanOrEqual, args),
             DoublesUnordered => self.compare_doubles(FloatCC::Unordered, args),
 
-            MaskedLoad | MaskedStore => {
-                let offsets = self.words([0, 4, 8, 12]);
-                return match *args {
-                    [base, mask] => Some(self.gather(base, offsets, mask, I32X4, 0)),
-                    _ => self.expand(Scatter, &[a, offsets, b, args[2]]),
-                };
-            }
-            Gather => self.gather(a, b, args[2], I32X4, 0),
-            GatherLowerPairs => self.gather(a, b, args[2], I64X2, 0),
-            GatherUpperPairs => self.gather(a, b, args[2], I64X2, 2),
-            Scatter => {
-                for lane in 0..4 {
-                    let address = self.lane_address(a, b, args[3], lane);
-                    let value = ins!(self.extractlane(args[2], lane));
-                    self.builder.ins().store(MEMORY, value, address, 0);
-                }
-                return None;
-            }
-            LoadBytes => {
-                let bytes =
-                    ins!(self.scalar_to_vector(I32X4, self.builder.ins().load(I32, MEMORY, a, 0)));
-                ins!(self.uwiden_low(ins!(self.uwiden_low(self.cast(bytes, I8X16)))))
-            }
-            LoadHalves => ins!(self.uload16x4(MEMORY, a, 0)),
-            StoreBytes | StoreHalves => {
-                let (size, ty) = if intrinsic == StoreBytes { (1, I32X4) } else { (2, I64X2) };
-                let packed = self.shuffle_bytes([b, b], |byte| byte / size % 4 * 4 + byte % size);
-                let value = ins!(self.extractlane(self.cast(packed, ty), 0));
-                self.builder.ins().store(MEMORY, value, a, 0);
-                return None;
+            MaskedLoad | MaskedStore | Gather | GatherLowerPairs | GatherUpperPairs | Scatter
+            | LoadBytes | LoadHalves | StoreBytes | StoreHalves => {
+                return self.access_memory(intrinsic, args);
             }
             LoadTwoPieces | StoreTwoPieces | LoadFourPieces | StoreFourPieces => {
                 unreachable!("a 128-bit register is one piece")
             }
+
+            ShiftLeft | ShiftRightUnsigned | ShiftRightSigned | PopCount | LeadingZeros
+            | MulRound16x2 | TruncFloatToWord | RoundFloatToWord | HalfBitsToFloat
+            | FloatToHalfBits => match Architecture::HOST {
+                Architecture::X86_64 => self.with_sse(intrinsic, a, b),
+                Architecture::AArch64 => self.with_neon(intrinsic, a, b),
+            },
         })
     }
 
@@ -228,6 +175,23 @@ impl Narrow<'_, '_> {
         }
     }
 
+    fn select(&mut self, mask: Value, then: Value, otherwise: Value) -> Value {
+        match Architecture::HOST {
+            Architecture::X86_64 => ins!(self.blendv(mask, then, otherwise)),
+            Architecture::AArch64 => ins!(self.bitselect(mask, then, otherwise)),
+        }
+    }
+
+    /// Each selector is below 16, or has its top bit set to give zero.
+    fn pick_bytes(&mut self, value: Value, selectors: Value) -> Value {
+        let [value, selectors] = [value, selectors].map(|each| self.cast(each, I8X16));
+        let bytes = match Architecture::HOST {
+            Architecture::X86_64 => ins!(self.x86_pshufb(value, selectors)),
+            Architecture::AArch64 => ins!(self.swizzle(value, selectors)),
+        };
+        self.cast(bytes, I32X4)
+    }
+
     fn by_lane(&mut self, ty: Type, mut scalar: impl FnMut(&mut Self, u8) -> Value) -> Value {
         let first = ins!(self.scalar_to_vector(ty, scalar(self, 0)));
         (1..ty.lane_count() as u8)
@@ -249,23 +213,23 @@ impl Narrow<'_, '_> {
     fn permute(&mut self, values: [Value; 2], indices: Value) -> Value {
         let has_one_source = values[0] == values[1];
         if let Some(indices) = self.known_words(indices) {
-            return self
-                .shuffle(values, indices.map(|index| index % if has_one_source { 4 } else { 8 }));
+            let sources = indices.map(|index| index % if has_one_source { 4 } else { 8 });
+            return match Architecture::HOST {
+                Architecture::X86_64 => self.shuffle(values, sources),
+                Architecture::AArch64 => self.shuffle_with_neon(values, sources),
+            };
         }
         // Each index becomes the numbers of its word's four bytes.
         let starts =
             ins!(self.imul(ins!(self.band(indices, self.word(3))), self.word(0x0404_0404)));
         let selectors = ins!(self.iadd(starts, self.word(0x0302_0100)));
-        let [first, second] = values.map(|value| {
-            let bytes = ins!(self.x86_pshufb(self.cast(value, I8X16), self.cast(selectors, I8X16)));
-            self.cast(bytes, I32X4)
-        });
+        let [first, second] = values.map(|value| self.pick_bytes(value, selectors));
         if has_one_source {
             return first;
         }
         // Bit 2 of the index, copied to every bit.
         let picks_second = ins!(self.sshr_imm_u(ins!(self.ishl_imm_u(indices, 29)), 31));
-        ins!(self.blendv(picks_second, second, first))
+        self.select(picks_second, second, first)
     }
 
     /// The double-length products of the lower and the upper lanes.
@@ -281,15 +245,6 @@ impl Narrow<'_, '_> {
         })
     }
 
-    /// Reads the exponent of the value as a float, having cleared a bit so that it cannot round up.
-    fn leading_zeros(&mut self, value: Value) -> Value {
-        let sparse = ins!(self.band_not(value, ins!(self.ushr_imm_u(value, 8))));
-        let float = ins!(self.fcvt_from_sint(F32X4, sparse));
-        let sign_and_exponent = ins!(self.ushr_imm_u(self.cast(float, I32X4), FLOAT_FRACTION_BITS));
-        let zeros = ins!(self.isub(self.word(FLOAT_BIAS + 31), sign_and_exponent));
-        ins!(self.smin(ins!(self.smax(zeros, self.word(0))), self.word(32)))
-    }
-
     /// Cranelift makes one instruction of exactly this shape.
     fn first_if_less(&mut self, [first, second]: [Value; 2], [left, right]: [Value; 2]) -> Value {
         let is_less = ins!(self.fcmp(FloatCC::LessThan, left, right));
@@ -300,51 +255,6 @@ impl Narrow<'_, '_> {
         ))
     }
 
-    fn where_greater(&mut self, value: Value, limit: u32, then: Value, otherwise: Value) -> Value {
-        let is_greater = ins!(self.icmp(IntCC::SignedGreaterThan, value, self.word(limit)));
-        ins!(self.blendv(is_greater, then, otherwise))
-    }
-
-    /// Multiplying by 2^112 moves the exponent's bias, and normalises a denormal.
-    fn half_to_float(&mut self, half: Value) -> Value {
-        let magnitude = ins!(self.band(half, self.word(HALF_SIGN - 1)));
-        let shifted = ins!(self.ishl_imm_u(magnitude, EXTRA_FRACTION_BITS));
-        let scale = self.word((FLOAT_BIAS + EXTRA_BIAS) << FLOAT_FRACTION_BITS);
-        let finite = ins!(self.fmul(self.cast(shifted, F32X4), self.cast(scale, F32X4)));
-        let finite = self.cast(finite, I32X4);
-        let infinity = self.float(f32::INFINITY);
-        let quiet_nan = ins!(self.bor(shifted, self.word(FLOAT_QUIET_NAN)));
-        let number = self.where_greater(magnitude, HALF_INFINITY - 1, infinity, finite);
-        let unsigned = self.where_greater(magnitude, HALF_INFINITY, quiet_nan, number);
-        let sign = ins!(self.band(ins!(self.ishl_imm_u(half, 16)), self.float(-0.0)));
-        ins!(self.bor(unsigned, sign))
-    }
-
-    fn float_to_half(&mut self, float: Value) -> Value {
-        let bits = self.cast(float, I32X4);
-        let magnitude = ins!(self.band(bits, self.word(0x7fff_ffff)));
-        // The last place of a float near 0.5 is worth the same as that of a denormal half, so adding
-        // 0.5 does the rounding.
-        let one_half = self.float(0.5);
-        let aligned = ins!(self.fadd(self.cast(magnitude, F32X4), self.cast(one_half, F32X4)));
-        let denormal = ins!(self.isub(self.cast(aligned, I32X4), one_half));
-        let truncated = ins!(self.ushr_imm_u(magnitude, EXTRA_FRACTION_BITS));
-        let is_odd = ins!(self.band(truncated, self.word(1)));
-        // Just under half of the last place, plus one if that place is odd, rounds ties to even.
-        let under_half_place: u32 = (1 << (EXTRA_FRACTION_BITS - 1)) - 1;
-        let adjustment = under_half_place.wrapping_sub(EXTRA_BIAS << FLOAT_FRACTION_BITS);
-        let rebiased = ins!(self.iadd(magnitude, self.word(adjustment)));
-        let normal = ins!(self.ushr_imm_u(ins!(self.iadd(rebiased, is_odd)), EXTRA_FRACTION_BITS));
-        let normal = ins!(self.umin(normal, self.word(HALF_INFINITY)));
-        let payload = ins!(self.band(truncated, self.word(HALF_FRACTION)));
-        let quiet_nan = ins!(self.bor(payload, self.word(HALF_QUIET_NAN)));
-        let smallest_normal = (EXTRA_BIAS + 1) << FLOAT_FRACTION_BITS;
-        let number = self.where_greater(magnitude, smallest_normal - 1, normal, denormal);
-        let unsigned = self.where_greater(magnitude, f32::INFINITY.to_bits(), quiet_nan, number);
-        let sign = ins!(self.band(ins!(self.ushr_imm_u(bits, 16)), self.word(HALF_SIGN)));
-        ins!(self.bor(unsigned, sign))
-    }
-
     /// Adding 1.5 * 2^52 to a whole number leaves it in the low bits.
     fn truncate_doubles(&mut self, halves: [Value; 2]) -> Value {
         let limit = self.double(-f64::from(i32::MIN));
@@ -353,46 +263,12 @@ impl Narrow<'_, '_> {
             halves.map(|half| ins!(self.fcmp(FloatCC::LessThan, ins!(self.fabs(half)), limit)));
         let words = halves.map(|half| ins!(self.fadd(ins!(self.trunc(half)), offset)));
         let [fits, words] = [fits, words].map(|pair| self.shuffle(pair, [0, 2, 4, 6]));
-        ins!(self.blendv(fits, words, self.word(1 << 31)))
+        let out_of_range = self.word(1 << 31);
+        self.select(fits, words, out_of_range)
     }
 
     fn compare_doubles(&mut self, condition: FloatCC, args: &[Value]) -> Value {
         let halves = [0, 1].map(|half| ins!(self.fcmp(condition, args[half], args[half + 2])));
         self.shuffle(halves, [0, 2, 4, 6])
-    }
-
-    /// A lane that is off gets an address on the stack, which saves a branch.
-    fn lane_address(&mut self, base: Value, offsets: Value, mask: Value, lane: u8) -> Value {
-        let offset = match self.known_words(offsets) {
-            Some(offsets) => ins!(self.iconst(I64, i64::from(offsets[usize::from(lane)] as i32))),
-            None => ins!(self.sextend(I64, ins!(self.extractlane(offsets, lane)))),
-        };
-        let address = ins!(self.iadd(base, offset));
-        if self.known_words(mask).is_some_and(|mask| mask[usize::from(lane)] != 0) {
-            return address;
-        }
-        let key = StackSlotKey::new(NOWHERE);
-        let found =
-            self.builder.func.sized_stack_slots.iter().find(|(_, slot)| slot.key == Some(key));
-        let slot = found.map(|(slot, _)| slot).unwrap_or_else(|| {
-            // Room for the widest element, aligned to its size.
-            let slot = StackSlotData::new_with_key(StackSlotKind::ExplicitSlot, 8, 3, key);
-            self.builder.create_sized_stack_slot(slot)
-        });
-        let is_on = ins!(self.band_imm_u(ins!(self.vhigh_bits(I32, mask)), 1i64 << lane));
-        ins!(self.select(is_on, address, ins!(self.stack_addr(I64, slot, 0))))
-    }
-
-    fn gather(&mut self, base: Value, offsets: Value, mask: Value, ty: Type, first: u8) -> Value {
-        let loaded = self.by_lane(ty, |this, lane| {
-            let address = this.lane_address(base, offsets, mask, first + lane);
-            this.builder.ins().load(ty.lane_type(), MEMORY, address, 0)
-        });
-        if self.known_words(mask) == Some([u32::MAX; 4]) {
-            return loaded;
-        }
-        let lanes = [0, 0, 1, 1].map(|lane| u32::from(first) + lane);
-        let mask = if ty == I32X4 { mask } else { self.shuffle([mask, mask], lanes) };
-        ins!(self.band(self.cast(loaded, I32X4), mask))
     }
 }

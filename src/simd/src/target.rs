@@ -2,10 +2,21 @@
 
 use cranelift_codegen::ir::{Type, types};
 
+/// The family of CPUs that code is made for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Architecture {
+    X86_64,
+    AArch64,
+}
+
+impl Architecture {
+    pub const HOST: Self = if cfg!(target_arch = "aarch64") { Self::AArch64 } else { Self::X86_64 };
+}
+
 /// The size of one vector register, and with it the instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Width {
-    /// Cranelift's own back end.
+    /// Cranelift's own back end, for SSE4.1 or NEON.
     Bits128,
     /// AVX2, FMA, F16C, BMI 1 and 2.
     Bits256,
@@ -31,9 +42,9 @@ impl Width {
 
     /// How many vector registers there are.
     pub const fn registers(self) -> u32 {
-        match self {
-            Self::Bits128 | Self::Bits256 => 16,
-            Self::Bits512 => 32,
+        match (Architecture::HOST, self) {
+            (Architecture::X86_64, Self::Bits128 | Self::Bits256) => 16,
+            _ => 32,
         }
     }
 

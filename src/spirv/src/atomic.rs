@@ -1,7 +1,7 @@
 //! Atomics and barriers.
 //!
-//! On x86 every load acquires and every store releases. So an atomic load or store is a plain one
-//! that keeps its place, and only a sequentially consistent barrier needs a fence.
+//! An atomic load or store is a plain one that keeps its place. Where its semantics order other accesses as
+//! another thread sees them, a fence goes before it to release, and after it to acquire.
 
 use cranepipe_ir::{self as ir, AtomicOp, Int, Stage, Type, Typed, Values};
 use rspirv::spirv::{MemorySemantics, Op, Scope, StorageClass};
@@ -13,6 +13,11 @@ use crate::operands::Class;
 use crate::pointer::{Place, Pointer};
 use crate::translator::{Operation, Translator};
 use crate::types::Kind;
+
+const BOTH_WAYS: MemorySemantics =
+    MemorySemantics::ACQUIRE_RELEASE.union(MemorySemantics::SEQUENTIALLY_CONSISTENT);
+const ACQUIRING: MemorySemantics = MemorySemantics::ACQUIRE.union(BOTH_WAYS);
+const RELEASING: MemorySemantics = MemorySemantics::RELEASE.union(BOTH_WAYS);
 
 impl Translator<'_> {
     pub fn atomic_operation(&mut self, operation: Operation<'_>) -> Outcome<Option<Values>> {
@@ -36,6 +41,19 @@ impl Translator<'_> {
             Op::AtomicFMaxEXT => (AtomicOp::FMax, Class::Float),
             _ => return Ok(None),
         };
+        let [_pointer, scope, semantics] = take(operation.args)?;
+        self.order_for_others(scope, semantics, RELEASING);
+        let old = self.atomic_access(operation, atomic, class)?;
+        self.order_for_others(scope, semantics, ACQUIRING);
+        Ok(Some(old))
+    }
+
+    fn atomic_access(
+        &mut self,
+        operation: Operation<'_>,
+        atomic: AtomicOp,
+        class: Class,
+    ) -> Outcome<Values> {
         let ([id, _scope, semantics], rest) = split(operation.args)?;
         let pointer = self.pointer(id)?;
         self.note_atomic(pointer, semantics, operation.op == Op::AtomicLoad);
@@ -53,7 +71,7 @@ impl Translator<'_> {
             .ok_or(Problem::Expected(id, "a pointer to a 32 or 64-bit number of the right kind"))?;
         let builder = self.builder;
         let operands = match operation.op {
-            Op::AtomicLoad => return self.load(pointer, true).map(Some),
+            Op::AtomicLoad => return self.load(pointer, true),
             Op::AtomicIIncrement => Values::from_slice(&[builder.constant(ty, 1)]),
             Op::AtomicIDecrement => Values::from_slice(&[builder.constant(ty, u64::MAX)]),
             Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => {
@@ -84,13 +102,14 @@ impl Translator<'_> {
                 ));
             }
         };
-        Ok(Some(Values::from_slice(&[old])))
+        Ok(Values::from_slice(&[old]))
     }
 
     pub fn atomic_store(&mut self, operands: &[u32]) -> Outcome {
-        let [pointer, _scope, semantics, value] = take(operands)?;
+        let [pointer, scope, semantics, value] = take(operands)?;
         let target = self.pointer(pointer)?;
         self.note_atomic(target, semantics, true);
+        self.order_for_others(scope, semantics, RELEASING);
         self.keep_order();
         self.store_instruction(&[pointer, value])?;
         self.keep_order();
@@ -103,12 +122,24 @@ impl Translator<'_> {
         self.bulks.note_memory_change();
         let in_workgroup =
             matches!(self.types[pointer.ty].kind, Kind::Pointer(StorageClass::Workgroup, _));
-        let ordering = MemorySemantics::ACQUIRE
-            | MemorySemantics::RELEASE
-            | MemorySemantics::ACQUIRE_RELEASE
-            | MemorySemantics::SEQUENTIALLY_CONSISTENT;
-        let orders = self.literal(semantics).is_ok_and(|bits| bits as u32 & ordering.bits() != 0);
+        let orders = self.has_semantics(semantics, ACQUIRING | RELEASING);
         self.shader.synchronises_by_atomics |= orders || (is_plain && in_workgroup);
+    }
+
+    fn has_semantics(&self, semantics: u32, any_of: MemorySemantics) -> bool {
+        self.literal(semantics).is_ok_and(|bits| bits as u32 & any_of.bits() != 0)
+    }
+
+    /// One thread runs a whole workgroup, so within it the program's order is enough.
+    fn spans_threads(&self, scope: u32) -> bool {
+        let one_thread = [Scope::Workgroup, Scope::Subgroup, Scope::Invocation];
+        !self.literal(scope).is_ok_and(|scope| one_thread.map(|each| each as u64).contains(&scope))
+    }
+
+    fn order_for_others(&self, scope: u32, semantics: u32, any_of: MemorySemantics) {
+        if self.spans_threads(scope) && self.has_semantics(semantics, any_of) {
+            self.builder.emit(ir::Op::AcquireRelease, &[], &[]);
+        }
     }
 
     /// Stops the passes from merging accesses across this point.
@@ -138,16 +169,14 @@ impl Translator<'_> {
     pub fn memory_barrier(&mut self, operands: &[u32]) -> Outcome {
         let [scope, semantics] = take(operands)?;
         self.bulks.note_memory_change();
-        // One thread runs a whole workgroup, so within these scopes the program's order is enough.
-        let one_thread =
-            [Scope::Workgroup, Scope::Subgroup, Scope::Invocation].map(|scope| scope as u64);
-        let semantics = MemorySemantics::from_bits_retain(self.literal(semantics)? as u32);
-        let sequential = semantics.contains(MemorySemantics::SEQUENTIALLY_CONSISTENT);
+        let flags = MemorySemantics::from_bits_retain(self.literal(semantics)? as u32);
+        let sequential = flags.contains(MemorySemantics::SEQUENTIALLY_CONSISTENT);
         let device_memory = MemorySemantics::UNIFORM_MEMORY | MemorySemantics::IMAGE_MEMORY;
-        self.shader.fences_device_memory |= semantics.intersects(device_memory);
-        if sequential && !one_thread.contains(&self.literal(scope)?) {
+        self.shader.fences_device_memory |= flags.intersects(device_memory);
+        if sequential && self.spans_threads(scope) {
             self.builder.emit(ir::Op::Fence, &[], &[]);
         } else {
+            self.order_for_others(scope, semantics, ACQUIRING | RELEASING);
             self.keep_order();
         }
         Ok(())

@@ -65,7 +65,7 @@ fn split_exponent(original: Float<'_>) -> (Float<'_>, Int<'_>) {
     let field = ((2 * bias + 1) as u64) << fraction_bits;
     let subnormal = (value.as_int() & field).eq(0);
     // A subnormal is first scaled into the normal range, and `shift` takes the scaling back.
-    let bits = subnormal.select(value * f64::from(fraction_bits).exp2(), value).as_int();
+    let bits = subnormal.select(value * (1u64 << fraction_bits) as f64, value).as_int();
     let shift = subnormal.select(value.builder().i32(bias - 1 + fraction_bits as i32), bias - 1);
     let exponent = ((bits & field) >> fraction_bits).resize(Type::I32) - shift;
     let significand = ((bits & !field) | ((bias as u64 - 1) << fraction_bits)).as_float();

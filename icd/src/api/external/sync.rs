@@ -11,7 +11,7 @@ use ash::vk::{
     self, ExternalFenceHandleTypeFlags as FenceHandle,
     ExternalSemaphoreHandleTypeFlags as SemaphoreHandle,
 };
-use cranepipe_host::{FileHandle, Purpose, close_handle, wait_for_sync_file};
+use cranepipe_host::{FileHandle, HAS_FILE_DESCRIPTORS, Purpose, close_handle, wait_for_sync_file};
 use cranepipe_queue::{Awaited, Payload};
 
 use super::{INVALID_HANDLE, WRONG_TYPE, export, refuse};
@@ -30,6 +30,7 @@ enum HandleKind {
 
 fn fence_kind(handle_type: FenceHandle) -> Option<HandleKind> {
     match handle_type {
+        _ if !HAS_FILE_DESCRIPTORS => None,
         FenceHandle::OPAQUE_FD => Some(HandleKind::Opaque),
         FenceHandle::SYNC_FD => Some(HandleKind::SyncFile),
         _ => None,
@@ -38,6 +39,7 @@ fn fence_kind(handle_type: FenceHandle) -> Option<HandleKind> {
 
 fn semaphore_kind(handle_type: SemaphoreHandle, is_timeline: bool) -> Option<HandleKind> {
     match handle_type {
+        _ if !HAS_FILE_DESCRIPTORS => None,
         SemaphoreHandle::OPAQUE_FD => Some(HandleKind::Opaque),
         SemaphoreHandle::SYNC_FD if !is_timeline => Some(HandleKind::SyncFile),
         _ => None,

@@ -17,8 +17,8 @@ impl Extension {
 }
 
 macro_rules! extensions {
-    ($($vendor:ident::$name:ident,)*) => {
-        &[$(Extension {
+    ($($(#[$platform:meta])? $vendor:ident::$name:ident,)*) => {
+        &[$($(#[$platform])? Extension {
             name: registry::$vendor::$name::NAME,
             revision: registry::$vendor::$name::SPEC_VERSION,
         }),*]
@@ -30,7 +30,9 @@ pub static INSTANCE_EXTENSIONS: &[Extension] = extensions! {
     khr::external_fence_capabilities, khr::external_memory_capabilities,
     khr::external_semaphore_capabilities, ext::debug_utils,
     khr::surface, khr::get_surface_capabilities2, khr::surface_protected_capabilities,
-    ext::headless_surface, khr::xcb_surface, khr::xlib_surface, khr::wayland_surface,
+    ext::headless_surface,
+    #[cfg(unix)] khr::xcb_surface, #[cfg(unix)] khr::xlib_surface, #[cfg(unix)] khr::wayland_surface,
+    #[cfg(windows)] khr::win32_surface,
     ext::surface_maintenance1, ext::swapchain_colorspace,
 };
 
@@ -69,8 +71,9 @@ pub static DEVICE_EXTENSIONS: &[Extension] = extensions! {
     ext::depth_clamp_zero_one, ext::depth_bias_control, ext::multisampled_render_to_single_sampled,
     // Memory.
     ext::host_image_copy, ext::pageable_device_local_memory, ext::queue_family_foreign,
-    ext::zero_initialize_device_memory, ext::external_memory_host, khr::external_memory_fd,
-    khr::external_fence_fd, khr::external_semaphore_fd,
+    ext::zero_initialize_device_memory, ext::external_memory_host,
+    #[cfg(unix)] khr::external_memory_fd, #[cfg(unix)] khr::external_fence_fd,
+    #[cfg(unix)] khr::external_semaphore_fd,
     // Beyond Vulkan 1.3.
     ext::shader_atomic_float, ext::shader_atomic_float2, khr::shader_subgroup_rotate,
     khr::push_descriptor, ext::robustness2, ext::custom_border_color, ext::depth_clip_control,

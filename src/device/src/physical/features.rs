@@ -2,6 +2,8 @@
 
 use std::mem::offset_of;
 
+use cranepipe_host::CAN_ALIAS_PAGES;
+
 use crate::registry::vk::{self, TaggedStructure};
 
 /// One `VkBool32` of a feature structure.
@@ -25,16 +27,19 @@ macro_rules! fields {
     ($structure:ident [$($done:expr,)*] !$name:ident $(, $($rest:tt)*)?) => {
         fields!($structure [$($done,)* fields!($structure.$name = false),] $($($rest)*)?)
     };
+    ($structure:ident [$($done:expr,)*] ?$name:ident $(, $($rest:tt)*)?) => {
+        fields!($structure [$($done,)* fields!($structure.$name = CAN_ALIAS_PAGES),] $($($rest)*)?)
+    };
     ($structure:ident [$($done:expr,)*] $name:ident $(, $($rest:tt)*)?) => {
         fields!($structure [$($done,)* fields!($structure.$name = true),] $($($rest)*)?)
     };
-    (PhysicalDeviceFeatures.$name:ident = $supported:literal) => {
+    (PhysicalDeviceFeatures.$name:ident = $supported:expr) => {
         fields!($name, offset_of!(vk::PhysicalDeviceFeatures2, features.$name), $supported)
     };
-    ($structure:ident.$name:ident = $supported:literal) => {
+    ($structure:ident.$name:ident = $supported:expr) => {
         fields!($name, offset_of!(vk::$structure, $name), $supported)
     };
-    ($name:ident, $offset:expr, $supported:literal) => {
+    ($name:ident, $offset:expr, $supported:expr) => {
         Feature { name: stringify!($name), offset: $offset, supported: $supported }
     };
 }
@@ -48,7 +53,8 @@ macro_rules! structure_type {
     };
 }
 
-/// Each row lists the structures that hold the same features. `!` marks one that the device lacks.
+/// Each row lists the structures that hold the same features. `!` marks one that the device lacks, and
+/// `?` one that it has only where the system allows sparse resources.
 macro_rules! feature_table {
     ($($($structure:ident),+ = $fields:tt)*) => {
         &[$($(feature_table!(@row $structure $fields),)+)*]
@@ -73,10 +79,10 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         shader_uniform_buffer_array_dynamic_indexing, shader_sampled_image_array_dynamic_indexing,
         shader_storage_buffer_array_dynamic_indexing, shader_storage_image_array_dynamic_indexing,
         shader_clip_distance, shader_cull_distance, shader_float64, shader_int64, shader_int16,
-        shader_resource_residency, shader_resource_min_lod, sparse_binding,
-        sparse_residency_buffer, sparse_residency_image2_d, sparse_residency_image3_d,
-        sparse_residency2_samples, sparse_residency4_samples, sparse_residency8_samples,
-        !sparse_residency16_samples, sparse_residency_aliased, variable_multisample_rate,
+        ?shader_resource_residency, shader_resource_min_lod, ?sparse_binding,
+        ?sparse_residency_buffer, ?sparse_residency_image2_d, ?sparse_residency_image3_d,
+        ?sparse_residency2_samples, ?sparse_residency4_samples, ?sparse_residency8_samples,
+        !sparse_residency16_samples, ?sparse_residency_aliased, variable_multisample_rate,
         inherited_queries,
     }
     PhysicalDevicePresentIdFeaturesKHR = { present_id }
@@ -285,7 +291,7 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         shader_buffer_float64_atomic_min_max, !shader_shared_float16_atomics,
         !shader_shared_float16_atomic_add, !shader_shared_float16_atomic_min_max,
         shader_shared_float32_atomic_min_max, shader_shared_float64_atomic_min_max,
-        shader_image_float32_atomic_min_max, sparse_image_float32_atomic_min_max,
+        shader_image_float32_atomic_min_max, ?sparse_image_float32_atomic_min_max,
     }
     PhysicalDeviceShaderAtomicFloatFeaturesEXT = {
         shader_buffer_float32_atomics, shader_buffer_float32_atomic_add,
@@ -293,7 +299,7 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         shader_shared_float32_atomics, shader_shared_float32_atomic_add,
         shader_shared_float64_atomics, shader_shared_float64_atomic_add,
         shader_image_float32_atomics, shader_image_float32_atomic_add,
-        sparse_image_float32_atomics, sparse_image_float32_atomic_add,
+        ?sparse_image_float32_atomics, ?sparse_image_float32_atomic_add,
     }
     PhysicalDeviceTexelBufferAlignmentFeaturesEXT = { texel_buffer_alignment }
     PhysicalDeviceVertexInputDynamicStateFeaturesEXT = { vertex_input_dynamic_state }
@@ -311,7 +317,7 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
     PhysicalDeviceNonSeamlessCubeMapFeaturesEXT = { non_seamless_cube_map }
     PhysicalDeviceYcbcrImageArraysFeaturesEXT = { ycbcr_image_arrays }
     PhysicalDeviceShaderImageAtomicInt64FeaturesEXT = {
-        shader_image_int64_atomics, sparse_image_int64_atomics,
+        shader_image_int64_atomics, ?sparse_image_int64_atomics,
     }
     PhysicalDeviceShaderQuadControlFeaturesKHR = { shader_quad_control }
     PhysicalDeviceComputeShaderDerivativesFeaturesKHR = {

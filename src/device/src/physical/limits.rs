@@ -139,6 +139,6 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         optimal_buffer_copy_row_pitch_alignment: 16,
         non_coherent_atom_size: 64,
         // Sparse resources take only addresses, of which every 64-bit system has this many to spare.
-        sparse_address_space_size: 1 << 38,
+        sparse_address_space_size: if cranepipe_host::CAN_ALIAS_PAGES { 1 << 38 } else { 0 },
     }
 }

@@ -1,7 +1,7 @@
 //! The device's identity, its properties by Vulkan version, its queues and its memory.
 
 use cranepipe_host::sync::Lazy;
-use cranepipe_host::{build_id, memory_limit, setting, system_memory_size};
+use cranepipe_host::{CAN_ALIAS_PAGES, build_id, memory_limit, setting, system_memory_size};
 use cranepipe_memory::MAX_ALLOCATION_SIZE;
 use cranepipe_queue::QUEUE_COUNT;
 
@@ -17,6 +17,7 @@ pub const DEVICE_ID: u32 = 0;
 pub const ORDINARY_MEMORY: u32 = 0;
 /// The type that sparse resources can use too. It has the same properties, but no huge pages.
 pub const SPARSE_MEMORY: u32 = 1;
+pub const MEMORY_TYPE_COUNT: u32 = if CAN_ALIAS_PAGES { 2 } else { 1 };
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -62,9 +63,9 @@ pub fn properties() -> vk::PhysicalDeviceProperties {
         pipeline_cache_uuid: build_uuid(),
         limits: limits(),
         sparse_properties: vk::PhysicalDeviceSparseProperties::default()
-            .residency_standard2_d_block_shape(true)
-            .residency_standard2_d_multisample_block_shape(true)
-            .residency_standard3_d_block_shape(true),
+            .residency_standard2_d_block_shape(CAN_ALIAS_PAGES)
+            .residency_standard2_d_multisample_block_shape(CAN_ALIAS_PAGES)
+            .residency_standard3_d_block_shape(CAN_ALIAS_PAGES),
     }
 }
 
@@ -215,11 +216,13 @@ pub const GLOBAL_PRIORITIES: [vk::QueueGlobalPriorityKHR; 4] = [
 ];
 
 pub fn queue_family() -> vk::QueueFamilyProperties {
+    let sparse =
+        if CAN_ALIAS_PAGES { vk::QueueFlags::SPARSE_BINDING } else { vk::QueueFlags::empty() };
     vk::QueueFamilyProperties {
         queue_flags: vk::QueueFlags::GRAPHICS
             | vk::QueueFlags::COMPUTE
             | vk::QueueFlags::TRANSFER
-            | vk::QueueFlags::SPARSE_BINDING,
+            | sparse,
         queue_count: QUEUE_COUNT as u32,
         timestamp_valid_bits: 64,
         min_image_transfer_granularity: vk::Extent3D { width: 1, height: 1, depth: 1 },
@@ -244,9 +247,8 @@ pub fn memory_properties() -> vk::PhysicalDeviceMemoryProperties {
     let property_flags =
         Memory::DEVICE_LOCAL | Memory::HOST_VISIBLE | Memory::HOST_COHERENT | Memory::HOST_CACHED;
     let heap = vk::MemoryHeap { size: heap_size(), flags: vk::MemoryHeapFlags::DEVICE_LOCAL };
-    vk::PhysicalDeviceMemoryProperties::default()
-        .memory_types(&[vk::MemoryType { property_flags, heap_index: 0 }; 2])
-        .memory_heaps(&[heap])
+    let types = [vk::MemoryType { property_flags, heap_index: 0 }; MEMORY_TYPE_COUNT as usize];
+    vk::PhysicalDeviceMemoryProperties::default().memory_types(&types).memory_heaps(&[heap])
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::{Awaited, DeviceLost, Engine};
 
-/// The device's clock, in nanoseconds of `CLOCK_MONOTONIC`.
+/// The device's clock, in nanoseconds of the system's monotonic one.
 pub fn timestamp() -> u64 {
     cranepipe_host::monotonic_nanoseconds()
 }

@@ -49,12 +49,15 @@ fn copy_run((source, from): Row<'_>, (destination, to): Row<'_>, size: u64, stor
         let from = source.as_ptr().add(from as usize);
         let to = destination.as_ptr().add(to as usize);
         match stores {
-            #[cfg(target_arch = "x86_64")]
             Stores::Streamed if from.addr().abs_diff(to.addr()) >= size => stream(from, to, size),
             _ => std::ptr::copy(from, to, size),
         }
     }
 }
+
+/// Arm's cores notice a long run of stores, and pass the caches by themselves.
+#[cfg(not(target_arch = "x86_64"))]
+use std::ptr::copy_nonoverlapping as stream;
 
 /// # Safety
 /// As for [`std::ptr::copy_nonoverlapping`], and a store fence must follow.

@@ -1,14 +1,15 @@
 //! What is particular to Linux: every call to its C library.
 
-#[path = "cgroup.rs"]
+#[path = "linux/cgroup.rs"]
 mod cgroup;
-#[path = "sharing.rs"]
+#[path = "linux/sharing.rs"]
 pub mod sharing;
 
 use std::io::{Error, ErrorKind};
 use std::mem::MaybeUninit;
 use std::path::PathBuf;
 
+pub use buildid::build_id;
 use memmap2::{Advice, MmapRaw, UncheckedAdvice};
 
 /// Crash reporters, sandboxes and profilers need these signals on every thread.
@@ -47,6 +48,9 @@ pub fn around_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child
     unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
 }
 
+/// The linker has seen to it, with `-z nodelete`.
+pub fn stay_loaded() {}
+
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the handler is a plain function, and the library is never unloaded.
     unsafe { libc::atexit(handler) };
@@ -72,7 +76,11 @@ pub fn perf_map_path(process_id: u32) -> PathBuf {
     format!("/tmp/perf-{process_id}.map").into()
 }
 
-/// `CLOCK_MONOTONIC`, which applications can read too.
+/// The clock that applications can read too, in its own units: here `CLOCK_MONOTONIC`.
+pub fn system_clock() -> u64 {
+    monotonic_nanoseconds()
+}
+
 pub fn monotonic_nanoseconds() -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is to a local.

@@ -31,6 +31,10 @@ pub(super) fn unsupported(
             ((int ^ i32::MIN).convert::<Float>(Alu::SToFloat, to) + TWO_TO_31).value()
         }
         (Alu::UToFloat | Alu::SToFloat, Type::I64, _) => long_to_float(op, int, to).value(),
+        // AArch64 has an instruction for exactly these.
+        (Alu::FloatToS | Alu::FloatToU, Type::F32, Type::I32) if cfg!(target_arch = "aarch64") => {
+            return None;
+        }
         (Alu::FloatToS, _, Type::I32) => {
             let saturated =
                 float.ge(TWO_TO_31).select(builder.i32(i32::MAX), float.trunc_to_word());

@@ -31,15 +31,17 @@ impl Drop for AddressRange {
     }
 }
 
-/// Called by generated code. For a buffer that holds `bytes` at `address`, gives its bytes before the
-/// address in the high word and its bytes from the address on in the low word; zero if there is none.
-pub(crate) extern "C" fn room_around(address: u64, bytes: u64) -> u64 {
-    let ranges = RANGES.read();
-    let mut nearby =
-        ranges.range((address.saturating_sub(LONGEST_BUFFER), 0)..=(address, u64::MAX));
-    let holder = nearby.rfind(|&(&(_, end), _)| end.saturating_sub(address) >= bytes);
-    let Some((&(start, end), _)) = holder else { return 0 };
-    ((address - start) << 32) | (end - address)
+cranepipe_abi::shader_abi! {
+    /// Called by generated code. For a buffer that holds `bytes` at `address`, gives its bytes before the
+    /// address in the high word and its bytes from the address on in the low word; zero if there is none.
+    pub(crate) fn room_around(address: u64, bytes: u64) -> u64 {
+        let ranges = RANGES.read();
+        let mut nearby =
+            ranges.range((address.saturating_sub(LONGEST_BUFFER), 0)..=(address, u64::MAX));
+        let holder = nearby.rfind(|&(&(_, end), _)| end.saturating_sub(address) >= bytes);
+        let Some((&(start, end), _)) = holder else { return 0 };
+        ((address - start) << 32) | (end - address)
+    }
 }
 
 #[cfg(test)]

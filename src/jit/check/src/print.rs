@@ -25,24 +25,28 @@ pub(crate) fn type_code(ty: Type) -> u64 {
     if ty.is_float() { 0 } else { ty.bits().max(8).into() }
 }
 
-pub(crate) extern "C" fn push(bits: u64, type_code: u64) -> u64 {
-    let is_float = type_code == 0;
-    let argument = Argument { bits, width: if is_float { 64 } else { type_code as u32 }, is_float };
-    ARGUMENTS.with_borrow_mut(|arguments| arguments.push(argument));
-    0
+cranepipe_abi::shader_abi! {
+    pub(crate) fn push(bits: u64, type_code: u64) -> u64 {
+        let is_float = type_code == 0;
+        let argument = Argument { bits, width: if is_float { 64 } else { type_code as u32 }, is_float };
+        ARGUMENTS.with_borrow_mut(|arguments| arguments.push(argument));
+        0
+    }
 }
 
-/// # Safety
-/// `observer` is as [`crate::Observer`] says.
-pub(crate) unsafe extern "C" fn finish(site: u64, observer: u64) -> u64 {
-    let arguments = ARGUMENTS.take();
-    if let Some(Site { purpose: Purpose::Print(template), .. }) =
-        Site::find(SiteName::from_bits(site)).as_deref()
-    {
-        // SAFETY: the caller's promise.
-        queue_print(unsafe { observer_at(observer) }, format(template, &arguments));
+cranepipe_abi::shader_abi! {
+    /// # Safety
+    /// `observer` is as [`crate::Observer`] says.
+    pub(crate) unsafe fn finish(site: u64, observer: u64) -> u64 {
+        let arguments = ARGUMENTS.take();
+        if let Some(Site { purpose: Purpose::Print(template), .. }) =
+            Site::find(SiteName::from_bits(site)).as_deref()
+        {
+            // SAFETY: the caller's promise.
+            queue_print(unsafe { observer_at(observer) }, format(template, &arguments));
+        }
+        0
     }
-    0
 }
 
 /// C's conversions, with `v2` to `v4` before the type for a vector. One that is malformed or has no

@@ -55,54 +55,56 @@ impl Observer {
     }
 }
 
-/// Called by generated code for the lowest faulting lane of a batch. The first argument is a [`SiteName`]
-/// whose free byte counts the faulting lanes, and the next three each pack two words.
-///
-/// # Safety
-/// `observer` is as [`Observer`] says.
-pub(crate) unsafe extern "C" fn record(
-    site_and_lane_count: u64,
-    invocation_x_and_y: u64,
-    invocation_z_and_first_word: u64,
-    second_and_third_words: u64,
-    observer: u64,
-) -> u64 {
-    let unpack = |pair: u64| [pair as u32, (pair >> 32) as u32];
-    let name = SiteName::from_bits(site_and_lane_count);
-    let count = (site_and_lane_count >> 32) as u8;
-    let [x, y] = unpack(invocation_x_and_y);
-    let [z, first] = unpack(invocation_z_and_first_word);
-    let [second, third] = unpack(second_and_third_words);
-    // SAFETY: the caller's promise.
-    let observer = unsafe { observer_at(observer) };
-    let Some(site) = Site::find(name) else { return 0 };
-    let Purpose::Check(fault) = site.purpose else { return 0 };
-    if observer.as_ref().is_some_and(|observer| observer.defines(site.identity.stage, fault, third))
-    {
-        return 0;
+cranepipe_abi::shader_abi! {
+    /// Called by generated code for the lowest faulting lane of a batch. The first argument is a [`SiteName`]
+    /// whose free byte counts the faulting lanes, and the next three each pack two words.
+    ///
+    /// # Safety
+    /// `observer` is as [`Observer`] says.
+    pub(crate) unsafe fn record(
+        site_and_lane_count: u64,
+        invocation_x_and_y: u64,
+        invocation_z_and_first_word: u64,
+        second_and_third_words: u64,
+        observer: u64,
+    ) -> u64 {
+        let unpack = |pair: u64| [pair as u32, (pair >> 32) as u32];
+        let name = SiteName::from_bits(site_and_lane_count);
+        let count = (site_and_lane_count >> 32) as u8;
+        let [x, y] = unpack(invocation_x_and_y);
+        let [z, first] = unpack(invocation_z_and_first_word);
+        let [second, third] = unpack(second_and_third_words);
+        // SAFETY: the caller's promise.
+        let observer = unsafe { observer_at(observer) };
+        let Some(site) = Site::find(name) else { return 0 };
+        let Purpose::Check(fault) = site.purpose else { return 0 };
+        if observer.as_ref().is_some_and(|observer| observer.defines(site.identity.stage, fault, third))
+        {
+            return 0;
+        }
+        let findings = &mut *FINDINGS.lock();
+        if !findings.reported.contains(&name) {
+            let new = Finding {
+                observer,
+                invocation: [x, y, z],
+                words: [first, second, third],
+                count: count.into(),
+            };
+            // Keeping the lowest invocation makes the report the same at any thread count.
+            let order = |finding: &Finding| {
+                let [x, y, z] = finding.invocation;
+                ([z, y, x], finding.words)
+            };
+            let merged = match findings.pending.remove(&name) {
+                Some(old) => {
+                    Finding { count: old.count + new.count, ..std::cmp::min_by_key(old, new, order) }
+                }
+                None => new,
+            };
+            findings.pending.insert(name, merged);
+        }
+        0
     }
-    let findings = &mut *FINDINGS.lock();
-    if !findings.reported.contains(&name) {
-        let new = Finding {
-            observer,
-            invocation: [x, y, z],
-            words: [first, second, third],
-            count: count.into(),
-        };
-        // Keeping the lowest invocation makes the report the same at any thread count.
-        let order = |finding: &Finding| {
-            let [x, y, z] = finding.invocation;
-            ([z, y, x], finding.words)
-        };
-        let merged = match findings.pending.remove(&name) {
-            Some(old) => {
-                Finding { count: old.count + new.count, ..std::cmp::min_by_key(old, new, order) }
-            }
-            None => new,
-        };
-        findings.pending.insert(name, merged);
-    }
-    0
 }
 
 pub(crate) fn queue_print(observer: Option<Arc<Observer>>, text: String) {

@@ -46,11 +46,12 @@ impl Symbol {
     }
 
     fn address(self, table_addresses: &[u64]) -> Option<u64> {
+        // Cranelift calls its library functions by the system's own convention.
         extern "C" fn fused_float(left: f32, right: f32, addend: f32) -> f32 {
-            left.mul_add(right, addend)
+            libm::fmaf(left, right, addend)
         }
         extern "C" fn fused_double(left: f64, right: f64, addend: f64) -> f64 {
-            left.mul_add(right, addend)
+            libm::fma(left, right, addend)
         }
         match self {
             Self::FusedFloat => Some(fused_float as *const () as u64),

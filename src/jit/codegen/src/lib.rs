@@ -25,7 +25,7 @@ use generated::{Generated, Relocation, Symbol};
 pub use archive::Archive;
 pub use cache::Cache;
 pub use code::{Code, context};
-pub use cranepipe_simd::{Target, Width};
+pub use cranepipe_simd::{Architecture, Target, Width};
 pub use digest::digest;
 pub use request::{CodeCache, LazyCode, Request};
 pub use width::{cpu_width, host_width};
@@ -109,7 +109,7 @@ pub fn guarded<T>(task: impl FnOnce() -> T) -> Result<T, Error> {
 /// A child that was forked just then would wait for ever, so this is done while no fork can happen.
 fn prepare_libraries() {
     static PREPARED: Lazy<()> = Lazy::new(|| {
-        let needs_wide = host_width() > Width::Bits128;
+        let needs_wide = is_wide(host_width());
         let wants_listings = debug_settings().asm;
         without_fork(|| {
             if needs_wide {
@@ -146,14 +146,20 @@ fn run_back_end(
     if debug.clif {
         print_text(&format!("; Cranelift IR of {name}\n{function}\n"));
     }
-    let (generated, listing) = match target.width {
-        Width::Bits128 => narrow::generate_for_host(function, scratch_bytes, debug.asm)?,
-        width => generate_wide(&function, width, scratch_bytes, effort, debug.asm)?,
+    let (generated, listing) = if is_wide(target.width) {
+        generate_wide(&function, target.width, scratch_bytes, effort, debug.asm)?
+    } else {
+        narrow::generate_for_host(function, scratch_bytes, debug.asm)?
     };
     if let Some(listing) = listing {
         print_text(&format!("; assembly of {name}, {} lanes\n{listing}\n", target.lanes));
     }
     Ok(generated)
+}
+
+/// Naming the architecture lets the linker leave the wide code generator out of the others' builds.
+fn is_wide(width: Width) -> bool {
+    Architecture::HOST == Architecture::X86_64 && width > Width::Bits128
 }
 
 fn generate_wide(

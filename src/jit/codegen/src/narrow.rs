@@ -8,7 +8,7 @@ use cranelift_codegen::print_errors::pretty_error;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{Context, FinalizedMachReloc, FinalizedRelocTarget};
 use cranepipe_host::sync::Lazy;
-use cranepipe_simd::table_named;
+use cranepipe_simd::{Architecture, replace_stand_ins, table_named};
 
 use crate::Error;
 use crate::generated::{Generated, Relocation, Symbol};
@@ -78,8 +78,12 @@ fn generate(
         return Err(Error::FrameTooLarge(frame_bytes));
     }
     let relocations = compiled.buffer.relocs().iter().map(|found| relocation(&context.func, found));
+    let mut bytes = compiled.code_buffer().to_vec();
+    if Architecture::HOST == Architecture::AArch64 {
+        replace_stand_ins(&mut bytes);
+    }
     let generated = Generated {
-        bytes: compiled.code_buffer().to_vec(),
+        bytes,
         entry: 0,
         scratch_bytes,
         relocations: relocations.collect::<Result<_, _>>()?,

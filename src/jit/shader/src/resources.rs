@@ -48,8 +48,10 @@ pub trait StageInterface {
     }
 }
 
-extern "C" fn read_clock() -> u64 {
-    cranepipe_host::monotonic_nanoseconds()
+cranepipe_abi::shader_abi! {
+    fn read_clock() -> u64 {
+        cranepipe_host::monotonic_nanoseconds()
+    }
 }
 
 impl Shader {

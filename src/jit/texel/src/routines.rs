@@ -85,28 +85,30 @@ pub(crate) fn call<'b>(
     words.into_iter().map(|word| Int(builder, word)).collect()
 }
 
-/// A routine that cannot be compiled fails the work that needs it, which loses the device.
-extern "C" fn find_routine(family: &'static Family, view: u64, sampler: u64, lanes: u64) -> u64 {
-    let query = [std::ptr::from_ref(family) as u64, view, sampler, lanes];
-    RECENT.with(|recent| {
-        let slot = &recent[FxBuildHasher.hash_one(query) as usize % RECENT_ROUTINES];
-        let (known_query, known_address) = slot.get();
-        if known_query == query {
-            return known_address;
-        }
-        // Cancelled work gets here again and again until it notices, and must not compile each time.
-        if !is_work_cancelled() {
-            let keys = ImageKeys { view: bytemuck::cast(view), sampler: bytemuck::cast(sampler) };
-            match family.routine(keys, lanes as u32) {
-                Ok(address) => {
-                    slot.set((query, address));
-                    return address;
-                }
-                Err(error) => fail_work(format_args!("cannot compile an image operation: {error}")),
+cranepipe_abi::shader_abi! {
+    /// A routine that cannot be compiled fails the work that needs it, which loses the device.
+    fn find_routine(family: &'static Family, view: u64, sampler: u64, lanes: u64) -> u64 {
+        let query = [std::ptr::from_ref(family) as u64, view, sampler, lanes];
+        RECENT.with(|recent| {
+            let slot = &recent[FxBuildHasher.hash_one(query) as usize % RECENT_ROUTINES];
+            let (known_query, known_address) = slot.get();
+            if known_query == query {
+                return known_address;
             }
-        }
-        do_nothing as Entry as usize as u64
-    })
+            // Cancelled work gets here again and again until it notices, and must not compile each time.
+            if !is_work_cancelled() {
+                let keys = ImageKeys { view: bytemuck::cast(view), sampler: bytemuck::cast(sampler) };
+                match family.routine(keys, lanes as u32) {
+                    Ok(address) => {
+                        slot.set((query, address));
+                        return address;
+                    }
+                    Err(error) => fail_work(format_args!("cannot compile an image operation: {error}")),
+                }
+            }
+            do_nothing as Entry as usize as u64
+        })
+    }
 }
 
 impl Family {
@@ -118,8 +120,10 @@ impl Family {
     }
 }
 
-/// Stands in for a routine in work that has been cancelled. Its results are its arguments.
-extern "C" fn do_nothing(_: *const Worker, _: *mut u32, _: u64, _: u64, _: u64, _: u64) {}
+cranepipe_abi::shader_abi! {
+    /// Stands in for a routine in work that has been cancelled. Its results are its arguments.
+    fn do_nothing(_: *const Worker, _: *mut u32, _: u64, _: u64, _: u64, _: u64) {}
+}
 
 impl Signature {
     fn build(&self, keys: ImageKeys) -> Function {

@@ -99,7 +99,7 @@ impl<'b> Operation<'b, '_> {
             return texel;
         }
         let [red_difference, luma, blue_difference] = [RED, GREEN, BLUE].map(|index| {
-            let codes = f64::from(self.component_bits(index)).exp2();
+            let codes = f64::from(1u32 << self.component_bits(index));
             // Of 256 codes, the narrow range has luma from 16 to 235 and chroma from 16 to 240.
             let (zero, span) = match (conversion & ViewKey::NARROW_RANGE != 0, index) {
                 (true, GREEN) => (codes * 16.0 / 256.0, codes * 219.0 / 256.0),

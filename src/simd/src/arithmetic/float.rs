@@ -22,6 +22,12 @@ impl Emitter<'_> {
                 .map(|half| self.intrinsic(half, &a[..1])),
             Alu::TruncToWord if is_double => one(Intrinsic::TruncDoublesToWords, &a),
             Alu::TruncToWord => one(Intrinsic::TruncFloatToWord, &a[..1]),
+            Alu::FloatToS | Alu::FloatToU => {
+                let width = self.target.width;
+                let opcode =
+                    if op == Alu::FloatToS { Opcode::FcvtToSintSat } else { Opcode::FcvtToUintSat };
+                [self.unary_to(opcode, width.words(), self.cast(a[0], width.floats())); 2]
+            }
             Alu::RoundToWord => one(Intrinsic::RoundFloatToWord, &a[..1]),
             Alu::FloatToHalfBits => one(Intrinsic::FloatToHalfBits, &a[..1]),
             _ => {

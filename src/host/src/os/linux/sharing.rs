@@ -11,6 +11,9 @@ use libc::{c_int, c_void};
 /// How the application and the driver hand a shared file to each other.
 pub type FileHandle = c_int;
 
+pub const CAN_ALIAS_PAGES: bool = true;
+pub const HAS_FILE_DESCRIPTORS: bool = true;
+
 const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
 const DEFAULT_MAPPING_LIMIT: usize = 65530;
 

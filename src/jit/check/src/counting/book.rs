@@ -82,12 +82,14 @@ thread_local! {
     static BOOK: RefCell<Loan> = RefCell::new(Loan(SHELF.lock().pop().unwrap_or_default()));
 }
 
-/// The address of this thread's page for the subject. Generated code calls it too.
-pub extern "C" fn page_of(subject: &Subject) -> u64 {
-    BOOK.with_borrow_mut(|Loan(book)| match book.pages.get(&subject.id) {
-        Some(&page) => page,
-        None => book.add_page(subject),
-    })
+cranepipe_abi::shader_abi! {
+    /// The address of this thread's page for the subject. Generated code calls it too.
+    pub fn page_of(subject: &Subject) -> u64 {
+        BOOK.with_borrow_mut(|Loan(book)| match book.pages.get(&subject.id) {
+            Some(&page) => page,
+            None => book.add_page(subject),
+        })
+    }
 }
 
 pub fn charge(subject: &Subject, time: Duration) {

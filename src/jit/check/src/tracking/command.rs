@@ -355,36 +355,40 @@ impl Hazard {
     }
 }
 
-/// Called by generated code, for one lane's access that met the stamp of an unordered command.
-pub(super) extern "C" fn note_hazard(
-    command: &RunningCommand,
-    site: u64,
-    offset_and_origin: u64,
-    stamp: u64,
-) -> u64 {
-    let words = [offset_and_origin as u32, (offset_and_origin >> 32) as u32];
-    let stamp = stamp as u32;
-    command.note(Place::Shader(SiteName::from_bits(site)), stamp, stamp & WAS_READ != 0, words);
-    0
+cranepipe_abi::shader_abi! {
+    /// Called by generated code, for one lane's access that met the stamp of an unordered command.
+    pub(super) fn note_hazard(
+        command: &RunningCommand,
+        site: u64,
+        offset_and_origin: u64,
+        stamp: u64,
+    ) -> u64 {
+        let words = [offset_and_origin as u32, (offset_and_origin >> 32) as u32];
+        let stamp = stamp as u32;
+        command.note(Place::Shader(SiteName::from_bits(site)), stamp, stamp & WAS_READ != 0, words);
+        0
+    }
 }
 
-/// Called by generated code when it samples a view that is not among the recent ones. Gives `key`, whose
-/// lowest bit is clear, with that bit set if nothing has written the view, and keeps that at `index`.
-pub(super) extern "C" fn note_sampled(
-    command: &RunningCommand,
-    site: u64,
-    descriptor: Option<&ImageDescriptor>,
-    key: u64,
-    index_and_origin: u64,
-) -> u64 {
-    let Some((descriptor, view)) = descriptor.and_then(|it| Some((it, View::of(it)?))) else {
-        return key;
-    };
-    // SAFETY: the running command keeps the memory of its descriptors alive.
-    let is_unwritten = Kind::Uninitialised.is_on() && unsafe { view.is_unwritten() };
-    let place = (SiteName::from_bits(site), std::ptr::from_ref(descriptor) as u64);
-    command.sampled.lock().insert(place, (view, (index_and_origin >> 32) as u32));
-    let result = key | u64::from(is_unwritten);
-    command.recent_views[index_and_origin as usize % RECENT_VIEWS].store(result, Relaxed);
-    result
+cranepipe_abi::shader_abi! {
+    /// Called by generated code when it samples a view that is not among the recent ones. Gives `key`, whose
+    /// lowest bit is clear, with that bit set if nothing has written the view, and keeps that at `index`.
+    pub(super) fn note_sampled(
+        command: &RunningCommand,
+        site: u64,
+        descriptor: Option<&ImageDescriptor>,
+        key: u64,
+        index_and_origin: u64,
+    ) -> u64 {
+        let Some((descriptor, view)) = descriptor.and_then(|it| Some((it, View::of(it)?))) else {
+            return key;
+        };
+        // SAFETY: the running command keeps the memory of its descriptors alive.
+        let is_unwritten = Kind::Uninitialised.is_on() && unsafe { view.is_unwritten() };
+        let place = (SiteName::from_bits(site), std::ptr::from_ref(descriptor) as u64);
+        command.sampled.lock().insert(place, (view, (index_and_origin >> 32) as u32));
+        let result = key | u64::from(is_unwritten);
+        command.recent_views[index_and_origin as usize % RECENT_VIEWS].store(result, Relaxed);
+        result
+    }
 }

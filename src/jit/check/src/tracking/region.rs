@@ -100,7 +100,9 @@ fn holder(regions: &BTreeMap<u64, Arc<Region>>, address: u64) -> Option<&Arc<Reg
     (address - start < region.header.size.into()).then_some(region)
 }
 
-/// Called by generated code, whose submission keeps the memory at `address`, and so its region, alive.
-pub(super) extern "C" fn header_at(address: u64) -> *const Header {
-    holder(&REGIONS.read(), address).map_or(&raw const NOWHERE, |region| &raw const region.header)
+cranepipe_abi::shader_abi! {
+    /// Called by generated code, whose submission keeps the memory at `address`, and so its region, alive.
+    pub(super) fn header_at(address: u64) -> *const Header {
+        holder(&REGIONS.read(), address).map_or(&raw const NOWHERE, |region| &raw const region.header)
+    }
 }

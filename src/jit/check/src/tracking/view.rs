@@ -84,9 +84,11 @@ impl View {
     }
 }
 
-/// Called by generated code.
-extern "C" fn texel_bytes_at(descriptor: &ImageDescriptor) -> u64 {
-    texel_bytes(descriptor).into()
+cranepipe_abi::shader_abi! {
+    /// Called by generated code.
+    fn texel_bytes_at(descriptor: &ImageDescriptor) -> u64 {
+        texel_bytes(descriptor).into()
+    }
 }
 
 /// The first word of the texel that each lane names. `descriptor` is uniform.

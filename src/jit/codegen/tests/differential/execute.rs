@@ -33,9 +33,11 @@ pub enum Way {
 }
 
 // Otherwise an optimised build has several copies, each with its own address.
-#[inline(never)]
-pub extern "C" fn host_function(left: u64, right: u64) -> u64 {
-    left.rotate_left(7) ^ right
+cranepipe_abi::shader_abi! {
+    #[inline(never)]
+    pub fn host_function(left: u64, right: u64) -> u64 {
+        left.rotate_left(7) ^ right
+    }
 }
 
 pub fn host_function_address() -> u64 {

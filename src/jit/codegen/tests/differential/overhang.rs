@@ -63,12 +63,12 @@ impl Loads {
 /// The last bytes before an address that cannot be read.
 fn guarded_page() -> &'static mut [u8] {
     let size = cranepipe_host::page_size();
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+    let pages = Box::leak(Box::new(region::alloc(2 * size, region::Protection::NONE).unwrap()));
+    let start = pages.as_mut_ptr::<u8>();
     // SAFETY: the mapping is new and is never unmapped, and the slice lies in its readable half.
     unsafe {
-        let start = libc::mmap(std::ptr::null_mut(), 2 * size, libc::PROT_NONE, flags, -1, 0);
-        assert_eq!(libc::mprotect(start, size, libc::PROT_READ | libc::PROT_WRITE), 0);
-        std::slice::from_raw_parts_mut(start.cast::<u8>().add(size - PAGE as usize), PAGE as usize)
+        region::protect(start, size, region::Protection::READ_WRITE).unwrap();
+        std::slice::from_raw_parts_mut(start.add(size - PAGE as usize), PAGE as usize)
     }
 }
 

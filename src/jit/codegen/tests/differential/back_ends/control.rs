@@ -11,8 +11,10 @@ use super::kernel::{Form, MEMORY, run, widths};
 
 #[test]
 fn a_call_gets_its_arguments_and_spoils_no_value() {
-    extern "C" fn digits(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64) -> u64 {
-        [a, b, c, d, e, f].into_iter().fold(0, |number, digit| number * 10 + digit)
+    cranepipe_abi::shader_abi! {
+        fn digits(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64) -> u64 {
+            [a, b, c, d, e, f].into_iter().fold(0, |number, digit| number * 10 + digit)
+        }
     }
     for width in widths() {
         let words: Vec<u32> = (0..width.lanes()).collect();

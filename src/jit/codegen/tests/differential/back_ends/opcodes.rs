@@ -71,7 +71,7 @@ macro_rules! float {
             Fsub => left - right,
             Fmul => left * right,
             Fdiv => left / right,
-            Fma => left.mul_add(right, addend),
+            Fma => libm::Libm::<$ty>::fma(left, right, addend),
             Sqrt => left.sqrt(),
             Fneg => -left,
             Fabs => left.abs(),

@@ -66,7 +66,7 @@ impl Step {
                 3 => mask_left & left | !mask_left & right,
                 4 => mask_left & left,
                 5 | 6 => self.constant,
-                7 => signed(left, 0).mul_add(signed(right, 1), signed(third, 2)).to_bits(),
+                7 => libm::fmaf(signed(left, 0), signed(right, 1), signed(third, 2)).to_bits(),
                 8 => left.rotate_left(self.variant as u32 % 31 + 1),
                 9 => {
                     [any_lane, all_lanes][self.variant % 2] & left
