@@ -5,9 +5,9 @@ use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
+use cpu_time::ProcessTime;
 use cranepipe_harness::{Gpu, Options};
-use rustix::time::{ClockId, clock_gettime};
 
 use crate::need::{Need, Skipped};
 use crate::workloads::{Timing, Workload};
@@ -65,12 +65,12 @@ pub fn run(
     let mut busy_cores = 0.0;
     if workload.timing == Timing::Steady && !duration.is_zero() {
         let start = Instant::now();
-        let cpu_start = cpu_time()?;
+        let cpu_start = ProcessTime::now();
         let mut times = Vec::new();
         while times.is_empty() || start.elapsed() < duration {
             times.push(timed_step()?);
         }
-        busy_cores = (cpu_time()? - cpu_start).div_duration_f64(start.elapsed());
+        busy_cores = cpu_start.elapsed().div_duration_f64(start.elapsed());
         times.sort();
         time = times[(times.len() - 1) / 2];
     }
@@ -106,13 +106,25 @@ pub fn serve(
     Ok(stdout.flush()?)
 }
 
-/// Of all the process's threads.
-fn cpu_time() -> Result<Duration> {
-    Ok(clock_gettime(ClockId::ProcessCPUTime).try_into()?)
-}
-
+#[cfg(unix)]
 fn peak_resident_bytes() -> Result<u64> {
+    use anyhow::Context;
     let status = std::fs::read_to_string("/proc/self/status")?;
     let field = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
     Ok(field.trim_end_matches("kB").trim().parse::<u64>()? * 1024)
+}
+
+#[cfg(windows)]
+#[expect(unsafe_code, reason = "a call to the system")]
+fn peak_resident_bytes() -> Result<u64> {
+    use windows_sys::Win32::System::ProcessStatus::{
+        GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS,
+    };
+    use windows_sys::Win32::System::Threading::GetCurrentProcess;
+    let mut counters = PROCESS_MEMORY_COUNTERS::default();
+    let size = size_of_val(&counters) as u32;
+    // SAFETY: the buffer has the size given.
+    let has_worked = unsafe { GetProcessMemoryInfo(GetCurrentProcess(), &mut counters, size) } != 0;
+    ensure!(has_worked, std::io::Error::last_os_error());
+    Ok(counters.PeakWorkingSetSize as u64)
 }

@@ -69,6 +69,8 @@ enum Action {
     Threads { names: Vec<String> },
     /// Checks that outputs are identical at each vector width and with 1, 2 and 7 threads
     Bits { names: Vec<String> },
+    /// Prints the whole hash of each output, to compare with another machine's
+    Hashes { names: Vec<String> },
     /// The cost of ten times the shader, triangles, draws and pixels
     Scaling,
     /// The matrix products and streaming against this machine's peak rates
@@ -136,6 +138,9 @@ fn run(arguments: &Arguments) -> Result<bool> {
                 arguments.quick,
                 effort,
             );
+        }
+        Action::Hashes { names } => {
+            studies::hashes(&select(names, &[Compute, Render, Stages, Programs])?, subject, effort)?
         }
         Action::Threads { names } => studies::threads(
             &select(names, &[Compute, Render, Stages, Programs])?,

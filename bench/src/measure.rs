@@ -91,7 +91,9 @@ fn run_child(workload: &Workload, driver: &Driver, effort: Effort) -> Result<Run
         &effort.duration.as_secs_f64().to_string(),
         "--driver",
     ]);
-    command.arg(driver.manifest.canonicalize()?).args(effort.validation.then_some("--validate"));
+    command
+        .arg(std::path::absolute(&driver.manifest)?)
+        .args(effort.validation.then_some("--validate"));
     command
         .env("MESA_SHADER_CACHE_DISABLE", (!effort.shader_cache).to_string())
         .envs(driver.variables.iter().cloned());

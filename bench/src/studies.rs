@@ -101,6 +101,16 @@ pub fn bits(workloads: &[&Workload], driver: &Driver, quick: bool, effort: Effor
     Ok(all_same)
 }
 
+/// One line for each workload, from one step on two threads, which is quick even under emulation.
+pub fn hashes(workloads: &[&Workload], driver: &Driver, effort: Effort) -> Result<()> {
+    let effort = Effort { duration: Duration::ZERO, ..effort };
+    for workload in workloads {
+        let hashes = output_hashes(workload, driver, &[(WIDTHS[WIDTHS.len() - 1], 2)], effort)?;
+        println!("{:016x} {}", hashes[0], workload.name);
+    }
+    Ok(())
+}
+
 /// A hash of the output at each width and number of threads. Every other setting reads it after one
 /// step, and the rest after many, when specialised code has taken over.
 fn output_hashes(

@@ -9,6 +9,9 @@ mod demo;
 mod embedded;
 mod info;
 mod run;
+#[cfg_attr(unix, path = "system/linux.rs")]
+#[cfg_attr(windows, path = "system/windows.rs")]
+mod system;
 mod unpack;
 
 use std::io::Write;
@@ -31,7 +34,7 @@ enum Action {
     /// Prints the variables that select the driver (the Python package calls this)
     #[command(hide = true)]
     Environment,
-    /// Renders a picture through the Vulkan loader and this driver
+    /// Renders a picture with this driver
     Demo {
         /// The PNG file to write
         #[arg(short, long, default_value = "demo.png")]
@@ -45,7 +48,7 @@ enum Action {
     Compile(compile::Arguments),
     /// Installs the driver's library and manifest where the Vulkan loader looks
     Install {
-        /// Such as /usr, /usr/local or ~/.local
+        /// Such as /usr, /usr/local or ~/.local; on Windows, any folder
         #[arg(long, value_name = "FOLDER")]
         prefix: PathBuf,
     },

@@ -2,22 +2,19 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{ErrorKind, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 use cranepipe_harness::{driver_environment, wgpu_opt_in};
-use rustix::process::{Signal, set_parent_process_death_signal};
 
 use crate::check::{self, Check};
 use crate::counts::{self, Counting};
+use crate::system;
 
 /// The exit statuses that shells use for a program that cannot be started.
 const NOT_FOUND: u8 = 127;
 const NOT_EXECUTABLE: u8 = 126;
-/// Shells add this to the number of the signal that ended a program.
-const KILLED: i32 = 128;
 
 /// Mesa's OpenGL then runs on the Vulkan driver, and not on llvmpipe or a GPU, so a program that
 /// falls back to OpenGL is still on cranepipe.
@@ -53,8 +50,8 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-/// Unless there is something to collect, the program replaces this process, so its exit status and signals are its own.
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    system::require_selectable()?;
     let manifest = crate::unpack::cached_manifest()?;
     let program = &arguments.command[0];
     let mut command = Command::new(program);
@@ -78,7 +75,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         if let Some(folder) = folder {
             std::fs::create_dir_all(folder)
                 .with_context(|| format!("cannot create {}", folder.display()))?;
-            command.env(name, folder.canonicalize()?);
+            command.env(name, dunce::canonicalize(folder)?);
         }
     }
     if let Some(seed) = arguments.vary {
@@ -89,10 +86,21 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     let check = Check::attach(&arguments.check, &mut command)?;
     let counting = Counting::attach(&arguments.counts, &mut command)?;
-    if check.is_none() && counting.is_none() {
-        return Ok(not_started(&command.exec(), program));
+    // Any process below the program may add to the logs, so they are read when it has ended.
+    let collects = check.is_some() || counting.is_some();
+    let outcome =
+        if collects { system::wait_for(&mut command) } else { system::hand_over(&mut command) };
+    let status = match outcome {
+        Ok(status) => status,
+        Err(error) => return Ok(not_started(&error, program)),
+    };
+    counting.map(Counting::conclude).transpose()?;
+    let is_clean = check.map(Check::conclude).transpose()?.unwrap_or(true);
+    if status != 0 {
+        // An `ExitCode` has eight bits, and a status on Windows has 32.
+        std::process::exit(status);
     }
-    run_and_collect(command, check, counting)
+    Ok(if is_clean { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// Fails now, and not after a long run. It keeps what the file holds.
@@ -101,29 +109,10 @@ pub fn require_writable(path: &Path) -> Result<()> {
     file.map(drop).with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Waits for the program, since any process below it may add to the logs.
-#[expect(unsafe_code)]
-fn run_and_collect(
-    mut command: Command,
-    check: Option<Check<'_>>,
-    counting: Option<Counting<'_>>,
-) -> Result<ExitCode> {
-    // Stopping this process, as a cancelled CI job does, must stop the program too.
-    // SAFETY: the closure makes one system call.
-    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::TERM))?)) };
-    let status = match command.status() {
-        Ok(status) => status,
-        Err(error) => return Ok(not_started(&error, command.get_program())),
-    };
-    counting.map(Counting::conclude).transpose()?;
-    let is_clean = check.map(Check::conclude).transpose()?.unwrap_or(true);
-    let code = status.code().or(status.signal().map(|signal| KILLED + signal)).unwrap_or(1);
-    Ok(if code == 0 && !is_clean { ExitCode::FAILURE } else { ExitCode::from(code as u8) })
-}
-
 /// Prints what a process must change in its own environment to use the driver: `NAME=VALUE` to set
 /// a variable and `NAME` to remove it, each ended by a zero byte.
 pub fn print_environment() -> Result<()> {
+    system::require_selectable()?;
     let manifest = crate::unpack::cached_manifest()?;
     let mut text = OsString::new();
     for (name, value) in driver_environment(&manifest).into_iter().chain([wgpu_opt_in()]) {

@@ -2,6 +2,8 @@
 //!
 //! The program is this test binary, which runs one of the ignored tests at the end of the file.
 
+#![cfg(unix)]
+
 use std::fs;
 use std::process::Command;
 

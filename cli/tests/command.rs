@@ -1,5 +1,7 @@
 //! Runs the `cranepipe` command as a user would, from a folder of its own with a home of its own.
 
+#![cfg(unix)]
+
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;

@@ -1,7 +1,6 @@
 //! Runs a child process under a deadline, and reads its output line by line.
 
 use std::io::{BufRead, BufReader, Read};
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
@@ -9,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use crate::interrupt;
-use crate::process_group::ProcessGroup;
+use crate::process_group::{ProcessGroup, cause_of_death};
 use crate::record::shorten_log;
 
 /// How soon an interruption, or the death of a child whose output stays open, is noticed.
@@ -33,8 +32,8 @@ pub enum Ending {
 impl Ending {
     pub fn code(self) -> Option<i32> {
         match self {
-            Self::Exited(status) => status.code(),
-            Self::TimedOut => None,
+            Self::Exited(status) if cause_of_death(status).is_none() => status.code(),
+            _ => None,
         }
     }
 
@@ -43,11 +42,8 @@ impl Ending {
         let Self::Exited(status) = self else {
             return "ran past the time limit".to_owned();
         };
-        match status.signal() {
-            Some(signal) => match signal_hook::low_level::signal_name(signal) {
-                Some(name) => format!("was killed by {name}"),
-                None => format!("was killed by signal {signal}"),
-            },
+        match cause_of_death(status) {
+            Some(cause) => format!("was killed by {cause}"),
             None => format!("exited with status {}", status.code().unwrap_or_default()),
         }
     }
@@ -66,12 +62,9 @@ impl Child {
         let (reader, writer) = std::io::pipe()?;
         // In a group of its own, the child does not take our Ctrl-C for a crash.
         let group = ProcessGroup::new()?;
-        group.admit(&mut command);
-        let process = command
-            .stdin(Stdio::null())
-            .stdout(writer.try_clone()?)
-            .stderr(writer)
-            .spawn()
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        let process = group
+            .spawn(&mut command)
             .with_context(|| format!("cannot start {}", command.get_program().display()))?;
         let (sender, lines) = sync_channel(BUFFERED_LINES);
         std::thread::spawn(move || {

@@ -1,13 +1,13 @@
 //! Finds the driver under test, checks that it loads, and selects it for child processes.
 
+use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use cranepipe_harness::{Gpu, Options};
+use cranepipe_harness::{Gpu, Options, library_of};
 
 use crate::child::Child;
 use crate::terminal::say;
@@ -50,12 +50,7 @@ impl Driver {
 
     /// Changes when the driver is rebuilt, so that a resumed run does not mix two builds.
     pub fn identity(&self) -> String {
-        let built = || {
-            let text = std::fs::read(&self.manifest).ok()?;
-            let manifest: serde_json::Value = serde_json::from_slice(&text).ok()?;
-            let library = self.manifest.parent()?.join(manifest["ICD"]["library_path"].as_str()?);
-            library.metadata().ok()?.modified().ok()
-        };
+        let built = || library_of(&self.manifest).ok()?.metadata().ok()?.modified().ok();
         format!("{} {:?}", self.manifest.display(), built())
     }
 
@@ -74,7 +69,7 @@ impl Driver {
 
 /// Asks the `cranepipe` command, beside this program or on the search path.
 fn cranepipe_manifest() -> Result<PathBuf> {
-    let beside = std::env::current_exe()?.with_file_name("cranepipe");
+    let beside = std::env::current_exe()?.with_file_name(format!("cranepipe{EXE_SUFFIX}"));
     let program = if beside.is_file() { beside } else { PathBuf::from("cranepipe") };
     let output = Command::new(&program).arg("manifest").output().context(
         "the `cranepipe` command is neither beside cts-runner nor on PATH; \
@@ -86,12 +81,24 @@ fn cranepipe_manifest() -> Result<PathBuf> {
         program.display(),
         String::from_utf8_lossy(&output.stderr).trim_end()
     );
-    Ok(OsStr::from_bytes(output.stdout.trim_ascii_end()).into())
+    let path = output.stdout.trim_ascii_end();
+    #[cfg(unix)]
+    return Ok(<OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(path).into());
+    #[cfg(windows)]
+    Ok(str::from_utf8(path)?.into())
+}
+
+/// In a child process, what opens the driver that [`Driver::command`] chose.
+pub fn chosen_driver() -> Options {
+    Options {
+        manifest: std::env::var_os("VK_DRIVER_FILES").map(PathBuf::from),
+        ..Options::default()
+    }
 }
 
 /// The child's half of [`Driver::load`].
 pub fn describe_device() -> Result<Verdict> {
-    let name = Gpu::open(&Options::default())?.name();
+    let name = Gpu::open(&chosen_driver())?.name();
     say(&format!("{DEVICE_PREFIX}{name}"));
     Ok(Verdict::AsExpected)
 }

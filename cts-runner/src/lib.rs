@@ -24,6 +24,8 @@ mod merge;
 mod options;
 mod output;
 mod picture;
+#[cfg_attr(unix, path = "process_group/linux.rs")]
+#[cfg_attr(windows, path = "process_group/windows.rs")]
 mod process_group;
 mod progress;
 mod record;

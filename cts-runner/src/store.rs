@@ -1,7 +1,7 @@
 //! An output folder, and the journal in it that lets a run resume.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -41,15 +41,18 @@ impl Store {
                 bail!("{name} holds {conflict}; choose another --output, or add --overwrite");
             }
         }
-        let journal = (File::options().create(true).append(true))
+        // Windows can neither lock nor cut a file that is open only for appending.
+        let mut journal = (File::options().create(true).read(true).write(true).truncate(false))
             .open(folder.join(JOURNAL_FILE))
             .with_context(|| format!("cannot write in {name}"))?;
         ensure!(
             !matches!(journal.try_lock(), Err(fs::TryLockError::WouldBlock)),
             "another cts-runner is writing to {name}"
         );
-        let (records, length) = if resuming { parse_journal(folder)? } else { (Records::new(), 0) };
+        let (records, length) =
+            if resuming { parse_journal(folder, &journal)? } else { (Records::new(), 0) };
         journal.set_len(length)?;
+        journal.seek(SeekFrom::End(0))?;
         for path in reports.iter().filter(|path| path.exists()) {
             fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
         }
@@ -81,14 +84,17 @@ impl Store {
 }
 
 pub fn read_records(folder: &Path) -> Result<Records> {
-    let (records, _) = parse_journal(folder)?;
+    let path = folder.join(JOURNAL_FILE);
+    let journal = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    let (records, _) = parse_journal(folder, &journal)?;
     Ok(records)
 }
 
 /// Also returns the length of the whole lines: a killed run may leave part of one after them.
-fn parse_journal(folder: &Path) -> Result<(Records, u64)> {
+fn parse_journal(folder: &Path, mut journal: &File) -> Result<(Records, u64)> {
     let path = folder.join(JOURNAL_FILE);
-    let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    let mut bytes = Vec::new();
+    journal.read_to_end(&mut bytes).with_context(|| format!("cannot read {}", path.display()))?;
     let mut records = Records::new();
     let mut length = 0;
     let lines = bytes.split_inclusive(|&byte| byte == b'\n');

@@ -17,6 +17,7 @@ use crate::instance::{Instance, MessageLog};
 pub struct Options {
     /// The driver's manifest; with none, the loader chooses. It reaches the loader through the
     /// environment, so change from one manifest to another only while no other thread uses Vulkan.
+    /// Where no loader can be used, the driver is opened directly.
     pub manifest: Option<PathBuf>,
     /// Loads the Khronos validation layer, and leaves off the extensions that are newer than it.
     pub validation: bool,
@@ -123,6 +124,10 @@ impl Gpu {
 
     pub fn raw(&self) -> &ash::Device {
         &self.0.raw
+    }
+
+    pub fn entry(&self) -> &ash::Entry {
+        &self.0.instance.entry
     }
 
     pub fn instance(&self) -> &ash::Instance {

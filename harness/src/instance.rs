@@ -1,14 +1,13 @@
-//! Opens the Vulkan loader on one driver, and collects what the validation layer says.
+//! Makes an instance of one driver, and collects what the validation layer says.
 
 use std::ffi::{CStr, c_void};
-use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use ash::vk;
 
-/// The file name under which programs open the Vulkan loader.
-pub const LOADER_LIBRARY: &str = "libvulkan.so.1";
+use crate::{entry_for, loader};
+
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 
 /// The warnings and errors of the validation layer. It outlives the device, so that messages
@@ -23,30 +22,8 @@ impl MessageLog {
     }
 }
 
-/// The system's Vulkan loader, which stays loaded for the rest of the process.
-pub fn loader() -> Result<&'static ash::Entry> {
-    static LOADER: OnceLock<Result<(ash::Entry, libloading::Library), libloading::Error>> =
-        OnceLock::new();
-    // SAFETY: the loader's initialisers are harmless, the symbol has the type that Vulkan
-    // specifies, and the library is never unloaded.
-    let loaded = LOADER.get_or_init(|| unsafe {
-        let library = libloading::Library::new(LOADER_LIBRARY)?;
-        let get_instance_proc_addr = *library.get(b"vkGetInstanceProcAddr")?;
-        Ok((ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr }), library))
-    });
-    loaded.as_ref().map(|(entry, _)| entry).map_err(|_| {
-        anyhow!("cannot open the Vulkan loader, {LOADER_LIBRARY}: install it (libvulkan1 on Debian and Ubuntu, vulkan-loader on Fedora)")
-    })
-}
-
-/// The packed Vulkan version of the system's loader.
-pub fn loader_version() -> Result<u32> {
-    // SAFETY: the command has no preconditions.
-    let version = unsafe { loader()?.try_enumerate_instance_version() }?;
-    Ok(version.unwrap_or(vk::API_VERSION_1_0))
-}
-
 pub(crate) struct Instance {
+    pub entry: ash::Entry,
     pub raw: ash::Instance,
     pub messages: Arc<MessageLog>,
     /// The Vulkan header revision that the validation layer knows, when it is on.
@@ -59,10 +36,10 @@ impl Instance {
         // The loader takes its driver from the environment, which all threads share.
         static OPENING: Mutex<()> = Mutex::new(());
         let _opening = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(manifest) = &options.manifest {
-            select_driver(manifest)?;
-        }
-        let entry = loader()?;
+        let entry = &match &options.manifest {
+            Some(manifest) => entry_for(manifest)?,
+            None => loader()?.clone(),
+        };
         let layer_revision = options.validation.then(|| validation_revision(entry)).transpose()?;
 
         let messages = Arc::<MessageLog>::default();
@@ -93,7 +70,8 @@ impl Instance {
 
         // SAFETY: everything that `info` points to lives until the call returns.
         let raw = unsafe { entry.create_instance(&info, None) }.context("vkCreateInstance")?;
-        let mut instance = Self { raw, messages, layer_revision, messenger: None };
+        let mut instance =
+            Self { entry: entry.clone(), raw, messages, layer_revision, messenger: None };
         if options.validation {
             let utils = ash::ext::debug_utils::Instance::new(entry, &instance.raw);
             // SAFETY: the log behind the user data outlives the messenger.
@@ -115,24 +93,6 @@ impl Drop for Instance {
             self.raw.destroy_instance(None);
         }
     }
-}
-
-fn select_driver(manifest: &Path) -> Result<()> {
-    let manifest = manifest.canonicalize().context("cannot find the manifest")?;
-    let settings = [
-        ("VK_DRIVER_FILES", manifest.as_os_str()),
-        ("VK_ICD_FILENAMES", manifest.as_os_str()),
-        // Mesa's implicit layer has nothing to choose from, and it slows start-up.
-        ("NODEVICE_SELECT", "1".as_ref()),
-    ];
-    for (name, value) in settings {
-        if std::env::var_os(name).as_deref() != Some(value) {
-            // SAFETY: Rust's own readers take a lock. C code reads the environment only inside
-            // Vulkan calls, and `Options::manifest` rules those out while the value changes.
-            unsafe { std::env::set_var(name, value) };
-        }
-    }
-    Ok(())
 }
 
 fn validation_revision(entry: &ash::Entry) -> Result<u32> {

@@ -33,6 +33,7 @@ mod graphics;
 mod image;
 mod instance;
 mod library;
+mod loader;
 mod matrices;
 mod mesh;
 mod newer_assembly;
@@ -50,12 +51,17 @@ pub use environment::{Variable, driver_environment, wgpu_opt_in};
 pub use features::Features;
 pub use feedback::FeedbackTarget;
 pub use files::{
-    DRIVER_LIBRARY, build_folder, built_driver_manifest, driver_manifest, write_atomically,
+    DRIVER_LIBRARY, build_folder, built_driver_manifest, driver_manifest, library_of,
+    write_atomically,
 };
 pub use gpu::{Destructor, Gpu, Options, Owned};
 pub use graphics::GraphicsState;
 pub use image::{Image, ImageDescription, ImageView, Sampler};
-pub use instance::{LOADER_LIBRARY, MessageLog, loader, loader_version};
+pub use instance::MessageLog;
+pub use loader::{
+    LOADER_LIBRARY, entry_for, has_usable_loader, loader, loader_ignores_environment,
+    loader_version,
+};
 pub use pass::{Attachment, Pass, SampleLocations};
 pub use pipeline::{MAX_PUSH_CONSTANT_BYTES, Pipeline, Shader};
 pub use query::{Query, QueryKind};

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use ash::{khr, vk};
 
-use crate::{Gpu, loader};
+use crate::Gpu;
 
 impl Gpu {
     /// Empty unless the extension is enabled.
@@ -11,7 +11,7 @@ impl Gpu {
         if !self.has_extension(khr::cooperative_matrix::NAME) {
             return Ok(Vec::new());
         }
-        let commands = khr::cooperative_matrix::Instance::new(loader()?, self.instance());
+        let commands = khr::cooperative_matrix::Instance::new(self.entry(), self.instance());
         // SAFETY: the physical device is the instance's, and has the extension.
         let products = unsafe {
             commands.get_physical_device_cooperative_matrix_properties(self.physical_device())

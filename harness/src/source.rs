@@ -63,8 +63,11 @@ impl<'a> Source<'a> {
             Language::Assembly => with_raw_words(self.text),
         };
         let tool = command.get_program().display().to_string();
-        // glslang keeps standard output for its log, so the module comes back on the other pipe.
-        let mut child = (command.args(self.arguments).args(["-o", "/dev/stderr"]))
+        // glslang keeps standard output for its log, so the module comes back in a file.
+        let file = tempfile::NamedTempFile::new()
+            .context("cannot make a temporary file")?
+            .into_temp_path();
+        let mut child = (command.args(self.arguments).arg("-o").arg(&file))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -81,7 +84,7 @@ impl<'a> Source<'a> {
             String::from_utf8_lossy(&output.stderr)
         );
         sent?;
-        let module = words(&output.stderr)?;
+        let module = words(&std::fs::read(&file)?)?;
         Ok(match self.language {
             Language::Glsl => module,
             Language::Assembly => without_separators(&module),

@@ -50,7 +50,7 @@ impl Settings {
         Self { time_limit, ..self }
     }
 
-    /// Caps the child's private writable memory.
+    /// Caps the child's private writable memory, on Linux.
     pub fn memory_limit(self, bytes: u64) -> Self {
         Self { memory_limit: Some(bytes), ..self }
     }
@@ -170,10 +170,10 @@ fn without_result(body: impl FnOnce()) -> impl FnOnce() -> Vec<u8> {
 fn run_child(settings: &Settings) -> Outcome {
     let thread = std::thread::current();
     let test = thread.name().expect("children are started from a test's own thread");
-    let result =
-        build_folder().expect("the build folder").join(format!("{}-{test}", std::process::id()));
+    let name = format!("{}-{}", std::process::id(), test.replace("::", "-"));
+    let result = build_folder().expect("the build folder").join(name);
     let executable = std::env::current_exe().expect("the test binary");
-    let mut command = match settings.memory_limit {
+    let mut command = match settings.memory_limit.filter(|_| cfg!(unix)) {
         None => Command::new(executable),
         Some(bytes) => {
             let mut command = Command::new("prlimit");

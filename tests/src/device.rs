@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use bytemuck::Pod;
 use cranepipe_harness::{
     Attachment, Binding, Gpu, GraphicsState, ImageDescription, MessageLog, Options, Shader,
-    built_driver_manifest, vk,
+    built_driver_manifest, has_usable_loader, vk,
 };
 
 use crate::{FULL_SCREEN_VERTEX, Picture, VERTEX, glsl};
@@ -38,7 +38,9 @@ pub fn gpu_without_validation() -> TestGpu {
 /// A new device of the driver under test, whatever manifest the options name.
 #[track_caller]
 pub fn gpu_with(options: Options) -> TestGpu {
-    let options = Options { manifest: Some(manifest().into()), ..options };
+    // Layers need a loader, which Windows may lack or keep from choosing the driver.
+    let validation = options.validation && (cfg!(unix) || has_usable_loader());
+    let options = Options { manifest: Some(manifest().into()), validation, ..options };
     let gpu = Gpu::open(&options).expect("opening the driver");
     TestGpu { _check: SilenceCheck(gpu.messages()), gpu }
 }

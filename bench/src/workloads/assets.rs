@@ -9,6 +9,7 @@ use cranepipe_harness::{
 };
 use glam::camera::rh::{proj::vulkan, view};
 use glam::{Mat4, Vec2, Vec3};
+use libm::{cosf, sinf};
 
 use super::FULL_HD;
 
@@ -83,9 +84,9 @@ pub fn paint<const N: usize>(side: u32, color: impl Fn(Vec2) -> [f32; N]) -> Vec
 /// Soft-edged tiles with veins, which repeat seamlessly. The `hue` tells textures apart.
 pub fn tiles(at: Vec2, hue: f32) -> [f32; 4] {
     let angle = at * TAU;
-    let vein = (angle.x * 3.0 + (angle.y * 5.0).sin() * 1.5).sin();
-    let joint = ((angle.x * 2.0).sin() * (angle.y * 2.0).sin()).abs().min(0.3);
-    let channel = |phase: f32| (0.55 + joint) * (0.8 + 0.2 * (vein * 1.5 + hue + phase).cos());
+    let vein = sinf(angle.x * 3.0 + sinf(angle.y * 5.0) * 1.5);
+    let joint = (sinf(angle.x * 2.0) * sinf(angle.y * 2.0)).abs().min(0.3);
+    let channel = |phase: f32| (0.55 + joint) * (0.8 + 0.2 * cosf(vein * 1.5 + hue + phase));
     [channel(0.0), channel(1.0), channel(2.0), 1.0]
 }
 

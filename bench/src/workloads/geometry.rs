@@ -3,6 +3,7 @@
 use anyhow::Result;
 use cranepipe_harness::{Binding, Gpu, vk};
 use glam::{Mat4, Quat, Vec2, Vec3};
+use libm::{cosf, sinf};
 
 use super::Job;
 use super::assets::{self, Mesh, RGBA8, depth_tested_pass};
@@ -24,7 +25,7 @@ pub fn triangles(gpu: &Gpu, quads: [u32; 2]) -> Result<Job> {
         let Vec2 { x, y } = (at - 0.5) * Vec2::new(36.0, 22.0);
         Vec3::new(
             x,
-            (x * 0.5).sin() * (y * 0.6).cos() * 1.2 + (x * 2.3 + y).sin() * (y * 2.9).sin() * 0.2,
+            sinf(x * 0.5) * cosf(y * 0.6) * 1.2 + sinf(x * 2.3 + y) * sinf(y * 2.9) * 0.2,
             y,
         )
     })?;

@@ -4,6 +4,7 @@ use anyhow::Result;
 use bytemuck::{Pod, Zeroable};
 use cranepipe_harness::{Binding, Gpu, GraphicsState, vk};
 use glam::{Vec2, Vec3};
+use libm::{cosf, sinf};
 
 use super::assets::{self, SRGB8};
 use super::{Job, scene};
@@ -77,7 +78,7 @@ pub fn meshlets(gpu: &Gpu) -> Result<Job> {
 /// A sphere with lumps.
 fn boulder(at: Vec2) -> Vec3 {
     let point = assets::on_sphere(at);
-    let lumps = (point.x * 5.0).sin() * (point.y * 4.0 + 1.0).sin() * (point.z * 6.0).cos();
+    let lumps = sinf(point.x * 5.0) * sinf(point.y * 4.0 + 1.0) * cosf(point.z * 6.0);
     point * (1.05 + 0.07 * lumps)
 }
 

@@ -9,6 +9,7 @@ use cranepipe_harness::{
 };
 use glam::camera::rh::{proj::vulkan, view};
 use glam::{Mat4, Quat, Vec2, Vec3};
+use libm::{cosf, sinf};
 
 use super::assets::{self, DEPTH, Mesh, RGBA16F, SKY, SRGB8, depth_buffer, target};
 use super::screen::ScreenPass;
@@ -146,8 +147,8 @@ fn frame_uniforms(eye: Vec3, centre: Vec3, light_count: u32) -> Vec<f32> {
     for light in 0..MAX_LIGHTS {
         // Steps of the golden angle spread any number of lights evenly.
         let angle = light as f32 * 2.4;
-        words.extend([angle.cos() * 7.0, 4.0, angle.sin() * 7.0 + 2.0, 1.0]);
-        words.extend([0.0, 2.0, 4.0, 0.0].map(|phase: f32| 25.0 + 20.0 * (angle + phase).cos()));
+        words.extend([cosf(angle) * 7.0, 4.0, sinf(angle) * 7.0 + 2.0, 1.0]);
+        words.extend([0.0, 2.0, 4.0, 0.0].map(|phase: f32| 25.0 + 20.0 * cosf(angle + phase)));
     }
     words.extend([f32::from_bits(light_count), 0.0, 0.0, 0.0]);
     words

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use cranepipe_harness::{Binding, DescriptorSet, Gpu, GraphicsState, vk};
 use glam::{Vec2, Vec3};
+use libm::{cosf, sinf};
 
 use super::assets::{self, FIELD_OF_VIEW, RGBA8, SRGB8};
 use super::{FULL_HD, Job, scene};
@@ -40,7 +41,7 @@ pub fn terrain(gpu: &Gpu) -> Result<Job> {
         shader!("stages/terrain.frag")?,
     ];
     let pipeline = gpu.graphics_pipeline(&pass, &shaders, &[&frame, &maps], &state)?;
-    let focal_pixels = FULL_HD[1] as f32 / 2.0 / (FIELD_OF_VIEW / 2.0).tan();
+    let focal_pixels = FULL_HD[1] as f32 / 2.0 / libm::tanf(FIELD_OF_VIEW / 2.0);
     Job::frame(gpu, output.image(), move |commands| {
         commands.render(&pass, |commands| {
             commands.bind(&pipeline, &[&frame, &maps]);
@@ -75,7 +76,7 @@ fn height(at: Vec2, octaves: u32) -> f32 {
     let mut amplitude = 0.27;
     let mut sum = 0.5;
     for _ in 0..octaves {
-        sum += amplitude * (phase.x + phase.y.cos()).sin() * phase.y.sin();
+        sum += amplitude * sinf(phase.x + cosf(phase.y)) * sinf(phase.y);
         phase = turn.rotate(phase);
         amplitude *= 0.42;
     }

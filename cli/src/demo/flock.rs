@@ -59,8 +59,8 @@ pub fn flock() -> Vec<Crane> {
     let mut jitter = |amount: f32| (random.f32() * 2.0 - 1.0) * amount;
     for index in 0..STREAM {
         let progress = index as f32 / STREAM as f32;
-        let depth = 13.0 + 26.0 * progress.powf(1.3);
-        let bearing = 0.42 - 0.42 * (-progress * 2.2).exp();
+        let depth = 13.0 + 26.0 * libm::powf(progress, 1.3);
+        let bearing = 0.42 - 0.42 * libm::expf(-progress * 2.2);
         let x = bearing * depth + jitter(1.6);
         let y = 4.6 + progress * 7.0 + jitter(1.7);
         cranes.push([

@@ -24,7 +24,7 @@ pub fn require_capability(gpu: &Gpu, name: &str) -> Result<()> {
 }
 
 pub fn open_device(script: &Script, validation: bool) -> Result<Gpu> {
-    let mut options = Options { validation, robustness: false, ..Options::default() };
+    let mut options = Options { validation, robustness: false, ..crate::driver::chosen_driver() };
     for (_, requirement) in &script.requirements {
         match requirement {
             Requirement::Capability(name) => options.robustness |= name.contains("robust"),

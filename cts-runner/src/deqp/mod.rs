@@ -38,9 +38,15 @@ pub fn run(options: &DeqpOptions) -> Result<Verdict> {
         "the selection is empty: there is no case in {}",
         names.collect::<Vec<_>>().join(" or ")
     );
+    // Unlike the runner's own processes, deqp-vk cannot open a driver directly.
+    cranepipe_harness::loader()?;
+    ensure!(
+        !cranepipe_harness::loader_ignores_environment(),
+        "the Vulkan loader lets no elevated process choose its driver: use a prompt that is not elevated"
+    );
     let suite = Deqp {
         // Through any link, because it runs in the folder that holds its data.
-        program: options.deqp.canonicalize()?,
+        program: dunce::canonicalize(&options.deqp)?,
         arguments: &options.arguments,
         batch_size: options.batch_size,
     };

@@ -1,5 +1,7 @@
 //! Tests of the `cts-runner` command, as a user runs it.
 
+#![cfg(unix)]
+
 mod amber;
 mod deqp;
 mod machine;

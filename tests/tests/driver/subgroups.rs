@@ -308,7 +308,7 @@ fn size_reported_to(application: &CStr) -> u8 {
     let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups);
     // SAFETY: the instance is destroyed after its last use.
     unsafe {
-        let instance = loader().unwrap().create_instance(&info, None).unwrap();
+        let instance = entry_for(manifest()).unwrap().create_instance(&info, None).unwrap();
         let device = instance.enumerate_physical_devices().unwrap()[0];
         instance.get_physical_device_properties2(device, &mut properties);
         instance.destroy_instance(None);

@@ -12,14 +12,12 @@ struct Client {
 
 impl Client {
     fn new(engine: &CStr) -> Self {
-        // This points the loader at the driver under test.
-        drop(gpu_without_validation());
         let about =
             vk::ApplicationInfo::default().engine_name(engine).api_version(vk::API_VERSION_1_3);
         let info = vk::InstanceCreateInfo::default().application_info(&about);
         // SAFETY: everything that `info` names is alive.
         unsafe {
-            let instance = loader().unwrap().create_instance(&info, None).unwrap();
+            let instance = entry_for(manifest()).unwrap().create_instance(&info, None).unwrap();
             Self { physical: instance.enumerate_physical_devices().unwrap()[0], instance }
         }
     }

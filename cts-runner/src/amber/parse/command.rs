@@ -144,7 +144,7 @@ impl Parser<'_> {
             let position = [x, words.integer()?];
             let size = [words.keyword("SIZE")?.positive()?, words.positive()?];
             let channels = words.choice("a colour test", &[("EQ_RGB", 3), ("EQ_RGBA", 4)])?;
-            let color = (0..channels).map(|_| words.integer());
+            let color = (0..channels).map(|_| words.integer::<u8>());
             return Ok(Expectation::Pixels {
                 position,
                 size,

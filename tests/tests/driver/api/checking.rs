@@ -49,7 +49,7 @@ fn a_report_names_its_pipeline_and_reaches_a_messenger_before_the_fence() {
             .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
             .message_type(vk::DebugUtilsMessageTypeFlagsEXT::GENERAL)
             .pfn_user_callback(Some(listen));
-        let utils = debug_utils::Instance::new(loader().unwrap(), gpu.instance());
+        let utils = debug_utils::Instance::new(gpu.entry(), gpu.instance());
         // SAFETY: the pipeline is alive, and the messenger is destroyed before its instance.
         unsafe {
             debug_utils::Device::new(gpu.instance(), gpu.raw())

@@ -94,6 +94,7 @@ fn a_wait_that_another_thread_ends_late_keeps_the_device() {
 }
 
 /// Runs `body` in a process that has no other thread, which a test's own never is.
+#[cfg(unix)]
 fn as_only_thread(body: impl FnOnce() -> bool) {
     // SAFETY: the test runner's thread is asleep and holds no lock, and the copy never returns.
     unsafe {
@@ -108,6 +109,7 @@ fn as_only_thread(body: impl FnOnce() -> bool) {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_wait_that_no_other_thread_could_end_loses_the_device() {
     let stderr = in_child(impatient(), || {
@@ -128,6 +130,7 @@ fn a_wait_that_no_other_thread_could_end_loses_the_device() {
     assert_lines(&stderr, &["a fence", "itself waiting"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_pause_does_not_count_towards_the_time_out() {
     let stderr = in_child(Settings::default().variable("CRANEPIPE_TIMEOUT", 2), || {

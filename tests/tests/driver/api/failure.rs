@@ -85,6 +85,7 @@ fn work_in_flight_stops_neither_the_destruction_of_its_device_nor_exit() {
     assert_eq!(stderr, "");
 }
 
+#[cfg(unix)]
 #[test]
 fn an_allocation_that_cannot_be_met_is_an_error() {
     in_child(Settings::default().memory_limit(1 << 30), || {
@@ -123,6 +124,7 @@ fn a_bad_setting_gets_one_message_with_the_valid_values() {
     assert!(lines[1].contains("CRANEPIPE_TIMEOUT") && lines[1].contains("seconds"), "{stderr}");
 }
 
+#[cfg(unix)]
 #[test]
 fn devices_that_come_and_go_leave_no_thread_file_or_memory() {
     in_child(Settings::default().threads(3), || {
@@ -187,6 +189,7 @@ fn an_endless_fragment_shader_loses_its_device() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn a_pipeline_whose_scratch_cannot_be_had_is_out_of_memory() {
     in_child(capped(), || {

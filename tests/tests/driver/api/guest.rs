@@ -4,18 +4,49 @@ use std::arch::asm;
 
 use super::*;
 
-fn float_mode() -> u32 {
-    let mut mode = 0u32;
-    // SAFETY: this writes four bytes to a local.
-    unsafe { asm!("stmxcsr [{}]", in(reg) &mut mode) };
-    mode
+#[cfg(target_arch = "x86_64")]
+mod float_mode {
+    use super::asm;
+
+    /// Flush to zero, denormals are zero, and round up.
+    pub const ODD: u64 = 0xdfc0;
+    const EXCEPTION_FLAGS: u32 = 0x3f;
+
+    pub fn read() -> u64 {
+        let mut mode = 0u32;
+        // SAFETY: this writes four bytes to a local.
+        unsafe { asm!("stmxcsr [{}]", in(reg) &mut mode) };
+        (mode & !EXCEPTION_FLAGS).into()
+    }
+
+    pub unsafe fn make_odd() {
+        // SAFETY: passed on to the caller.
+        unsafe { asm!("ldmxcsr [{}]", in(reg) &ODD) };
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod float_mode {
+    use super::asm;
+
+    /// Flush to zero, one NaN for all, and round up.
+    pub const ODD: u64 = 0x340_0000;
+
+    pub fn read() -> u64 {
+        let mode;
+        // SAFETY: this only reads a register.
+        unsafe { asm!("mrs {}, fpcr", out(reg) mode) };
+        mode
+    }
+
+    pub unsafe fn make_odd() {
+        // SAFETY: passed on to the caller.
+        unsafe { asm!("msr fpcr, {}", in(reg) ODD) };
+    }
 }
 
 #[test]
 fn the_callers_floating_point_mode_is_neither_used_nor_changed() {
-    /// Flush to zero, denormals are zero, round up, and no exception flag set.
-    const ODD_MODE: u32 = 0xdfc0;
-    const FLAGS: u32 = 0x3f;
     in_child(capped(), || {
         let text = "#version 450
             layout(constant_id = 0) const float ONE = 1.0;
@@ -26,13 +57,14 @@ fn the_callers_floating_point_mode_is_neither_used_nor_changed() {
         let expected = [tiny * 0.5, 1.0, tiny * 0.5, 1.0].map(f32::to_bits);
         let mut data = [tiny, 1.0, 0.0, 0.0].map(f32::to_bits);
         // SAFETY: the test does no floating-point arithmetic of its own from here on.
-        unsafe { asm!("ldmxcsr [{}]", in(reg) &ODD_MODE) };
+        unsafe { float_mode::make_odd() };
         gpu_without_validation().compute(&shader, [1, 1, 1], &mut [&mut data]);
-        assert_eq!((data, float_mode() & !FLAGS), (expected, ODD_MODE));
+        assert_eq!((data, float_mode::read()), (expected, float_mode::ODD));
     });
 }
 
 /// The lines of a `status` file under `/proc` that start with one of `names`.
+#[cfg(unix)]
 fn status(folder: &str, names: &[&str]) -> Vec<String> {
     let text = std::fs::read_to_string(format!("{folder}/status")).unwrap();
     text.lines()
@@ -41,6 +73,7 @@ fn status(folder: &str, names: &[&str]) -> Vec<String> {
         .collect()
 }
 
+#[cfg(unix)]
 #[test]
 fn no_signal_is_caught_ignored_or_left_blocked() {
     in_child(capped(), || {
@@ -79,6 +112,7 @@ fn a_thread_with_a_small_stack_can_compile_deep_nesting() {
     });
 }
 
+#[cfg(unix)]
 #[test]
 fn instances_that_come_and_go_leave_no_key_or_code_page() {
     in_child(capped(), || {

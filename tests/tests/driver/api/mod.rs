@@ -5,6 +5,7 @@ mod checking;
 mod commands;
 mod descriptors;
 mod endless_waits;
+#[cfg(unix)]
 mod external;
 mod failure;
 mod guest;
@@ -19,9 +20,12 @@ mod queries;
 mod queue_order;
 mod render_passes;
 mod shader_objects;
+#[cfg(unix)]
 mod sparse;
 mod statistics;
 mod sync;
+#[cfg(windows)]
+mod windows;
 
 use cranepipe_tests::*;
 

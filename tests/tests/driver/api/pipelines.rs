@@ -1,6 +1,8 @@
 //! The making of pipelines: caches, feedback, robustness, and code that cannot be compiled.
 
+#[cfg(unix)]
 mod failures;
+#[cfg(unix)]
 mod fork;
 mod reuse;
 mod robustness;
@@ -220,6 +222,7 @@ impl Textured {
     }
 
     /// Makes a pipeline with no cache, runs it and checks its result.
+    #[cfg(unix)]
     fn check(&self, gpu: &Gpu, addend: u32) {
         let (job, data) = self.job(gpu, addend);
         job.run(&job.create_one(vk::PipelineCache::null(), Ask::default()).unwrap()).unwrap();

@@ -1,9 +1,15 @@
 //! Surfaces and swapchains, and the frames that they save.
 
+#[cfg(unix)]
 mod compositor;
 mod maintenance;
+#[cfg_attr(windows, expect(dead_code, reason = "some of it is for X11 and Wayland"))]
 mod screen;
+#[cfg(unix)]
 mod wayland;
+#[cfg(windows)]
+mod win32;
+#[cfg(unix)]
 mod x11;
 
 use std::path::{Path, PathBuf};

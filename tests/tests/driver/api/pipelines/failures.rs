@@ -1,7 +1,6 @@
 //! Where code cannot be made, the driver says so in one line and gives no wrong result.
 
 use std::io::Write;
-use std::process::Command;
 
 use super::*;
 
@@ -44,13 +43,14 @@ fn an_image_routine_that_cannot_be_compiled_loses_the_device() {
 }
 
 /// Runs `body` on an emulated CPU, and gives its standard error. `None` if there is no emulator.
+#[cfg(target_arch = "x86_64")]
 fn on_cpu(model: &str, body: impl FnOnce()) -> Option<String> {
     const MARK: &str = "CRANEPIPE_TEST_EMULATED";
     if std::env::var_os(MARK).is_some() {
         body();
         std::process::exit(0);
     }
-    let mut command = Command::new("qemu-x86_64");
+    let mut command = std::process::Command::new("qemu-x86_64");
     command.args(["-cpu", model]).arg(std::env::current_exe().unwrap()).env(MARK, "1");
     command.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]);
     let Ok(output) = command.output() else {
@@ -62,6 +62,7 @@ fn on_cpu(model: &str, body: impl FnOnce()) -> Option<String> {
     Some(stderr)
 }
 
+#[cfg(target_arch = "x86_64")]
 #[test]
 fn a_cpu_without_sse41_is_refused_at_the_start() {
     let options = Options { manifest: Some(manifest().into()), ..Options::default() };
@@ -74,6 +75,7 @@ fn a_cpu_without_sse41_is_refused_at_the_start() {
     assert!(matches!(lines[..], [line] if line.contains("this CPU lacks SSE4.1")), "{stderr}");
 }
 
+#[cfg(target_arch = "x86_64")]
 #[test]
 fn the_first_cpu_with_sse41_is_enough() {
     on_cpu("Penryn", || {

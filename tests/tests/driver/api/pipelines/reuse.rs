@@ -144,17 +144,16 @@ fn a_pipeline_that_compiles_at_its_first_draw_is_never_a_hit() {
 
 /// Writes a copy of the loaded driver that differs only in the linker's build ID.
 fn write_other_build() {
-    /// What comes just before the ID: its note's type and owner.
-    const NOTE_TAG: &[u8] = b"\x03\0\0\0GNU\0";
-    let text = std::fs::read_to_string(manifest()).unwrap();
-    let library = text.split('"').find(|part| part.ends_with(".so")).unwrap();
-    let mut bytes = std::fs::read(manifest().parent().unwrap().join(library)).unwrap();
-    let tag = bytes.windows(NOTE_TAG.len()).position(|window| window == NOTE_TAG).unwrap();
-    bytes[tag + NOTE_TAG.len()] ^= 1;
-    let copy = shared_file("other.so");
+    /// What comes just before the ID: its note's type and owner, or the start of the PE header.
+    const TAG: &[u8] = if cfg!(windows) { b"PE\0\0" } else { b"\x03\0\0\0GNU\0" };
+    /// The PE header's time stamp follows the machine and the number of sections.
+    const SKIPPED: usize = if cfg!(windows) { 4 } else { 0 };
+    let mut bytes = std::fs::read(library_of(manifest()).unwrap()).unwrap();
+    let tag = bytes.windows(TAG.len()).position(|window| window == TAG).unwrap();
+    bytes[tag + TAG.len() + SKIPPED] ^= 1;
+    let copy = shared_file(&format!("other{}", std::env::consts::DLL_SUFFIX));
     std::fs::write(&copy, bytes).unwrap();
-    std::fs::write(shared_file("other.json"), text.replace(library, copy.to_str().unwrap()))
-        .unwrap();
+    std::fs::write(shared_file("other.json"), driver_manifest(copy.to_str().unwrap())).unwrap();
 }
 
 #[test]

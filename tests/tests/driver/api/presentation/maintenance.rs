@@ -9,7 +9,7 @@ const FORMAT: vk::Format = vk::Format::B8G8R8A8_UNORM;
 fn every_mode_is_compatible_and_a_short_list_starts_with_the_one_asked_about() {
     let gpu = gpu_for(ext::headless_surface::NAME);
     let surface = Surface::headless(&gpu);
-    let queries = khr::get_surface_capabilities2::Instance::new(loader().unwrap(), gpu.instance());
+    let queries = khr::get_surface_capabilities2::Instance::new(gpu.entry(), gpu.instance());
     let mut mode = vk::SurfacePresentModeEXT::default().present_mode(vk::PresentModeKHR::FIFO);
     let info =
         vk::PhysicalDeviceSurfaceInfo2KHR::default().surface(surface.raw).push_next(&mut mode);

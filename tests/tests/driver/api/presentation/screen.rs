@@ -45,11 +45,11 @@ impl<'a> Surface<'a> {
     /// `raw` must be a surface of this instance that nothing else destroys, and its window system
     /// connection must outlive the result.
     pub unsafe fn own(gpu: &'a Gpu, raw: vk::SurfaceKHR) -> Self {
-        Self { gpu, raw, commands: khr::surface::Instance::new(loader().unwrap(), gpu.instance()) }
+        Self { gpu, raw, commands: khr::surface::Instance::new(gpu.entry(), gpu.instance()) }
     }
 
     pub fn headless(gpu: &'a Gpu) -> Self {
-        let platform = ext::headless_surface::Instance::new(loader().unwrap(), gpu.instance());
+        let platform = ext::headless_surface::Instance::new(gpu.entry(), gpu.instance());
         // SAFETY: the surface is new.
         unsafe {
             Self::own(gpu, platform.create_headless_surface(&Default::default(), None).unwrap())

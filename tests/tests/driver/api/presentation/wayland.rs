@@ -49,7 +49,7 @@ impl Window {
     }
 
     fn surface<'a>(&'a self, gpu: &'a Gpu) -> Surface<'a> {
-        let platform = khr::wayland_surface::Instance::new(loader().unwrap(), gpu.instance());
+        let platform = khr::wayland_surface::Instance::new(gpu.entry(), gpu.instance());
         let display = self.connection.backend().display_ptr().cast();
         let info = vk::WaylandSurfaceCreateInfoKHR::default()
             .display(display)

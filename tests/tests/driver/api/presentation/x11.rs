@@ -128,7 +128,7 @@ impl Window {
     }
 
     fn surface<'a>(&'a self, gpu: &'a Gpu) -> Surface<'a> {
-        let platform = khr::xcb_surface::Instance::new(loader().unwrap(), gpu.instance());
+        let platform = khr::xcb_surface::Instance::new(gpu.entry(), gpu.instance());
         let info = vk::XcbSurfaceCreateInfoKHR::default()
             .connection(self.connection.get_raw_xcb_connection())
             .window(self.id);
@@ -137,7 +137,7 @@ impl Window {
     }
 
     fn is_visual_supported(&self, gpu: &Gpu) -> bool {
-        let platform = khr::xcb_surface::Instance::new(loader().unwrap(), gpu.instance());
+        let platform = khr::xcb_surface::Instance::new(gpu.entry(), gpu.instance());
         let query = platform.fp().get_physical_device_xcb_presentation_support_khr;
         // SAFETY: the connection is open.
         unsafe {
@@ -312,7 +312,7 @@ fn a_window_or_a_server_that_goes_away_is_a_lost_surface_and_one_message() {
 #[test]
 fn an_xlib_display_serves_as_well() {
     let gpu = gpu_for(khr::xlib_surface::NAME);
-    let platform = khr::xlib_surface::Instance::new(loader().unwrap(), gpu.instance());
+    let platform = khr::xlib_surface::Instance::new(gpu.entry(), gpu.instance());
     let server = Server::start(16, &[]);
     let window = Window::open(&server.name(), 16);
     let name = CString::new(server.name()).unwrap();

@@ -1,7 +1,7 @@
 //! A group of processes that cannot outlive the runner, even if the runner is killed.
 
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal};
@@ -30,12 +30,12 @@ impl ProcessGroup {
         Ok(Self { guard })
     }
 
-    /// Makes the command's process a member.
-    pub fn admit(&self, command: &mut Command) {
-        command.process_group(self.id().as_raw_pid());
+    /// Starts a member.
+    pub fn spawn(&self, command: &mut Command) -> std::io::Result<Child> {
+        command.process_group(self.id().as_raw_pid()).spawn()
     }
 
-    pub fn kill(&self) {
+    pub fn kill(&mut self) {
         // This fails only when there is nothing left to kill.
         let _ = rustix::process::kill_process_group(self.id(), Signal::KILL);
     }
@@ -50,4 +50,11 @@ impl Drop for ProcessGroup {
         self.kill();
         let _ = self.guard.wait();
     }
+}
+
+/// What ended a process, unless it did so itself.
+pub fn cause_of_death(status: ExitStatus) -> Option<String> {
+    let signal = status.signal()?;
+    let name = signal_hook::low_level::signal_name(signal);
+    Some(name.map_or_else(|| format!("signal {signal}"), String::from))
 }
