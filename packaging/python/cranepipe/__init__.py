@@ -11,7 +11,7 @@ __all__ = ["command", "manifest", "select"]
 def command() -> Path:
     """Return the `cranepipe` executable that was installed with this package."""
     for file in metadata.files("cranepipe") or []:
-        if file.name == "cranepipe":
+        if file.name in ("cranepipe", "cranepipe.exe"):
             return Path(file.locate()).resolve()
     raise FileNotFoundError("the cranepipe package was installed without its executable")
 
