@@ -22,7 +22,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Parser, Subcommand};
 
 use measure::{Driver, Effort};
-use workloads::Group::{Compute, Latency, Programs, Render, Stages};
+use workloads::Group::{Compute, Latency, Programs, Rays, Render, Stages};
 use workloads::{WORKLOADS, select};
 
 /// Runs the same workloads on several Vulkan drivers.
@@ -59,7 +59,7 @@ struct Arguments {
 enum Action {
     /// Times, speed ratios to the peers, peak memory and a check of each result
     Compare {
-        /// Workloads or groups [default: compute, render, stages, programs and latency]
+        /// Workloads or groups [default: compute, render, stages, programs, rays and latency]
         names: Vec<String>,
         /// Saves each driver's pictures in this folder
         #[arg(long, value_name = "FOLDER")]
@@ -125,7 +125,7 @@ fn run(arguments: &Arguments) -> Result<bool> {
     match &arguments.action {
         Action::Compare { names, save } => {
             return compare::compare(
-                &select(names, &[Compute, Render, Stages, Programs, Latency])?,
+                &select(names, &[Compute, Render, Stages, Programs, Rays, Latency])?,
                 &drivers,
                 effort,
                 save.as_deref(),
@@ -133,17 +133,19 @@ fn run(arguments: &Arguments) -> Result<bool> {
         }
         Action::Bits { names } => {
             return studies::bits(
-                &select(names, &[Compute, Render, Stages, Programs])?,
+                &select(names, &[Compute, Render, Stages, Programs, Rays])?,
                 subject,
                 arguments.quick,
                 effort,
             );
         }
-        Action::Hashes { names } => {
-            studies::hashes(&select(names, &[Compute, Render, Stages, Programs])?, subject, effort)?
-        }
+        Action::Hashes { names } => studies::hashes(
+            &select(names, &[Compute, Render, Stages, Programs, Rays])?,
+            subject,
+            effort,
+        )?,
         Action::Threads { names } => studies::threads(
-            &select(names, &[Compute, Render, Stages, Programs])?,
+            &select(names, &[Compute, Render, Stages, Programs, Rays])?,
             subject,
             cores()?.max(2),
             effort,

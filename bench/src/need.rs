@@ -17,6 +17,8 @@ pub enum Need {
     Halves,
     IntegerDots,
     FloatAtomics,
+    RayQueries,
+    RayPipelines,
 }
 
 impl Need {
@@ -27,6 +29,8 @@ impl Need {
             Self::MeshShaders => Some(ext::mesh_shader::NAME),
             Self::CooperativeMatrices => Some(khr::cooperative_matrix::NAME),
             Self::FloatAtomics => Some(ext::shader_atomic_float::NAME),
+            Self::RayQueries => Some(khr::ray_query::NAME),
+            Self::RayPipelines => Some(khr::ray_tracing_pipeline::NAME),
             Self::Tessellation
             | Self::Geometry
             | Self::EightSamples
@@ -41,6 +45,7 @@ impl Need {
         }
         match self {
             Self::Tessellation => gpu.features().core.tessellation_shader == vk::TRUE,
+            Self::RayQueries | Self::RayPipelines => true,
             Self::Geometry => gpu.features().core.geometry_shader == vk::TRUE,
             Self::TransformFeedback => {
                 let feedback: vk::PhysicalDeviceTransformFeedbackPropertiesEXT =
@@ -95,6 +100,8 @@ impl fmt::Display for Skipped {
             Need::Geometry => "geometry shaders",
             Need::TransformFeedback => "transform feedback",
             Need::MeshShaders => "task and mesh shaders",
+            Need::RayQueries => "ray queries",
+            Need::RayPipelines => "ray-tracing pipelines",
             Need::Halves => "16-bit floats",
             Need::IntegerDots => "integer dot products",
             Need::FloatAtomics => "atomic sums of floats",

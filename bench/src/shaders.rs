@@ -1,14 +1,15 @@
 //! Compiles the workloads' GLSL with glslang, once: later runs and child processes find it cached.
 
 use anyhow::{Result, bail};
-use cranepipe_harness::{Shader, Source, build_folder, vk};
+use cranepipe_harness::{Shader, Source, build_folder, stage_of_suffix, vk};
 
-const INCLUDES: [(&str, &str); 10] = [
+const INCLUDES: [(&str, &str); 11] = [
     ("frame.glsl", include_str!("../shaders/render/frame.glsl")),
     ("lighting.glsl", include_str!("../shaders/render/lighting.glsl")),
     ("surface.glsl", include_str!("../shaders/render/surface.glsl")),
     ("effects.glsl", include_str!("../shaders/latency/effects.glsl")),
     ("convolution.glsl", include_str!("../shaders/programs/convolution.glsl")),
+    ("garden.glsl", include_str!("../shaders/rays/garden.glsl")),
     ("frustum.glsl", include_str!("../shaders/stages/frustum.glsl")),
     ("lamp.glsl", include_str!("../shaders/stages/lamp.glsl")),
     ("meshlet.glsl", include_str!("../shaders/stages/meshlet.glsl")),
@@ -34,22 +35,15 @@ pub fn compile(name: &str, text: &str) -> Result<Shader> {
         let source = Source::assembly(vk::ShaderStageFlags::COMPUTE, text).target("vulkan1.3");
         return cached(source);
     }
-    let stage = match name.rsplit('.').next() {
-        Some("vert") => vk::ShaderStageFlags::VERTEX,
-        Some("tesc") => vk::ShaderStageFlags::TESSELLATION_CONTROL,
-        Some("tese") => vk::ShaderStageFlags::TESSELLATION_EVALUATION,
-        Some("geom") => vk::ShaderStageFlags::GEOMETRY,
-        Some("task") => vk::ShaderStageFlags::TASK_EXT,
-        Some("mesh") => vk::ShaderStageFlags::MESH_EXT,
-        Some("frag") => vk::ShaderStageFlags::FRAGMENT,
-        Some("comp") => vk::ShaderStageFlags::COMPUTE,
-        _ => bail!("{name} names no stage"),
+    let Some(stage) = name.rsplit('.').next().and_then(stage_of_suffix) else {
+        bail!("{name} names no stage")
     };
     let mut text = text.to_owned();
     for (file, contents) in INCLUDES {
         text = text.replace(&format!("#include \"{file}\""), contents);
     }
-    cached(Source::glsl(stage, &text))
+    let source = Source::glsl(stage, &text);
+    cached(if name.starts_with("rays/") { source.target("vulkan1.2") } else { source })
 }
 
 fn cached(source: Source<'_>) -> Result<Shader> {

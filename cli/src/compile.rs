@@ -8,7 +8,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use cranepipe_harness::{
-    Attachment, Binding, DescriptorSet, Gpu, GraphicsState, ImageDescription, Shader, vk,
+    Attachment, Binding, DescriptorSet, Gpu, GraphicsState, ImageDescription, RAY_STAGES, Shader,
+    vk,
 };
 use cranepipe_ir::{Op, ShaderOp, Stage};
 
@@ -94,6 +95,12 @@ impl Program {
                 Stage::Mesh => vk::ShaderStageFlags::MESH_EXT,
                 Stage::Fragment => vk::ShaderStageFlags::FRAGMENT,
                 Stage::Compute => vk::ShaderStageFlags::COMPUTE,
+                Stage::RayGeneration => vk::ShaderStageFlags::RAYGEN_KHR,
+                Stage::Intersection => vk::ShaderStageFlags::INTERSECTION_KHR,
+                Stage::AnyHit => vk::ShaderStageFlags::ANY_HIT_KHR,
+                Stage::ClosestHit => vk::ShaderStageFlags::CLOSEST_HIT_KHR,
+                Stage::Miss => vk::ShaderStageFlags::MISS_KHR,
+                Stage::Callable => vk::ShaderStageFlags::CALLABLE_KHR,
             };
             self.shaders.push(Shader {
                 entry_point: CString::new(name)?,
@@ -155,6 +162,10 @@ impl Program {
         let image = gpu.image(&ImageDescription::new(format, 1, 1))?.view()?;
         let sets = self.descriptor_sets(gpu, &image)?;
         let sets: Vec<_> = sets.iter().collect();
+        if self.shaders.iter().all(|shader| RAY_STAGES.contains(shader.stage)) {
+            let groups: Vec<_> = self.shaders.iter().map(std::slice::from_ref).collect();
+            return gpu.ray_pipeline(&groups, &sets, 1).map(drop);
+        }
         let is_graphics = !self.has(Flags::COMPUTE);
         let is_repeated = |shader: &Shader| {
             self.shaders.iter().filter(|other| other.stage == shader.stage).count() > 1

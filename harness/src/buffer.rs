@@ -65,6 +65,13 @@ impl Gpu {
             usage |=
                 Usage::TRANSFORM_FEEDBACK_BUFFER_EXT | Usage::TRANSFORM_FEEDBACK_COUNTER_BUFFER_EXT;
         }
+        if self.has_extension(ash::khr::acceleration_structure::NAME) {
+            usage |= Usage::ACCELERATION_STRUCTURE_STORAGE_KHR
+                | Usage::ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_KHR;
+        }
+        if self.has_extension(ash::khr::ray_tracing_pipeline::NAME) {
+            usage |= Usage::SHADER_BINDING_TABLE_KHR;
+        }
         let info = vk::BufferCreateInfo::default().size(size.max(1) as u64).usage(usage);
         let device = self.raw();
         // SAFETY: the memory meets the buffer's requirements, and Vulkan promises a host-visible,

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use ash::vk;
 use ash::vk::DescriptorType as Type;
 
-use crate::{Buffer, BufferView, Gpu, ImageView, Owned, Sampler};
+use crate::{Buffer, BufferView, Gpu, ImageView, Owned, Sampler, Structure};
 
 /// What one descriptor names.
 #[derive(Clone)]
@@ -15,6 +15,7 @@ pub enum Resource {
     Image(ImageView),
     Sampler(Sampler),
     ImageAndSampler(ImageView, Sampler),
+    Structure(Structure),
     /// For the `nullDescriptor` feature.
     Null,
 }
@@ -48,6 +49,10 @@ impl Binding {
 
     pub fn storage_image(number: u32, view: &ImageView) -> Self {
         Self::new(number, Type::STORAGE_IMAGE, Resource::Image(view.clone()))
+    }
+
+    pub fn structure(number: u32, structure: &Structure) -> Self {
+        Self::new(number, Type::ACCELERATION_STRUCTURE_KHR, Resource::Structure(structure.clone()))
     }
 
     /// A combined image and sampler.
@@ -148,7 +153,9 @@ impl Gpu {
         let mut buffer = vk::DescriptorBufferInfo::default();
         let mut image = vk::DescriptorImageInfo::default().image_layout(vk::ImageLayout::GENERAL);
         let mut texels = vk::BufferView::null();
+        let mut structures = [vk::AccelerationStructureKHR::null()];
         match resource {
+            Resource::Structure(structure) => structures = [structure.raw()],
             Resource::Buffer(source, offset, range) => {
                 buffer = buffer.buffer(source.raw()).offset(*offset).range(*range)
             }
@@ -160,7 +167,9 @@ impl Gpu {
                 image = image.image_view(view.raw()).sampler(sampler.raw())
             }
         }
-        let write = vk::WriteDescriptorSet::default()
+        let mut structure_info = vk::WriteDescriptorSetAccelerationStructureKHR::default()
+            .acceleration_structures(&structures);
+        let mut write = vk::WriteDescriptorSet::default()
             .dst_set(set.handle)
             .dst_binding(binding.number)
             .dst_array_element(element)
@@ -168,7 +177,10 @@ impl Gpu {
             .buffer_info(std::slice::from_ref(&buffer))
             .image_info(std::slice::from_ref(&image))
             .texel_buffer_view(std::slice::from_ref(&texels));
-        // SAFETY: all three arrays are valid, and Vulkan reads the one that suits the type.
+        if binding.kind == Type::ACCELERATION_STRUCTURE_KHR {
+            write = write.push_next(&mut structure_info);
+        }
+        // SAFETY: all the arrays are valid, and Vulkan reads the one that suits the type.
         unsafe { self.raw().update_descriptor_sets(&[write], &[]) };
     }
 }

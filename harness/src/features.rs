@@ -113,6 +113,10 @@ const EXTENSIONS: &[Extension] = {
         with(ext::transform_feedback::NAME, Type::PHYSICAL_DEVICE_TRANSFORM_FEEDBACK_FEATURES_EXT),
         with(ext::vertex_attribute_divisor::NAME, Type::PHYSICAL_DEVICE_VERTEX_ATTRIBUTE_DIVISOR_FEATURES_EXT),
         with(ext::vertex_input_dynamic_state::NAME, Type::PHYSICAL_DEVICE_VERTEX_INPUT_DYNAMIC_STATE_FEATURES_EXT),
+        with(khr::acceleration_structure::NAME, Type::PHYSICAL_DEVICE_ACCELERATION_STRUCTURE_FEATURES_KHR),
+        with(khr::ray_query::NAME, Type::PHYSICAL_DEVICE_RAY_QUERY_FEATURES_KHR),
+        with(khr::ray_tracing_maintenance1::NAME, Type::PHYSICAL_DEVICE_RAY_TRACING_MAINTENANCE_1_FEATURES_KHR),
+        with(khr::ray_tracing_pipeline::NAME, Type::PHYSICAL_DEVICE_RAY_TRACING_PIPELINE_FEATURES_KHR),
         with(khr::shader_clock::NAME, Type::PHYSICAL_DEVICE_SHADER_CLOCK_FEATURES_KHR),
         with(khr::shader_subgroup_uniform_control_flow::NAME, Type::PHYSICAL_DEVICE_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_FEATURES_KHR),
         with(khr::workgroup_memory_explicit_layout::NAME, Type::PHYSICAL_DEVICE_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_FEATURES_KHR),
@@ -131,6 +135,24 @@ const EXTENSIONS: &[Extension] = {
     ]
 };
 
+/// Each extension, and another that it needs. What that one needs comes later.
+const DEPENDENCIES: [(&CStr, &CStr); 4] = [
+    (ext::graphics_pipeline_library::NAME, khr::pipeline_library::NAME),
+    (khr::ray_query::NAME, khr::acceleration_structure::NAME),
+    (khr::ray_tracing_pipeline::NAME, khr::acceleration_structure::NAME),
+    (khr::acceleration_structure::NAME, khr::deferred_host_operations::NAME),
+];
+
+fn with_dependencies<'a>(names: impl Iterator<Item = &'a CStr>) -> Vec<&'a CStr> {
+    let mut names: Vec<_> = names.collect();
+    for (name, needed) in DEPENDENCIES {
+        if names.contains(&name) {
+            names.push(needed);
+        }
+    }
+    names
+}
+
 pub(crate) struct CreatedDevice {
     pub raw: ash::Device,
     pub features: Features,
@@ -148,7 +170,8 @@ pub(crate) fn create_device(
     let supported = unsafe { instance.raw.enumerate_device_extension_properties(physical) }?;
     let supported: Vec<_> =
         supported.iter().filter_map(|each| each.extension_name_as_c_str().ok()).collect();
-    let is_requested = |name: &CStr| options.extensions.iter().any(|each| each.as_c_str() == name);
+    let requested = with_dependencies(options.extensions.iter().map(CString::as_c_str));
+    let is_requested = |name: &CStr| requested.contains(&name);
     let known: Vec<_> = EXTENSIONS
         .iter()
         .filter(|_| version >= vk::API_VERSION_1_2)
@@ -159,14 +182,10 @@ pub(crate) fn create_device(
         .filter(|each| instance.layer_revision.is_none_or(|layer| each.revision <= layer))
         .filter(|each| options.robustness || each.name != ext::robustness2::NAME)
         .collect();
-    let requested = options.extensions.iter().map(CString::as_c_str);
-    let mut extensions: Vec<CString> = (known.iter().map(|each| each.name))
-        .chain(requested.filter(|name| supported.contains(name)))
-        .map(CString::from)
-        .collect();
-    if extensions.iter().any(|name| name.as_c_str() == ext::graphics_pipeline_library::NAME) {
-        extensions.push(khr::pipeline_library::NAME.into());
-    }
+    let names = known.iter().map(|each| each.name).chain(requested.iter().copied());
+    let names = with_dependencies(names.filter(|name| supported.contains(name)));
+    let mut extensions: Vec<CString> =
+        names.into_iter().filter(|name| supported.contains(name)).map(CString::from).collect();
     extensions.sort();
     extensions.dedup();
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 use ash::prelude::VkResult;
-use ash::{ext, vk};
+use ash::{ext, khr, vk};
 
 use crate::features::{self, Features};
 use crate::instance::{Instance, MessageLog};
@@ -66,7 +66,9 @@ struct Device {
 pub(crate) struct ExtensionCommands {
     pub dynamic_state2: ext::extended_dynamic_state2::Device,
     pub mesh: ext::mesh_shader::Device,
+    pub rays: khr::ray_tracing_pipeline::Device,
     pub sample_locations: ext::sample_locations::Device,
+    pub structures: khr::acceleration_structure::Device,
     pub transform_feedback: ext::transform_feedback::Device,
 }
 
@@ -169,6 +171,8 @@ impl Gpu {
         self.0.extension_commands.get_or_init(|| ExtensionCommands {
             dynamic_state2: ext::extended_dynamic_state2::Device::new(self.instance(), self.raw()),
             mesh: ext::mesh_shader::Device::new(self.instance(), self.raw()),
+            rays: khr::ray_tracing_pipeline::Device::new(self.instance(), self.raw()),
+            structures: khr::acceleration_structure::Device::new(self.instance(), self.raw()),
             sample_locations: ext::sample_locations::Device::new(self.instance(), self.raw()),
             transform_feedback: ext::transform_feedback::Device::new(self.instance(), self.raw()),
         })

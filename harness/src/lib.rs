@@ -40,7 +40,9 @@ mod newer_assembly;
 mod pass;
 mod pipeline;
 mod query;
+mod rays;
 mod source;
+mod structure;
 mod transfer;
 
 pub use ash::{self, vk};
@@ -65,4 +67,6 @@ pub use loader::{
 pub use pass::{Attachment, Pass, SampleLocations};
 pub use pipeline::{MAX_PUSH_CONSTANT_BYTES, Pipeline, Shader};
 pub use query::{Query, QueryKind};
-pub use source::{Language, Source, words};
+pub use rays::{RECORD_BYTES, RayPipeline};
+pub use source::{Language, RAY_STAGES, Source, stage_of_suffix, words};
+pub use structure::{Geometry, Instance, Shape, Structure};

@@ -42,7 +42,7 @@ impl Shader {
     }
 }
 
-/// A compute or graphics pipeline, with its layout. Push constants reach every stage.
+/// A pipeline, with its layout. Push constants reach every stage.
 #[derive(Clone)]
 pub struct Pipeline {
     pub(crate) handle: Owned<vk::Pipeline>,

@@ -10,6 +10,32 @@ use ash::vk::ShaderStageFlags as Stage;
 
 use crate::newer_assembly::{with_raw_words, without_separators};
 
+/// Each stage, and how the names of its files end.
+const SUFFIXES: [(Stage, &str); 14] = [
+    (Stage::VERTEX, "vert"),
+    (Stage::TESSELLATION_CONTROL, "tesc"),
+    (Stage::TESSELLATION_EVALUATION, "tese"),
+    (Stage::GEOMETRY, "geom"),
+    (Stage::TASK_EXT, "task"),
+    (Stage::MESH_EXT, "mesh"),
+    (Stage::FRAGMENT, "frag"),
+    (Stage::COMPUTE, "comp"),
+    (Stage::RAYGEN_KHR, "rgen"),
+    (Stage::INTERSECTION_KHR, "rint"),
+    (Stage::ANY_HIT_KHR, "rahit"),
+    (Stage::CLOSEST_HIT_KHR, "rchit"),
+    (Stage::MISS_KHR, "rmiss"),
+    (Stage::CALLABLE_KHR, "rcall"),
+];
+
+/// The six stages of ray-tracing pipelines, whose bits are consecutive.
+pub const RAY_STAGES: Stage =
+    Stage::from_raw(2 * Stage::CALLABLE_KHR.as_raw() - Stage::RAYGEN_KHR.as_raw());
+
+pub fn stage_of_suffix(suffix: &str) -> Option<Stage> {
+    SUFFIXES.iter().find(|(_, known)| *known == suffix).map(|&(stage, _)| stage)
+}
+
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
 pub enum Language {
     Glsl,
@@ -29,11 +55,12 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// GLSL for Vulkan 1.1, which gives SPIR-V 1.3. Task and mesh shaders need a later version, and
-    /// get Vulkan 1.2's SPIR-V 1.5.
+    /// GLSL for Vulkan 1.1, which gives SPIR-V 1.3. Task, mesh and ray stages need a later version,
+    /// and get Vulkan 1.2's SPIR-V 1.5.
     pub fn glsl(stage: Stage, text: &'a str) -> Self {
         let target = match stage {
             Stage::TASK_EXT | Stage::MESH_EXT => "vulkan1.2",
+            _ if RAY_STAGES.contains(stage) => "vulkan1.2",
             _ => "vulkan1.1",
         };
         Self { language: Language::Glsl, stage, text, target, arguments: &[] }
@@ -105,16 +132,8 @@ impl<'a> Source<'a> {
     }
 
     fn glslang(&self) -> Result<Command> {
-        let stage = match self.stage {
-            Stage::VERTEX => "vert",
-            Stage::TESSELLATION_CONTROL => "tesc",
-            Stage::TESSELLATION_EVALUATION => "tese",
-            Stage::GEOMETRY => "geom",
-            Stage::TASK_EXT => "task",
-            Stage::MESH_EXT => "mesh",
-            Stage::FRAGMENT => "frag",
-            Stage::COMPUTE => "comp",
-            other => bail!("GLSL for the stage {other:?} is not supported"),
+        let Some((_, stage)) = SUFFIXES.iter().find(|(stage, _)| *stage == self.stage) else {
+            bail!("GLSL for the stage {:?} is not supported", self.stage)
         };
         let mut command = Command::new("glslangValidator");
         command.args(["-V", "--quiet", "--stdin", "-S", stage]);

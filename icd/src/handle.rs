@@ -157,6 +157,8 @@ handles! {
     PipelineCache => device::PipelineCache,
     PipelineLayout => Arc<device::PipelineLayout>,
     Pipeline => device::Pipeline,
+    AccelerationStructureKHR => api::structure::Structure,
+    DeferredOperationKHR => api::rays::DeferredOperation,
     ShaderEXT => device::ShaderObject,
     RenderPass => Arc<device::RenderPass>,
     Framebuffer => device::Framebuffer,

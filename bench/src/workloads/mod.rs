@@ -12,6 +12,7 @@ mod latency;
 mod memory;
 mod meshlets;
 mod programs;
+mod rays;
 mod scene;
 mod screen;
 mod terrain;
@@ -32,6 +33,8 @@ pub enum Group {
     Stages,
     /// Kernels of the kinds that real programs spend their time in. Some need optional features.
     Programs,
+    /// Building an acceleration structure, and tracing rays.
+    Rays,
     /// Cooperative matrices, which few drivers have. Only `limits` runs these unasked.
     Matrices,
     Latency,
@@ -40,11 +43,12 @@ pub enum Group {
 }
 
 impl Group {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Compute,
         Self::Render,
         Self::Stages,
         Self::Programs,
+        Self::Rays,
         Self::Matrices,
         Self::Latency,
         Self::Scaling,
@@ -56,6 +60,7 @@ impl Group {
             Self::Render => "render",
             Self::Stages => "stages",
             Self::Programs => "programs",
+            Self::Rays => "rays",
             Self::Matrices => "matrices",
             Self::Latency => "latency",
             Self::Scaling => "scaling",
@@ -145,6 +150,10 @@ const fn stages(name: &'static str, need: Need, prepare: fn(&Gpu) -> Result<Job>
     Workload { group: Group::Stages, need: Some(need), ..render(name, prepare) }
 }
 
+const fn rays(name: &'static str, need: Need, prepare: fn(&Gpu) -> Result<Job>) -> Workload {
+    Workload { group: Group::Rays, ..stages(name, need, prepare) }
+}
+
 const fn program(need: Option<Need>, workload: Workload) -> Workload {
     Workload { group: Group::Programs, need, ..workload }
 }
@@ -202,6 +211,10 @@ pub const WORKLOADS: &[Workload] = &[
     program(Some(Need::FloatAtomics), compute("scatter", programs::scatter, programs::check_scatter)),
     program(None, compute("chase", programs::chase, programs::check_chase)),
     program(None, Workload { check: Check::Picture(programs::PROBE), ..render("prefilter", programs::prefilter) }),
+    rays("ray-build", Need::RayQueries, rays::build),
+    rays("ray-primary", Need::RayQueries, |gpu| rays::queries(gpu, false)),
+    rays("ray-shadow", Need::RayQueries, |gpu| rays::queries(gpu, true)),
+    Workload { check: Check::Picture(rays::PATH_PICTURE), ..rays("ray-paths", Need::RayPipelines, rays::paths) },
     Workload { group: Group::Matrices, need: Some(Need::CooperativeMatrices), ..compute("matmul-cooperative", cooperative::matmul_cooperative, cooperative::check_matmul) },
     Workload { group: Group::Latency, timing: Timing::ProcessStart, ..compute("startup", latency::tiny, latency::check_tiny) },
     compilation("pipelines", Group::Latency, latency::pipelines),

@@ -12,10 +12,10 @@ use crate::handle::Handle;
 use crate::pointers::{array, bytes};
 
 pub(super) fn stages_of(bind_point: vk::PipelineBindPoint) -> Stages {
-    if bind_point == vk::PipelineBindPoint::COMPUTE {
-        Stages::COMPUTE
-    } else {
-        Stages::ALL_GRAPHICS
+    match bind_point {
+        vk::PipelineBindPoint::COMPUTE => Stages::COMPUTE,
+        vk::PipelineBindPoint::RAY_TRACING_KHR => Stages::RAYGEN_KHR,
+        _ => Stages::ALL_GRAPHICS,
     }
 }
 

@@ -26,7 +26,7 @@ unsafe fn describe(
     directory: &Directory,
     info: &vk::DescriptorGetInfoEXT<'_>,
 ) -> Result<SealedDescriptor, OutOfMemory> {
-    // Every member of the union is a pointer, which is null for a null descriptor.
+    // These members of the union are pointers, which are null for a null descriptor.
     let range = || info.data.p_uniform_buffer.as_ref().copied().unwrap_or_default();
     let image = || info.data.p_sampled_image.as_ref().copied().unwrap_or_default();
     match info.ty {
@@ -35,6 +35,9 @@ unsafe fn describe(
         }
         Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER => {
             directory.describe_texel_buffer(range().address, range().range, range().format)
+        }
+        Type::ACCELERATION_STRUCTURE_KHR => {
+            directory.describe_structure(info.data.acceleration_structure)
         }
         Type::SAMPLER => {
             let sampler = info.data.p_sampler.as_ref().and_then(|sampler| sampler.try_get());

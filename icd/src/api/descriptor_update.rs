@@ -59,6 +59,13 @@ impl Write {
                     range: info.range,
                 })
             }
+            Source::Structure => {
+                let structure = self.read::<vk::AccelerationStructureKHR>(index).try_get();
+                structure.map_or(Descriptor::Null, |structure| Descriptor::Buffer {
+                    memory: structure.0.clone(),
+                    range: vk::WHOLE_SIZE,
+                })
+            }
             Source::TexelBuffer => {
                 let view = self.read::<vk::BufferView>(index).try_get().cloned();
                 view.map_or(Descriptor::Null, Descriptor::TexelBuffer)
@@ -78,6 +85,7 @@ impl Write {
 
 enum Source {
     Buffer,
+    Structure,
     TexelBuffer,
     Image,
 }
@@ -89,6 +97,7 @@ fn source_of(kind: Type) -> Source {
         | Type::STORAGE_BUFFER
         | Type::UNIFORM_BUFFER_DYNAMIC
         | Type::STORAGE_BUFFER_DYNAMIC => Source::Buffer,
+        Type::ACCELERATION_STRUCTURE_KHR => Source::Structure,
         _ => Source::Image,
     }
 }
@@ -106,6 +115,10 @@ pub unsafe fn write(set: &SetWriter<'_>, info: &vk::WriteDescriptorSet<'_>) {
             (block.map_or(std::ptr::null(), |block| block.p_data), 1)
         }
         Source::Buffer => with_stride(info.p_buffer_info),
+        Source::Structure => {
+            let list = find::<vk::WriteDescriptorSetAccelerationStructureKHR>(info.p_next);
+            with_stride(list.map_or(std::ptr::null(), |list| list.p_acceleration_structures))
+        }
         Source::TexelBuffer => with_stride(info.p_texel_buffer_view),
         Source::Image => with_stride(info.p_image_info),
     };

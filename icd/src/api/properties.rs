@@ -82,6 +82,8 @@ unsafe fn fill(device: &PhysicalDevice, structure: vk::StructureType, start: *mu
         PhysicalDeviceVulkan12Properties { ..properties_1_2 }
         PhysicalDeviceVulkan13Properties { ..properties_1_3 }
         PhysicalDeviceDescriptorBufferPropertiesEXT { ..descriptor_buffer_properties }
+        PhysicalDeviceAccelerationStructurePropertiesKHR { ..structure_properties }
+        PhysicalDeviceRayTracingPipelinePropertiesKHR { ..ray_pipeline_properties }
         PhysicalDeviceDescriptorBufferDensityMapPropertiesEXT {
             combined_image_sampler_density_map_descriptor_size:
                 physical::descriptor_buffer_properties().combined_image_sampler_descriptor_size,

@@ -25,6 +25,7 @@ pub unsafe fn buffer_shape(info: &vk::BufferCreateInfo<'_>) -> BufferShape {
         is_sparse: info.flags.contains(vk::BufferCreateFlags::SPARSE_BINDING),
         needs_slack: handle_types.contains(vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT)
             && usage.contains(vk::BufferUsageFlags2KHR::VERTEX_BUFFER),
+        holds_structures: usage.contains(vk::BufferUsageFlags2KHR::ACCELERATION_STRUCTURE_STORAGE),
     }
 }
 

@@ -5,6 +5,7 @@ mod instance;
 mod memory;
 mod objects;
 mod presentation;
+mod rays;
 mod recording;
 
 use std::ffi::{CStr, c_char};
@@ -105,6 +106,7 @@ unsafe fn find(
             recording::GROUPS,
             presentation::GROUPS,
             descriptor_buffer::GROUPS,
+            rays::GROUPS,
         ]
         .into_iter()
         .flatten();

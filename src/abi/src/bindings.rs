@@ -1,5 +1,7 @@
 //! What a shader finds bound when it runs: descriptor sets, dynamic offsets and push constants.
 
+use std::sync::atomic::AtomicU64;
+
 use bytemuck::{Pod, Zeroable};
 
 pub const MAX_BOUND_SETS: usize = 8;
@@ -54,4 +56,19 @@ pub struct Bindings<'a> {
     pub observer: u64,
     /// In check mode, the address of what is known of the running command; else zero.
     pub command: u64,
+    pub addresses: &'a AddressBook,
+}
+
+/// How generated code finds the acceleration structures that it knows only by address. One for each device.
+#[repr(C)]
+#[derive(Debug)]
+pub struct AddressBook {
+    /// The address of the device's [`TableEntry`](crate::TableEntry)s, or zero until it has some.
+    pub table: AtomicU64,
+    pub find: FindMemory,
+}
+
+crate::shader_abi! {
+    /// Gives how many bytes of a buffer's memory there are from `address` on, and keeps them for running work.
+    pub type FindMemory = unsafe fn(book: *const AddressBook, address: u64) -> u64;
 }

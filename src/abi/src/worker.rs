@@ -21,8 +21,8 @@ pub struct Worker {
 /// On x86-64 generated code follows the System V convention even on Windows, so that one back end serves both.
 #[macro_export]
 macro_rules! shader_abi {
-    ($(#[$attribute:meta])* $visibility:vis type $name:ident = unsafe fn $parameters:tt;) => {
-        $crate::shader_abi!(@ [$(#[$attribute])* $visibility type $name = unsafe] fn $parameters;);
+    ($(#[$attribute:meta])* $visibility:vis type $name:ident = unsafe fn $($rest:tt)*) => {
+        $crate::shader_abi!(@ [$(#[$attribute])* $visibility type $name = unsafe] fn $($rest)*);
     };
     ($(#[$attribute:meta])* $visibility:vis unsafe fn $($rest:tt)*) => {
         $crate::shader_abi!(@ [$(#[$attribute])* $visibility unsafe] fn $($rest)*);

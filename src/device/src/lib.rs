@@ -8,6 +8,7 @@ mod memory;
 pub mod physical;
 mod pipeline;
 mod pipeline_cache;
+mod ray_pipeline;
 mod record;
 pub mod registry;
 mod render_pass;
@@ -18,6 +19,7 @@ pub use library::GraphicsDescription;
 pub use memory::{Buffer, BufferShape, DeviceMemory, heap_usage};
 pub use pipeline::*;
 pub use pipeline_cache::PipelineCache;
+pub use ray_pipeline::{RayDescription, RayPipeline};
 pub use record::{CommandBuffer, SpareLists};
 pub use render_pass::{
     Framebuffer, PassAttachment, PassInstance, RenderPass, Subpass, clear_value,

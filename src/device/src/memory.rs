@@ -11,7 +11,7 @@ use cranepipe_memory::{ALLOCATION_SLACK, Allocation, MAX_ALLOCATION_SIZE, Memory
 use cranepipe_queue::Engine;
 use cranepipe_shader::check::{self, AddressRange};
 
-use crate::physical::{BUFFER_ALIGNMENT, heap_size};
+use crate::physical::{BUFFER_ALIGNMENT, STRUCTURE_ALIGNMENT, heap_size};
 use crate::registry::vk::MEMORY_ALLOCATE_ZERO_INITIALIZE_BIT_EXT;
 
 const OUT_OF_MEMORY: vk::Result = vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
@@ -103,12 +103,17 @@ pub struct BufferShape {
     /// Whether it may hold vertices in the application's own memory. Fetching a vertex reads past it,
     /// and that memory has no slack.
     pub needs_slack: bool,
+    pub holds_structures: bool,
 }
 
 impl BufferShape {
     /// The size and alignment of the buffer's memory.
     pub fn memory_requirements(self) -> (u64, u64) {
-        let alignment = if self.is_sparse { SPARSE_BLOCK_BYTES } else { BUFFER_ALIGNMENT };
+        let alignment = match self {
+            Self { is_sparse: true, .. } => SPARSE_BLOCK_BYTES,
+            Self { holds_structures: true, .. } => STRUCTURE_ALIGNMENT,
+            _ => BUFFER_ALIGNMENT,
+        };
         let slack = if self.needs_slack { ALLOCATION_SLACK as u64 } else { 0 };
         let size = self.size.saturating_add(slack);
         (size.checked_next_multiple_of(alignment).unwrap_or(size), alignment)

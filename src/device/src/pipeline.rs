@@ -13,7 +13,7 @@ use cranepipe_queue::{Checking, Named};
 use cranepipe_shader::check::StageRobustness;
 use cranepipe_shader::{self as jit, DescriptorKind, Shader, ShaderModule, Stage};
 
-use crate::{DynamicStates, GraphicsDescription};
+use crate::{DynamicStates, GraphicsDescription, RayDescription, RayPipeline};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum PipelineError {
@@ -29,6 +29,10 @@ pub enum PipelineError {
     NoModule,
     #[error("a graphics pipeline {0}")]
     WrongStages(&'static str),
+    #[error("a shader group names stage {0}, which the pipeline does not have")]
+    NoSuchStage(u32),
+    #[error("a library's descriptor sets are not laid out as those of the pipeline that links it")]
+    IncompatibleLibrary,
     #[error("{0:?} shaders are not supported")]
     UnsupportedStage(vk::ShaderStageFlags),
     #[error("a stage requires subgroups of {0}, which is not one of {sizes:?}", sizes = jit::SUBGROUP_SIZES)]
@@ -90,6 +94,14 @@ impl PipelineLayout {
         Arc::new(Self::new(sets))
     }
 
+    /// Whether `other` has the same sets, wherever this has any.
+    pub(crate) fn fits_in(&self, other: &Self) -> bool {
+        self.sets.iter().enumerate().all(|(index, set)| {
+            set.bindings().is_empty()
+                || other.sets.get(index).is_some_and(|it| it.signature() == set.signature())
+        })
+    }
+
     fn bindings(&self) -> &jit::PipelineLayout {
         self.bindings.get_or_init(|| {
             let mut bindings = jit::PipelineLayout::new();
@@ -100,9 +112,9 @@ impl PipelineLayout {
                         _ if layout.is_in_buffers() && !binding.is_inline() => {
                             DescriptorKind::Sealed
                         }
-                        vk::DescriptorType::UNIFORM_BUFFER | vk::DescriptorType::STORAGE_BUFFER => {
-                            DescriptorKind::Buffer
-                        }
+                        vk::DescriptorType::UNIFORM_BUFFER
+                        | vk::DescriptorType::STORAGE_BUFFER
+                        | vk::DescriptorType::ACCELERATION_STRUCTURE_KHR => DescriptorKind::Buffer,
                         vk::DescriptorType::MUTABLE_EXT => DescriptorKind::Mutable,
                         _ if binding.is_inline() => DescriptorKind::InlineBlock,
                         _ if binding.is_dynamic() => {
@@ -163,6 +175,12 @@ impl StageDescription {
             vk::ShaderStageFlags::MESH_EXT => Stage::Mesh,
             vk::ShaderStageFlags::FRAGMENT => Stage::Fragment,
             vk::ShaderStageFlags::COMPUTE => Stage::Compute,
+            vk::ShaderStageFlags::RAYGEN_KHR => Stage::RayGeneration,
+            vk::ShaderStageFlags::INTERSECTION_KHR => Stage::Intersection,
+            vk::ShaderStageFlags::ANY_HIT_KHR => Stage::AnyHit,
+            vk::ShaderStageFlags::CLOSEST_HIT_KHR => Stage::ClosestHit,
+            vk::ShaderStageFlags::MISS_KHR => Stage::Miss,
+            vk::ShaderStageFlags::CALLABLE_KHR => Stage::Callable,
             other => return Err(PipelineError::UnsupportedStage(other)),
         };
         if !jit::SUBGROUP_SIZES.contains(&self.subgroup_size) {
@@ -207,6 +225,7 @@ impl AttachmentFormats {
 pub enum PipelineDescription {
     Compute(Arc<PipelineLayout>, StageDescription),
     Graphics(Box<GraphicsDescription>),
+    Rays(RayDescription),
     Library(Arc<GraphicsDescription>),
 }
 
@@ -231,6 +250,7 @@ pub(crate) struct FixedState {
 pub enum Pipeline {
     Compute(Arc<ComputePipeline>),
     Graphics(Arc<GraphicsPipeline>),
+    Rays(Arc<RayPipeline>),
     Library(Arc<GraphicsDescription>),
 }
 
@@ -248,6 +268,9 @@ impl Pipeline {
             PipelineDescription::Graphics(description) => Ok(Self::Graphics(Arc::new(
                 GraphicsPipeline::new(description, request, pool, checking)?,
             ))),
+            PipelineDescription::Rays(description) => {
+                Ok(Self::Rays(Arc::new(RayPipeline::new(description, request, pool, checking)?)))
+            }
             PipelineDescription::Library(description) => {
                 // This reports a bad shader where it was given, and linking finds the result cached.
                 translate_stages(description, pool)?;
@@ -260,6 +283,7 @@ impl Pipeline {
         let own = match self {
             Self::Compute(pipeline) => &pipeline.program.name,
             Self::Graphics(pipeline) => &pipeline.program.name,
+            Self::Rays(pipeline) => &pipeline.program.name,
             Self::Library(_) => return,
         };
         name.clone_into(&mut own.lock());

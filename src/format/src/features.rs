@@ -154,7 +154,10 @@ fn buffer_features(format: &Format) -> Feature {
     let storage = Feature::STORAGE_TEXEL_BUFFER
         | Feature::STORAGE_READ_WITHOUT_FORMAT
         | Feature::STORAGE_WRITE_WITHOUT_FORMAT;
-    only_if(is_linear && !has_narrow_channels, Feature::VERTEX_BUFFER)
+    let is_for_vertices = is_linear && !has_narrow_channels;
+    let is_position = is_for_vertices && !format.is_integer() && format.channels[1].is_some();
+    only_if(is_for_vertices, Feature::VERTEX_BUFFER)
+        | only_if(is_position, Feature::ACCELERATION_STRUCTURE_VERTEX_BUFFER_KHR)
         | only_if(is_linear && !is_scaled(format), Feature::UNIFORM_TEXEL_BUFFER)
         | only_if(is_storable(format), storage)
         | only_if(is_atomic(format), Feature::STORAGE_TEXEL_BUFFER_ATOMIC)

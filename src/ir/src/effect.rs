@@ -60,6 +60,7 @@ impl Op {
             Self::Alu(Alu::FloatToU | Alu::FloatToS | Alu::PopCount | Alu::LeadingZeros) => 5,
             Self::Math(_) | Self::Atomic(..) | Self::Lane(LaneOp::Reduce { .. }) => 16,
             Self::Shader(ShaderOp::ImageAccess(_)) => 40,
+            Self::Shader(ShaderOp::Traverse | ShaderOp::CallShader(_)) => 400,
             Self::Call { .. } | Self::CallHost { .. } => 32,
             Self::Load(_) | Self::Store(_) => 4,
             _ => 1,
@@ -78,13 +79,15 @@ fn shader_effect(op: ShaderOp) -> Effect {
         | ShaderOp::WorkgroupMemory
         | ShaderOp::Staging
         | ShaderOp::Payload
+        | ShaderOp::ReadSlot(_)
+        | ShaderOp::ShaderRecord
         | ShaderOp::Image(_)
         | ShaderOp::Sampler(_) => Effect::Pinned,
         ShaderOp::LoadRecord(word) => match word.records {
             Records::InputVertices | Records::InputPatch => Effect::Pinned,
             _ => Effect::ReadsMemory,
         },
-        ShaderOp::IsHelper => Effect::ReadsMemory,
+        ShaderOp::IsHelper | ShaderOp::LoadCallers(_) => Effect::ReadsMemory,
         ShaderOp::ImageAccess(access) => match access.kind {
             ImageOp::Write | ImageOp::Atomic(_) => Effect::Writes,
             ImageOp::Read => Effect::ReadsMemory,

@@ -356,7 +356,9 @@ impl<'f> Run<'f> {
                 let (_, function) = found.ok_or(Fault::Unmapped(operands[0]))?;
                 result.fill(function(&operands[1..]));
             }
-            Op::Math(_) | Op::Shader(_) => return Err(Fault::Unsupported(*op)),
+            Op::Math(_) | Op::PrivateAddress(_) | Op::Shader(_) => {
+                return Err(Fault::Unsupported(*op));
+            }
         }
         if let Some(target) = results.first() {
             self.values[target.index()] = result;

@@ -19,6 +19,7 @@ mod modes;
 mod op;
 pub mod passes;
 mod print;
+pub mod ray;
 mod records;
 mod rewrite;
 mod shader;

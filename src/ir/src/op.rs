@@ -36,6 +36,9 @@ pub enum Op {
     StorePrivate(PrivateArray),
     /// Fills the array with zeros. An array must be cleared or written before it is read.
     ClearPrivate(PrivateArray),
+    /// The uniform `I64` address of the array, for a function that is called. Each word is a row there,
+    /// with four bytes for every lane of the batch.
+    PrivateAddress(PrivateArray),
     /// The `I64` address of the table, which is filled in when the code is installed.
     Table(Table),
     /// One of the function's four uniform `I64` parameters.

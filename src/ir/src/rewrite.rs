@@ -134,6 +134,7 @@ impl Copier<'_, '_> {
             Op::LoadPrivate(array) => Op::LoadPrivate(self.arrays[array.index()]),
             Op::StorePrivate(array) => Op::StorePrivate(self.arrays[array.index()]),
             Op::ClearPrivate(array) => Op::ClearPrivate(self.arrays[array.index()]),
+            Op::PrivateAddress(array) => Op::PrivateAddress(self.arrays[array.index()]),
             Op::Table(table) => Op::Table(self.tables[table.index()]),
             other => other,
         };

@@ -1,5 +1,6 @@
 //! A translated shader, and the operations through which it meets its stage and its resources.
 
+use crate::ray::call::ShaderCall;
 use crate::{
     FeedbackBuffer, Function, ImageInstruction, MAX_FEEDBACK_BUFFERS, PrimitiveModes, RecordWord,
 };
@@ -113,6 +114,12 @@ pub enum Stage {
     Geometry,
     Task,
     Mesh,
+    RayGeneration,
+    Intersection,
+    AnyHit,
+    ClosestHit,
+    Miss,
+    Callable,
 }
 
 impl Stage {
@@ -126,7 +133,18 @@ impl Stage {
             Self::Geometry => "geometry",
             Self::Task => "task",
             Self::Mesh => "mesh",
+            Self::RayGeneration => "ray generation",
+            Self::Intersection => "intersection",
+            Self::AnyHit => "any-hit",
+            Self::ClosestHit => "closest-hit",
+            Self::Miss => "miss",
+            Self::Callable => "callable",
         }
+    }
+
+    pub const fn is_for_rays(self) -> bool {
+        use Stage::*;
+        matches!(self, RayGeneration | Intersection | AnyHit | ClosestHit | Miss | Callable)
     }
 
     pub const fn has_workgroups(self) -> bool {
@@ -182,6 +200,24 @@ pub enum ShaderOp {
     IsHelper,
     /// Gives the device's clock, as an `I64` of nanoseconds. It counts as a write, so it keeps its place.
     Clock,
+    /// `(address: I64)` gives the `I32` number of bytes that an acceleration structure there may have.
+    FindStructure,
+    /// `(query: I64)` takes the ray query at this uniform address on to its next candidate, or to its end.
+    Traverse,
+    /// `(slot: I64)` gives this quad of a structure's slot as four `I32`s, or zeros for address zero.
+    ReadSlot(u8),
+    /// `(words: I64, count: I32)`, both uniform. The count is of all the words, or of a report's attributes.
+    CallShader(ShaderCall),
+    /// Gives this `I32` of the words that the shader was called with, or zero past their end.
+    LoadCallers(u32),
+    /// `(I32)`.
+    StoreCallers(u32),
+    /// Gives `(base: I64, size: I32)` of the table that the shader was found in.
+    ShaderRecord,
+    /// `(flags, origin x 3, direction x 3, near, far, first word of the structure)` shows check mode a new ray.
+    CheckRay,
+    /// `(fault, table, index)` shows check mode what a call met in the shader binding table.
+    CheckCall,
     /// `debugPrintfEXT`, with the index of its format. Takes the components of its arguments.
     Print(u32),
     /// Gives the `I64` address to which check mode's instrumentation reports.
@@ -233,9 +269,11 @@ pub enum Position {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BuiltIn {
     NumWorkgroups,
+    LaunchSize,
     WorkgroupId,
     LocalInvocationId,
     LocalInvocationIndex,
+    /// Also the launch id of a ray stage.
     GlobalInvocationId,
     SubgroupId,
     NumSubgroups,

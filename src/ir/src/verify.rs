@@ -212,6 +212,7 @@ impl<'a> Verifier<'a> {
             }
             (Op::LoadPrivate(array), [I32], [_])
             | (Op::StorePrivate(array), [I32, _], [])
+            | (Op::PrivateAddress(array), [], [I64])
             | (Op::ClearPrivate(array), [], []) => array.index() < arrays,
             (Op::Table(table), [], [I64]) => table.index() < self.function.tables.len(),
             (Op::Argument(_), [], [I32 | F32]) | (Op::Return(_), [I32 | F32], []) => {

@@ -230,6 +230,7 @@ impl MemoryRange {
     }
 
     /// The first byte. It is never null, and [`ALLOCATION_SLACK`] bytes past the end are readable.
+    #[inline]
     pub fn as_ptr(&self) -> *mut u8 {
         match &self.allocation {
             Some(allocation) => allocation.as_ptr().wrapping_add(self.offset as usize),
@@ -283,6 +284,7 @@ impl MemoryRange {
     }
 
     /// Whether `size` bytes at `offset` lie within the range.
+    #[inline]
     pub fn contains(&self, offset: u64, size: u64) -> bool {
         offset.checked_add(size).is_some_and(|end| end <= self.size())
     }
@@ -302,13 +304,25 @@ impl MemoryRange {
         unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.as_ptr().add(offset), size) };
     }
 
+    #[inline]
     pub fn read<T: Pod>(&self, offset: u64) -> T {
+        if self.contains(offset, size_of::<T>() as u64) {
+            // SAFETY: the value lies in the range, and any bits will do for it.
+            return unsafe { self.as_ptr().add(offset as usize).cast::<T>().read_unaligned() };
+        }
         let mut value = T::zeroed();
         self.read_bytes(offset, bytemuck::bytes_of_mut(&mut value));
         value
     }
 
+    #[inline]
     pub fn write<T: Pod>(&self, offset: u64, value: T) {
+        if self.contains(offset, size_of::<T>() as u64) {
+            // SAFETY: the value lies in the range, and no slice of an allocation exists.
+            return unsafe {
+                self.as_ptr().add(offset as usize).cast::<T>().write_unaligned(value)
+            };
+        }
         self.write_bytes(offset, bytemuck::bytes_of(&value));
     }
 

@@ -12,7 +12,8 @@ use crate::{BufferView, ImageView, MemoryRange, Sampler};
 pub enum Descriptor {
     #[default]
     Null,
-    /// `memory` runs to the buffer's end, because a dynamic offset moves the range along it.
+    /// `memory` runs to the buffer's end, because a dynamic offset moves the range along it. An acceleration
+    /// structure is a buffer too.
     Buffer {
         memory: MemoryRange,
         range: u64,
@@ -31,7 +32,10 @@ impl Descriptor {
         let immutable = place.binding.immutable_samplers.get(place.element as usize).cloned();
         match (place.binding.kind, self) {
             (Type::MUTABLE_EXT, any) => any,
-            (Type::UNIFORM_BUFFER | Type::STORAGE_BUFFER, buffer @ Self::Buffer { .. }) => buffer,
+            (
+                Type::UNIFORM_BUFFER | Type::STORAGE_BUFFER | Type::ACCELERATION_STRUCTURE_KHR,
+                buffer @ Self::Buffer { .. },
+            ) => buffer,
             (_, buffer @ Self::Buffer { .. }) if place.binding.is_dynamic() => buffer,
             (
                 Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER,

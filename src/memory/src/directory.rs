@@ -1,12 +1,16 @@
-//! Makes the descriptors that go in descriptor buffers, and binds sets that lie in such buffers.
+//! Finds the memory at a device address, makes the descriptors that go in descriptor buffers and in
+//! acceleration structures, and binds sets that lie in such buffers.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use ash::vk::{self, DescriptorType as Type};
-use cranepipe_abi::{BufferSlot, DESCRIPTOR_BYTES, EntryName, MAX_RANGE_BYTES, SealedDescriptor};
+use cranepipe_abi::{
+    AddressBook, BufferSlot, DESCRIPTOR_BYTES, EntryName, MAX_RANGE_BYTES, SealedDescriptor,
+};
 use cranepipe_host::sync::Mutex;
 
 use crate::address_map::AddressMap;
@@ -15,7 +19,10 @@ use crate::set_gate::RunningWork;
 use crate::{BufferView, ImageView, MemoryRange, OutOfMemory, Sampler, SetLayout};
 
 /// One for each device. Its methods fail if the table is full, or cannot be mapped.
+#[repr(C)]
 pub struct Directory {
+    /// It comes first, so that its address is the directory's.
+    pub address_book: AddressBook,
     pub(crate) running_work: RunningWork,
     contents: Mutex<Contents>,
 }
@@ -45,7 +52,18 @@ impl LazyTable {
 
 impl Directory {
     pub(crate) fn new(running_work: RunningWork) -> Self {
-        Self { running_work, contents: Mutex::default() }
+        let address_book = AddressBook { table: 0.into(), find: find_structure };
+        Self { address_book, running_work, contents: Mutex::default() }
+    }
+
+    /// The memory from `address` on, if a buffer's memory is there.
+    pub fn memory_at(&self, address: u64) -> Option<MemoryRange> {
+        self.contents.lock().addresses.block_at(address, 1).map(|block| block.rest(address))
+    }
+
+    /// An address does not tell where its acceleration structure ends, so this reaches to the memory's end.
+    pub fn describe_structure(&self, address: u64) -> Result<SealedDescriptor, OutOfMemory> {
+        self.describe_buffer(address, vk::WHOLE_SIZE)
     }
 
     /// Makes a buffer's addresses known. `identity` is any number that no other live buffer has.
@@ -87,7 +105,9 @@ impl Directory {
             Some(registration) => registration,
             empty => {
                 let memory = Resource::Memory(block.memory.clone());
-                empty.insert(table.get(&self.running_work)?.register(memory)?)
+                let table = table.get(&self.running_work)?;
+                self.address_book.table.store(table.slot().address, Ordering::Release);
+                empty.insert(table.register(memory)?)
             }
         };
         Ok(SealedDescriptor::new(registration.name, [offset as u32, size as u32]))
@@ -152,6 +172,18 @@ impl Directory {
             None => EntryName::default(),
         };
         Ok(SealedDescriptor::new(view_name, [sampler_name.index, sampler_name.tag]))
+    }
+}
+
+cranepipe_abi::shader_abi! {
+    /// # Safety
+    /// `book` is that of a live directory.
+    unsafe fn find_structure(book: *const AddressBook, address: u64) -> u64 {
+        // SAFETY: the caller's promise.
+        let directory = unsafe { &*book.cast::<Directory>() };
+        // The entry that this makes keeps the memory for running work.
+        let [_, size] = directory.describe_structure(address).unwrap_or_default().details;
+        size.min(MAX_RANGE_BYTES).into()
     }
 }
 

@@ -206,6 +206,9 @@ impl Lowering<'_, '_> {
                 shape,
                 self.parameters[FIRST_OWN_PARAMETER + usize::from(index)],
             )),
+            Op::PrivateAddress(array) => {
+                one(emitter.uniform(ty, shape, self.private_array(array).start))
+            }
             Op::Worker => one(emitter.uniform(ty, shape, self.worker().address)),
             Op::Table(table) => one(emitter.uniform(
                 ty,

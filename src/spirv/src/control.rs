@@ -9,7 +9,7 @@ use cranepipe_ir::{self as ir, Bool, Label, ShaderOp, Stage, Typed, Values, Vari
 use rspirv::spirv::Op;
 
 use crate::error::{Error, Outcome, Problem, require};
-use crate::instruction::{Instruction, error_at, instructions, split, take};
+use crate::instruction::{Instruction, ends_invocation, error_at, instructions, split, take};
 use crate::limits;
 use crate::operands::Class;
 use crate::pointer::Pointer;
@@ -356,9 +356,10 @@ impl<'a> Translator<'a> {
                     None => frame.result = Some(self.copy_object(id, frame.result_type)?),
                 }
             }
-            Op::Kill | Op::TerminateInvocation | Op::EmitMeshTasksEXT => {
+            op if ends_invocation(op) => {
                 match instruction.op {
                     Op::EmitMeshTasksEXT => self.emit_mesh_tasks(instruction.operands)?,
+                    Op::IgnoreIntersectionKHR | Op::TerminateRayKHR => self.end_any_hit(op)?,
                     _ => self.demote()?,
                 }
                 if let Some(body) = self.body {

@@ -141,6 +141,10 @@ impl<'a> Translator<'a> {
             (Kind::SampledImage(_), Source::Bound(binding)) => {
                 handles.extend([ShaderOp::Image(binding), ShaderOp::Sampler(binding)].map(handle));
             }
+            (Kind::AccelerationStructure, Source::Bound(binding)) => {
+                let op = ir::Op::Shader(ShaderOp::Buffer(binding));
+                handles.extend(builder.emit(op, &[descriptor.index], &[Type::I64, Type::I32]));
+            }
             (Kind::Array(element, length), _) => {
                 for position in 0..length {
                     self.load_handles(

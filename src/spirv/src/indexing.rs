@@ -61,6 +61,11 @@ impl IndexingScan {
             }
             return;
         }
+        if let (Op::TraceRayKHR | Op::ExecuteCallableKHR, Some(&payload)) =
+            (instruction.op, instruction.operands.last())
+        {
+            self.uses.varying.insert(self.root(payload));
+        }
         let root = match (instruction.op, rest) {
             (op, _) if (Op::ConstantTrue..=Op::SpecConstantOp).contains(&op) => CONSTANT,
             (Op::ConstantCompositeReplicateEXT | Op::SpecConstantCompositeReplicateEXT, _) => {

@@ -94,3 +94,12 @@ impl fmt::Display for Opcode {
         }
     }
 }
+
+/// Whether it ends the invocation, however deep in calls that is.
+pub fn ends_invocation(op: Op) -> bool {
+    use Op::{EmitMeshTasksEXT, IgnoreIntersectionKHR, Kill, TerminateInvocation, TerminateRayKHR};
+    matches!(
+        op,
+        Kill | TerminateInvocation | EmitMeshTasksEXT | IgnoreIntersectionKHR | TerminateRayKHR
+    )
+}

@@ -101,6 +101,12 @@ impl Translator<'_> {
             for &port in ports {
                 let Qualifiers { built_in, component, position, .. } = port.qualifiers;
                 let value = match built_in {
+                    Some(built_in)
+                        if let Some(value) =
+                            this.ray_built_in(built_in, place, port.word, port.ty)? =>
+                    {
+                        value
+                    }
                     Some(built_in) => this.read_built_in(built_in, component, port.ty)?,
                     None => {
                         this.shader.sample_shading |=
@@ -115,10 +121,14 @@ impl Translator<'_> {
         })
     }
 
+    fn has_locations(&self) -> bool {
+        !self.shader.stage.has_workgroups() && !self.shader.stage.is_for_rays()
+    }
+
     fn read_port(&self, port: Port, position: Position, operands: &[Value]) -> Outcome<Value> {
         require(
-            !self.shader.stage.has_workgroups(),
-            Problem::Invalid("gives a shader with workgroups an input at a location"),
+            self.has_locations(),
+            Problem::Invalid("gives an input at a location to a stage that has none"),
         )?;
         let interpolation = port.qualifiers.interpolation;
         let is_flat = self.shader.stage == Stage::Vertex
@@ -200,8 +210,8 @@ impl Translator<'_> {
             return self.write_built_in(built_in, port.qualifiers.component, value);
         }
         require(
-            !self.shader.stage.has_workgroups(),
-            Problem::Invalid("gives a compute or task shader an output"),
+            self.has_locations(),
+            Problem::Invalid("gives an output to a stage that has none"),
         )?;
         let index = port.qualifiers.index;
         // Only a fragment shader has a second index, for dual-source blending.

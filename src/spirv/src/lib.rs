@@ -43,6 +43,7 @@ mod pointer;
 mod ports;
 mod primitives;
 mod probes;
+mod ray;
 mod real;
 mod records;
 mod structure;

@@ -152,7 +152,8 @@ impl<'a> Translator<'a> {
         if info.words == 0 {
             return Ok(());
         }
-        let is_small = info.scalars <= MOST_SEPARATE_SCALARS;
+        // The traversal reaches a ray query by its address.
+        let is_small = info.scalars <= MOST_SEPARATE_SCALARS && !info.holds_query;
         if matches!(info.kind, Kind::Struct { .. }) && (indexed || !is_small) {
             for index in 0..self.types.part_count(ty) {
                 self.allocate(self.types.members(ty)[index].ty, indexed, parts)?;
@@ -182,6 +183,13 @@ impl<'a> Translator<'a> {
     fn part_at(&self, place: LocalPlace) -> Option<Part> {
         let parts = &self.locals[place.local].parts;
         parts.get(parts.partition_point(|part| part.end <= place.constant)).copied()
+    }
+
+    /// The array that holds `place`, and the word in it.
+    pub fn array_at(&self, place: LocalPlace) -> Option<(PrivateArray, Int<'a>)> {
+        let part = self.part_at(place)?;
+        let Storage::Array(array) = part.storage else { return None };
+        Some((array, Int(self.builder, self.word_index(place, part))))
     }
 
     pub fn local_element(
@@ -252,7 +260,7 @@ impl<'a> Translator<'a> {
     }
 
     fn mark_index(&self, place: LocalPlace, part: Part, is_write: bool) {
-        if self.marks.indices {
+        if self.marks.checks {
             let args =
                 [self.word_index(place, part), self.builder.u32(part.end - part.start).value()];
             self.builder.emit(ir::Op::Shader(ShaderOp::IndexVariables { is_write }), &args, &[]);

@@ -53,8 +53,8 @@ pub struct Widths {
 pub struct Marks {
     /// A [`cranepipe_ir::ShaderOp::Count`] for each of the module's probes.
     pub counts: bool,
-    /// [`cranepipe_ir::ShaderOp::IndexVariables`].
-    pub indices: bool,
+    /// [`cranepipe_ir::ShaderOp::IndexVariables`], and the like for rays.
+    pub checks: bool,
 }
 
 impl Default for Widths {
@@ -216,6 +216,12 @@ impl Module {
                         Some(ExecutionModel::MeshEXT) => Some(Stage::Mesh),
                         Some(ExecutionModel::Fragment) => Some(Stage::Fragment),
                         Some(ExecutionModel::GLCompute) => Some(Stage::Compute),
+                        Some(ExecutionModel::RayGenerationKHR) => Some(Stage::RayGeneration),
+                        Some(ExecutionModel::IntersectionKHR) => Some(Stage::Intersection),
+                        Some(ExecutionModel::AnyHitKHR) => Some(Stage::AnyHit),
+                        Some(ExecutionModel::ClosestHitKHR) => Some(Stage::ClosestHit),
+                        Some(ExecutionModel::MissKHR) => Some(Stage::Miss),
+                        Some(ExecutionModel::CallableKHR) => Some(Stage::Callable),
                         _ => None,
                     },
                     function,

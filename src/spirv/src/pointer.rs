@@ -11,6 +11,7 @@ use crate::instruction::{split, take};
 use crate::local::LocalPlace;
 use crate::memory::{MemoryPlace, Region};
 use crate::operands::Class;
+use crate::ray;
 use crate::records::RecordPlace;
 use crate::translator::{Data, Object, Operation, Translator};
 use crate::types::{Kind, NO_SUCH_PART, TypeId};
@@ -160,7 +161,7 @@ impl<'a> Translator<'a> {
                 true
             }
             StorageClass::Private | StorageClass::Workgroup => self.module.minor_version >= 4,
-            _ => false,
+            _ => ray::is_of_ray_stages(class),
         };
         if must_be_listed && !self.interface.lists(id) {
             return Ok(());
@@ -195,6 +196,9 @@ impl<'a> Translator<'a> {
                 self.interface.add(class, id, offset, place);
                 Place::Local(place)
             }
+            _ if ray::is_of_ray_stages(class) && self.shader.stage.is_for_rays() => {
+                self.declare_ray_variable(operation, pointee, class)?
+            }
             // Another entry point's. Using it is an error.
             _ => return Ok(()),
         };
@@ -209,6 +213,9 @@ impl<'a> Translator<'a> {
                 let pointer = self.pointer(pointer)?;
                 require(self.types.same_shape(pointer.pointee, ty), Problem::ResultType)?;
                 return self.load_object(pointer, ty, synchronises(flags)).map(Some);
+            }
+            Op::ConvertUToAccelerationStructureKHR => {
+                return self.structure_at_address(operation).map(Some);
             }
             Op::Variable => {
                 let (class, pointee) = self.pointer_type(ty)?;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rspirv::spirv::Op;
 
-use crate::instruction::{Instruction, Opcode, instructions};
+use crate::instruction::{Instruction, Opcode, ends_invocation, instructions};
 use crate::location::SourceLine;
 use crate::module::Module;
 
@@ -132,5 +132,5 @@ impl Module {
 }
 
 fn ends_block(op: Op) -> bool {
-    rspirv::grammar::reflect::is_block_terminator(op) || op == Op::EmitMeshTasksEXT
+    rspirv::grammar::reflect::is_block_terminator(op) || ends_invocation(op)
 }

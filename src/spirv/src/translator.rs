@@ -21,6 +21,7 @@ use crate::memory::WorkgroupLayout;
 use crate::module::{EntryPoint, InstructionSet, Marks, Module, Widths};
 use crate::operands::Class;
 use crate::pointer::Pointer;
+use crate::ray::RayInterface;
 use crate::structure::Plan;
 use crate::types::{TypeId, Types};
 use crate::{limits, visibility};
@@ -73,12 +74,14 @@ pub struct Translator<'a> {
     pub private_words: usize,
     pub workgroup: WorkgroupLayout,
     pub interface: Interface,
+    pub rays: RayInterface,
     pub plans: FxHashMap<u32, Rc<Plan>>,
     /// The functions that are being inlined, the entry point first.
     pub call_stack: Vec<u32>,
     /// How deeply control flow and calls are nested here.
     pub depth: usize,
-    /// The scope around the shader's body, which a discard leaves, as does a task's launch.
+    /// The scope around the shader's body, which a discard leaves, as do a task's launch and the end
+    /// of a ray.
     pub body: Option<Label>,
     pub float_controls: FloatControls,
     /// What [`Self::spend`] has counted.
@@ -113,6 +116,7 @@ pub fn translate(
         private_words: 0,
         workgroup: WorkgroupLayout::default(),
         interface: Interface::new(entry),
+        rays: RayInterface::default(),
         plans: FxHashMap::default(),
         call_stack: Vec::new(),
         depth: 0,
@@ -145,13 +149,15 @@ impl<'a> Translator<'a> {
         self.require_whole_quads().map_err(at_entry)?;
         self.require_primitive_modes().map_err(at_entry)?;
         self.read_inputs()?;
-        if matches!(self.shader.stage, Stage::Fragment | Stage::Task) {
+        use Stage::{AnyHit, Fragment, Intersection, Task};
+        if matches!(self.shader.stage, Fragment | Task | AnyHit | Intersection) {
             self.body = Some(self.builder.begin_scope());
         }
         self.inline(entry.offset, entry.function, &[])?;
         if self.body.is_some() {
             self.builder.end(&[]);
         }
+        self.return_payload().map_err(at_entry)?;
         self.write_outputs()
     }
 
@@ -299,6 +305,14 @@ impl<'a> Translator<'a> {
                 self.geometry_instruction(instruction.op, operands)
             }
             Op::SetMeshOutputsEXT => self.set_mesh_outputs(operands),
+            Op::RayQueryInitializeKHR
+            | Op::RayQueryTerminateKHR
+            | Op::RayQueryConfirmIntersectionKHR
+            | Op::RayQueryGenerateIntersectionKHR => {
+                self.query_instruction(instruction.op, operands)
+            }
+            Op::TraceRayKHR => self.trace_ray(operands),
+            Op::ExecuteCallableKHR => self.execute_callable(operands),
             Op::ExtInst => {
                 let ([ty, id, set, number], args) = split(operands)?;
                 match self.module.instruction_sets.get(&set) {
@@ -356,7 +370,7 @@ impl<'a> Translator<'a> {
         if let Some(object) = self.composite_operation(operation)? {
             return self.define(operation.id, object);
         }
-        let families: [Family<'a>; 11] = [
+        let families: [Family<'a>; 13] = [
             Self::float_operation,
             Self::integer_operation,
             Self::bit_operation,
@@ -368,6 +382,8 @@ impl<'a> Translator<'a> {
             Self::subgroup_operation,
             Self::pointer_query,
             Self::read_clock,
+            Self::query_operation,
+            Self::report_intersection,
         ];
         for family in families {
             if let Some(values) = family(self, operation)? {

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use cranepipe_ir::Type;
+use cranepipe_ir::ray::query;
 use rspirv::spirv::{Decoration, Op, StorageClass};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -37,6 +38,9 @@ pub enum Kind {
     Image(ImageType),
     Sampler,
     SampledImage(ImageType),
+    /// The base and the size of its memory.
+    AccelerationStructure,
+    RayQuery,
 }
 
 #[derive(Clone, Copy)]
@@ -50,6 +54,7 @@ pub struct TypeInfo {
     pub signed: bool,
     /// Whether it holds a handle or a logical pointer, which must never be made from plain numbers.
     pub opaque: bool,
+    pub holds_query: bool,
     /// How many IR values it flattens to. This and the other sizes saturate.
     pub scalars: u32,
     /// Its size in a private array.
@@ -113,6 +118,8 @@ impl Kind {
                 _,
             ) => &[Type::I64, Type::I32, Type::I32],
             Self::SampledImage(_) => &[Type::I64; 2],
+            Self::AccelerationStructure => &[Type::I64, Type::I32],
+            Self::RayQuery => &[Type::I32; query::WORDS as usize],
             _ => &[],
         }
     }
@@ -206,6 +213,8 @@ impl Types {
             Kind::Image(_) => smallvec![7],
             Kind::Sampler => smallvec![8],
             Kind::SampledImage(_) => smallvec![9],
+            Kind::AccelerationStructure => smallvec![11],
+            Kind::RayQuery => smallvec![12],
             Kind::Cooperative(element, Distribution { rows, columns, .. }) => {
                 smallvec![10, self[element].shape, rows, columns]
             }
@@ -226,8 +235,10 @@ impl Types {
             signed: false,
             opaque: match kind {
                 Kind::Pointer(class, _) => class != StorageClass::PhysicalStorageBuffer,
+                Kind::AccelerationStructure | Kind::RayQuery => true,
                 _ => matches!(kind, Kind::Image(_) | Kind::Sampler | Kind::SampledImage(_)),
             },
+            holds_query: matches!(kind, Kind::RayQuery),
             scalars: leaves.len() as u32,
             words: leaves.iter().map(|leaf| leaf.words()).sum(),
             bytes,
@@ -332,6 +343,8 @@ impl Translator<'_> {
             }
             Op::TypeImage => Kind::Image(self.image_type(operands)?),
             Op::TypeSampler => Kind::Sampler,
+            Op::TypeAccelerationStructureKHR => Kind::AccelerationStructure,
+            Op::TypeRayQueryKHR => Kind::RayQuery,
             Op::TypeSampledImage => {
                 let [image] = take(operands)?;
                 match self.types[self.ty(image)?].kind {
@@ -414,6 +427,7 @@ impl Translator<'_> {
                 whole.bytes.max(offset.saturating_add(self.types.member_bytes(ty, matrix)));
             whole.alignment = whole.alignment.max(info.alignment);
             whole.opaque |= info.opaque;
+            whole.holds_query |= info.holds_query;
             whole.depth = whole.depth.max(info.depth + 1);
         }
         whole.packed_bytes = aligned(whole.packed_bytes, whole.alignment);

@@ -74,6 +74,10 @@ pub static DEVICE_EXTENSIONS: &[Extension] = extensions! {
     ext::zero_initialize_device_memory, ext::external_memory_host,
     #[cfg(unix)] khr::external_memory_fd, #[cfg(unix)] khr::external_fence_fd,
     #[cfg(unix)] khr::external_semaphore_fd,
+    // Ray tracing.
+    khr::acceleration_structure, khr::deferred_host_operations, khr::ray_query,
+    khr::ray_tracing_pipeline, khr::ray_tracing_maintenance1, khr::ray_tracing_position_fetch,
+    ext::pipeline_library_group_handles,
     // Beyond Vulkan 1.3.
     ext::shader_atomic_float, ext::shader_atomic_float2, khr::shader_subgroup_rotate,
     khr::push_descriptor, ext::robustness2, ext::custom_border_color, ext::depth_clip_control,

@@ -370,6 +370,22 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
         rasterization_order_color_attachment_access, rasterization_order_depth_attachment_access,
         rasterization_order_stencil_attachment_access,
     }
+    PhysicalDeviceAccelerationStructureFeaturesKHR = {
+        acceleration_structure, !acceleration_structure_capture_replay,
+        acceleration_structure_indirect_build, !acceleration_structure_host_commands,
+        descriptor_binding_acceleration_structure_update_after_bind,
+    }
+    PhysicalDeviceRayQueryFeaturesKHR = { ray_query }
+    PhysicalDeviceRayTracingPipelineFeaturesKHR = {
+        ray_tracing_pipeline, ray_tracing_pipeline_shader_group_handle_capture_replay,
+        ray_tracing_pipeline_shader_group_handle_capture_replay_mixed,
+        ray_tracing_pipeline_trace_rays_indirect, ray_traversal_primitive_culling,
+    }
+    PhysicalDeviceRayTracingMaintenance1FeaturesKHR = {
+        ray_tracing_maintenance1, ray_tracing_pipeline_trace_rays_indirect2,
+    }
+    PhysicalDeviceRayTracingPositionFetchFeaturesKHR = { ray_tracing_position_fetch }
+    PhysicalDevicePipelineLibraryGroupHandlesFeaturesEXT = { pipeline_library_group_handles }
     PhysicalDeviceMemoryPriorityFeaturesEXT = { memory_priority }
     PhysicalDevicePageableDeviceLocalMemoryFeaturesEXT = { pageable_device_local_memory }
     PhysicalDeviceZeroInitializeDeviceMemoryFeaturesEXT = { zero_initialize_device_memory }

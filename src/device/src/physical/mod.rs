@@ -7,6 +7,7 @@ mod features;
 mod limits;
 mod matrices;
 mod properties;
+mod rays;
 mod stages;
 
 pub use defaults::default_subgroup_size;
@@ -16,4 +17,5 @@ pub use features::{Feature, features_of};
 pub use limits::*;
 pub use matrices::cooperative_matrices;
 pub use properties::*;
+pub use rays::*;
 pub use stages::*;

@@ -78,7 +78,8 @@ pub fn properties_1_1() -> vk::PhysicalDeviceVulkan11Properties<'static> {
         subgroup_supported_stages: vk::ShaderStageFlags::ALL_GRAPHICS
             | vk::ShaderStageFlags::TASK_EXT
             | vk::ShaderStageFlags::MESH_EXT
-            | vk::ShaderStageFlags::COMPUTE,
+            | vk::ShaderStageFlags::COMPUTE
+            | super::RAY_STAGES,
         subgroup_supported_operations: Subgroup::BASIC
             | Subgroup::VOTE
             | Subgroup::ARITHMETIC

@@ -12,11 +12,10 @@ use smallvec::SmallVec;
 
 use super::{CommandBuffer, append};
 use crate::PipelineLayout;
+use crate::physical::RAY_STAGES;
 
 pub(super) struct BoundResources {
     sets: [BoundSet; MAX_BOUND_SETS],
-    /// The address of each descriptor buffer. Both bind points have the same.
-    descriptor_buffers: [u64; MAX_BOUND_SETS],
     /// Null until a set in a descriptor buffer is bound.
     table: BufferSlot,
     /// The latest push descriptors, which the next push builds on.
@@ -39,7 +38,6 @@ impl Default for BoundResources {
     fn default() -> Self {
         Self {
             sets: Default::default(),
-            descriptor_buffers: Default::default(),
             table: BufferSlot::default(),
             pushed: None,
             descriptors_snapshot: None,
@@ -130,7 +128,10 @@ impl CommandBuffer {
         // `ALL_GRAPHICS` is older than task and mesh shaders, and leaves them out.
         let drawing = Stages::ALL_GRAPHICS | Stages::TASK_EXT | Stages::MESH_EXT;
         let graphics = stages.intersects(drawing).then_some(&mut self.graphics_resources);
-        compute.into_iter().chain(graphics)
+        let rays = stages
+            .intersects(RAY_STAGES)
+            .then(|| &mut **self.ray_resources.get_or_insert_default());
+        compute.into_iter().chain(graphics).chain(rays)
     }
 
     fn keep_alive(&mut self, set: &Arc<DescriptorSet>) {
@@ -160,10 +161,8 @@ impl CommandBuffer {
     }
 
     pub fn bind_descriptor_buffers(&mut self, addresses: impl Iterator<Item = u64>) {
-        for (index, address) in addresses.take(MAX_BOUND_SETS).enumerate() {
-            for resources in self.resources(Stages::ALL) {
-                resources.descriptor_buffers[index] = address;
-            }
+        for (bound, address) in self.descriptor_buffers.iter_mut().zip(addresses) {
+            *bound = address;
         }
     }
 
@@ -177,7 +176,7 @@ impl CommandBuffer {
     ) {
         let layouts = layout.sets.iter().enumerate().take(MAX_BOUND_SETS).skip(first as usize);
         for ((number, layout), (buffer, offset)) in layouts.zip(places) {
-            let start = self.compute_resources.descriptor_buffers.get(buffer as usize);
+            let start = self.descriptor_buffers.get(buffer as usize);
             let address = start.and_then(|start| start.checked_add(offset)).unwrap_or(0);
             let Ok(set) = BufferedSet::new(layout, address) else {
                 return self.fail(vk::Result::ERROR_OUT_OF_HOST_MEMORY);

@@ -13,10 +13,11 @@ use ash::prelude::VkResult;
 use ash::vk;
 use cranepipe_memory::MemoryRange;
 use cranepipe_queue::{
-    Command, CommandList, FinishedList, Flag, Groups, QueryPool, ResultRequest, Transfer,
+    Command, CommandList, FinishedList, Flag, Groups, QueryPool, Rays, ResultRequest, Transfer,
 };
+use cranepipe_structure::StructureCommand;
 
-use crate::{ComputePipeline, Pipeline};
+use crate::{ComputePipeline, Pipeline, RayPipeline};
 use bindings::BoundResources;
 use graphics::GraphicsRecorder;
 pub use spares::SpareLists;
@@ -31,6 +32,11 @@ pub struct CommandBuffer {
     compute_pipeline: Option<Arc<ComputePipeline>>,
     compute_resources: BoundResources,
     graphics_resources: BoundResources,
+    ray_pipeline: Option<Arc<RayPipeline>>,
+    /// Made by the first command that binds for the ray stages.
+    ray_resources: Option<Box<BoundResources>>,
+    /// Their addresses, which all bind points share.
+    descriptor_buffers: [u64; cranepipe_abi::MAX_BOUND_SETS],
     /// Large, and so made by the first command that needs it.
     graphics: Option<Box<GraphicsRecorder>>,
 }
@@ -53,6 +59,9 @@ impl CommandBuffer {
             compute_pipeline: None,
             compute_resources: BoundResources::default(),
             graphics_resources: BoundResources::default(),
+            ray_pipeline: None,
+            ray_resources: None,
+            descriptor_buffers: Default::default(),
             graphics: None,
         }
     }
@@ -133,6 +142,7 @@ impl CommandBuffer {
         match pipeline {
             Pipeline::Compute(pipeline) => self.compute_pipeline = Some(pipeline.clone()),
             Pipeline::Graphics(pipeline) => self.graphics().bind_pipeline(pipeline),
+            Pipeline::Rays(pipeline) => self.ray_pipeline = Some(pipeline.clone()),
             Pipeline::Library(_) => self.fail(vk::Result::ERROR_UNKNOWN),
         }
     }
@@ -145,6 +155,28 @@ impl CommandBuffer {
             Some(inputs) => self.push(Command::Dispatch { program, inputs, groups }),
             None => self.fail(vk::Result::ERROR_OUT_OF_HOST_MEMORY),
         }
+    }
+
+    pub fn trace_rays(&mut self, rays: Rays) {
+        let Some(pipeline) = &self.ray_pipeline else { return };
+        let program = pipeline.program.clone();
+        let pushed = program.program.push_constant_bytes;
+        match self.ray_resources.get_or_insert_default().snapshot(
+            &pipeline.layout,
+            pushed,
+            &mut self.list,
+        ) {
+            Some(inputs) => self.push(Command::TraceRays { program, inputs, rays: Box::new(rays) }),
+            None => self.fail(vk::Result::ERROR_OUT_OF_HOST_MEMORY),
+        }
+    }
+
+    pub fn structure_command(&mut self, command: StructureCommand) {
+        self.push(Command::Structure(Box::new(command)));
+    }
+
+    pub fn query_structure(&mut self, pool: &Arc<QueryPool>, query: u32, structure: MemoryRange) {
+        self.push(Command::QueryStructure(pool.clone(), query, structure));
     }
 
     pub fn transfer(&mut self, transfer: Transfer) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use cranepipe_queue::{Command, Transfer};
 use cranepipe_shader::check::Variation;
 
-/// Reorders each run of dispatches, transfers and render passes. Any other command ends a run.
+/// Reorders each run of dispatches, launches, builds, transfers and render passes. Any other command ends a run.
 pub(super) fn unordered_commands(commands: &mut Vec<Command>, variation: Variation) {
     let mut order = Vec::with_capacity(commands.len());
     let mut next = 0;
@@ -29,7 +29,10 @@ pub(super) fn unordered_commands(commands: &mut Vec<Command>, variation: Variati
 fn movable_unit(commands: &[Command], start: usize) -> Option<Range<usize>> {
     let length = match commands.get(start)? {
         Command::Transfer(transfer) if matches!(**transfer, Transfer::Decode(..)) => return None,
-        Command::Transfer(_) | Command::Dispatch { .. } => 1,
+        Command::Transfer(_)
+        | Command::Dispatch { .. }
+        | Command::Structure(_)
+        | Command::TraceRays { .. } => 1,
         Command::BeginRendering(_) => {
             let draws =
                 commands[start + 1..].iter().take_while(|command| is_drawing(command)).count();

@@ -14,10 +14,12 @@ use cranepipe_draw::{
 };
 use cranepipe_host::sync::Mutex;
 use cranepipe_memory::{BufferedSet, DescriptorSet, MemoryRange, SetUser};
+use cranepipe_rays::RayProgram;
 use cranepipe_shader::Stage;
 use cranepipe_shader::check::{Observer, Robustness, Sender, StageRobustness};
+use cranepipe_structure::StructureCommand;
 
-use crate::{Flag, QueryPool, ResultRequest, Transfer};
+use crate::{Engine, Flag, QueryPool, Rays, ResultRequest, Transfer};
 
 /// What check mode needs to know of a device.
 #[derive(Clone)]
@@ -58,6 +60,7 @@ impl<Program> Named<Program> {
         list: &'a CommandList,
         inputs: ShaderInputs,
         command: u64,
+        engine: &'a Engine,
     ) -> Bindings<'a> {
         let push_constants = list.push_constants[inputs.push_constants as usize..].first_chunk();
         Bindings {
@@ -65,6 +68,7 @@ impl<Program> Named<Program> {
             push_constants: push_constants.expect("a finished list has slack at the end"),
             observer: self.observer.as_ref().map_or(0, |observer| Arc::as_ptr(observer) as u64),
             command,
+            addresses: &engine.set_gate.directory.address_book,
         }
     }
 }
@@ -195,6 +199,14 @@ pub enum Command {
         program: Arc<Named<Arc<ComputeProgram>>>,
         inputs: ShaderInputs,
         groups: Groups,
+    },
+    Structure(Box<StructureCommand>),
+    /// Answers the query with a property of an acceleration structure.
+    QueryStructure(Arc<QueryPool>, u32, MemoryRange),
+    TraceRays {
+        program: Arc<Named<RayProgram>>,
+        inputs: ShaderInputs,
+        rays: Box<Rays>,
     },
     BeginRendering(Box<Rendering>),
     EndRendering,

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::vk;
 use cranepipe_draw::Counters;
-use cranepipe_memory::OutOfMemory;
+use cranepipe_memory::{MemoryRange, OutOfMemory};
 use smallvec::{SmallVec, smallvec};
 
 use crate::{Awaited, DeviceLost, Engine};
@@ -76,6 +76,13 @@ impl QueryPool {
 
     pub(crate) fn finish_timestamps(&self, queries: Range<u32>) {
         self.finish(queries, std::iter::repeat(timestamp()));
+    }
+
+    pub(crate) fn finish_property(&self, query: u32, structure: &MemoryRange) {
+        self.finish(
+            query..query + 1,
+            [cranepipe_structure::property(structure, self.kind)].into_iter(),
+        );
     }
 
     /// A query's result is the difference between the running totals at its beginning and its end.

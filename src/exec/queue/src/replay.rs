@@ -13,14 +13,19 @@ use cranepipe_draw::{Counters, DrawError, MAX_STREAMS, Renderer, Statistic};
 use cranepipe_host::stats::{self, Activity};
 use cranepipe_memory::SetReader;
 use cranepipe_shader::check;
+use cranepipe_shader::check::tracking::Touch;
+use cranepipe_structure::{Access, Context, StructureCommand};
 use smallvec::SmallVec;
 use typed_arena::Arena;
 
 use crate::block_writes::BlockWrites;
 use crate::dispatch::dispatch;
 use crate::order::{Obstacle, Ticket};
+use crate::rays::trace_rays;
 use crate::trace::Trace;
-use crate::{Command, CommandList, DeviceLost, Engine, FinishedList, Groups, QueryPool};
+use crate::{
+    Command, CommandList, DeviceLost, Engine, FinishedList, Groups, Named, QueryPool, ShaderInputs,
+};
 
 /// How many of a render pass's pipelines a message names.
 const MAX_SUSPECTS: usize = 4;
@@ -182,13 +187,21 @@ impl<'a> Replay<'a> {
                         Groups::Direct { base, count } => (*base, *count),
                         Groups::Indirect(parameters) => ([0; 3], parameters.read(0)),
                     };
-                    self.suspects.push(&**program);
-                    self.block_writes.note(list, *inputs);
-                    let bindings = program.bindings(list, *inputs, self.trace.command_address());
-                    let bindings = &self.redirect(bindings);
+                    let bindings = &self.start(program, list, *inputs);
                     let invocations = dispatch(pool, program, bindings, base, count)
                         .map_err(|error| Stop::Failed(error.to_string()))?;
                     self.totals.add(Statistic::ComputeInvocations, invocations);
+                }
+                Command::Structure(command) => self.run_structure_command(command)?,
+                Command::TraceRays { program, inputs, rays } => {
+                    let directory = &*self.engine.set_gate.directory;
+                    self.trace.begin_named("vkCmdTraceRaysKHR");
+                    let bindings = &self.start(program, list, *inputs);
+                    let launch =
+                        rays.resolve(directory, |memory| self.trace.read_parameters(memory));
+                    launch
+                        .and_then(|launch| trace_rays((pool, directory), program, bindings, launch))
+                        .map_err(Stop::Failed)?;
                 }
                 Command::BeginRendering(rendering) => self.render(renderer, rendering)?,
                 _ => self.run_anywhere(command)?,
@@ -196,6 +209,35 @@ impl<'a> Replay<'a> {
         }
         self.block_writes.refresh();
         if pool.is_cancelled() { Err(Stop::Cancelled) } else { Ok(()) }
+    }
+
+    /// Notes that a dispatch or a launch of rays is about to run, and gives its bindings.
+    #[inline]
+    fn start<Program: Display>(
+        &mut self,
+        program: &'a Named<Program>,
+        list: &'a CommandList,
+        inputs: ShaderInputs,
+    ) -> Bindings<'a> {
+        self.suspects.push(program);
+        self.block_writes.note(list, inputs);
+        self.redirect(program.bindings(list, inputs, self.trace.command_address(), self.engine))
+    }
+
+    fn run_structure_command(&mut self, command: &StructureCommand) -> Result<(), Stop> {
+        let watcher = self.trace.begin_named(command.name()).map(|running| {
+            |access, bytes| {
+                running
+                    .touch(if access == Access::Read { Touch::Read } else { Touch::Write }, bytes)
+            }
+        });
+        let context = Context {
+            pool: &self.engine.pool,
+            directory: &self.engine.set_gate.directory,
+            watcher: watcher.as_ref().map(|watcher| watcher as _),
+        };
+        stats::timed(Activity::Transfers, || command.run(context))
+            .map_err(|error| Stop::Failed(format!("{} {error}", command.name())))
     }
 
     #[inline]
@@ -253,12 +295,16 @@ impl<'a> Replay<'a> {
                 pool.finish_timestamps(per_view(query));
                 engine.notify();
             }
+            Command::QueryStructure(pool, query, structure) => {
+                pool.finish_property(*query, structure);
+                engine.notify();
+            }
             Command::ResetQueries(pool, queries) => pool.reset(queries.clone()),
             Command::CopyQueryResults(pool, request, to) => {
                 if request.flags.contains(vk::QueryResultFlags::WAIT) {
                     self.wait_out(Obstacle::Queries(pool.clone(), request.queries.clone()))?;
                 }
-                self.trace.begin_query_copy();
+                self.trace.begin_named("vkCmdCopyQueryPoolResults");
                 pool.write_results(request, &mut |offset, bytes| {
                     self.trace.write(&to.slice(offset, bytes.len() as u64));
                     to.write_bytes(offset, bytes);

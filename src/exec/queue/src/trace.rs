@@ -107,14 +107,21 @@ impl<'a> Trace<'a> {
     }
 
     pub fn transfer(&mut self, transfer: &Transfer) {
-        if let Some(command) = self.begin(|| Work::Transfer(transfer.name()), None) {
+        if let Some(command) = self.begin_named(transfer.name()) {
             let read = |bytes| command.touch(Touch::Read, bytes);
             transfer.footprint(&read, &|bytes| command.touch(Touch::Write, bytes));
         }
     }
 
-    pub fn begin_query_copy(&mut self) {
-        self.begin(|| Work::Transfer("vkCmdCopyQueryPoolResults"), None);
+    /// Begins a command that reports know by its name.
+    pub fn begin_named(&mut self, name: &'static str) -> Option<&RunningCommand> {
+        self.begin(|| Work::Named(name), None)
+    }
+
+    pub fn read_parameters(&self, parameters: &MemoryRange) {
+        if let Some(command) = &self.command {
+            read_parameters(command, parameters, zero_if_unwritten(parameters));
+        }
     }
 
     pub fn write(&self, range: &MemoryRange) {
@@ -157,15 +164,15 @@ impl<'a> Trace<'a> {
 
     /// Before draws whose parameters each have this many words.
     pub fn read_indirect(&self, draws: &IndirectDraws, words: u64) {
-        let Some(command) = &self.command else { return };
-        let read =
-            |parameters| read_parameters(command, &parameters, zero_if_unwritten(&parameters));
+        if self.command.is_none() {
+            return;
+        }
         if let Some(count) = &draws.count {
-            read(count.slice(0, WORD_BYTES));
+            self.read_parameters(&count.slice(0, WORD_BYTES));
         }
         for (index, []) in draws.read::<0>() {
             let offset = u64::from(index) * u64::from(draws.stride);
-            read(draws.parameters.slice(offset, words * WORD_BYTES));
+            self.read_parameters(&draws.parameters.slice(offset, words * WORD_BYTES));
         }
     }
 

@@ -179,7 +179,7 @@ impl<'a> Graph<'a> {
                 for &arg in &instruction.args {
                     self.mark(arg);
                 }
-                if let Op::LoadPrivate(array) = instruction.op {
+                if let Op::LoadPrivate(array) | Op::PrivateAddress(array) = instruction.op {
                     self.live.arrays[array.index()] = true;
                     for (write, construct) in std::mem::take(&mut self.array_writes[array.index()])
                     {

@@ -37,7 +37,8 @@ fn variables_for(function: &mut Function, layout: Layout) -> BTreeMap<u64, Varia
     variables
 }
 
-/// `None` for an array with a run-time index, an index out of range, or words read as two types.
+/// `None` for an array with a run-time index, an index out of range, words read as two types, or an
+/// address that is taken.
 fn layouts(body: &Block, lengths: &[u32], values: &[crate::ValueData]) -> Vec<Option<Layout>> {
     let mut layouts: Vec<_> =
         lengths.iter().map(|&words| (words <= MOST_PROMOTED_WORDS).then(Layout::new)).collect();
@@ -45,6 +46,7 @@ fn layouts(body: &Block, lengths: &[u32], values: &[crate::ValueData]) -> Vec<Op
         let (array, element) = match instruction.op {
             Op::LoadPrivate(array) => (array, instruction.results[0]),
             Op::StorePrivate(array) => (array, instruction.args[1]),
+            Op::PrivateAddress(array) => return layouts[array.index()] = None,
             _ => return,
         };
         let ty = values[element.index()].ty;

@@ -209,6 +209,7 @@ impl Rebuilder<'_> {
         let op = match instruction.op {
             Op::LoadPrivate(array) => Op::LoadPrivate(self.array(array)),
             Op::StorePrivate(array) => Op::StorePrivate(self.array(array)),
+            Op::PrivateAddress(array) => Op::PrivateAddress(self.array(array)),
             Op::ClearPrivate(array) => Op::ClearPrivate(self.array(array)),
             other => other,
         };

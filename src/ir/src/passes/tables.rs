@@ -120,6 +120,7 @@ fn check_order(
             Op::LoadPrivate(array) => {
                 candidates[array.index()].take_if(|candidate| !candidate.is_filled());
             }
+            Op::PrivateAddress(array) => candidates[array.index()] = None,
             Op::ClearPrivate(array) => {
                 candidates[array.index()].take_if(|candidate| candidate.run.is_some());
             }

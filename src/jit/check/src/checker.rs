@@ -118,9 +118,6 @@ impl<'b> Checker<'b> {
                 .trunc_to_word()
         };
         match self.stage {
-            Stage::Compute | Stage::Task | Stage::Mesh => {
-                [0, 1, 2].map(|axis| word(BuiltIn::GlobalInvocationId, axis))
-            }
             Stage::Fragment => [pixel(0), pixel(1), builder.u32(0)],
             Stage::TessellationControl | Stage::TessellationEvaluation | Stage::Geometry => {
                 [word(BuiltIn::PrimitiveId, 0), word(BuiltIn::InvocationId, 0), builder.u32(0)]
@@ -128,6 +125,7 @@ impl<'b> Checker<'b> {
             Stage::Vertex => {
                 [word(BuiltIn::VertexIndex, 0), word(BuiltIn::InstanceIndex, 0), builder.u32(0)]
             }
+            _ => [0, 1, 2].map(|axis| word(BuiltIn::GlobalInvocationId, axis)),
         }
     }
 

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use crate::checker::Checker;
 use crate::device_memory::{DeviceMemoryChecks, Outcome};
 use crate::primitives::PrimitiveChecks;
+use crate::rays;
 use crate::shadow::Shadow;
 use crate::site::{Fault, Origin, Verb, Whereabouts};
 use crate::taint::Taints;
@@ -129,6 +130,14 @@ impl<'b> Instrumenter<'_, 'b> {
             }
             Op::Shader(ShaderOp::IndexVariables { is_write }) => {
                 self.check_private_index(Int(builder, args[0]), Int(builder, args[1]), is_write);
+                return Values::new();
+            }
+            Op::Shader(ShaderOp::CheckRay) => {
+                rays::check_ray(&mut self.checker, args);
+                return Values::new();
+            }
+            Op::Shader(ShaderOp::CheckCall) => {
+                rays::check_call(&mut self.checker, args);
                 return Values::new();
             }
             // The access that this goes with has the same faults.

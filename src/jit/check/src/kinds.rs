@@ -21,10 +21,11 @@ pub enum Kind {
     Division,
     Shift,
     Nan,
+    Ray,
 }
 
 impl Kind {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::OutOfBounds,
         Self::Descriptor,
         Self::Uninitialised,
@@ -35,6 +36,7 @@ impl Kind {
         Self::Division,
         Self::Shift,
         Self::Nan,
+        Self::Ray,
     ];
 
     pub const fn name(self) -> &'static str {
@@ -49,6 +51,7 @@ impl Kind {
             Self::Division => "division",
             Self::Shift => "shift",
             Self::Nan => "nan",
+            Self::Ray => "ray",
         }
     }
 
@@ -64,6 +67,7 @@ impl Kind {
             Self::Division => "An integer division by zero, whose result is used",
             Self::Shift => "A shift by the integer's width or more, whose result is used",
             Self::Nan => "An instruction that makes a NaN from operands that are not NaNs",
+            Self::Ray => "An invalid ray, or a bad index or record in a shader binding table",
         }
     }
 

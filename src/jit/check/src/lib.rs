@@ -15,6 +15,7 @@ mod kinds;
 mod primitives;
 mod print;
 mod publish;
+mod rays;
 mod record;
 mod report;
 mod robustness;

@@ -6,6 +6,7 @@ use cranepipe_host::sync::{PerProcess, RwLock};
 use cranepipe_ir::{Binding, Records, Stage};
 use cranepipe_spirv::ShaderIdentity;
 
+use crate::rays::RayFault;
 use crate::{Kind, Party};
 
 /// For each shader that has been instrumented, its sites.
@@ -94,7 +95,9 @@ pub enum Fault {
     /// The running command collects and describes these.
     Hazard(Verb, Whereabouts),
     /// No words.
-    ReadOfUnwritten { origin: u32 },
+    ReadOfUnwritten {
+        origin: u32,
+    },
     /// Two unused words and the [`Origin`].
     UpdateOfUnwritten,
     /// No words.
@@ -104,7 +107,9 @@ pub enum Fault {
     /// The dividend.
     DivisionByZero,
     /// The count.
-    LongShift { width: u32 },
+    LongShift {
+        width: u32,
+    },
     /// The index, or all ones if an index within the record was at fault; and the number of records.
     RecordOutOfBounds(Verb, Records),
     /// The number, and the most that the shader declares.
@@ -115,6 +120,7 @@ pub enum Fault {
     MeshCorner,
     /// The grid's three sides.
     TooManyWorkgroups,
+    Ray(RayFault),
 }
 
 impl Fault {
@@ -134,6 +140,7 @@ impl Fault {
             }
             Self::Hazard(..) => Kind::Hazard,
             Self::Nan => Kind::Nan,
+            Self::Ray(_) => Kind::Ray,
             Self::Race(_) | Self::DeviceRace(..) => Kind::Race,
             Self::PartialBarrier => Kind::Barrier,
             Self::DivisionByZero => Kind::Division,
@@ -213,6 +220,7 @@ impl Site {
             Stage::TessellationEvaluation => format!("a point of patch {x}"),
             Stage::Geometry => format!("invocation {y} of primitive {x}"),
             Stage::Vertex => format!("vertex {x} of instance {y}"),
+            _ => format!("launch id ({x}, {y}, {z})"),
         }
     }
 
@@ -273,6 +281,7 @@ impl Site {
             Fault::UpdateOfUnwritten => {
                 format!("atomic update of uninitialised memory in {}", self.resource(third))
             }
+            Fault::Ray(fault) => fault.describe(words),
             Fault::Nan => "NaN made from operands that are not NaNs, whose result is used".into(),
             Fault::OutOfBounds(verb) => format!(
                 "out-of-bounds {} at byte {} of {}, which has {second} bytes",

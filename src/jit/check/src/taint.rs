@@ -52,6 +52,10 @@ impl<'b> Taints<'b> {
             Op::Shader(ShaderOp::Print(_) | ShaderOp::Count(_)) => return,
             // Kernels keep values there that they then mask, so only the index counts.
             Op::StorePrivate(_) => (args, &args[..1]),
+            // So may a payload, whose receiver need not use it all.
+            Op::Shader(ShaderOp::StoreCallers(_)) => (args, &[][..]),
+            // A structure that nothing has built has a report of its own.
+            Op::Shader(ShaderOp::CheckRay) => (args, &args[..args.len() - 1]),
             _ => (args, args),
         };
         self.undefined.report(checker, args);

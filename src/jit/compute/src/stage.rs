@@ -47,7 +47,9 @@ impl Traversal {
                 .uses(|op| matches!(op, Op::Barrier | Op::Shader(ShaderOp::WorkgroupMemory)));
         // A tall, narrow workgroup suggests a grid whose rows are too short to fill the lanes.
         let is_tall = x < 4 && y * z > 4;
-        if cooperates || is_tall || check::variation().is_some() {
+        // The rays of a small patch of pixels stay together for longer than those of a row.
+        let traces_patches = y > 1 && shader.ir.uses(|op| op == Op::Shader(ShaderOp::Traverse));
+        if cooperates || is_tall || traces_patches || check::variation().is_some() {
             Self::Workgroups
         } else {
             Self::Invocations

@@ -99,7 +99,8 @@ pub(crate) fn needs_idle_lanes_off(shader: &Shader) -> bool {
                 match instruction.op {
                     Op::Load(access) => access.bounds == Bounds::ActiveLanes,
                     // An idle lane must not be reported or counted.
-                    op => matches!(op, Op::CallHost { .. }),
+                    Op::CallHost { .. } => true,
+                    op => op == Op::Shader(ShaderOp::Traverse),
                 }
             }
             Node::Loop { bounded: false, .. } => true,

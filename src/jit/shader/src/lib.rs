@@ -1,6 +1,7 @@
 //! Shaders as pipelines use them: translated once, and joined to their resources.
 
 mod layout;
+mod rays;
 mod resources;
 mod sealed;
 mod shader;
@@ -10,6 +11,7 @@ pub use cranepipe_check as check;
 pub use cranepipe_ir::{Binding, DEFAULT_SUBGROUP_SIZE, SUBGROUP_SIZES, Stage};
 pub use cranepipe_spirv::ShaderIdentity;
 pub use layout::{BindingLayout, DescriptorKind, PipelineLayout};
+pub use rays::traversal;
 pub use resources::StageInterface;
 pub use shader::{Shader, ShaderModule};
 pub use variant::Variant;

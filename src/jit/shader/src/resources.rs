@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::sealed::Sealed;
 use crate::variant::TextureUse;
-use crate::{BindingLayout, DescriptorKind, Shader, Variant};
+use crate::{BindingLayout, DescriptorKind, Shader, Variant, rays};
 
 /// An offset that no descriptor set reaches, even with a slot's fields added to it.
 const PAST_EVERY_SET: u32 = 1 << 31;
@@ -164,6 +164,14 @@ impl<'b> Resources<'_, 'b> {
                     builder.host_address((read_clock as *const ()).expose_provenance() as u64);
                 builder.emit(Op::CallHost { pure: false }, &[function], types)
             }
+            ShaderOp::FindStructure => {
+                rays::find_structure(self.address_book(), Int(builder, args[0]))
+            }
+            ShaderOp::Traverse => {
+                rays::traverse(self.address_book(), Int(builder, args[0]));
+                Values::new()
+            }
+            ShaderOp::ReadSlot(quad) => rays::read_slot(Int(builder, args[0]), quad),
             ShaderOp::Command => {
                 Values::from_slice(&[self.bindings.load_u64(offset_of!(Bindings, command)).1])
             }
@@ -184,6 +192,10 @@ impl<'b> Resources<'_, 'b> {
             ShaderOp::ImageAccess(instruction) => self.image_access(instruction, args, types),
             _ => self.stage.expand(op, args, types),
         }
+    }
+
+    fn address_book(&self) -> Int<'b> {
+        self.bindings.load_u64(offset_of!(Bindings, addresses))
     }
 
     fn descriptors(&self) -> Memory<'b> {

@@ -23,7 +23,10 @@ pub(crate) struct Sealed<'b> {
 impl<'b> Sealed<'b> {
     pub fn load(table: Memory<'b>, set: Memory<'b>, offset: Int<'b>) -> Self {
         let words = set.load(offset, Type::I32, 4);
-        let [index, seal, first, second] = [0, 1, 2, 3].map(|word| Int(offset.0, words[word]));
+        Self::new(table, [0, 1, 2, 3].map(|word| Int(offset.0, words[word])))
+    }
+
+    pub fn new(table: Memory<'b>, [index, seal, first, second]: [Int<'b>; 4]) -> Self {
         Self { table, index, seal, details: [first, second] }
     }
 

@@ -65,7 +65,7 @@ impl Shader {
                     entry_point,
                     specialisation,
                     widths,
-                    Marks { counts: counting::is_on(), indices: cranepipe_check::enabled() },
+                    Marks { counts: counting::is_on(), checks: cranepipe_check::enabled() },
                 )?;
                 let identity = Arc::new(ShaderIdentity::new(
                     module.module.clone(),

@@ -205,6 +205,7 @@ impl Walk<'_> {
             | Op::Parameter(_)
             | Op::Worker
             | Op::Table(_)
+            | Op::PrivateAddress(_)
             | Op::CallHost { .. } => uniform,
             _ => Shape::VARYING,
         }

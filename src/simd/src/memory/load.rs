@@ -1,7 +1,7 @@
 //! Loads, from the cheapest pattern to the dearest.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Opcode, Value};
+use cranelift_codegen::ir::{Opcode, Value, types};
 use cranepipe_ir::{Bounds, Type};
 use smallvec::{SmallVec, smallvec};
 
@@ -86,7 +86,13 @@ impl Location<'_, '_> {
             && self.access.bounds != Bounds::ActiveLanes;
         match constant_size {
             Some(size @ 4..) if may_be_table && size <= largest_table => self.look_up(size as u32),
-            _ if !self.has_one_region() => self.gather(count),
+            _ if !self.has_one_region() => {
+                let is_whole_quads = (count * self.bytes()).is_multiple_of(QUAD_BYTES);
+                match self.is_checked() || !is_whole_quads {
+                    true => self.gather(count),
+                    false => self.unpack(&self.load_from_anywhere(words), count),
+                }
+            }
             _ if count > 1 || words > 1 => {
                 with_fallback(Otherwise::Rare, &|fallback| self.load_records(count, fallback))
             }
@@ -417,6 +423,46 @@ impl Location<'_, '_> {
                 ),
             };
             for (row, column) in rows.iter_mut().zip(columns) {
+                row.push(column);
+            }
+        }
+        rows
+    }
+
+    /// Whole quads, from a base of each lane's own.
+    fn load_from_anywhere(&self, words: u32) -> Rows {
+        let emitter = self.emitter;
+        let width = emitter.target.width.lanes();
+        let shared_offset =
+            self.offset.scalars.first().copied().filter(|_| emitter.is_uniform(self.offset.shape));
+        let mut addresses = emitter.vectors(self.base);
+        addresses.resize(self.mask.len(), addresses[0]);
+        if shared_offset.is_none() {
+            for (address, offset) in addresses.iter_mut().zip(self.offsets(0)) {
+                let high = emitter.shift_by(Opcode::Sshr, offset, 31);
+                *address = emitter.add_long(*address, [offset, high]);
+            }
+        }
+        if !emitter.is_all_on(self.mask) {
+            // Idle lanes read where some active lane does.
+            let first =
+                emitter.first_active(&Lanes::varying(Type::I64, addresses.clone()), self.mask);
+            let safe = emitter.vectors(&first)[0];
+            for (address, &mask) in addresses.iter_mut().zip(self.mask) {
+                *address = emitter.select_part(Type::I64, mask, *address, safe);
+            }
+        }
+        let list = emitter.spill_area(2);
+        let mut rows: Rows = smallvec![Registers::new(); words as usize];
+        for address in addresses {
+            for (index, register) in (0..).zip(emitter.interleave(&address, width)) {
+                emitter.store(register, list.plus(index * emitter.target.width.bytes()));
+            }
+            let pointer = |lane: u32| {
+                let base = emitter.load(types::I64, list.plus(lane * types::I64.bytes()));
+                shared_offset.map_or(Pointer::to(base), |offset| self.pointer(base, offset))
+            };
+            for (row, column) in rows.iter_mut().zip(self.load_from_each(pointer, words)) {
                 row.push(column);
             }
         }

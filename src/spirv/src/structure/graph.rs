@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::error::{Error, Outcome, Problem, require};
-use crate::instruction::{Instruction, error_at, instructions, split, take};
+use crate::instruction::{Instruction, ends_invocation, error_at, instructions, split, take};
 use crate::module::Module;
 
 pub struct Block {
@@ -166,6 +166,8 @@ impl Reader<'_> {
             | Op::Unreachable
             | Op::Kill
             | Op::EmitMeshTasksEXT
+            | Op::IgnoreIntersectionKHR
+            | Op::TerminateRayKHR
             | Op::TerminateInvocation => {
                 let (choice, successors) = self.read_terminator(instruction)?;
                 let block = &mut self.graph.blocks[current];
@@ -211,10 +213,7 @@ impl Reader<'_> {
                 (Choice::Switch { selector, literals }, successors)
             }
             op => {
-                self.graph.returns += usize::from(!matches!(
-                    op,
-                    Op::Kill | Op::TerminateInvocation | Op::EmitMeshTasksEXT
-                ));
+                self.graph.returns += usize::from(!ends_invocation(op));
                 (Choice::None, SmallVec::new())
             }
         })

@@ -139,6 +139,7 @@ impl<'a> Replay<'a> {
                 list,
                 inputs.shader,
                 self.trace.command_address(),
+                self.engine,
             )),
             vertex_buffers: &list.vertex_buffers[vertex_buffers],
             indices: indices.map(|(memory, index_type)| (memory, *index_type)),

@@ -33,7 +33,7 @@ pub enum Work {
     Dispatch(Arc<ShaderIdentity>),
     RenderPass,
     /// With the name of its Vulkan command.
-    Transfer(&'static str),
+    Named(&'static str),
 }
 
 /// How a command reaches memory without a shader.
@@ -306,7 +306,7 @@ impl Entry {
         let work = match self.work {
             Work::Dispatch(_) => "the dispatch",
             Work::RenderPass => "the render pass",
-            Work::Transfer(name) => name,
+            Work::Named(name) => name,
         };
         let Position { submission, command } = self.position;
         format!("{work} (queue {}, submission {submission}, command {command})", self.queue)
@@ -316,7 +316,7 @@ impl Entry {
         match &self.work {
             Work::Dispatch(shader) => Party::Shader(shader.clone(), None),
             Work::RenderPass => Party::Command(Party::RENDER_PASS),
-            Work::Transfer(name) => Party::Command(name),
+            Work::Named(name) => Party::Command(name),
         }
     }
 }

@@ -1,0 +1,8 @@
+#version 460
+#extension GL_EXT_ray_tracing : require
+
+layout(location = 0) rayPayloadInEXT vec4 surface;
+
+void main() {
+    surface = vec4(-1.0);
+}

@@ -1,0 +1,90 @@
+//! Tests a node's children, and notes which of them are yet to be visited.
+
+use cranepipe_ir::ray::slot;
+use cranepipe_ir::{Bool, Float, Int};
+
+use crate::ray::Ray;
+use crate::tree::Quad;
+
+const HALF_BITS: u32 = 16;
+const CHILDREN_MASK: u32 = (1 << slot::CHILDREN) - 1;
+/// Above the children, a bit for each gap between them that the ray crosses backwards.
+const ORDER_SHIFT: u32 = slot::CHILDREN as u32;
+
+/// Children to visit: the slot of a node's first, their order, and a bit for each.
+#[derive(Clone, Copy)]
+pub struct Entry<'b>(pub Int<'b>);
+
+impl<'b> Entry<'b> {
+    pub const ROOT: u32 = slot::ROOT << slot::FIRST_CHILD_SHIFT | 1;
+
+    /// `word` is the node's first.
+    pub fn new(word: Int<'b>, octant: Int<'b>, children: Int<'b>) -> Self {
+        let mut entry = word >> slot::FIRST_CHILD_SHIFT << slot::FIRST_CHILD_SHIFT | children;
+        for gap in 0..slot::CHILDREN as u32 - 1 {
+            let axis = word >> (slot::AXES_SHIFT + 2 * gap) & 3;
+            entry = entry | (octant >> axis & 1) << (ORDER_SHIFT + gap);
+        }
+        Self(entry)
+    }
+
+    pub fn children(self) -> Int<'b> {
+        self.0 & CHILDREN_MASK
+    }
+
+    pub fn is_empty(self) -> Bool<'b> {
+        self.children().eq(0)
+    }
+
+    /// With no children but these.
+    pub fn only(self, children: Int<'b>) -> Self {
+        Self(self.0 & (children | !CHILDREN_MASK))
+    }
+
+    /// The bit and the slot of the next child. The children are two pairs: the middle gap says which pair
+    /// comes first, and each outer gap which of a pair.
+    pub fn next(self) -> (Int<'b>, Int<'b>) {
+        let order = self.0 >> ORDER_SHIFT;
+        let earlier_pair = order & 2;
+        let pair = (self.0 >> earlier_pair & 3).ne(0).select(earlier_pair, earlier_pair ^ 2);
+        let in_pair = self.0 >> pair & 3;
+        let child = pair + in_pair.eq(3).select(order >> pair & 1, in_pair >> 1);
+        (self.0.0.u32(1) << child, (self.0 >> slot::FIRST_CHILD_SHIFT) + child)
+    }
+}
+
+/// Whether the slot at this index is a node. One that leads back towards the root is not.
+pub fn is_node<'b>(word: Int<'b>, index: Int<'b>) -> Bool<'b> {
+    !is_leaf(word) & (word >> slot::FIRST_CHILD_SHIFT).gt(index)
+}
+
+pub fn is_leaf(word: Int<'_>) -> Bool<'_> {
+    (word & slot::IS_NODE).eq(0)
+}
+
+/// For each child, whether the ray passes through its box.
+pub fn test<'b>(
+    node: &[Quad<'b>; 4],
+    ray: &Ray<'b>,
+    t_max: Float<'b>,
+) -> [Bool<'b>; slot::CHILDREN] {
+    let [_, x, y, z] = node[0];
+    let at_origin = ray.crossings([x, y, z].map(Int::as_float));
+    std::array::from_fn(|child| {
+        let span = |axis: usize| {
+            let planes = node[1 + axis][child];
+            // Shifting left leaves the low plane, and not shifting the high one.
+            let for_exit = (ray.octant >> axis & 1) * HALF_BITS;
+            let [entry, exit] =
+                [for_exit ^ HALF_BITS, for_exit].map(|shift| (planes << shift).as_float());
+            let [early, late] = at_origin[axis];
+            [entry.mul_add(ray.inverse[axis], early), exit.mul_add(ray.inverse[axis], late)]
+        };
+        ray.passes([0, 1, 2].map(span), t_max)
+    })
+}
+
+pub fn bits<'b>(truths: [Bool<'b>; slot::CHILDREN]) -> Int<'b> {
+    let bit = |child: usize| truths[child].select(truths[child].0.u32(1 << child), 0);
+    (bit(0) | bit(1)) | (bit(2) | bit(3))
+}
