@@ -4,10 +4,12 @@
 
 mod child;
 mod compare;
+mod embree;
 mod machine;
 mod measure;
 mod need;
 mod picture;
+mod ray_rates;
 mod shaders;
 mod studies;
 mod table;
@@ -75,6 +77,8 @@ enum Action {
     Scaling,
     /// The matrix products and streaming against this machine's peak rates
     Limits,
+    /// Rays a second, beside those of the installed Embree 3
+    Rays,
     /// Runs one workload in this very process, for a profiler or debugger
     Profile { name: String },
     /// Lists the workloads and their groups
@@ -152,6 +156,7 @@ fn run(arguments: &Arguments) -> Result<bool> {
         )?,
         Action::Scaling => studies::scaling(&drivers, effort)?,
         Action::Limits => studies::limits(&drivers, cores()?, effort)?,
+        Action::Rays => ray_rates::ray_rates(&drivers, cores()?, effort)?,
         Action::Profile { name } => {
             let run = child::run(
                 workloads::find(name)?,

@@ -23,7 +23,7 @@ fn runs(workload: &Workload, drivers: &[Driver], effort: Effort) -> Result<Vec<R
         .collect()
 }
 
-fn seconds(workload: &Workload, drivers: &[Driver], effort: Effort) -> Result<Vec<f64>> {
+pub fn seconds(workload: &Workload, drivers: &[Driver], effort: Effort) -> Result<Vec<f64>> {
     Ok(runs(workload, drivers, effort)?.iter().map(|run| run.seconds).collect())
 }
 

@@ -157,7 +157,7 @@ handles! {
     PipelineCache => device::PipelineCache,
     PipelineLayout => Arc<device::PipelineLayout>,
     Pipeline => device::Pipeline,
-    AccelerationStructureKHR => api::structure::Structure,
+    AccelerationStructureKHR => device::Structure,
     DeferredOperationKHR => api::rays::DeferredOperation,
     ShaderEXT => device::ShaderObject,
     RenderPass => Arc<device::RenderPass>,

@@ -24,6 +24,7 @@ use crate::need::Need;
 
 pub use cooperative::MATRIX_OPERATIONS;
 pub use memory::SAXPY_BYTES;
+pub use rays::{Garden, PATH_PICTURE};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Group {
@@ -116,7 +117,7 @@ impl Job {
     }
 }
 
-const FULL_HD: [u32; 2] = [1920, 1080];
+pub const FULL_HD: [u32; 2] = [1920, 1080];
 /// A tenth of the pixels of [`FULL_HD`].
 const TENTH_HD: [u32; 2] = [608, 341];
 

@@ -62,7 +62,7 @@ impl Write {
             Source::Structure => {
                 let structure = self.read::<vk::AccelerationStructureKHR>(index).try_get();
                 structure.map_or(Descriptor::Null, |structure| Descriptor::Buffer {
-                    memory: structure.0.clone(),
+                    memory: structure.memory(),
                     range: vk::WHOLE_SIZE,
                 })
             }

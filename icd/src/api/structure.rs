@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ash::prelude::VkResult;
 use ash::vk::{self, Handle as _};
-use cranepipe_device::{CommandBuffer, physical};
+use cranepipe_device::{CommandBuffer, Structure, physical};
 use cranepipe_memory::MemoryRange;
 use cranepipe_queue::QueryPool;
 use cranepipe_structure::{Build, Geometry, Ranges, Shape, StructureCommand, Triangles, Version};
@@ -20,11 +20,9 @@ type BuildInfo<'a> = vk::AccelerationStructureBuildGeometryInfoKHR<'a>;
 /// Builds use the driver's own memory, but programs make a buffer of this size, which may not be empty.
 const SCRATCH_BYTES: u64 = 64;
 
-pub struct Structure(pub MemoryRange);
-
 /// A null structure has no memory.
 unsafe fn memory_of(handle: vk::AccelerationStructureKHR) -> MemoryRange {
-    handle.try_get().map_or(MemoryRange::EMPTY, |structure| structure.0.clone())
+    handle.try_get().map_or(MemoryRange::EMPTY, Structure::memory)
 }
 
 pub unsafe fn create(
@@ -33,7 +31,7 @@ pub unsafe fn create(
     allocator: Allocator,
     out: &mut vk::AccelerationStructureKHR,
 ) -> VkResult<()> {
-    hand_out(out, allocator, Structure(info.buffer.get().range(info.offset, info.size)))
+    hand_out(out, allocator, Structure::new(info.buffer.get(), info.offset, info.size))
 }
 
 pub unsafe fn destroy(device: &Device, handle: vk::AccelerationStructureKHR, allocator: Allocator) {
@@ -45,8 +43,8 @@ pub unsafe fn address(
     device: &Device,
     info: &vk::AccelerationStructureDeviceAddressInfoKHR<'_>,
 ) -> u64 {
-    let Structure(memory) = info.acceleration_structure.get();
-    device.engine.set_gate.directory.add_buffer(info.acceleration_structure.as_raw(), memory);
+    let memory = info.acceleration_structure.get().memory();
+    device.engine.set_gate.directory.add_buffer(info.acceleration_structure.as_raw(), &memory);
     memory.address()
 }
 

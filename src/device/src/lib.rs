@@ -16,7 +16,7 @@ mod shader_object;
 
 pub use dynamic_state::DynamicStates;
 pub use library::GraphicsDescription;
-pub use memory::{Buffer, BufferShape, DeviceMemory, heap_usage};
+pub use memory::{Buffer, BufferShape, DeviceMemory, Structure, heap_usage};
 pub use pipeline::*;
 pub use pipeline_cache::PipelineCache;
 pub use ray_pipeline::{RayDescription, RayPipeline};

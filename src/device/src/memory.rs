@@ -120,12 +120,32 @@ impl BufferShape {
     }
 }
 
+/// A buffer's memory, once it has some.
+type BoundMemory = Arc<OnceLock<MemoryRange>>;
+
+/// The part of a buffer that an acceleration structure takes. The buffer may get its memory later.
+pub struct Structure {
+    buffer: BoundMemory,
+    offset: u64,
+    size: u64,
+}
+
+impl Structure {
+    pub fn new(buffer: &Buffer, offset: u64, size: u64) -> Self {
+        Self { buffer: buffer.memory.clone(), offset, size }
+    }
+
+    pub fn memory(&self) -> MemoryRange {
+        self.buffer.get().map_or(MemoryRange::EMPTY, |memory| memory.slice(self.offset, self.size))
+    }
+}
+
 /// Until it is bound, a buffer's ranges are empty.
 pub struct Buffer {
     shape: BufferShape,
     /// The addresses of a sparse buffer, which are its own and not its memory's.
     reservation: Option<Arc<Allocation>>,
-    memory: OnceLock<MemoryRange>,
+    memory: BoundMemory,
     /// In check mode, makes the device addresses valid once the application has asked for them.
     addresses: OnceLock<AddressRange>,
 }
@@ -138,7 +158,7 @@ impl Buffer {
         let reservation = shape.is_sparse.then(|| Allocation::sparse(shape.size));
         let reservation = reservation.transpose().map_err(|_| OUT_OF_MEMORY)?;
         let buffer =
-            Self { shape, reservation, memory: OnceLock::new(), addresses: OnceLock::new() };
+            Self { shape, reservation, memory: BoundMemory::default(), addresses: OnceLock::new() };
         if let Some(reservation) = &buffer.reservation {
             buffer.bind(&MemoryRange::new(reservation.clone()));
         }

@@ -33,6 +33,8 @@ impl Op {
             Self::Load(_) | Self::LoadVariable(_) | Self::LoadPrivate(_) | Self::Argument(_) => {
                 Effect::ReadsMemory
             }
+            // It differs from one batch of a workgroup to the next.
+            Self::PrivateAddress(_) => Effect::ReadsMemory,
             Self::Shader(op) => shader_effect(op),
             _ => Effect::Writes,
         }

@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 use thiserror::Error;
 
 use crate::{
-    Access, Alu, AtomicOp, Block, Exit, Function, Instruction, Label, LaneOp, Node, Op, Sharing,
-    Type, Typing, Value,
+    Access, Alu, AtomicOp, Block, Bounds, Exit, Function, Instruction, Label, LaneOp, Node, Op,
+    Sharing, Type, Typing, Value,
 };
 
 type Types = SmallVec<[Type; 8]>;
@@ -226,6 +226,7 @@ impl<'a> Verifier<'a> {
                 operands.len() <= 6 && operands.iter().all(|&ty| ty == I64)
             }
             (Op::Fence | Op::AcquireRelease | Op::KeepOrder | Op::Barrier, [], [])
+            | (Op::Prefetch, [I64], [])
             | (Op::Parameter(..4) | Op::Worker, [], [I64])
             | (Op::Shader(_), ..) => true,
             _ => false,
@@ -238,7 +239,9 @@ fn are_elements(access: Access, elements: &[Type]) -> bool {
     let Some(&ty) = elements.first() else {
         return false;
     };
-    elements.len() <= 4
+    // One look at each lane's address then serves a whole cache line.
+    let most = if access.bounds == Bounds::ActiveLanes { 16 } else { 4 };
+    elements.len() <= most
         && elements.iter().all(|&element| element == ty)
         && ty != Type::Bool
         && bytes.is_power_of_two()

@@ -107,6 +107,8 @@ intrinsics! {
     /// A register's quarters from or to four addresses. Only at 512 bits.
     LoadFourPieces: "pppp" -> "w";
     StoreFourPieces: "ppppw" -> "";
+    /// Nothing at 128 bits, since Cranelift has no such instruction.
+    Prefetch: "p" -> "";
 }
 
 /// The namespace of the external names that stand for intrinsics.

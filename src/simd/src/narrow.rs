@@ -121,6 +121,7 @@ impl Narrow<'_, '_> {
             | LoadBytes | LoadHalves | StoreBytes | StoreHalves => {
                 return self.access_memory(intrinsic, args);
             }
+            Prefetch => return None,
             LoadTwoPieces | StoreTwoPieces | LoadFourPieces | StoreFourPieces => {
                 unreachable!("a 128-bit register is one piece")
             }

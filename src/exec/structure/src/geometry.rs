@@ -39,7 +39,6 @@ pub struct Source {
     flags: u32,
     elements: MemoryRange,
     stride: u64,
-    first_vertex: u32,
     /// `None` for three floats.
     format: Option<&'static Format>,
     indices: MemoryRange,
@@ -61,7 +60,6 @@ impl Source {
             flags: number << GEOMETRY_SHIFT | if geometry.is_opaque { IS_OPAQUE } else { 0 },
             elements: MemoryRange::EMPTY,
             stride: 0,
-            first_vertex: range.first_vertex,
             format: None,
             indices: MemoryRange::EMPTY,
             index_type: vk::IndexType::NONE_KHR,
@@ -97,7 +95,9 @@ impl Source {
                     let matrix = find("a transform", transform, range.transform_offset)?;
                     source.transform = Some(context.read(&matrix, 0));
                 }
-                source.elements = find("vertices", vertices, vertex_offset)?;
+                let first_vertex =
+                    vertices.wrapping_add(stride.wrapping_mul(range.first_vertex.into()));
+                source.elements = find("vertices", first_vertex, vertex_offset)?;
                 source.format =
                     Format::of(format).filter(|_| format != vk::Format::R32G32B32_SFLOAT);
                 (source.stride, source.index_type) = (stride, index_type);
@@ -155,7 +155,7 @@ impl Source {
 
     #[inline(always)]
     fn vertex(&self, context: Context<'_>, number: u64) -> Point {
-        let offset = self.stride.saturating_mul(number + u64::from(self.first_vertex));
+        let offset = self.stride.saturating_mul(number);
         let [x, y, z] = match self.format {
             None => context.read::<[f32; 3]>(&self.elements, offset),
             Some(format) => self.decode(context, format, offset),

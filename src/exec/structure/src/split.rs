@@ -1,7 +1,5 @@
 //! Parts a set of primitives in two, where the surface area heuristic expects rays to have the least work.
 
-use cranepipe_ir::ray::slot::CHILDREN;
-
 use crate::bounds::{Bounds, combine, greater, lesser};
 
 const BINS: usize = 16;
@@ -101,10 +99,9 @@ impl<'a> Part<'a> {
     }
 }
 
-/// How many of the sorted primitives go in the first part. Parts that fill their nodes cost less.
+/// How many of the sorted primitives go in the first part.
 fn best_gap(references: &[Reference]) -> usize {
-    let cost =
-        |bounds: Bounds, count: usize| bounds.area() * count.next_multiple_of(CHILDREN) as f32;
+    let cost = |bounds: Bounds, count: usize| bounds.area() * count as f32;
     let mut later_costs = [0.0; MOST_SORTED];
     let mut bounds = Bounds::EMPTY;
     for (gap, reference) in references.iter().enumerate().skip(1).rev() {

@@ -53,10 +53,11 @@ impl<'b> Memory<'b> {
         address.iter().chain(data).copied().collect()
     }
 
-    /// One to four consecutive elements. Prefer this to separate loads: it becomes fewer accesses.
+    /// One to four consecutive elements, or up to 16 from each lane's own address. Prefer this to separate
+    /// loads: it becomes fewer accesses.
     pub fn load(self, offset: impl Operand<'b, Int<'b>>, ty: Type, count: usize) -> Values {
         let op = Op::Load(self.access(ty.bytes()));
-        self.base.builder().emit(op, &self.args(offset, &[]), &[ty; 4][..count])
+        self.base.builder().emit(op, &self.args(offset, &[]), &[ty; 16][..count])
     }
 
     /// An element of one or two bytes, zero-extended to an `I32`.

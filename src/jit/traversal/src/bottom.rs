@@ -36,8 +36,9 @@ impl<'b> Instance<'b> {
         unseal: impl FnOnce(Quad<'b>) -> (Int<'b>, Int<'b>),
     ) -> Self {
         let address = |word| lanes.select(rows.address(query::CANDIDATE + word), nowhere(lanes.0));
-        let [first, matrix @ ..] = read_often_alike(lanes, address(hit::INSTANCE), [0, 1, 2, 3]);
-        let [descriptor] = read_often_alike(lanes, address(hit::DETAILS), [slot::DESCRIPTOR_QUAD]);
+        let [first, matrix @ ..]: [Quad<'b>; 4] =
+            read_often_alike(lanes, address(hit::INSTANCE), 0);
+        let [descriptor] = read_often_alike(lanes, address(hit::DETAILS), slot::DESCRIPTOR_QUAD);
         let to_object = Transform(matrix.map(floats));
         let ray = Ray::new(
             to_object.point(rows.vector(query::ORIGIN)),
@@ -81,7 +82,7 @@ impl<'b> Instance<'b> {
         );
         builder.if_then(alone.get().any(), || {
             let walk = Walk { tree, ray, t_max: *t_max, stack };
-            let read = |_, address| read(address, [0, 1, 2, 3]);
+            let read = |_, address| read(address, 0);
             stopped.set(stopped.get() | walk.run(alone.get(), read, |visit| self.meet(visit)));
         });
         stopped.get()

@@ -3,8 +3,8 @@
 //! The slot is then read once, and the stack is one scalar for each level. Beside it each lane notes its own
 //! children, in the form of a lone walk's older entries, so it can leave the packet at any step.
 
-use cranepipe_ir::ray::slot::MOST_DEPTH;
-use cranepipe_ir::{Alu, Bool, Int, Typed, Var};
+use cranepipe_ir::ray::slot::{self, MOST_DEPTH};
+use cranepipe_ir::{Alu, Bool, Int, Op, Typed, Var};
 
 use crate::node::{self, Entry};
 use crate::tree::read;
@@ -61,11 +61,17 @@ pub fn run<'b>(
         let gain = count(lanes) * ADVANTAGE - count(members.get());
         credit.set((credit.get() + gain).signed_min(most_credit));
         let address = tree.address_of(slot);
-        let quads = read(address, [0, 1, 2, 3]);
-        let word = quads[0][0];
+        // Each branch reads the rest, which would otherwise crowd the scalar registers.
+        let [[word, ..]] = read(address, 0);
 
         builder.if_then(node::is_node(word, slot), || {
-            let passed = node::test(&quads, ray, t_max.get()).map(|passes| lanes & passes);
+            // Waiting for memory then overlaps the tests, and the children's waits overlap each other.
+            let first_child = tree.address_of(word >> slot::FIRST_CHILD_SHIFT);
+            for child in 0..slot::CHILDREN as u32 {
+                builder.emit(Op::Prefetch, &[(first_child + child * slot::BYTES).1], &[]);
+            }
+            let passed =
+                node::test(&read(address, 0), ray, t_max.get()).map(|passes| lanes & passes);
             let children = node::bits(passed.map(Bool::any));
             builder.if_then(children.ne(0), || {
                 builder.if_then(!rest.is_empty(), || {
@@ -79,7 +85,7 @@ pub fn run<'b>(
             });
         });
         builder.if_then(node::is_leaf(word), || {
-            let stops = at_leaf(&Visit { lanes, address, quads });
+            let stops = at_leaf(&Visit { lanes, address, quads: read(address, 0) });
             builder.if_then(stops.any(), || {
                 leave(stops);
                 stopped.set(stopped.get() | stops);

@@ -39,7 +39,7 @@ impl<'b> Scene<'b> {
     pub fn find_instance(&self, lanes: Bool<'b>) -> Bool<'b> {
         let Self { rows, tree, ray, .. } = self;
         let t_max = Var::new(rows.float(query::COMMITTED + hit::DISTANCE));
-        let read = |lanes, address| read_often_alike(lanes, address, [0, 1, 2, 3]);
+        let read = |lanes, address| read_often_alike(lanes, address, 0);
         Walk { tree, ray, t_max, stack: self.stack() }.run(lanes, read, |visit| {
             let instance = visit.quads[0];
             let mask = instance[0] >> slot::MASK_SHIFT & rows.load(query::CULL_MASK);

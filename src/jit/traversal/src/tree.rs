@@ -1,7 +1,7 @@
 //! Reads the slots of each lane's structure.
 
 use cranepipe_ir::ray::{Vector, slot};
-use cranepipe_ir::{Bool, Builder, Float, Int, Memory, Sharing, Type, Values};
+use cranepipe_ir::{Bool, Builder, Float, Int, Memory, Sharing, Type, Value, Values};
 
 use crate::agreed;
 
@@ -32,7 +32,7 @@ impl<'b> Tree<'b> {
         let slots = size / slot::BYTES;
         let has_room = lanes & slots.ge(FEWEST_SLOTS);
         let base = has_room.select(base, nowhere(lanes.0));
-        let [header] = read_often_alike(has_room, base, [0]);
+        let [header] = read_often_alike(has_room, base, 0);
         let exists = has_room & header[0].eq(slot::MAGIC[usize::from(is_top)]);
         Self { base, last_slot: has_room.select(slots, FEWEST_SLOTS) - 1, header, exists }
     }
@@ -42,30 +42,30 @@ impl<'b> Tree<'b> {
     }
 }
 
-/// `address` must be that of a slot in every lane.
-pub fn read<const N: usize>(address: Int<'_>, quads: [u32; N]) -> [Quad<'_>; N] {
+/// `N` quads from `first` on. `address` must be that of a slot in every lane.
+pub fn read<const N: usize>(address: Int<'_>, first: u32) -> [Quad<'_>; N] {
     let memory = Memory::active_lanes(address, Sharing::Constant);
-    quads.map(|quad| {
-        let words = memory.load(quad * slot::QUAD_BYTES, Type::I32, 4);
-        [0, 1, 2, 3].map(|word| Int(address.0, words[word]))
-    })
+    into_quads(address.0, &memory.load(first * slot::QUAD_BYTES, Type::I32, 4 * N))
+}
+
+fn into_quads<'b, const N: usize>(builder: &'b Builder, words: &[Value]) -> [Quad<'b>; N] {
+    std::array::from_fn(|quad| [0, 1, 2, 3].map(|word| Int(builder, words[4 * quad + word])))
 }
 
 /// As [`read`], but only `lanes` need the result, and they may well have the same address.
 pub fn read_often_alike<'b, const N: usize>(
     lanes: Bool<'b>,
     address: Int<'b>,
-    quads: [u32; N],
+    first: u32,
 ) -> [Quad<'b>; N] {
     let builder = lanes.0;
     let words = |address| -> Values {
-        read(address, quads).as_flattened().iter().map(|word| word.1).collect()
+        read::<N>(address, first).as_flattened().iter().map(|word| word.1).collect()
     };
     let (is_alike, shared) = agreed(lanes, address);
     builder.begin_if(is_alike.1);
     builder.begin_else(&words(shared));
-    let words = builder.end(&words(address));
-    std::array::from_fn(|quad| [0, 1, 2, 3].map(|word| Int(builder, words[4 * quad + word])))
+    into_quads(builder, &builder.end(&words(address)))
 }
 
 pub fn floats(quad: Quad<'_>) -> [Float<'_>; 4] {

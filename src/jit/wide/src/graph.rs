@@ -98,6 +98,7 @@ pub(crate) enum Op {
     AtomicExchange,
     AtomicCompareExchange,
     Fence,
+    Prefetch,
     /// `(callee, first arguments, further arguments)`.
     Call,
     Arguments,
@@ -113,7 +114,7 @@ impl Op {
     pub fn has_effect(self) -> bool {
         use Op::*;
         matches!(self, Store(..) | Scatter | Fence | Call | Jump | Branch | BranchTable | Return)
-            || matches!(self, AtomicAdd | AtomicExchange | AtomicCompareExchange)
+            || matches!(self, AtomicAdd | AtomicExchange | AtomicCompareExchange | Prefetch)
     }
 
     pub fn is_logic(self) -> bool {

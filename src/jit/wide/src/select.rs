@@ -169,6 +169,7 @@ impl Selector<'_> {
                 self.program.push(Kind::Call, &args);
             }
             Op::Store(access, offset) => self.store(id, access, offset),
+            Op::Prefetch => self.prefetch(id),
             Op::Scatter => self.scatter(id),
             _ => self.atomic(id),
         }

@@ -72,6 +72,7 @@ impl Importer<'_> {
 
             MaskedLoad if is_unmasked => graph.push(Op::Load(Access::Vector, 0), &args[..1]),
             MaskedLoad => graph.push(Op::Load(Access::Masked, 0), args),
+            Prefetch => graph.push(Op::Prefetch, args),
             MaskedStore if is_unmasked => graph.push(Op::Store(Access::Vector, 0), &args[..2]),
             MaskedStore => graph.push(Op::Store(Access::Masked, 0), args),
             Gather => graph.push(Op::Gather { pairs: false }, args),

@@ -174,6 +174,11 @@ impl Selector<'_> {
         self.emit(self.for_width(codes), &[target, before, Arg::Read(value, view), after]);
     }
 
+    pub(super) fn prefetch(&mut self, id: Id) {
+        let address = Arg::Memory(self.address(self.graph[id].args[0], 0));
+        self.emit(Prefetcht0_m8, &[address]);
+    }
+
     pub(super) fn atomic(&mut self, id: Id) {
         let node = &self.graph[id];
         if node.op == Op::Fence {

@@ -224,7 +224,9 @@ fn moves(
 fn memory_intrinsics_move_only_the_bytes_of_their_lanes() {
     const MIDDLE: i32 = 129;
     let mut random = Rng::with_seed(3);
-    for &intrinsic in Intrinsic::ALL.iter().filter(|each| each.letters().0.contains('p')) {
+    for &intrinsic in
+        Intrinsic::ALL.iter().filter(|&&each| each.letters().0.contains('p') && each != Prefetch)
+    {
         let letters = intrinsic.letters().0;
         let is_load = !intrinsic.letters().1.is_empty();
         let pieces = letters.matches('p').count();
