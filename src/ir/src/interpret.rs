@@ -303,7 +303,7 @@ impl<'f> Run<'f> {
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) => {
                 return self.access(instruction, machine);
             }
-            Op::Fence | Op::AcquireRelease | Op::KeepOrder | Op::Barrier | Op::Prefetch => {}
+            Op::Fence | Op::AcquireRelease | Op::KeepOrder | Op::Barrier | Op::Prefetch(_) => {}
             Op::LoadVariable(variable) => result = self.variables[variable.index()],
             Op::StoreVariable(variable) => {
                 for lane in each(self.active) {

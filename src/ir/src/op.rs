@@ -16,8 +16,8 @@ pub enum Op {
     /// `(base, offset, size, value)`, or `(.., value, comparator)` for a compare-exchange, gives the
     /// old value, or zero when out of bounds. Lanes take their turns in order.
     Atomic(AtomicOp, Access),
-    /// `(address: I64)`, which is uniform and may be any, asks for its bytes to be brought into the cache.
-    Prefetch,
+    /// `(address: I64)`, which may be any, asks for this many lines from there to be brought into the cache.
+    Prefetch(u8),
     /// Orders this worker's memory accesses as other workers see them.
     Fence,
     /// As [`Self::Fence`], but a later load may pass an earlier store. x86 keeps this order unasked.

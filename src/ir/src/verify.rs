@@ -226,7 +226,7 @@ impl<'a> Verifier<'a> {
                 operands.len() <= 6 && operands.iter().all(|&ty| ty == I64)
             }
             (Op::Fence | Op::AcquireRelease | Op::KeepOrder | Op::Barrier, [], [])
-            | (Op::Prefetch, [I64], [])
+            | (Op::Prefetch(_), [I64], [])
             | (Op::Parameter(..4) | Op::Worker, [], [I64])
             | (Op::Shader(_), ..) => true,
             _ => false,

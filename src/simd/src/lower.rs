@@ -13,7 +13,7 @@ use crate::emit::{Emitter, Pointer, Registers};
 use crate::memory::{ADDRESS_OPERANDS, Location};
 use crate::table::table_address;
 use crate::value::{Lanes, Part, has_scalars};
-use crate::{Architecture, Intrinsic, Target};
+use crate::{Architecture, Target};
 
 /// The parameters of [`cranepipe_abi::Entry`]: the worker, a routine's rows, and the function's own four.
 const ENTRY_PARAMETERS: usize = 6;
@@ -254,9 +254,7 @@ impl Lowering<'_, '_> {
             Op::Fence | Op::AcquireRelease => {
                 emitter.with(|builder| builder.ins().fence());
             }
-            Op::Prefetch => {
-                emitter.call_intrinsic(Intrinsic::Prefetch, &[self.get_uniform(args[0])]);
-            }
+            Op::Prefetch(lines) => emitter.prefetch(&operands[0], lines.into()),
             Op::Barrier => self.barrier(),
             _ => unreachable!("{op:?} should have been expanded before lowering"),
         }

@@ -3,6 +3,7 @@
 //! An access with a regular pattern checks its whole span once and uses vector moves. If that check
 //! fails, or there is no pattern, it checks each lane and gathers or scatters.
 
+mod addresses;
 mod atomic;
 mod load;
 mod overhang;

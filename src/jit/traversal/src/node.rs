@@ -1,15 +1,16 @@
 //! Tests a node's children, and notes which of them are yet to be visited.
 
 use cranepipe_ir::ray::slot;
-use cranepipe_ir::{Bool, Float, Int};
+use cranepipe_ir::{Bool, Float, Int, Memory, Op};
 
 use crate::ray::Ray;
-use crate::tree::Quad;
+use crate::tree::{Quad, Tree};
 
 const HALF_BITS: u32 = 16;
 const CHILDREN_MASK: u32 = (1 << slot::CHILDREN) - 1;
 /// Above the children, a bit for each gap between them that the ray crosses backwards.
 const ORDER_SHIFT: u32 = slot::CHILDREN as u32;
+const ORDERS: u32 = 1 << (slot::CHILDREN - 1);
 
 /// Children to visit: the slot of a node's first, their order, and a bit for each.
 #[derive(Clone, Copy)]
@@ -20,12 +21,13 @@ impl<'b> Entry<'b> {
 
     /// `word` is the node's first.
     pub fn new(word: Int<'b>, octant: Int<'b>, children: Int<'b>) -> Self {
-        let mut entry = word >> slot::FIRST_CHILD_SHIFT << slot::FIRST_CHILD_SHIFT | children;
+        let mut entry = word >> slot::FIRST_CHILD_SHIFT << slot::FIRST_CHILD_SHIFT;
         for gap in 0..slot::CHILDREN as u32 - 1 {
             let axis = word >> (slot::AXES_SHIFT + 2 * gap) & 3;
             entry = entry | (octant >> axis & 1) << (ORDER_SHIFT + gap);
         }
-        Self(entry)
+        // The children come last, since they are known last.
+        Self(entry | children)
     }
 
     pub fn children(self) -> Int<'b> {
@@ -41,16 +43,28 @@ impl<'b> Entry<'b> {
         Self(self.0 & (children | !CHILDREN_MASK))
     }
 
-    /// The bit and the slot of the next child. The children are two pairs: the middle gap says which pair
-    /// comes first, and each outer gap which of a pair.
+    /// The bit and the slot of the next child.
     pub fn next(self) -> (Int<'b>, Int<'b>) {
-        let order = self.0 >> ORDER_SHIFT;
-        let earlier_pair = order & 2;
-        let pair = (self.0 >> earlier_pair & 3).ne(0).select(earlier_pair, earlier_pair ^ 2);
-        let in_pair = self.0 >> pair & 3;
-        let child = pair + in_pair.eq(3).select(order >> pair & 1, in_pair >> 1);
-        (self.0.0.u32(1) << child, (self.0 >> slot::FIRST_CHILD_SHIFT) + child)
+        let builder = self.0.0;
+        let table =
+            Memory::table(builder, builder.padded_table((0..ORDERS).map(first_children)), ORDERS);
+        let firsts = table.load_u32((self.0 >> ORDER_SHIFT & (ORDERS - 1)) * size_of::<u32>());
+        let child = firsts >> (self.children() << 1) & 3;
+        (builder.u32(1) << child, (self.0 >> slot::FIRST_CHILD_SHIFT) + child)
     }
+}
+
+/// For each set of children, two bits that say which comes first in this order. The children are two pairs:
+/// the middle gap says which pair comes first, and each outer gap which of a pair.
+fn first_children(order: u32) -> u32 {
+    let earlier_pair = order & 2;
+    let sequence = [earlier_pair, earlier_pair ^ 2].map(|pair| {
+        let earlier = pair + (order >> pair & 1);
+        [earlier, earlier ^ 1]
+    });
+    let first =
+        |set: u32| sequence.into_iter().flatten().find(|child| set >> child & 1 != 0).unwrap_or(0);
+    (0..=CHILDREN_MASK).map(|set| first(set) << (2 * set)).sum()
 }
 
 /// Whether the slot at this index is a node. One that leads back towards the root is not.
@@ -60,6 +74,12 @@ pub fn is_node<'b>(word: Int<'b>, index: Int<'b>) -> Bool<'b> {
 
 pub fn is_leaf(word: Int<'_>) -> Bool<'_> {
     (word & slot::IS_NODE).eq(0)
+}
+
+/// Waiting for memory then overlaps the node's tests, and the children's waits overlap each other.
+pub fn prefetch_children<'b>(tree: &Tree<'b>, word: Int<'b>) {
+    let first = tree.address_of(word >> slot::FIRST_CHILD_SHIFT);
+    word.0.emit(Op::Prefetch(slot::CHILDREN as u8), &[first.1], &[]);
 }
 
 /// For each child, whether the ray passes through its box.

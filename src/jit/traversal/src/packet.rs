@@ -3,8 +3,8 @@
 //! The slot is then read once, and the stack is one scalar for each level. Beside it each lane notes its own
 //! children, in the form of a lone walk's older entries, so it can leave the packet at any step.
 
-use cranepipe_ir::ray::slot::{self, MOST_DEPTH};
-use cranepipe_ir::{Alu, Bool, Int, Op, Typed, Var};
+use cranepipe_ir::ray::slot::MOST_DEPTH;
+use cranepipe_ir::{Alu, Bool, Int, Typed, Var};
 
 use crate::node::{self, Entry};
 use crate::tree::read;
@@ -65,11 +65,7 @@ pub fn run<'b>(
         let [[word, ..]] = read(address, 0);
 
         builder.if_then(node::is_node(word, slot), || {
-            // Waiting for memory then overlaps the tests, and the children's waits overlap each other.
-            let first_child = tree.address_of(word >> slot::FIRST_CHILD_SHIFT);
-            for child in 0..slot::CHILDREN as u32 {
-                builder.emit(Op::Prefetch, &[(first_child + child * slot::BYTES).1], &[]);
-            }
+            node::prefetch_children(tree, word);
             let passed =
                 node::test(&read(address, 0), ray, t_max.get()).map(|passes| lanes & passes);
             let children = node::bits(passed.map(Bool::any));

@@ -152,9 +152,11 @@ impl<'b> Walk<'_, 'b> {
             let quads = read(lanes, address);
             let word = quads[0][0];
 
+            let at_nodes = lanes & node::is_node(word, slot);
+            node::prefetch_children(self.tree, at_nodes.select(word, 0));
             let passed = node::bits(node::test(&quads, self.ray, self.t_max.get()));
             let entry = Entry::new(word, self.ray.octant, passed);
-            found.set((lanes & node::is_node(word, slot)).select(entry.0, 0));
+            found.set(at_nodes.select(entry.0, 0));
             walking.set(lanes);
             let at_leaves = lanes & node::is_leaf(word);
             builder.if_then(at_leaves.any(), || {

@@ -1,7 +1,7 @@
 //! Loads, from the cheapest pattern to the dearest.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Opcode, Value, types};
+use cranelift_codegen::ir::{Opcode, Value};
 use cranepipe_ir::{Bounds, Type};
 use smallvec::{SmallVec, smallvec};
 
@@ -432,7 +432,6 @@ impl Location<'_, '_> {
     /// Whole quads, from a base of each lane's own.
     fn load_from_anywhere(&self, words: u32) -> Rows {
         let emitter = self.emitter;
-        let width = emitter.target.width.lanes();
         let shared_offset =
             self.offset.scalars.first().copied().filter(|_| emitter.is_uniform(self.offset.shape));
         let mut addresses = emitter.vectors(self.base);
@@ -452,14 +451,11 @@ impl Location<'_, '_> {
                 *address = emitter.select_part(Type::I64, mask, *address, safe);
             }
         }
-        let list = emitter.spill_area(2);
         let mut rows: Rows = smallvec![Registers::new(); words as usize];
         for address in addresses {
-            for (index, register) in (0..).zip(emitter.interleave(&address, width)) {
-                emitter.store(register, list.plus(index * emitter.target.width.bytes()));
-            }
+            let base_of = emitter.list_addresses(address);
             let pointer = |lane: u32| {
-                let base = emitter.load(types::I64, list.plus(lane * types::I64.bytes()));
+                let base = base_of(lane);
                 shared_offset.map_or(Pointer::to(base), |offset| self.pointer(base, offset))
             };
             for (row, column) in rows.iter_mut().zip(self.load_from_each(pointer, words)) {
