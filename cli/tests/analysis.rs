@@ -202,6 +202,18 @@ fn coverage_is_merged_over_processes_even_if_they_are_killed() {
 }
 
 #[test]
+fn the_shaders_that_rays_reach_are_counted() {
+    let miss = "layout(location = 0) rayPayloadInEXT uint payload;
+    void main() {
+        if (gl_LaunchIDEXT.x < 2)
+            payload = 1;
+    }";
+    let project = Project::new();
+    assert!(project.run(&["--coverage", "lcov.info"], "traces", miss).passed);
+    assert_eq!(project.lcov("DA:"), "2,15 3,15 4,6");
+}
+
+#[test]
 fn fragments_are_counted_without_their_helpers_and_a_module_without_lines_is_named_once() {
     let fragment = "layout(location = 0) out vec4 color;
     void main() {
@@ -271,7 +283,7 @@ fn open_gpu() -> Gpu {
 
 fn shader_under_test(stage: vk::ShaderStageFlags, header: &str) -> Shader {
     let text = format!(
-        "#version 450
+        "#version 460
         #extension GL_GOOGLE_cpp_style_line_directive : require
         #extension GL_KHR_shader_subgroup_arithmetic : enable
         {header}
@@ -335,4 +347,28 @@ fn draws() {
         commands.draw(0..3, 0..1);
     };
     gpu.run(|commands| commands.render(&pass, draw)).unwrap();
+}
+
+#[test]
+#[ignore = "a program for the other tests"]
+fn traces() {
+    let gpu = open_gpu();
+    let stage = vk::ShaderStageFlags::RAYGEN_KHR;
+    let text = "#version 460
+        #extension GL_EXT_ray_tracing : require
+        layout(binding = 0) uniform accelerationStructureEXT scene;
+        layout(location = 0) rayPayloadEXT uint payload;
+        void main() { traceRayEXT(scene, 0, 1, 0, 0, 0, vec3(0), 0, vec3(1), 1, 0); }";
+    let generation = Shader::new(stage, Source::glsl(stage, text).compile().unwrap());
+    let miss = shader_under_test(
+        vk::ShaderStageFlags::MISS_KHR,
+        "#extension GL_EXT_ray_tracing : require",
+    );
+    let set = gpu.descriptor_set(&[Binding::structure(0, &gpu.scene(&[]).unwrap())]).unwrap();
+    let rays = gpu.ray_pipeline(&[&[generation], &[miss]], &[&set], 1).unwrap();
+    let trace = |commands: &mut Commands| {
+        commands.bind(&rays.pipeline, &[&set]);
+        commands.trace_rays(&rays, [5, 3, 1]);
+    };
+    gpu.run(trace).unwrap();
 }

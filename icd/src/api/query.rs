@@ -52,7 +52,7 @@ pub unsafe fn results(
     all_available.then_some(()).ok_or(vk::Result::NOT_READY)
 }
 
-/// Both time domains are the same clock, so one reading serves for all.
+/// One reading of the device's clock, and one of the system's, serve for all.
 pub unsafe fn calibrated_timestamps(
     _: vk::Device,
     count: u32,

@@ -42,7 +42,8 @@ pub fn prepare_shader(mut function: Function) -> Function {
 }
 
 /// Readies a complete function for lowering. The result has no variables, no `Math`, no narrow
-/// types, no `FloatToU`, `FloatToS` or `UToFloat`, and no `SToFloat` or high product of an `I64`.
+/// types, no `FloatToU`, `FloatToS` or `UToFloat`, and no `SToFloat` or high product of an `I64`. AArch64
+/// keeps its conversions of singles to words, which are one instruction there.
 /// Set [`Function::lane_count`] first, where it is known.
 pub fn optimise(mut function: Function) -> Function {
     check(&function, "its builder");

@@ -14,7 +14,7 @@ use crate::error::{Error, Outcome, Problem, require};
 use crate::instruction::{error_at, split, take};
 use crate::limits;
 use crate::local::LocalPlace;
-use crate::module::EntryPoint;
+use crate::module::{EntryPoint, Module};
 use crate::operands::Class;
 use crate::pointer::Place;
 use crate::ports::{Port, Qualifiers};
@@ -41,9 +41,13 @@ struct Declaration {
 }
 
 impl Interface {
-    pub fn new(entry: &EntryPoint) -> Self {
+    pub fn new(module: &Module, entry: &EntryPoint) -> Self {
+        let mut listed: FxHashSet<_> = entry.interface.iter().copied().collect();
+        if entry.stage.is_some_and(Stage::is_for_rays) {
+            listed.extend(crate::ray::pointers_used_from(module, entry.function));
+        }
         Self {
-            listed: entry.interface.iter().copied().collect(),
+            listed,
             inputs: Vec::new(),
             outputs: Vec::new(),
             sources: FxHashMap::default(),

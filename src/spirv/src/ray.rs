@@ -4,12 +4,14 @@
 
 mod queries;
 mod stages;
+mod usage;
 mod words;
 
 use cranepipe_ir::ray::query::{self, hit, phase};
 use cranepipe_ir::ray::slot;
 use cranepipe_ir::{self as ir, Int, Memory, ShaderOp, Sharing, Type, Value, Values};
 pub use stages::{RayInterface, is_of_ray_stages};
+pub use usage::pointers_used_from;
 use words::Words;
 
 use crate::conversion::reinterpret;

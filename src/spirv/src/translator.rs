@@ -115,7 +115,7 @@ pub fn translate(
         locals: Vec::new(),
         private_words: 0,
         workgroup: WorkgroupLayout::default(),
-        interface: Interface::new(entry),
+        interface: Interface::new(module, entry),
         rays: RayInterface::default(),
         plans: FxHashMap::default(),
         call_stack: Vec::new(),

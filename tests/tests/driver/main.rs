@@ -6,6 +6,7 @@ mod descriptor_buffers;
 mod drawing;
 mod first_use;
 mod images;
+mod rays;
 mod sampling;
 mod shader;
 mod stages;
