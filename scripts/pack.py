@@ -50,7 +50,9 @@ class Platform:
 
     @property
     def library(self) -> Path:
-        return self.build / "deps" / ("libcranepipe_icd.so" if self.is_linux else "cranepipe_icd.dll")
+        return (
+            self.build / "deps" / ("libcranepipe_icd.so" if self.is_linux else "cranepipe_icd.dll")
+        )
 
 
 PLATFORMS = [
@@ -113,7 +115,10 @@ def dependencies(platform: Platform) -> list[dict[str, Any]]:
 
 def licences(platform: Platform) -> str:
     """Each crate with its licence's name, and then each distinct text with the crates that use it."""
-    lines = ["cranepipe is linked with Rust's standard library (MIT OR Apache-2.0) and these crates.", ""]
+    lines = [
+        "cranepipe is linked with Rust's standard library (MIT OR Apache-2.0) and these crates.",
+        "",
+    ]
     users: dict[str, list[str]] = {}
     for package in dependencies(platform):
         name = f"{package['name']} {package['version']}"
@@ -147,7 +152,9 @@ def pack_archive(platform: Platform, notices: list[Path], stage: Path) -> None:
 def pack_wheel(platform: Platform, notices: list[Path], stage: Path) -> None:
     name = f"{PROJECT['name']}-{VERSION}"
     shutil.copytree(
-        PYTHON_SOURCE / "cranepipe", stage / "cranepipe", ignore=shutil.ignore_patterns("__pycache__")
+        PYTHON_SOURCE / "cranepipe",
+        stage / "cranepipe",
+        ignore=shutil.ignore_patterns("__pycache__"),
     )
     copy([platform.program("cranepipe")], stage / f"{name}.data/scripts")
     about = stage / f"{name}.dist-info"
@@ -163,7 +170,10 @@ def pack_wheel(platform: Platform, notices: list[Path], stage: Path) -> None:
     ]
     write(about / "METADATA", "\n".join(fields) + "\n")
     tag = f"py3-none-{platform.wheel_tag}"
-    write(about / "WHEEL", f"Wheel-Version: 1.0\nGenerator: cranepipe\nRoot-Is-Purelib: false\nTag: {tag}\n")
+    write(
+        about / "WHEEL",
+        f"Wheel-Version: 1.0\nGenerator: cranepipe\nRoot-Is-Purelib: false\nTag: {tag}\n",
+    )
     plugin = PROJECT["entry-points"]["pytest11"]["cranepipe"]
     write(about / "entry_points.txt", f"[pytest11]\ncranepipe = {plugin}\n")
     run(sys.executable, "-m", "wheel", "pack", "--dest-dir", DIST, stage)

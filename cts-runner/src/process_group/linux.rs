@@ -27,6 +27,9 @@ impl ProcessGroup {
             .process_group(0)
             .spawn()
             .context("cannot start /bin/sh")?;
+        // Under qemu, spawning returns before the child has made its group. Elsewhere this is too late, and fails.
+        let leader = Some(Pid::from_child(&guard));
+        let _ = rustix::process::setpgid(leader, leader);
         Ok(Self { guard })
     }
 
