@@ -53,6 +53,7 @@ fn a_draw_samples_a_texture_at_pixel_centres() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "the validation layer is optional there")]
 #[should_panic(expected = "the validation layer raised")]
 fn a_validation_message_fails_the_test() {
     let info = vk::SamplerCreateInfo::default().min_lod(2.0).max_lod(1.0);

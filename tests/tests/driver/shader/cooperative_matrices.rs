@@ -150,7 +150,7 @@ impl Product {
     fn accumulate(self, addend: f64, row: &[f64], column: &[f64]) -> f64 {
         let terms = row.iter().zip(column);
         if matches!(self.sum, Component::FLOAT16 | Component::FLOAT32) {
-            let fuse = |sum, (&a, &b): (&f64, &f64)| (a as f32).mul_add(b as f32, sum);
+            let fuse = |sum, (&a, &b): (&f64, &f64)| libm::fmaf(a as f32, b as f32, sum);
             return (terms.fold(0.0, fuse) + addend as f32).into();
         }
         let exact = addend + terms.map(|(a, b)| a * b).sum::<f64>();

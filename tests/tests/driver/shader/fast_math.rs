@@ -23,7 +23,7 @@ fn check_fusing(controls: &str, is_fused: bool) {
     let shader = assembly(COMPUTE, &module(&declarations, body));
     check_words(&gpu_without_validation(), &shader, |input| {
         let x = 1.0 + input as f32 / 8192.0;
-        if is_fused { x.mul_add(x, -1.0) } else { x * x - 1.0 }.to_bits()
+        if is_fused { libm::fmaf(x, x, -1.0) } else { x * x - 1.0 }.to_bits()
     });
 }
 

@@ -90,8 +90,9 @@ fn arithmetic(bits: u32) -> Vec<Operation> {
         number(bits, "%r = OpFRem %T %a %b", move |a, b, _| a - round(b * round(a / b).trunc())),
         number(bits, "%r = OpFMod %T %a %b", move |a, b, _| a - round(b * round(a / b).floor())),
         number(bits, "%r = OpExtInst %T %glsl Fma %a %b %c", move |a, b, c| match bits {
-            32 => (a as f32).mul_add(b as f32, c as f32).into(),
-            _ => a.mul_add(b, c),
+            // The standard library would call MinGW's, which rounds twice.
+            32 => libm::fmaf(a as f32, b as f32, c as f32).into(),
+            _ => libm::fma(a, b, c),
         }),
         number(
             bits,
