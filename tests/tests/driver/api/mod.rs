@@ -152,3 +152,11 @@ const BRIEF: u64 = 20;
 fn capped() -> Settings {
     Settings::default().threads(2).memory_limit(1 << 30)
 }
+
+/// Whether the machine code among `bytes` has this constant.
+fn code_holds(bytes: &[u8], constant: u32) -> bool {
+    // AArch64 makes one in halves. This is the `movk` of the upper half, to any register.
+    let upper_half = 0x72a0_0000 >> 5 | constant >> 16;
+    let mut words = bytes.array_windows().copied().map(u32::from_le_bytes);
+    words.any(|word| word == constant || word >> 5 == upper_half)
+}

@@ -94,10 +94,7 @@ fn a_later_process_runs_the_saved_code_without_compiling() {
         data(&gpu, &cache)
     };
     let outcomes = in_children(&[settings.clone(), settings], body);
-    assert!(
-        outcomes[0].bytes.windows(4).any(|bytes| bytes == VALUE.to_le_bytes()),
-        "no code was saved"
-    );
+    assert!(code_holds(&outcomes[0].bytes, VALUE), "no code was saved");
     assert_eq!(outcomes[0].bytes, outcomes[1].bytes, "the code was not found again");
 }
 

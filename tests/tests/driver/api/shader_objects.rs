@@ -341,7 +341,7 @@ fn a_compute_binary_holds_machine_code_and_runs_in_another_process() {
     });
     std::fs::remove_file(path).unwrap();
     // Only the compiler has worked this value out.
-    assert!(outcomes[0].bytes.windows(4).any(|bytes| bytes == VALUE.to_le_bytes()));
+    assert!(code_holds(&outcomes[0].bytes, VALUE));
     assert_eq!(outcomes[0].bytes, outcomes[1].bytes);
 }
 

@@ -83,9 +83,7 @@ fn code_that_uses_tables_textures_and_checks_runs_in_a_later_process() {
     });
     for [first, second] in outcomes.as_chunks().0 {
         for stage in STAGES {
-            let constant = telltale(stage).to_le_bytes();
-            let is_saved = first.bytes.windows(constant.len()).any(|bytes| bytes == constant);
-            assert!(is_saved, "no code was saved for {stage:?}");
+            assert!(code_holds(&first.bytes, telltale(stage)), "no code was saved for {stage:?}");
         }
         assert!(first.bytes == second.bytes, "the second process added to the cache");
         assert_eq!(first.stderr, second.stderr);
