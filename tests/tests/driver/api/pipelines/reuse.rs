@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::*;
+use crate::api::code_holds;
 use crate::api::pipeline_cache::{HEADER_SIZE, cache, data};
 
 fn refusing() -> Ask {
