@@ -47,7 +47,7 @@ intrinsics! {
     UMulHigh16x2: "ww" -> "w";
     MulRound16x2: "ww" -> "w";
     Dot16x2: "ww" -> "w";
-    /// `(bytes, selectors)` within each 128 bits; a selector with its top bit set gives zero.
+    /// `(bytes, selectors)` within each 128 bits; a selector is below 16, or has its top bit set to give zero.
     ShuffleBytes: "ww" -> "w";
     /// `(a, indices)` gives `a[index % lanes]`. Indices are often a `vconst`.
     Permute: "ww" -> "w";

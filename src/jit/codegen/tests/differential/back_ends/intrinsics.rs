@@ -127,6 +127,9 @@ fn arithmetic_intrinsics_match_plain_rust() {
                     *count %= 32;
                 }
             }
+            if intrinsic == ShuffleBytes {
+                args[1].iter_mut().for_each(|selectors| *selectors &= 0x8f8f_8f8f);
+            }
             if args.len() == 4 && random.bool() {
                 args[2] = args[0].clone();
             }
