@@ -91,9 +91,11 @@ pub fn serve(
     duration: Duration,
     validation: bool,
 ) -> Result<()> {
+    // A run that is not timed may be under an emulator.
+    let patience = if duration.is_zero() { 30 * PATIENCE } else { PATIENCE };
     std::thread::spawn(move || {
-        std::thread::sleep(duration + PATIENCE);
-        eprintln!("no result after {PATIENCE:?}");
+        std::thread::sleep(duration + patience);
+        eprintln!("no result after {patience:?}");
         std::process::exit(1);
     });
     let run = match run(workload, manifest, duration, validation, || println!()) {
