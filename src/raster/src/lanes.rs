@@ -37,7 +37,6 @@ impl InstructionSet {
     /// The widest that may be used whose vectors are at most this many bytes.
     #[inline]
     pub fn within(bytes: u32) -> Self {
-        #[cfg_attr(not(target_arch = "x86_64"), expect(clippy::match_single_binding))]
         Self(match bytes.min(cranepipe_host::vector_bytes()) {
             #[cfg(target_arch = "x86_64")]
             64.. => Level::Avx512,
