@@ -19,8 +19,8 @@ pub const CANDIDATE: u32 = COMMITTED + hit::WORDS;
 /// The rest is the traversal's own: what it has yet to visit among the instances, and in one of them.
 pub const TOP_STACK: u32 = CANDIDATE + hit::WORDS;
 pub const BOTTOM_STACK: u32 = TOP_STACK + STACK_WORDS;
-/// A stack's newest entries, how many older ones there are, and those.
-const STACK_WORDS: u32 = RECENT_ENTRIES + 1 + MOST_DEPTH;
+/// A stack's newest entry, its recent ones, how many older ones there are, and those.
+const STACK_WORDS: u32 = 1 + RECENT_ENTRIES + 1 + MOST_DEPTH;
 pub const RECENT_ENTRIES: u32 = 6;
 /// All the lanes of these words together hold one stack. A batch has at least four.
 pub const SHARED_STACK: u32 = BOTTOM_STACK + STACK_WORDS;
@@ -31,6 +31,8 @@ pub mod phase {
     pub const FRESH: u32 = 1;
     /// Stopped at a candidate.
     pub const WAITING: u32 = 2;
+    /// Between instances. Only the traversal sees this.
+    pub const SEEKING: u32 = 3;
 }
 
 /// The words of the committed hit, and of the candidate.

@@ -3,22 +3,37 @@
 use std::mem::offset_of;
 
 use cranepipe_abi::{AddressBook, TABLE_ENTRIES, TableEntry, Worker};
-use cranepipe_codegen::{Code, Error, LazyCode, Request, Target, host_width};
+use cranepipe_codegen::{Code, Error, LazyCode, Request, Target, Width, host_width};
 use cranepipe_host::fail_work;
 use cranepipe_host::sync::PerProcess;
 use cranepipe_ir::ray::slot;
-use cranepipe_ir::{Int, LaneOp, MOST_LANES, Memory, Op, Sharing, Type, Typed, Values};
+use cranepipe_ir::{Function, Int, LaneOp, MOST_LANES, Memory, Op, Sharing, Type, Typed, Values};
 
 use crate::sealed::Sealed;
 
 /// The traversal for batches of this many lanes. Its code is never freed.
 pub fn traversal(batch_lanes: u32) -> Result<&'static Code, Error> {
-    static CODE: PerProcess<[LazyCode; MOST_LANES.ilog2() as usize + 1]> =
-        PerProcess::new(Default::default);
+    type ByLanes = [LazyCode; MOST_LANES.ilog2() as usize + 1];
+    static FOR_BATCHES: PerProcess<ByLanes> = PerProcess::new(Default::default);
+    static FOR_STRAGGLERS: PerProcess<ByLanes> = PerProcess::new(Default::default);
+    let index = batch_lanes.ilog2() as usize;
+    // One ray fills 128 bits, but only wider code can prefetch.
+    let narrow = host_width().min(Width::Bits256);
+    let for_stragglers = compile(&FOR_STRAGGLERS[index], narrow, || {
+        cranepipe_traversal::build_for_stragglers(batch_lanes, unseal)
+    })?;
     let width = host_width();
-    let target = Target { width, lanes: width.lanes() };
-    let build = || cranepipe_traversal::build(batch_lanes, target.lanes, unseal);
-    let code = CODE[batch_lanes.ilog2() as usize].get(&Request::default(), target, build)?;
+    compile(&FOR_BATCHES[index], width, || {
+        cranepipe_traversal::build(batch_lanes, width.lanes(), unseal, for_stragglers.address())
+    })
+}
+
+fn compile(
+    code: &LazyCode,
+    width: Width,
+    build: impl FnOnce() -> Function,
+) -> Result<&Code, Error> {
+    let code = code.get(&Request::default(), Target { width, lanes: width.lanes() }, build)?;
     // The scratch is the caller's.
     assert_eq!(code.scratch_bytes(), 0);
     Ok(code)

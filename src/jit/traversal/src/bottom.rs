@@ -2,22 +2,21 @@
 
 use cranepipe_ir::ray::query::{self, hit, phase};
 use cranepipe_ir::ray::{Transform, flags, slot};
-use cranepipe_ir::{Bool, Float, Int, Var};
+use cranepipe_ir::{Bool, Float, Int, Type, Var};
 
 use crate::primitive::{Meeting, Shear, pass_triangle, passes_box};
 use crate::ray::Ray;
 use crate::rows::Rows;
-use crate::tree::{Quad, Tree, floats, nowhere, point, read, read_often_alike};
-use crate::walk::{Stack, Visit, Walk};
-use crate::{agreed, packet};
+use crate::stack::Stack;
+use crate::tree::{Quad, Tree, floats, nowhere, point, read_often_alike};
+use crate::walk::{Visit, Walk};
+use crate::{ADDRESS_BOOK, MORE_FLAGS, Unseal};
 
 pub struct Instance<'b> {
     rows: Rows<'b>,
-    tree: Tree<'b>,
-    /// In the instance's own space.
-    ray: Ray<'b>,
+    /// Its ray is in the instance's own space.
+    pub walk: Walk<'b>,
     shear: Shear<'b>,
-    t_max: Var<'b, Float<'b>>,
     /// The first word of its slot.
     own_flags: Int<'b>,
     ray_flags: Int<'b>,
@@ -28,85 +27,54 @@ fn has(word: Int<'_>, flags: u32) -> Bool<'_> {
 }
 
 impl<'b> Instance<'b> {
+    pub fn stack(rows: Rows<'b>) -> Stack<'b> {
+        Stack { rows, newest_word: query::BOTTOM_STACK }
+    }
+
     /// Enters the candidate's instance.
-    pub fn enter(
-        rows: Rows<'b>,
-        lanes: Bool<'b>,
-        more_flags: Int<'b>,
-        unseal: impl FnOnce(Quad<'b>) -> (Int<'b>, Int<'b>),
-    ) -> Self {
-        let address = |word| lanes.select(rows.address(query::CANDIDATE + word), nowhere(lanes.0));
+    pub fn enter(rows: Rows<'b>, lanes: Bool<'b>, unseal: Unseal) -> Self {
+        let builder = lanes.0;
+        let address = |word| lanes.select(rows.address(query::CANDIDATE + word), nowhere(builder));
         let [first, matrix @ ..]: [Quad<'b>; 4] =
-            read_often_alike(lanes, address(hit::INSTANCE), 0);
-        let [descriptor] = read_often_alike(lanes, address(hit::DETAILS), slot::DESCRIPTOR_QUAD);
+            read_often_alike(rows, lanes, address(hit::INSTANCE), 0);
+        let [descriptor] =
+            read_often_alike(rows, lanes, address(hit::DETAILS), slot::DESCRIPTOR_QUAD);
         let to_object = Transform(matrix.map(floats));
         let ray = Ray::new(
             to_object.point(rows.vector(query::ORIGIN)),
             to_object.direction(rows.vector(query::DIRECTION)),
             rows.float(query::T_MIN),
         );
-        Self {
-            rows,
-            tree: Tree::open(lanes & ray.is_valid, unseal(descriptor), false),
+        let memory = unseal(builder.parameter(ADDRESS_BOOK), descriptor);
+        let walk = Walk {
+            tree: Tree::open(rows, lanes & ray.is_valid, memory, false),
             ray,
-            shear: Shear::new(&ray),
             t_max: Var::new(rows.float(query::COMMITTED + hit::DISTANCE)),
-            own_flags: first[0],
-            ray_flags: rows.load(query::FLAGS) | more_flags,
-        }
-    }
-
-    /// Gives the lanes that have stopped at a candidate, or for good. The others have left the instance.
-    pub fn search(&self, is_fresh: Bool<'b>) -> Bool<'b> {
-        let builder = is_fresh.0;
-        let Self { tree, ray, t_max, .. } = self;
-        let lanes = tree.exists;
-        let stack = Stack { rows: self.rows, first_word: query::BOTTOM_STACK };
-        let alone = Var::new(lanes);
-        let stopped = Var::new(builder.bool(false));
-
-        let (has_one_base, base) = agreed(lanes, tree.base);
-        let (has_one_size, last_slot) = agreed(lanes, tree.last_slot);
-        let (has_one_octant, octant) = agreed(lanes, ray.octant);
-        let starts_together = lanes.any() & (!lanes | is_fresh).all();
-        builder.if_else(
-            starts_together & has_one_base & has_one_size & has_one_octant,
-            || {
-                let tree = &Tree { base, last_slot, ..*tree };
-                let walk = Walk { tree, ray: &Ray { octant, ..*ray }, t_max: *t_max, stack };
-                let [stops, leavers] = packet::run(&walk, lanes, |visit| self.meet(visit));
-                stopped.set(stops);
-                alone.set(leavers);
-            },
-            || stack.start_at_root(lanes & is_fresh),
-        );
-        builder.if_then(alone.get().any(), || {
-            let walk = Walk { tree, ray, t_max: *t_max, stack };
-            let read = |_, address| read(address, 0);
-            stopped.set(stopped.get() | walk.run(alone.get(), read, |visit| self.meet(visit)));
-        });
-        stopped.get()
+            stack: Self::stack(rows),
+        };
+        let ray_flags = rows.load(query::FLAGS) | builder.parameter(MORE_FLAGS).resize(Type::I32);
+        Self { rows, walk, shear: Shear::new(&ray), own_flags: first[0], ray_flags }
     }
 
     /// Tests a primitive, and gives the lanes that stop at it.
-    fn meet(&self, visit: &Visit<'b>) -> Bool<'b> {
+    pub fn meet(&self, visit: &Visit<'b>) -> Bool<'b> {
+        let Walk { ray, t_max, .. } = &self.walk;
         let builder = visit.lanes.0;
         let [first, corners @ ..] = visit.quads;
         let corners = corners.map(point);
         let is_box = has(first[0], slot::IS_BOX);
-        let passage = pass_triangle(visit.lanes & !is_box, corners, &self.ray, &self.shear);
+        let passage = pass_triangle(visit.lanes & !is_box, corners, ray, &self.shear);
         let is_met = Var::new(passage.is_inside);
         let at_boxes = visit.lanes & is_box;
         builder.if_then(at_boxes.any(), || {
-            let passes = passes_box([corners[0], corners[1]], &self.ray, self.t_max.get());
+            let passes = passes_box([corners[0], corners[1]], ray, t_max.get());
             is_met.set(is_met.get() | (at_boxes & passes));
         });
         let stops = Var::new(builder.bool(false));
         builder.if_then(is_met.get().any(), || {
             let mut meeting = passage.meeting();
             meeting.is_front = meeting.is_front ^ has(self.own_flags, slot::IS_FLIPPED);
-            let is_on_ray =
-                meeting.distance.gt(self.ray.t_min) & meeting.distance.lt(self.t_max.get());
+            let is_on_ray = meeting.distance.gt(ray.t_min) & meeting.distance.lt(t_max.get());
             let is_opaque = self.is_opaque(first[0]);
             let is_culled = self.is_culled(is_box, is_opaque, meeting.is_front);
             let counts = is_met.get() & (is_box | is_on_ray) & !is_culled;
@@ -150,7 +118,7 @@ impl<'b> Instance<'b> {
 
     fn commit(&self, lanes: Bool<'b>, visit: &Visit<'b>, meeting: &Meeting<'b>) {
         let rows = self.rows;
-        self.t_max.set(lanes.select(meeting.distance, self.t_max.get()));
+        self.walk.t_max.set(lanes.select(meeting.distance, self.walk.t_max.get()));
         self.write_hit(lanes, query::COMMITTED, visit, meeting);
         rows.set(lanes, query::COMMITTED + hit::KIND, lanes.0.u32(hit::TRIANGLE));
         for word in hit::INSTANCE..hit::WORDS {

@@ -1,9 +1,10 @@
 //! Tests a node's children, and notes which of them are yet to be visited.
 
-use cranepipe_ir::ray::slot;
-use cranepipe_ir::{Bool, Float, Int, Memory, Op};
+use cranepipe_ir::ray::{Vector, slot};
+use cranepipe_ir::{Bool, Float, Int, LanePattern, Memory, Op, Sharing, Typed};
 
 use crate::ray::Ray;
+use crate::rows::WORD_BYTES;
 use crate::tree::{Quad, Tree};
 
 const HALF_BITS: u32 = 16;
@@ -82,7 +83,31 @@ pub fn prefetch_children<'b>(tree: &Tree<'b>, word: Int<'b>) {
     word.0.emit(Op::Prefetch(slot::CHILDREN as u8), &[first.1], &[]);
 }
 
-/// For each child, whether the ray passes through its box.
+/// For each axis, how far a child's planes are from its node's origin: where the ray enters, and where it leaves.
+type Planes<'b> = [[Float<'b>; 2]; 3];
+
+fn unpack<'b>(words: [Int<'b>; 3], octant: Int<'b>) -> Planes<'b> {
+    [0, 1, 2].map(|axis| {
+        // Shifting left leaves the low plane, and not shifting the high one.
+        let for_exit = (octant >> axis & 1) * HALF_BITS;
+        [for_exit ^ HALF_BITS, for_exit].map(|shift| (words[axis] << shift).as_float())
+    })
+}
+
+/// Whether the ray passes between a child's planes, given where it crosses those of the node's origin.
+fn passes<'b>(
+    planes: Planes<'b>,
+    at_origin: [[Float<'b>; 2]; 3],
+    ray: &Ray<'b>,
+    t_max: Float<'b>,
+) -> Bool<'b> {
+    let span = |axis: usize| {
+        [0, 1].map(|side| planes[axis][side].mul_add(ray.inverse[axis], at_origin[axis][side]))
+    };
+    ray.passes([0, 1, 2].map(span), t_max)
+}
+
+/// For each child of each lane's node, whether the ray passes through its box.
 pub fn test<'b>(
     node: &[Quad<'b>; 4],
     ray: &Ray<'b>,
@@ -91,17 +116,41 @@ pub fn test<'b>(
     let [_, x, y, z] = node[0];
     let at_origin = ray.crossings([x, y, z].map(Int::as_float));
     std::array::from_fn(|child| {
-        let span = |axis: usize| {
-            let planes = node[1 + axis][child];
-            // Shifting left leaves the low plane, and not shifting the high one.
-            let for_exit = (ray.octant >> axis & 1) * HALF_BITS;
-            let [entry, exit] =
-                [for_exit ^ HALF_BITS, for_exit].map(|shift| (planes << shift).as_float());
-            let [early, late] = at_origin[axis];
-            [entry.mul_add(ray.inverse[axis], early), exit.mul_add(ray.inverse[axis], late)]
-        };
-        ray.passes([0, 1, 2].map(span), t_max)
+        passes(unpack([1, 2, 3].map(|quad| node[quad][child]), ray.octant), at_origin, ray, t_max)
     })
+}
+
+/// The origin of a node that all lanes share, and the planes of one child in each lane of a quad.
+fn read_shared<'b>(address: Int<'b>, octant: Int<'b>) -> (Vector<'b>, Planes<'b>) {
+    let node = Memory::trusted(address, Sharing::Constant);
+    let child = address.0.lane_index() & (slot::CHILDREN as u32 - 1);
+    let words = [1, 2, 3].map(|quad| node.load_u32(child * WORD_BYTES + quad * slot::QUAD_BYTES));
+    ([1, 2, 3].map(|word| node.load_f32(word * WORD_BYTES)), unpack(words, octant))
+}
+
+/// As [`test`], for a uniform address and octant.
+pub fn test_shared<'b>(
+    address: Int<'b>,
+    ray: &Ray<'b>,
+    t_max: Float<'b>,
+) -> [Bool<'b>; slot::CHILDREN] {
+    let (origin, planes) = read_shared(address, ray.octant);
+    let at_origin = ray.crossings(origin);
+    std::array::from_fn(|child| {
+        let from_child = LanePattern::quad([child as u32; 4]);
+        passes(
+            planes.map(|sides| sides.map(|plane| plane.permute(from_child))),
+            at_origin,
+            ray,
+            t_max,
+        )
+    })
+}
+
+/// As [`test`], for a uniform address and ray. Gives a bit for each child.
+pub fn test_single<'b>(address: Int<'b>, ray: &Ray<'b>, t_max: Float<'b>) -> Int<'b> {
+    let (origin, planes) = read_shared(address, ray.octant);
+    passes(planes, ray.crossings(origin), ray, t_max).ballot() & CHILDREN_MASK
 }
 
 pub fn bits<'b>(truths: [Bool<'b>; slot::CHILDREN]) -> Int<'b> {

@@ -3,7 +3,7 @@
 use cranepipe_ir::ray::{Vector, query};
 use cranepipe_ir::{Alu, Bool, Float, Int, Memory, Sharing, Type, Typed};
 
-const WORD_BYTES: u32 = 4;
+pub const WORD_BYTES: u32 = 4;
 
 #[derive(Clone, Copy)]
 pub struct Rows<'b> {
@@ -13,6 +13,12 @@ pub struct Rows<'b> {
 }
 
 impl<'b> Rows<'b> {
+    /// Where the queries from `first_lane` on start.
+    pub fn start(queries: Int<'b>, first_lane: Int<'b>) -> Int<'b> {
+        queries + (first_lane * WORD_BYTES).resize(Type::I64)
+    }
+
+    /// The words of a single lane are uniform.
     pub fn new(start: Int<'b>, batch_lanes: u32, lanes: u32) -> Self {
         Self {
             memory: Memory::trusted(start, Sharing::Worker),
@@ -21,8 +27,13 @@ impl<'b> Rows<'b> {
         }
     }
 
+    pub fn is_single(self) -> bool {
+        self.lanes == 1
+    }
+
     fn offset(self, word: Int<'b>) -> Int<'b> {
-        word * self.row_bytes + word.0.lane_index() * WORD_BYTES
+        let lane = if self.is_single() { word.0.u32(0) } else { word.0.lane_index() };
+        word * self.row_bytes + lane * WORD_BYTES
     }
 
     pub fn load(self, word: u32) -> Int<'b> {

@@ -4,6 +4,7 @@ use cranepipe_ir::ray::{Vector, slot};
 use cranepipe_ir::{Bool, Builder, Float, Int, Memory, Sharing, Type, Value, Values};
 
 use crate::agreed;
+use crate::rows::Rows;
 
 /// The header and the root.
 const FEWEST_SLOTS: u32 = 2;
@@ -28,11 +29,16 @@ pub fn nowhere(builder: &Builder) -> Int<'_> {
 
 impl<'b> Tree<'b> {
     /// `base` and `size` may be anything outside `lanes`.
-    pub fn open(lanes: Bool<'b>, (base, size): (Int<'b>, Int<'b>), is_top: bool) -> Self {
+    pub fn open(
+        rows: Rows<'b>,
+        lanes: Bool<'b>,
+        (base, size): (Int<'b>, Int<'b>),
+        is_top: bool,
+    ) -> Self {
         let slots = size / slot::BYTES;
         let has_room = lanes & slots.ge(FEWEST_SLOTS);
         let base = has_room.select(base, nowhere(lanes.0));
-        let [header] = read_often_alike(has_room, base, 0);
+        let [header] = read_often_alike(rows, has_room, base, 0);
         let exists = has_room & header[0].eq(slot::MAGIC[usize::from(is_top)]);
         Self { base, last_slot: has_room.select(slots, FEWEST_SLOTS) - 1, header, exists }
     }
@@ -54,10 +60,14 @@ fn into_quads<'b, const N: usize>(builder: &'b Builder, words: &[Value]) -> [Qua
 
 /// As [`read`], but only `lanes` need the result, and they may well have the same address.
 pub fn read_often_alike<'b, const N: usize>(
+    rows: Rows<'b>,
     lanes: Bool<'b>,
     address: Int<'b>,
     first: u32,
 ) -> [Quad<'b>; N] {
+    if rows.is_single() {
+        return read(address, first);
+    }
     let builder = lanes.0;
     let words = |address| -> Values {
         read::<N>(address, first).as_flattened().iter().map(|word| word.1).collect()

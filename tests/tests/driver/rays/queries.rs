@@ -89,6 +89,36 @@ fn random_scenes_agree_with_testing_every_triangle_and_are_the_same_everywhere()
 }
 
 #[test]
+fn a_ray_meets_the_same_in_a_crowd_of_instances_whether_or_not_it_has_neighbours() {
+    assert_same_bits_everywhere(|| {
+        const SPACING: usize = 16;
+        let gpu = gpu();
+        let random = &mut Rng::with_seed(23);
+        let triangles = random_triangles(random, 12);
+        let structure = mesh(&gpu, &triangles);
+        // They overlap so much that a stack outgrows its registers.
+        let placed: Vec<_> =
+            (0..5000).map(|_| (random_placement(random), &triangles[..])).collect();
+        let instances: Vec<_> = placed.iter().map(|it| instance(&structure, it.0)).collect();
+        let scene = gpu.scene(&instances).unwrap();
+        let rays = random_rays(random, 64);
+        let idle = Ray::new(Vec3::ZERO, Vec3::ZERO);
+        let mut spaced = vec![idle; rays.len() * SPACING];
+        for (place, ray) in spaced.iter_mut().step_by(SPACING).zip(&rays) {
+            *place = *ray;
+        }
+        let [closest, candidates] = [CLOSEST_HIT, EVERY_CANDIDATE].map(|text| {
+            let together = Rig::new(&gpu, &scene, &rays).query(text).unwrap();
+            let alone = Rig::new(&gpu, &scene, &spaced).query(text).unwrap();
+            assert_eq!(together, alone.into_iter().step_by(SPACING).collect::<Vec<_>>());
+            together
+        });
+        assert!(assert_agrees(&rays, &closest, &placed) > 40);
+        bytemuck::pod_collect_to_vec(&[closest, candidates].concat())
+    });
+}
+
+#[test]
 fn an_update_follows_the_vertices_wherever_they_go() {
     let gpu = gpu();
     let random = &mut Rng::with_seed(7);

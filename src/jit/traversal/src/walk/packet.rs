@@ -1,15 +1,15 @@
 //! Rays that start in one tree with the same octant walk it together, a slot at a time.
 //!
 //! The slot is then read once, and the stack is one scalar for each level. Beside it each lane notes its own
-//! children, in the form of a lone walk's older entries, so it can leave the packet at any step.
+//! children, in the form of its stack's older entries, so it can leave the packet at any step.
 
 use cranepipe_ir::ray::slot::MOST_DEPTH;
-use cranepipe_ir::{Alu, Bool, Int, Typed, Var};
+use cranepipe_ir::{Bool, Var};
 
+use super::{Outcome, Visit, Walk};
 use crate::node::{self, Entry};
 use crate::tree::read;
-use crate::until_done;
-use crate::walk::{Visit, Walk};
+use crate::{count, until_done};
 
 /// A step together costs about this much less than one apart, so a packet pays while one in so many of its
 /// rays takes part.
@@ -17,17 +17,12 @@ const ADVANTAGE: u32 = 4;
 /// How many poor steps a packet may take before it breaks up, for each ray.
 const PATIENCE: u32 = 12;
 
-fn count(lanes: Bool<'_>) -> Int<'_> {
-    lanes.ballot().unary(Alu::PopCount)
-}
-
-/// The walk's tree and octant must be uniform. Gives the lanes that `at_leaf` stopped, and those that must
-/// go on alone. Both have their stacks ready for that.
+/// The walk's tree and octant must be uniform, and `lanes` at its root.
 pub fn run<'b>(
-    walk: &Walk<'_, 'b>,
+    walk: &Walk<'b>,
     lanes: Bool<'b>,
     at_leaf: impl FnOnce(&Visit<'b>) -> Bool<'b>,
-) -> [Bool<'b>; 2] {
+) -> Outcome<'b> {
     let builder = lanes.0;
     let Walk { tree, ray, t_max, stack } = walk;
     let members = Var::new(lanes);
@@ -38,10 +33,7 @@ pub fn run<'b>(
     let depth = Var::new(builder.u32(0));
     let most_credit = count(lanes) * PATIENCE;
     let credit = Var::new(most_credit);
-    let leave = |leavers| {
-        let newest = Entry(shared.get()).only(own.get());
-        stack.reset(leavers, newest.is_empty().select(builder.u32(0), newest.0), depth.get());
-    };
+    let leave = |leavers| stack.reset(leavers, Entry(shared.get()).only(own.get()).0, depth.get());
     until_done(builder, |done| {
         builder.if_then(Entry(shared.get()).is_empty(), || {
             builder.if_then(depth.get().eq(0), || {
@@ -61,13 +53,12 @@ pub fn run<'b>(
         let gain = count(lanes) * ADVANTAGE - count(members.get());
         credit.set((credit.get() + gain).signed_min(most_credit));
         let address = tree.address_of(slot);
-        // Each branch reads the rest, which would otherwise crowd the scalar registers.
+        // A leaf reads the rest itself, which would otherwise crowd the scalar registers.
         let [[word, ..]] = read(address, 0);
 
         builder.if_then(node::is_node(word, slot), || {
             node::prefetch_children(tree, word);
-            let passed =
-                node::test(&read(address, 0), ray, t_max.get()).map(|passes| lanes & passes);
+            let passed = node::test_shared(address, ray, t_max.get()).map(|passes| lanes & passes);
             let children = node::bits(passed.map(Bool::any));
             builder.if_then(children.ne(0), || {
                 builder.if_then(!rest.is_empty(), || {
@@ -91,5 +82,5 @@ pub fn run<'b>(
         });
     });
     builder.if_then(members.get().any(), || leave(members.get()));
-    [stopped.get(), members.get()]
+    Outcome { stopped: stopped.get(), unfinished: members.get() }
 }
