@@ -249,6 +249,10 @@ impl Builder {
         Table(tables.len() as u32 - 1)
     }
 
+    pub(crate) fn words_in(&self, array: PrivateArray) -> u32 {
+        self.state.borrow().function.private_arrays[array.index()]
+    }
+
     /// An `I64` that differs between processes, such as the address of one of the driver's own
     /// functions. As a constant it would keep the code out of use in any other process.
     pub fn host_address(&self, address: u64) -> Value {

@@ -1,6 +1,6 @@
 //! What the passes may do with each operation: drop, merge, move or speculate it.
 
-use crate::{Access, Alu, Bounds, ImageOp, LaneOp, Op, Records, ShaderOp, Sharing};
+use crate::{Access, Alu, Bounds, ImageOp, LaneOp, Math, Op, Records, ShaderOp, Sharing};
 
 /// Every kind but `Writes` may be dropped when its results are unused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +30,7 @@ impl Op {
                 Bounds::ActiveLanes => Effect::Pinned,
                 Bounds::Checked | Bounds::Trusted => Effect::Movable,
             },
-            Self::Load(_) | Self::LoadVariable(_) | Self::LoadPrivate(_) | Self::Argument(_) => {
+            Self::Load(_) | Self::LoadVariable(_) | Self::LoadPrivate(..) | Self::Argument(_) => {
                 Effect::ReadsMemory
             }
             // It differs from one batch of a workgroup to the next.
@@ -57,6 +57,7 @@ impl Op {
         match self {
             // Counts merge when they are unrolled.
             Self::Alu(Alu::Bitcast) | Self::Shader(ShaderOp::Count(_)) => 0,
+            Self::Math(Math::Unrounded) => 0,
             Self::Alu(Alu::UDiv | Alu::SDiv | Alu::URem | Alu::SRem) => 16,
             Self::Alu(Alu::FDiv | Alu::Sqrt | Alu::UMulHigh | Alu::SMulHigh) => 5,
             Self::Alu(Alu::FloatToU | Alu::FloatToS | Alu::PopCount | Alu::LeadingZeros) => 5,

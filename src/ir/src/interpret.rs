@@ -310,7 +310,7 @@ impl<'f> Run<'f> {
                     self.variables[variable.index()][lane] = arg(0)[lane];
                 }
             }
-            Op::LoadPrivate(array) => {
+            Op::LoadPrivate(array, _) => {
                 for lane in each(self.active) {
                     let start = arg(0)[lane] as usize;
                     let words = self.arrays[array.index()]
@@ -321,7 +321,7 @@ impl<'f> Run<'f> {
                             & ty.mask();
                 }
             }
-            Op::StorePrivate(array) => {
+            Op::StorePrivate(array, _) => {
                 for lane in each(self.active) {
                     let start = arg(0)[lane] as usize;
                     let count = type_of(args.get(1)).words() as usize;

@@ -22,6 +22,9 @@ pub enum Math {
     /// A `LooseAdd` within a long dot product, a matrix product or a blend, where speed counts most. It
     /// fuses even the first two products, unless they are written with opposite signs.
     LooseAccumulate,
+    /// Between a half and a single, within a chain of arithmetic. It is only well typed, and changes nothing,
+    /// once [halves are kept in singles](crate::passes::keep_halves_in_singles).
+    Unrounded,
     Sin,
     Cos,
     Tan,
@@ -71,6 +74,7 @@ pub fn expand(builder: &Builder, function: Math, args: &[Value]) -> Value {
         Math::LooseAdd | Math::LooseAccumulate => return builder.alu(Alu::FAdd, args),
         Math::LooseSub => return builder.alu(Alu::FSub, args),
         Math::LooseMul => return builder.alu(Alu::FMul, args),
+        Math::Unrounded => return args[0],
         Math::InverseSqrt if ty == Type::F64 => 1.0 / Float(builder, args[0]).sqrt(),
         Math::InverseSqrt => 1.0 / single(0).sqrt(),
         Math::Sin => trigonometric::sin(single(0)),

@@ -32,10 +32,10 @@ pub enum Op {
     LoadVariable(Variable),
     StoreVariable(Variable),
     /// `(word: I32)` gives the value there, or zero when out of bounds. A 64-bit value takes two
-    /// words, and any other takes one.
-    LoadPrivate(PrivateArray),
+    /// words, and any other takes one. [`Bounds::Trusted`] promises that it is in bounds.
+    LoadPrivate(PrivateArray, Bounds),
     /// `(word: I32, value)`; does nothing when out of bounds.
-    StorePrivate(PrivateArray),
+    StorePrivate(PrivateArray, Bounds),
     /// Fills the array with zeros. An array must be cleared or written before it is read.
     ClearPrivate(PrivateArray),
     /// The uniform `I64` address of the array, for a function that is called. Each word is a row there,

@@ -131,8 +131,8 @@ impl Copier<'_, '_> {
         let op = match instruction.op {
             Op::LoadVariable(variable) => Op::LoadVariable(self.variables[variable.index()]),
             Op::StoreVariable(variable) => Op::StoreVariable(self.variables[variable.index()]),
-            Op::LoadPrivate(array) => Op::LoadPrivate(self.arrays[array.index()]),
-            Op::StorePrivate(array) => Op::StorePrivate(self.arrays[array.index()]),
+            Op::LoadPrivate(array, bounds) => Op::LoadPrivate(self.arrays[array.index()], bounds),
+            Op::StorePrivate(array, bounds) => Op::StorePrivate(self.arrays[array.index()], bounds),
             Op::ClearPrivate(array) => Op::ClearPrivate(self.arrays[array.index()]),
             Op::PrivateAddress(array) => Op::PrivateAddress(self.arrays[array.index()]),
             Op::Table(table) => Op::Table(self.tables[table.index()]),

@@ -210,8 +210,8 @@ impl<'a> Verifier<'a> {
             (Op::LoadVariable(variable), [], [ty]) | (Op::StoreVariable(variable), [ty], []) => {
                 self.function.variables.get(variable.index()) == Some(ty)
             }
-            (Op::LoadPrivate(array), [I32], [_])
-            | (Op::StorePrivate(array), [I32, _], [])
+            (Op::LoadPrivate(array, _), [I32], [_])
+            | (Op::StorePrivate(array, _), [I32, _], [])
             | (Op::PrivateAddress(array), [], [I64])
             | (Op::ClearPrivate(array), [], []) => array.index() < arrays,
             (Op::Table(table), [], [I64]) => table.index() < self.function.tables.len(),

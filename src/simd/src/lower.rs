@@ -197,9 +197,9 @@ impl Lowering<'_, '_> {
                 let location = Location::new(emitter, access, &operands, &mask);
                 one(location.atomic(op, &operands[ADDRESS_OPERANDS..]))
             }
-            Op::LoadPrivate(array) => {
+            Op::LoadPrivate(array, bounds) => {
                 let index = self.get(args[0]);
-                one(self.private_array(array).load(ty, &index, &self.mask()))
+                one(self.private_array(array).load(ty, &index, bounds, &self.mask()))
             }
             Op::Parameter(index) => one(emitter.uniform(
                 ty,
@@ -237,8 +237,8 @@ impl Lowering<'_, '_> {
         match op {
             Op::Store(access) => Location::new(emitter, access, &operands, &mask)
                 .store(&operands[ADDRESS_OPERANDS..]),
-            Op::StorePrivate(array) => {
-                self.private_array(array).store(&operands[0], &operands[1], &mask)
+            Op::StorePrivate(array, bounds) => {
+                self.private_array(array).store(&operands[0], &operands[1], bounds, &mask)
             }
             Op::ClearPrivate(array) => self.private_array(array).clear(&mask),
             Op::Return(index) => {

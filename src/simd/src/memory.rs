@@ -12,7 +12,7 @@ mod store;
 mod transpose;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Block, InstBuilder, InstructionData, Opcode, Value, types};
+use cranelift_codegen::ir::{Block, InstBuilder, Opcode, Value, types};
 use cranepipe_ir::{Access, Alu, Bounds, Type};
 use smallvec::SmallVec;
 
@@ -25,8 +25,9 @@ use crate::value::{Lanes, scalar_type};
 pub const ADDRESS_OPERANDS: usize = 3;
 /// A constant offset below this is a displacement, with room left for an element's place in a record.
 const DISPLACEMENT_LIMIT: u64 = 1 << 30;
-/// A constant term of an offset becomes a displacement if its magnitude is below this.
-const SMALL_TERM_LIMIT: u32 = 1 << 20;
+
+/// The fewest lanes of a register that can be moved by themselves.
+const LEAST_PIECE: u32 = 4;
 
 pub struct Location<'a, 'f> {
     emitter: &'a Emitter<'f>,
@@ -91,12 +92,8 @@ impl<'a, 'f> Location<'a, 'f> {
             return Pointer::to(emitter.address(base, Opcode::Uextend, offset));
         }
         // The sum is a valid offset, so a small term of it cannot have wrapped.
-        if let Some(InstructionData::Binary { opcode: Opcode::Iadd, args }) =
-            emitter.definition(offset)
-            && let Some(term) = emitter.integer_of(args[1])
-            && (term as i32).unsigned_abs() < SMALL_TERM_LIMIT
-        {
-            return self.pointer(base, args[0]).plus(term as u32);
+        if let Some((rest, term)) = emitter.without_small_term(offset) {
+            return self.pointer(base, rest).plus(term);
         }
         Pointer::to(emitter.address(base, Opcode::Sextend, offset))
     }

@@ -294,9 +294,11 @@ impl<'a> Translator<'a> {
                 }
                 chosen
             }
-            Storage::Array(array) => {
-                builder.emit_one(ir::Op::LoadPrivate(array), &[self.word_index(place, part)], ty)
-            }
+            Storage::Array(array) => builder.emit_one(
+                ir::Op::LoadPrivate(array, ir::Bounds::Checked),
+                &[self.word_index(place, part)],
+                ty,
+            ),
             Storage::Helper => {
                 builder.emit_one(ir::Op::Shader(ShaderOp::IsHelper), &[], Type::Bool)
             }
@@ -383,7 +385,7 @@ impl<'a> Translator<'a> {
             }
             Storage::Array(array) => {
                 let word = self.word_index(place, part);
-                builder.emit(ir::Op::StorePrivate(array), &[word, value], &[]);
+                builder.emit(ir::Op::StorePrivate(array, ir::Bounds::Checked), &[word, value], &[]);
             }
             Storage::Helper => {}
         }

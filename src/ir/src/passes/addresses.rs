@@ -17,8 +17,7 @@ pub(super) fn access(builder: &Builder, mut op: Op, args: &[Value], types: &[Typ
     {
         access.bounds = Bounds::Trusted;
     }
-    let sum =
-        Splitter { builder, level: builder.definition(offset).level, budget: BUDGET }.split(offset);
+    let sum = Sum::of(builder, offset);
     let (variable, displacement) = match add(sum.invariant, sum.changing) {
         Some(variable) if builder.constant_of(variable.value()).is_none() => {
             (variable, sum.constant)
@@ -27,6 +26,27 @@ pub(super) fn access(builder: &Builder, mut op: Op, args: &[Value], types: &[Typ
     };
     args[1] = variable.value();
     builder.simplified(op, &args, displacement, types)
+}
+
+/// Builds a load or a store of a private array.
+pub(super) fn private_access(
+    builder: &Builder,
+    mut op: Op,
+    args: &[Value],
+    types: &[Type],
+) -> Values {
+    let mut args = Values::from_slice(args);
+    let index = args[0];
+    let ty = types.first().copied().unwrap_or_else(|| builder.type_of(args[1]));
+    if let Op::LoadPrivate(array, bounds) | Op::StorePrivate(array, bounds) = &mut op
+        && builder.facts(index).max + u64::from(ty.words()) <= builder.words_in(*array).into()
+    {
+        *bounds = Bounds::Trusted;
+        let sum = Sum::of(builder, index);
+        let variable = add(sum.invariant, sum.changing).unwrap_or(builder.u32(0));
+        args[0] = (variable + sum.constant).value();
+    }
+    builder.emit(op, &args, types)
 }
 
 fn always_fits(
@@ -55,6 +75,10 @@ fn add<'b>(a: Option<Int<'b>>, b: Option<Int<'b>>) -> Option<Int<'b>> {
 }
 
 impl<'b> Sum<'b> {
+    fn of(builder: &'b Builder, value: Value) -> Self {
+        Splitter { builder, level: builder.definition(value).level, budget: BUDGET }.split(value)
+    }
+
     fn plus(self, other: Self) -> Self {
         Self {
             invariant: add(self.invariant, other.invariant),

@@ -99,7 +99,7 @@ impl<'a> Graph<'a> {
                 continue;
             };
             match instruction.op {
-                Op::StorePrivate(array) | Op::ClearPrivate(array) => {
+                Op::StorePrivate(array, _) | Op::ClearPrivate(array) => {
                     self.array_writes[array.index()].push((instruction, construct));
                 }
                 op if op.effect() == Effect::Writes => self.keep(instruction, construct),
@@ -179,7 +179,7 @@ impl<'a> Graph<'a> {
                 for &arg in &instruction.args {
                     self.mark(arg);
                 }
-                if let Op::LoadPrivate(array) | Op::PrivateAddress(array) = instruction.op {
+                if let Op::LoadPrivate(array, _) | Op::PrivateAddress(array) = instruction.op {
                     self.live.arrays[array.index()] = true;
                     for (write, construct) in std::mem::take(&mut self.array_writes[array.index()])
                     {
@@ -242,7 +242,7 @@ impl Sweeper {
         let last_used =
             instruction.results.iter().rposition(|result| self.live.values[result.index()]);
         match (instruction.op, last_used) {
-            (Op::StorePrivate(array) | Op::ClearPrivate(array), _) => {
+            (Op::StorePrivate(array, _) | Op::ClearPrivate(array), _) => {
                 self.live.arrays[array.index()]
             }
             (Op::Load(_), Some(last)) => {

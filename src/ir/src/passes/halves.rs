@@ -39,7 +39,7 @@ fn works_unrounded(op: Op) -> bool {
             LaneOp::Permute(_) | LaneOp::Shuffle | LaneOp::First | LaneOp::Reduce { .. }
         ),
         Op::Math(_) | Op::LoadVariable(_) | Op::StoreVariable(_) => true,
-        Op::LoadPrivate(_) | Op::StorePrivate(_) => true,
+        Op::LoadPrivate(..) | Op::StorePrivate(..) => true,
         _ => false,
     }
 }

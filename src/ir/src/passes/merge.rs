@@ -100,7 +100,7 @@ impl Merger<'_> {
                     self.sums[results[0].index()] = addend.map(|addend| (args[0], addend as i32));
                     continue;
                 }
-                Op::LoadPrivate(_) | Op::StorePrivate(_) | Op::ClearPrivate(_) => continue,
+                Op::LoadPrivate(..) | Op::StorePrivate(..) | Op::ClearPrivate(_) => continue,
                 other => {
                     if matches!(other.effect(), Effect::Writes | Effect::Pinned) {
                         load_epoch = position + 1;

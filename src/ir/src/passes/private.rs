@@ -44,8 +44,8 @@ fn layouts(body: &Block, lengths: &[u32], values: &[crate::ValueData]) -> Vec<Op
         lengths.iter().map(|&words| (words <= MOST_PROMOTED_WORDS).then(Layout::new)).collect();
     body.for_each_instruction(&mut |instruction| {
         let (array, element) = match instruction.op {
-            Op::LoadPrivate(array) => (array, instruction.results[0]),
-            Op::StorePrivate(array) => (array, instruction.args[1]),
+            Op::LoadPrivate(array, _) => (array, instruction.results[0]),
+            Op::StorePrivate(array, _) => (array, instruction.args[1]),
             Op::PrivateAddress(array) => return layouts[array.index()] = None,
             _ => return,
         };
@@ -75,7 +75,7 @@ fn replace(function: &mut Function, block: &mut Block, arrays: &[Option<BTreeMap
     for mut node in std::mem::take(&mut block.nodes) {
         node.blocks_mut().for_each(|inner| replace(function, inner, arrays));
         if let Node::Instruction(instruction) = &mut node
-            && let Op::LoadPrivate(array) | Op::StorePrivate(array) | Op::ClearPrivate(array) =
+            && let Op::LoadPrivate(array, _) | Op::StorePrivate(array, _) | Op::ClearPrivate(array) =
                 instruction.op
             && let Some(variables) = &arrays[array.index()]
         {
@@ -89,7 +89,7 @@ fn replace(function: &mut Function, block: &mut Block, arrays: &[Option<BTreeMap
             let word =
                 function.constant(instruction.args.remove(0)).expect("every index is constant");
             instruction.op = match instruction.op {
-                Op::LoadPrivate(_) => Op::LoadVariable(variables[&word]),
+                Op::LoadPrivate(..) => Op::LoadVariable(variables[&word]),
                 _ => Op::StoreVariable(variables[&word]),
             };
         }

@@ -207,8 +207,8 @@ impl Rebuilder<'_> {
             values.iter().map(|&value| function.type_of(value)).collect()
         };
         let op = match instruction.op {
-            Op::LoadPrivate(array) => Op::LoadPrivate(self.array(array)),
-            Op::StorePrivate(array) => Op::StorePrivate(self.array(array)),
+            Op::LoadPrivate(array, bounds) => Op::LoadPrivate(self.array(array), bounds),
+            Op::StorePrivate(array, bounds) => Op::StorePrivate(self.array(array), bounds),
             Op::PrivateAddress(array) => Op::PrivateAddress(self.array(array)),
             Op::ClearPrivate(array) => Op::ClearPrivate(self.array(array)),
             other => other,
@@ -226,6 +226,9 @@ impl Rebuilder<'_> {
             Op::Math(op) if self.goal == Goal::Final => list(&[math::expand(builder, op, &args)]),
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) if self.goal == Goal::Final => {
                 addresses::access(builder, op, &args, &types)
+            }
+            Op::LoadPrivate(..) | Op::StorePrivate(..) if self.goal == Goal::Final => {
+                addresses::private_access(builder, op, &args, &types)
             }
             _ => builder.emit(op, &args, &types),
         };

@@ -54,7 +54,7 @@ pub(super) fn extract(function: &Function) -> Option<Function> {
 
     let mut tables = vec![None; candidates.len()];
     Some(rewrite(function, |builder, op, args, types| {
-        let (Op::LoadPrivate(array) | Op::StorePrivate(array) | Op::ClearPrivate(array)) = op
+        let (Op::LoadPrivate(array, _) | Op::StorePrivate(array, _) | Op::ClearPrivate(array)) = op
         else {
             return None;
         };
@@ -92,7 +92,7 @@ fn stored_words(function: &Function, args: &[Value]) -> Option<impl Iterator<Ite
 
 /// Records a store. An array is no candidate if any word gets a run-time value, or two constants.
 fn collect(function: &Function, instruction: &Instruction, candidates: &mut [Option<Candidate>]) {
-    let Op::StorePrivate(array) = instruction.op else {
+    let Op::StorePrivate(array, _) = instruction.op else {
         return;
     };
     let length = function.private_arrays[array.index()];
@@ -117,14 +117,14 @@ fn check_order(
             continue;
         };
         match *op {
-            Op::LoadPrivate(array) => {
+            Op::LoadPrivate(array, _) => {
                 candidates[array.index()].take_if(|candidate| !candidate.is_filled());
             }
             Op::PrivateAddress(array) => candidates[array.index()] = None,
             Op::ClearPrivate(array) => {
                 candidates[array.index()].take_if(|candidate| candidate.run.is_some());
             }
-            Op::StorePrivate(array) => {
+            Op::StorePrivate(array, _) => {
                 let Some(candidate) =
                     candidates[array.index()].as_mut().filter(|candidate| !candidate.is_filled())
                 else {

@@ -148,7 +148,7 @@ impl Tracer {
                     Op::Alu(_) => {
                         self.needs[instruction.results[0].index()] = self.needs(&instruction.args)
                     }
-                    Op::LoadPrivate(array) | Op::StorePrivate(array) => {
+                    Op::LoadPrivate(array, _) | Op::StorePrivate(array, _) => {
                         self.trace_index(array, instruction.args[0])
                     }
                     _ => {}

@@ -1,7 +1,7 @@
 //! Addresses, bounds checks and the merging of accesses.
 
 use cranepipe_ir::passes::optimise;
-use cranepipe_ir::{Alu, Bounds, Builder, Function, Op};
+use cranepipe_ir::{Alu, Bounds, Builder, Function, Op, Type};
 
 use crate::{build, count, depths, input, output, report, unknown};
 
@@ -58,4 +58,26 @@ fn a_check_goes_only_when_the_last_element_is_in_range() {
             .len()
     };
     assert_eq!([checks(16), checks(17)], [0, 1]);
+}
+
+#[test]
+fn a_private_array_loses_its_check_only_when_the_last_word_is_in_range() {
+    let checks = |words: u32| {
+        let function = optimise(build(|builder| {
+            let array = builder.private_array(words);
+            builder.for_range(builder.u32(0), 100, 1, |row| {
+                let word = (row * 2 + 1).1;
+                builder.emit(Op::StorePrivate(array, Bounds::Checked), &[word, row.1], &[]);
+                report(
+                    builder,
+                    builder.emit_one(Op::LoadPrivate(array, Bounds::Checked), &[word], Type::I64),
+                );
+            });
+        }));
+        let is_checked = |op| {
+            matches!(op, Op::LoadPrivate(_, Bounds::Checked) | Op::StorePrivate(_, Bounds::Checked))
+        };
+        depths(&function, is_checked).len()
+    };
+    assert_eq!([201, 200, 199].map(checks), [0, 1, 2]);
 }

@@ -1,7 +1,7 @@
 //! Contraction, unrolling and the promotion of private arrays.
 
 use cranepipe_ir::passes::{optimise, prepare_shader};
-use cranepipe_ir::{Alu, Builder, Float, Function, Int, Math, Op, Type, Var};
+use cranepipe_ir::{Alu, Bounds, Builder, Float, Function, Int, Math, Op, Type, Var};
 
 use crate::{build, constructs, count, depths, input, report, unknown};
 
@@ -73,7 +73,10 @@ fn an_array_indexed_by_nested_counters_leaves_memory() {
     let function = prepare_shader(build(|builder| {
         let array = builder.private_array(64);
         let load = |word: Int| {
-            Int(builder, builder.emit_one(Op::LoadPrivate(array), &[word.1], Type::I32))
+            Int(
+                builder,
+                builder.emit_one(Op::LoadPrivate(array, Bounds::Checked), &[word.1], Type::I32),
+            )
         };
         builder.emit(Op::ClearPrivate(array), &[], &[]);
         builder.for_range(builder.u32(0), unknown(builder, 0), 1, |step| {
@@ -81,7 +84,7 @@ fn an_array_indexed_by_nested_counters_leaves_memory() {
                 builder.for_range(row, 8, 1, |column| {
                     let word = row * 8 + column;
                     builder.emit(
-                        Op::StorePrivate(array),
+                        Op::StorePrivate(array, Bounds::Checked),
                         &[word.1, (load(word) + step * word).1],
                         &[],
                     );
@@ -109,13 +112,17 @@ fn lookup(first_read_at: u32) -> Function {
         let read = || {
             report(
                 builder,
-                builder.emit_one(Op::LoadPrivate(array), &[unknown(builder, 0).1], Type::I32),
+                builder.emit_one(
+                    Op::LoadPrivate(array, Bounds::Checked),
+                    &[unknown(builder, 0).1],
+                    Type::I32,
+                ),
             )
         };
         builder.emit(Op::ClearPrivate(array), &[], &[]);
         for word in 0..20 {
             builder.emit(
-                Op::StorePrivate(array),
+                Op::StorePrivate(array, Bounds::Checked),
                 &[builder.u32(word).1, builder.u32(word * word).1],
                 &[],
             );

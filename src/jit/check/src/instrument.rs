@@ -124,7 +124,7 @@ impl<'b> Instrumenter<'_, 'b> {
                 self.checker.print(&self.shader.print_formats[template as usize], args);
                 return Values::new();
             }
-            Op::LoadPrivate(array) | Op::StorePrivate(array) => {
+            Op::LoadPrivate(array, _) | Op::StorePrivate(array, _) => {
                 let length = builder.u32(self.shader.function.private_arrays[array.index()]);
                 self.check_private_index(Int(builder, args[0]), length, types.is_empty());
             }

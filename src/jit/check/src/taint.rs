@@ -51,7 +51,7 @@ impl<'b> Taints<'b> {
             Op::Alu(_) | Op::Math(_) | Op::Lane(_) | Op::StoreVariable(_) => return,
             Op::Shader(ShaderOp::Print(_) | ShaderOp::Count(_)) => return,
             // Kernels keep values there that they then mask, so only the index counts.
-            Op::StorePrivate(_) => (args, &args[..1]),
+            Op::StorePrivate(..) => (args, &args[..1]),
             // So may a payload, whose receiver need not use it all.
             Op::Shader(ShaderOp::StoreCallers(_)) => (args, &[][..]),
             // A structure that nothing has built has a report of its own.

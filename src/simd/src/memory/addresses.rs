@@ -1,14 +1,25 @@
-//! Gets at each lane's own address as a scalar.
+//! Makes scalar addresses: each lane's own, and ones with a displacement.
 
-use cranelift_codegen::ir::{Opcode, Value, types};
+use cranelift_codegen::ir::{InstructionData, Opcode, Value, types};
 
 use crate::emit::Emitter;
 use crate::value::{Lanes, Part};
 use crate::{Intrinsic, Width};
 
 const LINE_BYTES: u64 = 64;
+/// A constant term of an offset becomes a displacement if its magnitude is below this.
+const SMALL_TERM_LIMIT: u32 = 1 << 20;
 
 impl Emitter<'_> {
+    /// The two terms of a sum whose second is a small constant.
+    pub(super) fn without_small_term(&self, sum: Value) -> Option<(Value, u32)> {
+        let InstructionData::Binary { opcode: Opcode::Iadd, args } = self.definition(sum)? else {
+            return None;
+        };
+        let term = self.integer_of(args[1])? as u32;
+        (term.cast_signed().unsigned_abs() < SMALL_TERM_LIMIT).then_some((args[0], term))
+    }
+
     /// Gives what loads a lane's address, until the spill area is next used.
     pub(super) fn list_addresses(&self, addresses: Part) -> impl Fn(u32) -> Value {
         let list = self.spill_area(2);

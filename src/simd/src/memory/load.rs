@@ -6,7 +6,7 @@ use cranepipe_ir::{Bounds, Type};
 use smallvec::{SmallVec, smallvec};
 
 use super::overhang::PAGE_BYTES;
-use super::{Fallback, Location, Pattern, Pointers};
+use super::{Fallback, LEAST_PIECE, Location, Pattern, Pointers};
 use crate::Intrinsic;
 use crate::analysis::Shape;
 use crate::emit::{Otherwise, Pointer, Registers};
@@ -60,7 +60,7 @@ impl Location<'_, '_> {
                     self.load_dense(pattern, stride, count, is_partial, fallback)
                 });
             }
-            if count == 1 && pattern.stride == self.bytes().into() && pattern.group >= width {
+            if count == 1 && pattern.stride == self.bytes().into() && pattern.group >= LEAST_PIECE {
                 return emitter.either(
                     Otherwise::Rare,
                     |fallback| self.load_narrow(pattern, is_partial, fallback),
@@ -292,6 +292,9 @@ impl Location<'_, '_> {
         if is_partial {
             emitter.require(emitter.all(self.mask), fallback(), &[]);
         }
+        if pattern.group < emitter.target.width.lanes() {
+            return self.load_narrow_pieces(pattern, fallback);
+        }
         let starts = self.starts(pattern.group, pattern.group * self.bytes(), fallback);
         let intrinsic =
             if self.bytes() == 1 { Intrinsic::LoadBytes } else { Intrinsic::LoadHalves };
@@ -300,6 +303,21 @@ impl Location<'_, '_> {
                 intrinsic,
                 &[emitter.address_of(pattern.pieces(emitter, &starts, part)[0])],
             )
+        };
+        (0..self.mask.len()).map(load).collect()
+    }
+
+    /// The same for runs that are shorter than a register. Each is loaded as words into its own lanes.
+    fn load_narrow_pieces(&self, pattern: Pattern, fallback: Fallback<'_>) -> Registers {
+        let emitter = self.emitter;
+        let (group, bytes) = (pattern.group, self.bytes());
+        let starts = self.starts_with_overhang(group, group * bytes, 4 * group, fallback);
+        let load = |part| {
+            let runs = emitter.load_pieces(&pattern.pieces(emitter, &starts, part), 0);
+            let words =
+                emitter.arrange(&[runs], |lane| lane / group * group + lane % group * bytes / 4);
+            let shifts = emitter.vector_from(|lane| lane * bytes % 4 * 8);
+            self.truncate(emitter.intrinsic(Intrinsic::ShiftRightUnsigned, &[words, shifts]))
         };
         (0..self.mask.len()).map(load).collect()
     }

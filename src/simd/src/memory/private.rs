@@ -3,7 +3,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Opcode, Value};
-use cranepipe_ir::{Alu, Type};
+use cranepipe_ir::{Alu, Bounds, Type};
 use smallvec::smallvec;
 
 use crate::Intrinsic;
@@ -35,11 +35,12 @@ impl PrivateMemory<'_, '_> {
     }
 
     /// A uniform boolean.
-    fn is_inside(&self, ty: Type, index: Value) -> Value {
+    fn is_inside(&self, ty: Type, index: Value, bounds: Bounds) -> Value {
         let emitter = self.emitter;
         let limit = self.limit(ty).into();
         match emitter.integer_of(index) {
             Some(index) => emitter.word((index < limit).into()),
+            None if bounds == Bounds::Trusted => emitter.word(1),
             None => {
                 emitter.truth_value(emitter.compare_with(IntCC::UnsignedLessThan, index, limit))
             }
@@ -47,9 +48,16 @@ impl PrivateMemory<'_, '_> {
     }
 
     /// The row at a uniform index, or the first spare row.
-    fn row(&self, ty: Type, index: Value) -> Pointer {
+    fn row(&self, ty: Type, index: Value, bounds: Bounds) -> Pointer {
         let emitter = self.emitter;
-        let is_inside = self.is_inside(ty, index);
+        if bounds == Bounds::Trusted
+            && let Some((rest, term)) = emitter.without_small_term(index)
+        {
+            let offset = emitter.scalar_with(Opcode::Ishl, rest, self.row_shift().into());
+            let first = Pointer::to(emitter.address(self.start, Opcode::Sextend, offset));
+            return first.plus(term << self.row_shift());
+        }
+        let is_inside = self.is_inside(ty, index, bounds);
         let spare = emitter.word(self.words);
         let index = match emitter.integer_of(is_inside) {
             Some(0) => spare,
@@ -92,11 +100,12 @@ impl PrivateMemory<'_, '_> {
             .collect()
     }
 
-    pub fn load(&self, ty: Type, index: &Lanes, mask: &[Value]) -> Lanes {
+    pub fn load(&self, ty: Type, index: &Lanes, bounds: Bounds, mask: &[Value]) -> Lanes {
         let emitter = self.emitter;
         let mut rows: Registers = if emitter.is_uniform(index.shape) {
-            let row = self.row(ty, index.scalars[0]);
-            let is_inside = emitter.splat_part(Type::Bool, self.is_inside(ty, index.scalars[0]))[0];
+            let row = self.row(ty, index.scalars[0], bounds);
+            let is_inside =
+                emitter.splat_part(Type::Bool, self.is_inside(ty, index.scalars[0], bounds))[0];
             let held = (0..ty.words()).flat_map(|word| emitter.load_row(row, word));
             held.map(|register| emitter.select(is_inside, register, emitter.vector(0))).collect()
         } else if self.words <= LONGEST_SEARCHED {
@@ -133,7 +142,7 @@ impl PrivateMemory<'_, '_> {
         Lanes::varying(ty, emitter.parts_from_rows(ty, &rows))
     }
 
-    pub fn store(&self, index: &Lanes, value: &Lanes, mask: &[Value]) {
+    pub fn store(&self, index: &Lanes, value: &Lanes, bounds: Bounds, mask: &[Value]) {
         let emitter = self.emitter;
         let ty = value.ty;
         let rows = emitter.rows(value);
@@ -144,7 +153,7 @@ impl PrivateMemory<'_, '_> {
             }
         };
         if emitter.is_uniform(index.shape) {
-            blend(self.row(ty, index.scalars[0]), mask);
+            blend(self.row(ty, index.scalars[0], bounds), mask);
         } else if self.words <= LONGEST_SEARCHED {
             let indices = emitter.row(index);
             for row in 0..self.limit(ty) {

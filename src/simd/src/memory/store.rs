@@ -6,7 +6,7 @@ use cranelift_codegen::ir::{Opcode, Value, types};
 use cranepipe_ir::Sharing;
 use smallvec::SmallVec;
 
-use super::{Fallback, Location, Pattern, Pointers};
+use super::{Fallback, LEAST_PIECE, Location, Pattern, Pointers};
 use crate::emit::{Otherwise, Pointer, Registers};
 use crate::value::Lanes;
 use crate::{Intrinsic, Width};
@@ -45,21 +45,22 @@ impl Location<'_, '_> {
             Some(pattern)
                 if values.len() == 1
                     && pattern.stride == bytes.into()
-                    && pattern.group >= width =>
+                    && pattern.group >= LEAST_PIECE =>
             {
                 with_fallback(Otherwise::Rare, &|fallback| {
                     self.store_narrow(pattern, &values[0], fallback)
                 });
             }
             _ if !self.has_one_region() => self.scatter(values),
-            _ if bytes.is_multiple_of(16) => {
-                with_fallback(when_partial, &|fallback| {
-                    self.store_records(&self.pack(values), fallback)
-                });
-            }
             None if bytes == 4 && width > 4 && self.offset.shape.is_coherent => {
                 with_fallback(Otherwise::Common, &|fallback| {
                     self.store_if_consecutive(&self.pack(values)[0], fallback)
+                });
+            }
+            // AVX-512's scatter is slow microcode on AMD's cores. With narrower registers it is plain moves.
+            _ if bytes.is_multiple_of(4) && (bytes > 4 || width > 8) => {
+                with_fallback(when_partial, &|fallback| {
+                    self.store_records(&self.pack(values), fallback)
                 });
             }
             _ => self.scatter(values),
@@ -133,20 +134,9 @@ impl Location<'_, '_> {
     /// Each lane's record by itself. All lanes are on.
     fn store_apart(&self, pattern: Pattern, starts: &[Pointer], rows: &[Registers]) {
         let emitter = self.emitter;
-        let (fours, rest) = rows.split_at(rows.len() / 4 * 4);
         for part in 0..self.mask.len() {
             let lanes = pattern.lanes(emitter, starts, part);
-            self.store_fours(&lanes, fours, part);
-            for (word, row) in (fours.len() as u32..).zip(rest) {
-                let spilled = emitter.spill_area(1);
-                emitter.store(row[part], spilled);
-                for (lane, record) in (0..).zip(&lanes) {
-                    emitter.store(
-                        emitter.load(types::I32, spilled.plus(4 * lane)),
-                        record.plus(4 * word),
-                    );
-                }
-            }
+            self.store_each(|lane| lanes[lane as usize], rows, part);
         }
     }
 
@@ -231,12 +221,29 @@ impl Location<'_, '_> {
         let intrinsic =
             if self.bytes() == 1 { Intrinsic::StoreBytes } else { Intrinsic::StoreHalves };
         for (part, register) in emitter.row(value).into_iter().enumerate() {
-            let address = emitter.address_of(pattern.pieces(emitter, &starts, part)[0]);
-            emitter.call_intrinsic(intrinsic, &[address, register]);
+            let pieces = pattern.pieces(emitter, &starts, part);
+            if let [whole] = pieces[..] {
+                emitter.call_intrinsic(intrinsic, &[emitter.address_of(whole), register]);
+                continue;
+            }
+            let packed = emitter.spill_area(1);
+            emitter.call_intrinsic(intrinsic, &[packed.address, register]);
+            let length = pattern.group * self.bytes();
+            for (index, piece) in (0..).zip(pieces) {
+                self.copy(packed.plus(index * length), piece, length);
+            }
         }
     }
 
-    /// Records of four or eight words at any offsets, one vector move for each four.
+    /// Copies one word, or pairs of them, by scalar moves.
+    fn copy(&self, from: Pointer, to: Pointer, bytes: u32) {
+        let ty = if bytes == 4 { types::I32 } else { types::I64 };
+        for offset in (0..bytes).step_by(ty.bytes() as usize) {
+            self.emitter.store(self.emitter.load(ty, from.plus(offset)), to.plus(offset));
+        }
+    }
+
+    /// Records of whole words at any offsets.
     fn store_records(&self, rows: &[Registers], fallback: Fallback<'_>) {
         let emitter = self.emitter;
         let offsets = self.offsets(0);
@@ -247,23 +254,37 @@ impl Location<'_, '_> {
         let width = emitter.target.width.lanes();
         let pointer = self.lane_pointers(&offsets);
         for part in 0..self.mask.len() {
-            let lanes: Pointers =
-                (0..width).map(|lane| pointer(part as u32 * width + lane)).collect();
-            self.store_fours(&lanes, rows, part);
+            self.store_each(|lane| pointer(part as u32 * width + lane), rows, part);
         }
     }
 
-    /// One part's records, of a multiple of four words.
-    fn store_fours(&self, lanes: &[Pointer], rows: &[Registers], part: usize) {
+    /// One part's records, by moves of four words, two and one. It leaves the spill area's first row alone.
+    fn store_each(&self, pointer: impl Fn(u32) -> Pointer, mut rows: &[Registers], part: usize) {
         let emitter = self.emitter;
         let width = emitter.target.width.lanes();
-        for (offset, rows) in (0..).step_by(16).zip(rows.chunks(4)) {
+        let mut offset = 0;
+        while !rows.is_empty() {
+            let words = 1 << rows.len().min(4).ilog2();
+            let columns: Registers = rows[..words].iter().map(|row| row[part]).collect();
             // In lane order, so that the highest wins where lanes collide.
-            let records =
-                emitter.interleave(&rows.iter().map(|row| row[part]).collect::<Registers>(), width);
-            for (pieces, register) in lanes.chunks(width as usize / 4).zip(records) {
-                emitter.store_pieces(pieces, offset, register);
+            let records = emitter.interleave(&columns, width);
+            let bytes = 4 * words as u32;
+            if words == 4 {
+                for (first, register) in (0..).step_by(width as usize / 4).zip(records) {
+                    let pieces: Pointers = (first..first + width / 4).map(&pointer).collect();
+                    emitter.store_pieces(&pieces, offset, register);
+                }
+            } else {
+                let spilled = emitter.spill_area(3).plus(emitter.part_offset(1, 0));
+                for (index, register) in (0..).zip(records) {
+                    emitter.store(register, spilled.plus(index * 4 * width));
+                }
+                for lane in 0..width {
+                    self.copy(spilled.plus(lane * bytes), pointer(lane).plus(offset), bytes);
+                }
             }
+            rows = &rows[words..];
+            offset += bytes;
         }
     }
 

@@ -9,7 +9,7 @@
 //! the loop's sums to values that live in memory, and the register allocator would keep them there too.
 
 use cranepipe_ir::{
-    self as ir, Alu, Builder, Float, Int, Memory, SUBGROUP_LANES, ShaderOp, Sharing, Type, Typed,
+    self as ir, Builder, Float, Int, Math, Memory, SUBGROUP_LANES, ShaderOp, Sharing, Type, Typed,
     Value, Values,
 };
 use rspirv::spirv::CooperativeMatrixOperands as Flags;
@@ -67,9 +67,17 @@ fn staging(base: Int<'_>) -> Memory<'_> {
     Memory::trusted(base, Sharing::Worker)
 }
 
+/// A product is part of a chain of arithmetic, so it rounds nothing to a half.
+fn unrounded(builder: &Builder, value: Value, ty: Type) -> Value {
+    if builder.type_of(value) == ty {
+        return value;
+    }
+    builder.emit_one(ir::Op::Math(Math::Unrounded), &[value], ty)
+}
+
 fn to_single(builder: &Builder, value: Value, is_signed: bool) -> Value {
     if builder.type_of(value).is_float() {
-        return builder.convert(Alu::FConvert, value, Type::F32);
+        return unrounded(builder, value, Type::F32);
     }
     Int(builder, resize(builder, value, Type::I32, is_signed)).signed_to_f32().value()
 }
@@ -172,8 +180,8 @@ impl<'a> Translator<'a> {
         let is_signed = flags.contains(Flags::MATRIX_RESULT_SIGNED_COMPONENTS_KHR);
         Ok(product.add_to(&addends, block_length, |sum, addend| {
             if ty.is_float() {
-                let total = sum + Float(builder, builder.convert(Alu::FConvert, addend, Type::F32));
-                return builder.convert(Alu::FConvert, total.value(), ty);
+                let total = sum + Float(builder, unrounded(builder, addend, Type::F32));
+                return unrounded(builder, total.value(), ty);
             }
             // A sum of 32 products of bytes is below 2^24, so the single holds it exactly.
             let sum = sum.trunc_to_word();

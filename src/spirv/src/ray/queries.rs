@@ -125,11 +125,15 @@ impl<'a> Translator<'a> {
             let copy = |from, from_word, to, to_word| {
                 builder.for_range(builder.u32(0), query::WORDS, 1, |word| {
                     let value = builder.emit_one(
-                        ir::Op::LoadPrivate(from),
+                        ir::Op::LoadPrivate(from, ir::Bounds::Checked),
                         &[(word + from_word).1],
                         Type::I32,
                     );
-                    builder.emit(ir::Op::StorePrivate(to), &[(word + to_word).1, value], &[]);
+                    builder.emit(
+                        ir::Op::StorePrivate(to, ir::Bounds::Checked),
+                        &[(word + to_word).1, value],
+                        &[],
+                    );
                 });
             };
             copy(array, first, own, builder.u32(0));

@@ -3,7 +3,7 @@
 use cranepipe_ir::ray::query::{self, hit};
 use cranepipe_ir::ray::{Transform, Vector, slot};
 use cranepipe_ir::{
-    Alu, Bool, Builder, Float, Int, Op, PrivateArray, ShaderOp, Type, Typed, Value, Values,
+    Alu, Bool, Bounds, Builder, Float, Int, Op, PrivateArray, ShaderOp, Type, Typed, Value, Values,
 };
 
 #[derive(Clone, Copy)]
@@ -36,9 +36,11 @@ impl<'b> Words<'b> {
     pub fn load(self, word: u32) -> Int<'b> {
         let builder = self.builder();
         let value = match self {
-            Self::Own(array, first) => {
-                builder.emit_one(Op::LoadPrivate(array), &[(first + word).1], Type::I32)
-            }
+            Self::Own(array, first) => builder.emit_one(
+                Op::LoadPrivate(array, Bounds::Checked),
+                &[(first + word).1],
+                Type::I32,
+            ),
             Self::Callers(_) => {
                 builder.emit_one(Op::Shader(ShaderOp::LoadCallers(word)), &[], Type::I32)
             }
@@ -49,9 +51,11 @@ impl<'b> Words<'b> {
     pub fn store(self, word: u32, value: Int<'b>) {
         let builder = self.builder();
         match self {
-            Self::Own(array, first) => {
-                builder.emit(Op::StorePrivate(array), &[(first + word).1, value.1], &[])
-            }
+            Self::Own(array, first) => builder.emit(
+                Op::StorePrivate(array, Bounds::Checked),
+                &[(first + word).1, value.1],
+                &[],
+            ),
             Self::Callers(_) => {
                 builder.emit(Op::Shader(ShaderOp::StoreCallers(word)), &[value.1], &[])
             }

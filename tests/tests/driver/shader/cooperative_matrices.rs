@@ -17,6 +17,8 @@ struct Product {
     factor: Component,
     sum: Component,
     saturates: bool,
+    /// How many times the product is added, each time to the last one's result.
+    repeats: u32,
     subgroup_size: u32,
 }
 
@@ -91,6 +93,14 @@ impl Product {
         let numbers = [0, 1, 2, 3, 8, 16, 32, 4096]
             .map(|it| format!("%u{it} = OpConstant %uint {it}\n"))
             .concat();
+        let repeats = self.repeats;
+        let product = |last| {
+            let next = last + 1;
+            format!(
+                "%sum{next} = OpCooperativeMatrixMulAddKHR %c_type %left %right %sum{last} {flags}\n"
+            )
+        };
+        let products: String = (0..repeats).map(product).collect();
         let text = format!(
             "OpCapability Shader
             OpCapability Float16
@@ -136,9 +146,9 @@ impl Product {
             OpCooperativeMatrixStoreKHR %tile %passing %u1 %b_stride
             OpControlBarrier %u2 %u2 %shared_semantics
             %right = OpCooperativeMatrixLoadKHR %b_type %tile %u1 %b_stride
-            %addend = OpCooperativeMatrixLoadKHR %c_type %c_start %u0 %c_stride
-            %result = OpCooperativeMatrixMulAddKHR %c_type %left %right %addend {flags}
-            OpCooperativeMatrixStoreKHR %c_start %result %u0 %c_stride
+            %sum0 = OpCooperativeMatrixLoadKHR %c_type %c_start %u0 %c_stride
+            {products}
+            OpCooperativeMatrixStoreKHR %c_start %sum{repeats} %u0 %c_stride
             OpReturn
             OpFunctionEnd"
         );
@@ -181,7 +191,8 @@ impl Product {
         gpu.compute(&self.shader(), [1; 3], &mut [&mut a_bytes, &mut b_bytes, &mut c_bytes]);
         let element = |index: usize| {
             let column = index / (m * n) * n + index % n;
-            self.accumulate(c[index], &a[index / n * k..][..k], &b[column * k..][..k])
+            let (row, column) = (&a[index / n * k..][..k], &b[column * k..][..k]);
+            (0..self.repeats).fold(c[index], |sum, _| self.accumulate(sum, row, column))
         };
         let expected: Vec<_> = (0..c.len() - missing).map(element).collect();
         assert!(c_bytes == encode(self.sum, &expected), "{self:?}");
@@ -194,6 +205,7 @@ const SQUARE: Product = Product {
     factor: Component::FLOAT16,
     sum: Component::FLOAT32,
     saturates: false,
+    repeats: 1,
     subgroup_size: 16,
 };
 
@@ -209,10 +221,16 @@ fn each_offered_product_is_exact_at_some_subgroup_size() {
             factor: offer.a_type,
             sum: offer.result_type,
             saturates: offer.saturating_accumulation == vk::TRUE,
+            repeats: 1,
             subgroup_size,
         };
         product.check(&gpu, 0);
     }
+}
+
+#[test]
+fn a_sum_of_products_is_rounded_to_a_half_only_when_it_is_stored() {
+    Product { sum: Component::FLOAT16, repeats: 4, ..SQUARE }.check(&gpu_without_validation(), 0);
 }
 
 #[test]

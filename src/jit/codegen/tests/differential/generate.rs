@@ -10,7 +10,9 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 
 use cranepipe_host::sync::Lazy;
-use cranepipe_ir::{Bool, Builder, Function, Int, Label, Op, PrivateArray, Type, Value, Variable};
+use cranepipe_ir::{
+    Bool, Bounds, Builder, Function, Int, Label, Op, PrivateArray, Type, Value, Variable,
+};
 use fastrand::Rng;
 
 use crate::edges::{self, Signature};
@@ -190,7 +192,7 @@ impl<'b> Generator<'b> {
             };
             for element in rng.u32(0..2)..elements {
                 builder.emit(
-                    Op::StorePrivate(array),
+                    Op::StorePrivate(array, Bounds::Checked),
                     &[builder.u32(element * ty.words()).1, self.constant(rng, ty)],
                     &[],
                 );
@@ -250,7 +252,7 @@ impl<'b> Generator<'b> {
                 let (array, ty, _) = pick(rng, &self.arrays);
                 let args =
                     [self.private_index(rng, place, ty), self.expression(rng, place, ty, false, 2)];
-                builder.emit(Op::StorePrivate(array), &args, &[]);
+                builder.emit(Op::StorePrivate(array, Bounds::Checked), &args, &[]);
             }
             _ => {
                 let ty = pick(rng, &self.types);

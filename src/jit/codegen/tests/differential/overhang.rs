@@ -15,8 +15,8 @@ struct Loads {
     count: u32,
     stride: u32,
     is_checked: bool,
-    /// Hides the pattern of the addresses from the lane builder.
-    is_scattered: bool,
+    /// The lane builder sees a pattern only in runs of this many lanes.
+    run: u32,
 }
 
 impl Loads {
@@ -35,7 +35,10 @@ impl Loads {
             false => Memory::active_lanes(builder.parameter(0), Sharing::Shared),
         };
         let lane = builder.lane_index();
-        let record = if self.is_scattered { lane.max(zero) } else { lane };
+        let record = match self.run {
+            LANES => lane,
+            run => lane % run + (lane / run).max(zero) * run,
+        };
         let start = record * self.stride + self.first_offset();
         let element = |index: u32| input.load_narrow(start + index * self.bytes, self.bytes);
         let sum =
@@ -80,10 +83,10 @@ fn loads_stop_at_the_end_of_the_last_page() {
     }
     for (bytes, count) in [(1, 1), (1, 3), (2, 1), (2, 3), (4, 1), (4, 2), (4, 3)] {
         for stride in [count * bytes, 16, 64] {
-            for (is_checked, is_scattered) in
-                [(true, true), (true, false), (false, true), (false, false)]
+            for (is_checked, run) in
+                [1, 4, 8, LANES].into_iter().flat_map(|run| [(true, run), (false, run)])
             {
-                let loads = Loads { bytes, count, stride, is_checked, is_scattered };
+                let loads = Loads { bytes, count, stride, is_checked, run };
                 let case = Case {
                     function: loads.function(),
                     routine: None,

@@ -1,7 +1,7 @@
 //! Random expressions.
 
 use cranepipe_ir::{
-    Alu, Float, Int, LaneOp, LanePattern, MOST_LANES, Math, Op, Reduction, Type, Value,
+    Alu, Bounds, Float, Int, LaneOp, LanePattern, MOST_LANES, Math, Op, Reduction, Type, Value,
 };
 use fastrand::Rng;
 
@@ -38,7 +38,7 @@ impl<'b> Generator<'b> {
             7..=8 if !self.is_routine && !uniform => {
                 match self.arrays.iter().find(|array| array.1 == ty) {
                     Some(&(array, ..)) => builder.emit_one(
-                        Op::LoadPrivate(array),
+                        Op::LoadPrivate(array, Bounds::Checked),
                         &[self.private_index(rng, place, ty)],
                         ty,
                     ),

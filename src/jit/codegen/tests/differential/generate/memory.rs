@@ -12,7 +12,7 @@ const EQUAL_WORDS: u32 = TABLE_BYTES * Type::ALL.len() as u32;
 
 const REGION_BYTES: u32 = 8192;
 /// In each of the first regions every invocation owns a slot of this size.
-const SLOT_BYTES: [u32; 12] = [1, 2, 4, 8, 12, 16, 20, 32, 4, 16, 8, 4];
+const SLOT_BYTES: [u32; 17] = [1, 2, 4, 8, 12, 16, 20, 32, 4, 16, 8, 4, 28, 1, 2, 1, 2];
 const WORKGROUP_REGION: u32 = SLOT_BYTES.len() as u32;
 /// Lanes collide here, but only while converged, so that their order is defined.
 const COLLISION_REGION: u32 = WORKGROUP_REGION + 1;
@@ -197,8 +197,11 @@ impl<'b> Generator<'b> {
         let slot_bytes = SLOT_BYTES[region as usize];
         let slot = match region {
             8 | 9 => id - 3,
-            10 => id ^ 5,
+            10 | 12 => id ^ 5,
             11 => INVOCATIONS as i32 - id,
+            // Runs that are shorter than a register, and change places.
+            13 | 14 => (id & 3) + ((id >> 2) ^ 1) * 4,
+            15 | 16 => (id & 7) + ((id >> 3) ^ 1) * 8,
             _ => id,
         };
         let size = pick(
