@@ -6,6 +6,7 @@
 use ash::vk;
 use cranepipe_host::sync::Mutex;
 use cranepipe_memory::Surface;
+use cranepipe_transfer::Stores;
 use rustc_hash::FxHashMap;
 
 use crate::planes::{self, Place, Plane, words_of};
@@ -41,7 +42,7 @@ impl ImplicitSamples {
             self.set_aside.lock().insert((place.origin, place.layer), kept);
         }
         planes::resolve(planes, surface.format(), self.mode);
-        planes::store(planes, surface, place);
+        planes::store(planes, surface, place, Stores::Cached);
     }
 
     /// For a tile whose samples all agree with memory.

@@ -7,6 +7,7 @@ use bytemuck::Zeroable;
 use cranepipe_format::Texel;
 use cranepipe_memory::Surface;
 use cranepipe_raster::Rect;
+use cranepipe_transfer::Stores;
 
 use crate::framebuffer::{ATTACHMENTS, Framebuffer, Target, bits_of};
 use crate::plan::Uses;
@@ -28,6 +29,8 @@ pub(crate) struct TileStore {
     contents: [Contents; ATTACHMENTS],
     /// The set of attachments that are [`Contents::Changed`].
     changed: u32,
+    /// The set that were read from memory, and so are in the cache.
+    read: u32,
     pub place: Place,
 }
 
@@ -57,6 +60,7 @@ impl TileStore {
         }
         self.place = place;
         self.changed = 0;
+        self.read = 0;
         for (contents, target) in self.contents.iter_mut().zip(&framebuffer.targets) {
             *contents = match target {
                 Some(Target { clear: Some(value), surface, .. }) if is_fresh && clears_memory => {
@@ -98,6 +102,7 @@ impl TileStore {
                 Contents::Loaded | Contents::Changed => {}
             }
             self.contents[index] = Contents::Loaded;
+            self.read |= u32::from(matches!(contents, Contents::InMemory)) << index;
             if uses.written >> index & 1 != 0 || matches!(contents, Contents::Cleared(_)) {
                 self.mark_changed(1 << index);
             }
@@ -144,9 +149,12 @@ impl TileStore {
                     }
                 }
                 Contents::Changed => {
+                    let was_read = self.read >> index & 1 != 0;
+                    let stores =
+                        if was_read { Stores::Cached } else { planes::stores_for(&target.surface) };
                     let planes = self.planes_of(framebuffer, target);
                     match &target.implicit_samples {
-                        None => planes::store(planes, &target.surface, place),
+                        None => planes::store(planes, &target.surface, place, stores),
                         Some(samples) => samples.store(planes, &target.surface, place, ends_pass),
                     }
                 }
@@ -163,7 +171,12 @@ impl TileStore {
             let format = target.surface.format();
             let planes = self.planes_of(framebuffer, target);
             planes::resolve(planes, format, *mode);
-            planes::store(&mut planes[..words_of(format)], resolved, place);
+            planes::store(
+                &mut planes[..words_of(format)],
+                resolved,
+                place,
+                planes::stores_for(resolved),
+            );
         }
     }
 }

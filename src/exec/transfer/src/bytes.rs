@@ -5,9 +5,11 @@ use crate::rows::Row;
 /// A copy this large pushes its own start out of most caches before anything reads it.
 const STREAMED_BYTES: u64 = 8 << 20;
 
-/// How a copy writes its destination.
+pub const CACHE_LINE: usize = 64;
+
+/// How a destination is written.
 #[derive(Clone, Copy)]
-pub(crate) enum Stores {
+pub enum Stores {
     Cached,
     /// Straight to memory, which saves reading the destination first.
     Streamed,
@@ -15,8 +17,41 @@ pub(crate) enum Stores {
 
 impl Stores {
     /// The C library would choose in the same way, but it sees only one worker's chunk.
-    pub fn for_copy_of(total_bytes: u64) -> Self {
+    pub(crate) fn for_copy_of(total_bytes: u64) -> Self {
         if total_bytes < STREAMED_BYTES { Self::Cached } else { Self::Streamed }
+    }
+
+    /// # Safety
+    /// As many bytes at `to` may be written, and lie apart from `bytes`. Streamed ones are whole
+    /// cache lines, and [`Self::finish`] follows.
+    #[inline(always)]
+    pub unsafe fn write(self, to: *mut u8, bytes: &[u8]) {
+        // Arm's cores notice a long run of stores, and pass the caches by themselves.
+        #[cfg(target_arch = "x86_64")]
+        if let Self::Streamed = self {
+            use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_stream_si128};
+
+            for (index, part) in bytes.chunks_exact(size_of::<__m128i>()).enumerate() {
+                // SAFETY: the caller vouches for the room and its alignment.
+                unsafe {
+                    let to = to.cast::<__m128i>().add(index);
+                    _mm_stream_si128(to, _mm_loadu_si128(part.as_ptr().cast()));
+                }
+            }
+            return;
+        }
+        // SAFETY: the caller vouches for the room.
+        unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+    }
+
+    /// Nothing else orders streamed stores before the signal that the work is done.
+    #[inline]
+    pub fn finish(self) {
+        #[cfg(target_arch = "x86_64")]
+        if let Self::Streamed = self {
+            // SAFETY: x86-64 has SSE.
+            unsafe { std::arch::x86_64::_mm_sfence() };
+        }
     }
 }
 
@@ -29,12 +64,7 @@ pub(crate) fn copy_runs<'a>(
     for (from, to) in runs {
         copy_run(from, to, size, stores);
     }
-    #[cfg(target_arch = "x86_64")]
-    if let Stores::Streamed = stores {
-        // SAFETY: x86-64 has SSE. Nothing else orders streamed stores before the signal that the
-        // copy is done.
-        unsafe { std::arch::x86_64::_mm_sfence() };
-    }
+    stores.finish();
 }
 
 /// Copies as many of `size` bytes as lie in both ranges, which may overlap.
@@ -55,35 +85,21 @@ fn copy_run((source, from): Row<'_>, (destination, to): Row<'_>, size: u64, stor
     }
 }
 
-/// Arm's cores notice a long run of stores, and pass the caches by themselves.
-#[cfg(not(target_arch = "x86_64"))]
-use std::ptr::copy_nonoverlapping as stream;
-
 /// # Safety
-/// As for [`std::ptr::copy_nonoverlapping`], and a store fence must follow.
-#[cfg(target_arch = "x86_64")]
+/// As for [`std::ptr::copy_nonoverlapping`], and [`Stores::finish`] must follow.
 unsafe fn stream(from: *const u8, to: *mut u8, size: usize) {
-    use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_stream_si128};
-
     // Streaming part of a cache line is slow, and so is mixing the two kinds of store closely.
-    const LINE: usize = 64;
     const SHORTEST: usize = 2 << 10;
-    // SAFETY: every access lies in the first `size` bytes, and the streamed ones are aligned.
+    // SAFETY: every access lies in the first `size` bytes, and the streamed ones are whole lines.
     unsafe {
         if size < SHORTEST {
             return std::ptr::copy_nonoverlapping(from, to, size);
         }
-        // Only the whole cache lines, from `start` to `end`, are streamed.
-        let start = to.addr().wrapping_neg() % LINE;
-        let end = size - (size - start) % LINE;
+        let start = to.addr().wrapping_neg() % CACHE_LINE;
+        let end = size - (size - start) % CACHE_LINE;
         std::ptr::copy_nonoverlapping(from, to, start);
-        for line in (start..end).step_by(LINE) {
-            let from = from.add(line).cast::<__m128i>();
-            let to = to.add(line).cast::<__m128i>();
-            for part in 0..LINE / size_of::<__m128i>() {
-                _mm_stream_si128(to.add(part), _mm_loadu_si128(from.add(part)));
-            }
-        }
+        let lines = std::slice::from_raw_parts(from.add(start), end - start);
+        Stores::Streamed.write(to.add(start), lines);
         std::ptr::copy_nonoverlapping(from.add(end), to.add(end), size - end);
     }
 }
