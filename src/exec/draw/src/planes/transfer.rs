@@ -166,3 +166,67 @@ unsafe fn transfer_texels<const BYTES: usize, const LOADS: bool, const COUNT: us
         unsafe { stores.write(address.cast(), texels.as_flattened()) };
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use bytemuck::Zeroable;
+    use cranepipe_abi::pixel_in_block;
+
+    use super::*;
+
+    const UNTOUCHED: u8 = 0xee;
+
+    /// Stores a tile in an image whose rows start `skew` bytes into a cache line, and loads it again.
+    fn store_and_load<const BYTES: usize>(rect: Rect, stores: Stores, skew: usize) {
+        let mut planes = vec![Plane::zeroed(); BYTES.div_ceil(4)];
+        for (index, word) in planes.iter_mut().flat_map(|plane| &mut plane.0).enumerate() {
+            *word = (index as u32).wrapping_mul(0x9e37_79b9) >> (32 - 8 * BYTES.min(4));
+        }
+        let row_pitch = 64 * BYTES + CACHE_LINE;
+        let mut buffer = vec![UNTOUCHED; 65 * row_pitch];
+        let start = buffer.as_ptr().align_offset(CACHE_LINE) + skew;
+        let mut expected_buffer = buffer.clone();
+        let mut expected_planes = vec![Plane::zeroed(); planes.len()];
+        for index in 0..64 * 64 {
+            let [right, down] = pixel_in_block(index as u32 % 16).map(|step| step as usize);
+            let [x, y] = [index / 16 % 16 * 4 + right, index / 256 * 4 + down];
+            let pixel = Rect { start: [x as i32, y as i32], end: [x as i32 + 1, y as i32 + 1] };
+            if !pixel.intersection(rect).is_empty() {
+                let texel = planes.iter().flat_map(|plane| plane.0[index].to_le_bytes());
+                let place = &mut expected_buffer[start + y * row_pitch + x * BYTES..][..BYTES];
+                place.iter_mut().zip(texel).for_each(|(byte, value)| *byte = value);
+                for (expected, plane) in expected_planes.iter_mut().zip(&planes) {
+                    expected.0[index] = plane.0[index];
+                }
+            }
+        }
+        let mut loaded = vec![Plane::zeroed(); planes.len()];
+        let first = buffer[start..].as_mut_ptr();
+        // SAFETY: the buffer holds the whole tile.
+        unsafe {
+            transfer_sample::<BYTES, false>(&mut planes, first, row_pitch, rect, stores);
+            stores.finish();
+            transfer_sample::<BYTES, true>(&mut loaded, first, row_pitch, rect, Stores::Cached);
+        }
+        assert!(buffer == expected_buffer, "{BYTES} bytes, {rect:?}, skew {skew}");
+        let same = |(loaded, expected): (&Plane, &Plane)| loaded.0 == expected.0;
+        assert!(loaded.iter().zip(&expected_planes).all(same), "{BYTES} bytes, {rect:?}");
+    }
+
+    #[test]
+    fn a_transfer_moves_the_texels_of_its_rectangle_and_no_others() {
+        for (start, end) in [([0, 0], [64, 64]), ([3, 5], [61, 58]), ([17, 1], [30, 2])] {
+            for stores in [Stores::Cached, Stores::Streamed] {
+                for skew in [0, 4, 16] {
+                    let rect = Rect { start, end };
+                    store_and_load::<1>(rect, stores, skew);
+                    store_and_load::<2>(rect, stores, skew);
+                    store_and_load::<4>(rect, stores, skew);
+                    store_and_load::<8>(rect, stores, skew);
+                    store_and_load::<12>(rect, stores, skew);
+                    store_and_load::<16>(rect, stores, skew);
+                }
+            }
+        }
+    }
+}
