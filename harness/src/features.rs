@@ -124,6 +124,7 @@ const EXTENSIONS: &[Extension] = {
         since(246, ext::shader_object::NAME, Type::PHYSICAL_DEVICE_SHADER_OBJECT_FEATURES_EXT),
         since(241, ext::image_sliced_view_of_3d::NAME, Type::PHYSICAL_DEVICE_IMAGE_SLICED_VIEW_OF_3D_FEATURES_EXT),
         since(255, khr::cooperative_matrix::NAME, Type::PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR),
+        since(300, c"VK_NV_cooperative_matrix2", Type::from_raw(1_000_593_000)),
         since(260, khr::maintenance5::NAME, Type::PHYSICAL_DEVICE_MAINTENANCE_5_FEATURES_KHR),
         since(274, khr::maintenance6::NAME, Type::PHYSICAL_DEVICE_MAINTENANCE_6_FEATURES_KHR),
         since(276, khr::dynamic_rendering_local_read::NAME, Type::PHYSICAL_DEVICE_DYNAMIC_RENDERING_LOCAL_READ_FEATURES_KHR),

@@ -4,7 +4,7 @@ const HEADER_WORDS: usize = 5;
 const NOP: u32 = 1 << 16;
 
 /// Each instruction's name and opcode.
-const INSTRUCTIONS: [(&str, u32); 11] = [
+const INSTRUCTIONS: [(&str, u32); 15] = [
     ("OpExtInstWithForwardRefsKHR", 4433),
     ("OpTypeCooperativeMatrixKHR", 4456),
     ("OpCooperativeMatrixLoadKHR", 4457),
@@ -16,6 +16,10 @@ const INSTRUCTIONS: [(&str, u32); 11] = [
     ("OpCompositeConstructReplicateEXT", 4463),
     ("OpGroupNonUniformQuadAllKHR", 5110),
     ("OpGroupNonUniformQuadAnyKHR", 5111),
+    ("OpCooperativeMatrixConvertNV", 5293),
+    ("OpCooperativeMatrixReduceNV", 5366),
+    ("OpCooperativeMatrixPerElementOpNV", 5369),
+    ("OpCooperativeMatrixTransposeNV", 5390),
 ];
 
 const ENUMERANTS: [(&str, u32); 5] = [

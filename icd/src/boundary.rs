@@ -192,7 +192,7 @@ macro_rules! entry_point {
     ($pfn:ident, 10, $function:path) => { entry_point!(@ $pfn arity_10 $function, a b c d e f g h i j) };
     ($pfn:ident, 11, $function:path) => { entry_point!(@ $pfn arity_11 $function, a b c d e f g h i j k) };
     (@ $pfn:ident $arity:ident $function:path, $($argument:ident)*) => {
-        $crate::boundary::$arity(None::<ash::vk::$pfn>, |$($argument),*| {
+        $crate::boundary::$arity(None::<cranepipe_device::registry::vk::$pfn>, |$($argument),*| {
             // SAFETY: the application's call follows Vulkan's rules of valid usage.
             unsafe { $function($($crate::boundary::FromC::from_c($argument)),*) }
         })

@@ -190,6 +190,11 @@ unsafe fn fill(device: &PhysicalDevice, structure: vk::StructureType, start: *mu
         PhysicalDeviceCooperativeMatrixPropertiesKHR {
             cooperative_matrix_supported_stages: vk::ShaderStageFlags::COMPUTE,
         }
+        PhysicalDeviceCooperativeMatrix2PropertiesNV {
+            cooperative_matrix_workgroup_scope_max_workgroup_size: 0,
+            cooperative_matrix_flexible_dimensions_max_dimension: 0,
+            cooperative_matrix_workgroup_scope_reserved_shared_memory: 0,
+        }
         PhysicalDeviceConservativeRasterizationPropertiesEXT {
             primitive_overestimation_size: Conservative::OVERESTIMATION,
             max_extra_primitive_overestimation_size: Conservative::MAX_EXTRA_OVERESTIMATION,

@@ -64,6 +64,9 @@ command_groups! {
     PhysicalDevice [khr::cooperative_matrix] {
         PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR / 3 => physical_device::cooperative_matrices,
     }
+    PhysicalDevice [nv::cooperative_matrix2] {
+        PFN_vkGetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV / 3 => empty_list,
+    }
     PhysicalDevice [ext::sample_locations] {
         PFN_vkGetPhysicalDeviceMultisamplePropertiesEXT / 3 => properties::multisample_properties,
     }

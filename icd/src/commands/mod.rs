@@ -81,7 +81,7 @@ macro_rules! command_groups {
     (@providers $(($major:literal, $minor:literal))? $(,)? $($vendor:ident::$extension:ident),*) => {
         &[
             $(super::Provider::Version(ash::vk::make_api_version(0, $major, $minor, 0)),)?
-            $(super::Provider::Extension(ash::$vendor::$extension::NAME),)*
+            $(super::Provider::Extension(cranepipe_device::registry::$vendor::$extension::NAME),)*
         ]
     };
 }

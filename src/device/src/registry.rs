@@ -57,6 +57,10 @@ pub mod vk {
     pub type PhysicalDeviceComputeShaderDerivativesFeaturesKHR<'a> =
         PhysicalDeviceComputeShaderDerivativesFeaturesNV<'a>;
 
+    #[allow(non_camel_case_types)]
+    pub type PFN_vkGetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV =
+        unsafe extern "system" fn(PhysicalDevice, *mut u32, *mut BaseOutStructure<'_>) -> Result;
+
     constants! {
         IMAGE_LAYOUT_ZERO_INITIALIZED_EXT: ImageLayout = 1_000_620_000;
         MEMORY_ALLOCATE_ZERO_INITIALIZE_BIT_EXT: MemoryAllocateFlags = 1 << 3;
@@ -116,6 +120,20 @@ pub mod vk {
         PhysicalDeviceComputeShaderDerivativesPropertiesKHR = 1_000_511_000 {
             mesh_and_task_shader_derivatives: Bool32,
         }
+        PhysicalDeviceCooperativeMatrix2FeaturesNV = 1_000_593_000 {
+            cooperative_matrix_workgroup_scope: Bool32,
+            cooperative_matrix_flexible_dimensions: Bool32,
+            cooperative_matrix_reductions: Bool32,
+            cooperative_matrix_conversions: Bool32,
+            cooperative_matrix_per_element_operations: Bool32,
+            cooperative_matrix_tensor_addressing: Bool32,
+            cooperative_matrix_block_loads: Bool32,
+        }
+        PhysicalDeviceCooperativeMatrix2PropertiesNV = 1_000_593_002 {
+            cooperative_matrix_workgroup_scope_max_workgroup_size: u32,
+            cooperative_matrix_flexible_dimensions_max_dimension: u32,
+            cooperative_matrix_workgroup_scope_reserved_shared_memory: u32,
+        }
         PhysicalDeviceLayeredApiPropertiesListKHR = 1_000_562_002 {
             layered_api_count: u32,
             p_layered_apis: *mut BaseOutStructure<'static>,
@@ -173,4 +191,12 @@ pub mod ext {
     }
 }
 
-pub use ash::{amd, arm, google, nv};
+pub mod nv {
+    pub use ash::nv::*;
+
+    extensions! {
+        cooperative_matrix2 = c"VK_NV_cooperative_matrix2" revision 1;
+    }
+}
+
+pub use ash::{amd, arm, google};

@@ -32,6 +32,14 @@ enum Carrier {
     Temporary(Pointer),
 }
 
+/// What a call passes for a parameter.
+#[derive(Clone, Copy)]
+pub enum Argument {
+    Id(u32),
+    /// A number that has no id, such as an element of a matrix.
+    Number(ir::Value),
+}
+
 /// One inlined copy of a function.
 struct Frame<'p> {
     plan: &'p Plan,
@@ -118,7 +126,7 @@ impl<'a> Translator<'a> {
         &mut self,
         offset: u32,
         function: u32,
-        arguments: &[u32],
+        arguments: &[Argument],
     ) -> Result<Object, Error> {
         if self.call_stack.contains(&function) {
             return Err(self.error(offset, Problem::Invalid("is recursive")));
@@ -151,14 +159,23 @@ impl<'a> Translator<'a> {
     }
 
     #[inline(never)]
-    fn bind_parameters(&mut self, plan: &Plan, arguments: &[u32]) -> Outcome {
+    fn bind_parameters(&mut self, plan: &Plan, arguments: &[Argument]) -> Outcome {
         let parameters = &plan.graph.parameters;
         require(
             parameters.len() == arguments.len(),
             Problem::Invalid("has the wrong number of arguments"),
         )?;
         for (&[ty, id], &argument) in parameters.iter().zip(arguments) {
-            let object = self.copy_object(argument, self.ty(ty)?)?;
+            let ty = self.ty(ty)?;
+            let object = match argument {
+                Argument::Id(argument) => self.copy_object(argument, ty)?,
+                Argument::Number(number) => Object::Data(self.numbers_as(ty, &[number]).map_err(
+                    |problem| match problem {
+                        Problem::ResultType => Problem::Expected(id, "of its argument's type"),
+                        other => other,
+                    },
+                )?),
+            };
             self.define(id, object)?;
         }
         self.spend(plan.target_count)
@@ -302,14 +319,18 @@ impl<'a> Translator<'a> {
                 self.count(instruction.offset, &block.choice)
                     .map_err(|problem| instruction.error(problem))?;
             }
-            if instruction.op == Op::FunctionCall {
-                self.call(instruction)?;
-                if !self.builder.is_reachable() {
-                    return Ok(());
+            match instruction.op {
+                Op::FunctionCall => self.call(instruction)?,
+                Op::CooperativeMatrixPerElementOpNV => self.map_elements(instruction)?,
+                Op::CooperativeMatrixReduceNV => self.reduce_elements(instruction)?,
+                _ => {
+                    self.emit_instruction(frame, instruction)
+                        .map_err(|problem| instruction.error(problem))?;
+                    continue;
                 }
-            } else {
-                self.emit_instruction(frame, instruction)
-                    .map_err(|problem| instruction.error(problem))?;
+            }
+            if !self.builder.is_reachable() {
+                return Ok(());
             }
         }
         // A phi reads its variables on entry, so they can be set for every successor at once.
@@ -324,7 +345,8 @@ impl<'a> Translator<'a> {
     fn call(&mut self, instruction: Instruction<'_>) -> Result<(), Error> {
         let here = |problem| instruction.error(problem);
         let ([ty, id, function], arguments) = split(instruction.operands).map_err(here)?;
-        let result = self.inline(instruction.offset, function, arguments)?;
+        let arguments: Vec<_> = arguments.iter().copied().map(Argument::Id).collect();
+        let result = self.inline(instruction.offset, function, &arguments)?;
         // Copying the result onto itself checks it against the call's type.
         self.define(id, result)
             .and_then(|()| self.copy_object(id, self.ty(ty)?))

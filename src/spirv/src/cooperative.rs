@@ -6,9 +6,14 @@
 //! rows into bands, and one that is shorter holds the columns in several strips.
 
 mod access;
+mod elements;
 mod product;
+mod rearrange;
 
-use cranepipe_ir::{Int, Stage, Type, Typed, Values};
+use cranepipe_ir::{
+    self as ir, Builder, Int, Math, Memory, SUBGROUP_LANES, ShaderOp, Sharing, Stage, Type, Typed,
+    Value, Values,
+};
 use rspirv::spirv::{Op, Scope};
 
 use crate::error::{Outcome, Problem, require};
@@ -17,14 +22,18 @@ use crate::operands::Class;
 use crate::translator::{Operation, Translator};
 use crate::types::{Kind, TypeId};
 
-/// The rows and the columns that a matrix may have. The smallest has an element for each invocation of the
+/// A matrix's sides are multiples of this, so the smallest has an element for each invocation of the
 /// largest subgroup.
-const SIDES: [u64; 3] = [8, 16, 32];
+const SIDE_STEP: u64 = 8;
+const LONGEST_SIDE: u64 = 48;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Distribution {
-    pub rows: u32,
-    pub columns: u32,
+    /// Padded to a power of two, as the columns are.
+    rows: u32,
+    columns: u32,
+    /// The rows and the columns without padding.
+    pub declared: [u32; 2],
     subgroup_size: u32,
 }
 
@@ -39,6 +48,16 @@ impl Distribution {
     /// The components in each invocation.
     pub fn length(self) -> u32 {
         self.rows * self.columns / self.subgroup_size
+    }
+
+    fn is_padded(self) -> bool {
+        self.declared != [self.rows, self.columns]
+    }
+
+    /// For an instruction in which padding would reach the other elements, or the shader's own code.
+    fn without_padding(self) -> Outcome<Self> {
+        require(!self.is_padded(), Problem::Invalid("needs matrices whose sides are 8, 16 or 32"))?;
+        Ok(self)
     }
 
     /// How many consecutive rows an invocation holds.
@@ -59,9 +78,30 @@ impl Distribution {
         }
         Position { row: lane / self.columns * self.band_height(), column: lane % self.columns }
     }
+
+    /// The element of each component in the invocation with this index.
+    fn elements_of(self, lane: Int<'_>) -> impl Iterator<Item = Position<Int<'_>>> {
+        let own = self.of_lane(lane);
+        (0..self.length()).map(move |component| {
+            let common = self.of_component(component);
+            Position { row: own.row + common.row, column: own.column + common.column }
+        })
+    }
 }
 
-impl Translator<'_> {
+fn staging(base: Int<'_>) -> Memory<'_> {
+    Memory::trusted(base, Sharing::Worker)
+}
+
+/// Converts between halves and singles within a chain of arithmetic, which rounds nothing.
+fn unrounded(builder: &Builder, value: Value, ty: Type) -> Value {
+    if builder.type_of(value) == ty {
+        return value;
+    }
+    builder.emit_one(ir::Op::Math(Math::Unrounded), &[value], ty)
+}
+
+impl<'a> Translator<'a> {
     /// Every use of a matrix has the same distribution, so the type's last operand does not matter.
     pub fn cooperative_type(&self, operands: &[u32]) -> Outcome<Kind> {
         let [component, scope, rows, columns] = take(operands)?;
@@ -72,12 +112,14 @@ impl Translator<'_> {
         require(scope == Scope::Subgroup as u32, Problem::Unsupported("scope", scope))?;
         let side = |id| {
             let side = self.literal(id)?;
-            require(SIDES.contains(&side), Problem::Expected(id, "8, 16 or 32"))?;
+            let is_allowed = side.is_multiple_of(SIDE_STEP) && (1..=LONGEST_SIDE).contains(&side);
+            require(is_allowed, Problem::Expected(id, "a multiple of 8, from 8 to 48"))?;
             Ok::<_, Problem>(side as u32)
         };
         let subgroup_size = self.shader.subgroup_size;
-        let distribution =
-            Distribution { rows: side(rows)?, columns: side(columns)?, subgroup_size };
+        let declared = [side(rows)?, side(columns)?];
+        let [rows, columns] = declared.map(u32::next_power_of_two);
+        let distribution = Distribution { rows, columns, declared, subgroup_size };
         Ok(Kind::Cooperative(element, distribution))
     }
 
@@ -107,6 +149,18 @@ impl Translator<'_> {
         )
     }
 
+    /// Takes `bytes` of staging memory for each subgroup of a batch, from `staged_bytes` on. Gives
+    /// where that room starts, and the bytes from there to the invocation's own subgroup's share.
+    fn staging_room(&mut self, bytes: u32, staged_bytes: &mut u32) -> (Int<'a>, Int<'a>) {
+        let builder = self.builder;
+        let all = builder.emit_one(ir::Op::Shader(ShaderOp::Staging), &[], Type::I64);
+        let base = Int(builder, all) + *staged_bytes;
+        let subgroup_size = self.shader.subgroup_size;
+        *staged_bytes += bytes * SUBGROUP_LANES.div_ceil(subgroup_size);
+        self.shader.staging_bytes = self.shader.staging_bytes.max(*staged_bytes);
+        (base, builder.lane_index() / subgroup_size * bytes)
+    }
+
     /// Unlike any other matrix, a cooperative one may hold integers.
     fn scale_integers(&mut self, operation: Operation<'_>) -> Outcome<Values> {
         let [matrix, scalar] = take(operation.args)?;
@@ -124,6 +178,11 @@ impl Translator<'_> {
         match operation.op {
             Op::CooperativeMatrixLoadKHR => self.cooperative_load(operation),
             Op::CooperativeMatrixMulAddKHR => self.cooperative_product(operation),
+            Op::CooperativeMatrixTransposeNV => self.transpose_elements(operation),
+            Op::CooperativeMatrixConvertNV => {
+                let [matrix] = take(operation.args)?;
+                self.values_like(matrix, operation.ty)
+            }
             Op::MatrixTimesScalar
                 if self.cooperative(operation.ty).is_some_and(|(_, ty)| ty.is_integer()) =>
             {

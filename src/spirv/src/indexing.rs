@@ -88,8 +88,11 @@ impl IndexingScan {
                 }
                 self.root(base)
             }
-            (Op::FunctionCall, &[function, ref arguments @ ..]) => {
-                for (position, &argument) in arguments.iter().enumerate() {
+            (Op::FunctionCall, &[function, ref arguments @ ..])
+            | (Op::CooperativeMatrixPerElementOpNV, &[_, function, ref arguments @ ..]) => {
+                // An element's row, column and value come before the arguments that are named.
+                let unnamed = if instruction.op == Op::FunctionCall { 0 } else { 3 };
+                for (position, &argument) in (unnamed..).zip(arguments) {
                     let root = self.root(argument);
                     if root != UNKNOWN && root != CONSTANT {
                         self.arguments

@@ -215,7 +215,7 @@ impl Types {
             Kind::SampledImage(_) => smallvec![9],
             Kind::AccelerationStructure => smallvec![11],
             Kind::RayQuery => smallvec![12],
-            Kind::Cooperative(element, Distribution { rows, columns, .. }) => {
+            Kind::Cooperative(element, Distribution { declared: [rows, columns], .. }) => {
                 smallvec![10, self[element].shape, rows, columns]
             }
         };

@@ -11,6 +11,7 @@ mod halves;
 mod integers;
 mod large_values;
 mod malformed;
+mod matrix_elements;
 mod mutation;
 mod partitions;
 mod powers;

@@ -98,7 +98,7 @@ pub static DEVICE_EXTENSIONS: &[Extension] = extensions! {
     google::user_type,
     khr::shader_float_controls2, khr::shader_quad_control, khr::compute_shader_derivatives,
     khr::shader_clock, nv::shader_subgroup_partitioned, ext::shader_replicated_composites,
-    khr::shader_relaxed_extended_instruction, khr::cooperative_matrix,
+    khr::shader_relaxed_extended_instruction, khr::cooperative_matrix, nv::cooperative_matrix2,
     ext::mutable_descriptor_type, ext::nested_command_buffer, ext::memory_priority,
     ext::dynamic_rendering_unused_attachments, ext::attachment_feedback_loop_layout,
     ext::transform_feedback, ext::primitives_generated_query, ext::mesh_shader,

@@ -331,6 +331,12 @@ static FEATURES: &[(vk::StructureType, &[Feature])] = feature_table! {
     PhysicalDeviceCooperativeMatrixFeaturesKHR = {
         cooperative_matrix, cooperative_matrix_robust_buffer_access,
     }
+    PhysicalDeviceCooperativeMatrix2FeaturesNV = {
+        !cooperative_matrix_workgroup_scope, !cooperative_matrix_flexible_dimensions,
+        cooperative_matrix_reductions, cooperative_matrix_conversions,
+        cooperative_matrix_per_element_operations, !cooperative_matrix_tensor_addressing,
+        !cooperative_matrix_block_loads,
+    }
     PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR = { shader_maximal_reconvergence }
     PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR = {
         shader_subgroup_uniform_control_flow,

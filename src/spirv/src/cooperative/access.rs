@@ -1,6 +1,6 @@
 //! Loads and stores of cooperative matrices.
 
-use cranepipe_ir::{Int, Memory, Type, Values};
+use cranepipe_ir::{Bool, Int, Memory, Type, Values};
 use rspirv::spirv::CooperativeMatrixLayout;
 
 use super::Distribution;
@@ -16,6 +16,8 @@ struct Placement<'b> {
     memory: Memory<'b>,
     /// The offset of each run of components that are neighbours.
     runs: Vec<Int<'b>>,
+    /// Whether each run is padding, whose offset is the matrix's start. Empty if none can be.
+    is_padding: Vec<Bool<'b>>,
     /// The type and the number of the elements that a run is accessed as.
     unit: Type,
     units: usize,
@@ -32,7 +34,7 @@ impl<'a> Translator<'a> {
             self.bulks.note_memory_change();
             self.keep_order();
         }
-        let Placement { memory, runs, unit, units } =
+        let Placement { memory, runs, unit, units, .. } =
             self.placement(place, stride_unit, matrix, rest)?;
         let (_, component) = matrix;
         let load = |offset| reinterpret(self.builder, &memory.load(offset, unit, units), component);
@@ -48,12 +50,16 @@ impl<'a> Translator<'a> {
         let (distribution, values) = self.cooperative_operand(object)?;
         let matrix = (distribution, self.builder.type_of(values[0]));
         let (place, stride_unit) = self.first_element(pointer)?;
-        let Placement { memory, runs, unit, .. } =
+        let Placement { memory, runs, is_padding, unit, .. } =
             self.placement(place.for_writing()?, stride_unit, matrix, rest)?;
         self.bulks.note_memory_change();
         self.stores += runs.len();
-        for (&offset, run) in runs.iter().zip(values.chunks(values.len() / runs.len())) {
-            memory.store(offset, &reinterpret(self.builder, run, unit));
+        for (index, run) in values.chunks(values.len() / runs.len()).enumerate() {
+            let store = || memory.store(runs[index], &reinterpret(self.builder, run, unit));
+            match is_padding.get(index) {
+                Some(&is_padding) => self.builder.if_then(!is_padding, store),
+                None => store(),
+            }
         }
         // An invocation may next read what another one wrote.
         self.keep_order();
@@ -98,7 +104,8 @@ impl<'a> Translator<'a> {
         let (row_step, column_step, neighbours) = match CooperativeMatrixLayout::from_u32(layout) {
             Some(CooperativeMatrixLayout::RowMajorKHR) => (stride, builder.u32(bytes), 1),
             Some(CooperativeMatrixLayout::ColumnMajorKHR) => {
-                (builder.u32(bytes), stride, distribution.band_height())
+                let height = if distribution.is_padded() { 1 } else { distribution.band_height() };
+                (builder.u32(bytes), stride, height)
             }
             _ => return Err(Problem::Unsupported("matrix layout", layout)),
         };
@@ -115,7 +122,17 @@ impl<'a> Translator<'a> {
             let position = distribution.of_component(first_component);
             own_start + row_step * position.row + column_step * position.column
         };
-        let runs = (0..distribution.length()).step_by(run_length as usize).map(offset).collect();
-        Ok(Placement { memory, runs, unit, units: units as usize })
+        let mut runs: Vec<_> =
+            (0..distribution.length()).step_by(run_length as usize).map(offset).collect();
+        let mut is_padding = Vec::new();
+        if distribution.is_padded() {
+            let [rows, columns] = distribution.declared;
+            for (run, at) in runs.iter_mut().zip(distribution.elements_of(subgroup.lane())) {
+                let is_outside = at.row.ge(rows) | at.column.ge(columns);
+                *run = is_outside.select(start, *run);
+                is_padding.push(is_outside);
+            }
+        }
+        Ok(Placement { memory, runs, is_padding, unit, units: units as usize })
     }
 }

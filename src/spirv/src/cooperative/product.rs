@@ -8,13 +8,10 @@
 //! whatever the block's size, the subgroup's size or the vector width. Starting from the addend would tie
 //! the loop's sums to values that live in memory, and the register allocator would keep them there too.
 
-use cranepipe_ir::{
-    self as ir, Builder, Float, Int, Math, Memory, SUBGROUP_LANES, ShaderOp, Sharing, Type, Typed,
-    Value, Values,
-};
+use cranepipe_ir::{self as ir, Builder, Float, Int, Type, Typed, Value, Values};
 use rspirv::spirv::CooperativeMatrixOperands as Flags;
 
-use super::{Distribution, Position};
+use super::{Distribution, Position, staging, unrounded};
 use crate::arithmetic::saturating_add;
 use crate::conversion::resize;
 use crate::error::{Outcome, Problem, require};
@@ -61,18 +58,6 @@ impl<'b> Factor<'b> {
             }
         }
     }
-}
-
-fn staging(base: Int<'_>) -> Memory<'_> {
-    Memory::trusted(base, Sharing::Worker)
-}
-
-/// A product is part of a chain of arithmetic, so it rounds nothing to a half.
-fn unrounded(builder: &Builder, value: Value, ty: Type) -> Value {
-    if builder.type_of(value) == ty {
-        return value;
-    }
-    builder.emit_one(ir::Op::Math(Math::Unrounded), &[value], ty)
 }
 
 fn to_single(builder: &Builder, value: Value, is_signed: bool) -> Value {
@@ -165,9 +150,9 @@ impl<'a> Translator<'a> {
         let right_is_signed = flags.contains(Flags::MATRIX_B_SIGNED_COMPONENTS_KHR);
         let left = self.factor(left_id, ty, left_is_signed, &mut staged_bytes)?;
         let right = self.factor(right_id, ty, right_is_signed, &mut staged_bytes)?;
-        self.shader.staging_bytes = self.shader.staging_bytes.max(staged_bytes);
         let addends = self.values_like(addend_id, operation.ty)?;
         let (result, _) = self.cooperative(operation.ty).ok_or(Problem::ResultType)?;
+        let result = result.without_padding()?;
         let sizes_match = left.distribution.rows == result.rows
             && left.distribution.columns == right.distribution.rows
             && right.distribution.columns == result.columns;
@@ -202,6 +187,7 @@ impl<'a> Translator<'a> {
     ) -> Outcome<Factor<'a>> {
         let builder = self.builder;
         let (distribution, components) = self.cooperative_operand(id)?;
+        let distribution = distribution.without_padding()?;
         let is_supported = matches!(
             (builder.type_of(components[0]), result),
             (Type::F16 | Type::F32, Type::F16 | Type::F32) | (Type::I8, Type::I32)
@@ -210,13 +196,8 @@ impl<'a> Translator<'a> {
             "halves or singles for a result of those, or bytes for one of 32-bit integers";
         require(is_supported, Problem::Expected(id, supported))?;
         self.stores += components.len();
-        let all = builder.emit_one(ir::Op::Shader(ShaderOp::Staging), &[], Type::I64);
-        let base = Int(builder, all) + *staged_bytes;
         let bytes = distribution.rows * distribution.columns * SINGLE_BYTES;
-        // Each subgroup of a batch has a copy.
-        let subgroup_size = self.shader.subgroup_size;
-        let start = builder.lane_index() / subgroup_size * bytes;
-        *staged_bytes += bytes * SUBGROUP_LANES.div_ceil(subgroup_size);
+        let (base, start) = self.staging_room(bytes, staged_bytes);
         Ok(Factor { distribution, components, is_signed, base, start })
     }
 }
