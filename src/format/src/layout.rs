@@ -14,7 +14,7 @@ pub const IMAGE_ALIGNMENT: u64 = 64;
 pub const ATTACHMENT_PADDING: u32 = 8;
 /// Bytes that follow each plane, so that a wide load at the last texel stays inside the image.
 pub const PLANE_PADDING: u64 = 64;
-const CACHE_LINE: u64 = 64;
+pub const CACHE_LINE: u64 = 64;
 /// Pitches that are a multiple of this map the rows of a tile to a few cache sets.
 const ALIASING_PITCH: u64 = 512;
 

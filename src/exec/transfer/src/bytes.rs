@@ -1,11 +1,11 @@
 //! Moves runs of bytes, through the caches or past them.
 
+use cranepipe_format::CACHE_LINE;
+
 use crate::rows::Row;
 
 /// A copy this large pushes its own start out of most caches before anything reads it.
 const STREAMED_BYTES: u64 = 8 << 20;
-
-pub const CACHE_LINE: usize = 64;
 
 /// How a destination is written.
 #[derive(Clone, Copy)]
@@ -90,13 +90,14 @@ fn copy_run((source, from): Row<'_>, (destination, to): Row<'_>, size: u64, stor
 unsafe fn stream(from: *const u8, to: *mut u8, size: usize) {
     // Streaming part of a cache line is slow, and so is mixing the two kinds of store closely.
     const SHORTEST: usize = 2 << 10;
+    const LINE: usize = CACHE_LINE as usize;
     // SAFETY: every access lies in the first `size` bytes, and the streamed ones are whole lines.
     unsafe {
         if size < SHORTEST {
             return std::ptr::copy_nonoverlapping(from, to, size);
         }
-        let start = to.addr().wrapping_neg() % CACHE_LINE;
-        let end = size - (size - start) % CACHE_LINE;
+        let start = to.addr().wrapping_neg() % LINE;
+        let end = size - (size - start) % LINE;
         std::ptr::copy_nonoverlapping(from, to, start);
         let lines = std::slice::from_raw_parts(from.add(start), end - start);
         Stores::Streamed.write(to.add(start), lines);

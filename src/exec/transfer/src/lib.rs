@@ -16,7 +16,7 @@ mod resolve_planes;
 mod rows;
 
 pub use blit::blit_image;
-pub use bytes::{CACHE_LINE, Stores};
+pub use bytes::Stores;
 pub use clear::{clear_color_image, clear_depth_stencil_image, clear_rect, fill_buffer};
 pub use copy::{copy_buffer, copy_buffer_to_image, copy_image, copy_image_to_buffer};
 pub use decompress::{decode_range, refresh_decoded};

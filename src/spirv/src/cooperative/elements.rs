@@ -108,25 +108,11 @@ impl Translator<'_> {
         let across = distances(group.column).map(|distance| from.partner_across(distance));
         let down = distances(group.row).map(|distance| from.partner_down(distance));
         for partner in across.chain(down) {
-            let mut combined = FxHashMap::default();
-            for (component, pair) in self.pairs(&components, partner).into_iter().enumerate() {
-                components[component] = match combined.get(&pair) {
-                    Some(&known) => known,
-                    None => {
-                        let arguments = pair.map(Argument::Number);
-                        let Some(result) =
-                            self.call_for_number(instruction, function, &arguments)?
-                        else {
-                            return Ok(());
-                        };
-                        let is_alike =
-                            self.builder.type_of(result) == self.builder.type_of(pair[0]);
-                        require(is_alike, Problem::ResultType).map_err(here)?;
-                        combined.insert(pair, result);
-                        result
-                    }
-                };
-            }
+            let pairs = self.pairs(&components, partner);
+            let Some(combined) = self.combine_pairs(instruction, function, &pairs)? else {
+                return Ok(());
+            };
+            components = combined;
         }
         if to != from {
             components = self.rearrange(&components, from, to, |at| Position {
@@ -173,6 +159,29 @@ impl Translator<'_> {
             }),
         };
         (0..).zip(components).map(pair).collect()
+    }
+
+    /// Calls the function once for each distinct pair. `None` if it never returns.
+    fn combine_pairs(
+        &mut self,
+        instruction: Instruction<'_>,
+        function: u32,
+        pairs: &[[Value; 2]],
+    ) -> Result<Option<Values>, Error> {
+        let mut results = FxHashMap::default();
+        for &pair in pairs {
+            if results.contains_key(&pair) {
+                continue;
+            }
+            let arguments = pair.map(Argument::Number);
+            let Some(result) = self.call_for_number(instruction, function, &arguments)? else {
+                return Ok(None);
+            };
+            let is_alike = self.builder.type_of(result) == self.builder.type_of(pair[0]);
+            require(is_alike, Problem::ResultType).map_err(|problem| instruction.error(problem))?;
+            results.insert(pair, result);
+        }
+        Ok(Some(pairs.iter().map(|pair| results[pair]).collect()))
     }
 
     /// `None` if the function never returns.

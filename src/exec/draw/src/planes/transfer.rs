@@ -4,9 +4,10 @@
 //! which are far slower than the 128-bit shuffles that it finds here.
 
 use cranepipe_abi::TILE_SIZE;
+use cranepipe_format::CACHE_LINE;
 use cranepipe_memory::Surface;
 use cranepipe_raster::Rect;
-use cranepipe_transfer::{CACHE_LINE, Stores};
+use cranepipe_transfer::Stores;
 
 use super::{Place, Plane, column_offset, row_start, words_of};
 use crate::framebuffer::bounds_of;
@@ -115,7 +116,8 @@ unsafe fn transfer_sample<const BYTES: usize, const LOADS: bool>(
     let [left, right] = [rect.start[0], rect.end[0]].map(|x| (x as usize).min(TILE_SIZE as usize));
     let runs_start = left.next_multiple_of(RUN).min(right);
     let runs_end = (right / RUN * RUN).max(runs_start);
-    let fills_lines = (first.addr() | row_pitch | (RUN * BYTES)).is_multiple_of(CACHE_LINE);
+    let fills_lines =
+        (first.addr() | row_pitch | (RUN * BYTES)).is_multiple_of(CACHE_LINE as usize);
     let stores = if fills_lines { stores } else { Stores::Cached };
     for y in rect.start[1] as usize..rect.end[1] as usize {
         let row = first.wrapping_add(y * row_pitch);
@@ -182,9 +184,9 @@ mod tests {
         for (index, word) in planes.iter_mut().flat_map(|plane| &mut plane.0).enumerate() {
             *word = (index as u32).wrapping_mul(0x9e37_79b9) >> (32 - 8 * BYTES.min(4));
         }
-        let row_pitch = 64 * BYTES + CACHE_LINE;
+        let row_pitch = 64 * BYTES + CACHE_LINE as usize;
         let mut buffer = vec![UNTOUCHED; 65 * row_pitch];
-        let start = buffer.as_ptr().align_offset(CACHE_LINE) + skew;
+        let start = buffer.as_ptr().align_offset(CACHE_LINE as usize) + skew;
         let mut expected_buffer = buffer.clone();
         let mut expected_planes = vec![Plane::zeroed(); planes.len()];
         for index in 0..64 * 64 {
